@@ -1,0 +1,10 @@
+#include "base/context.h"
+
+namespace rush {
+
+Context& context() {
+  thread_local Context current;
+  return current;
+}
+
+}  // namespace rush

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rush {
+
+class Recorder;
+class ThreadPool;
+class WriteObserver;
+enum class DType : uint8_t;
+
+/// What the current thread's operator calls run under. This is the library's only ambient state.
+struct Context {
+  ThreadPool* pool = nullptr;         ///< Null runs everything on the calling thread.
+  Recorder* recorder = nullptr;       ///< Takes over the operators that touch tensor data.
+  WriteObserver* observer = nullptr;  ///< Hears of each write to a storage before it happens.
+  DType default_dtype = DType{6};     ///< DType::Float32, which a higher layer defines.
+  bool grad_enabled = true;
+};
+
+Context& context();
+
+/// Restores the context on leaving a scope, whatever was changed inside it.
+class ContextScope {
+ public:
+  ContextScope() : saved_(context()) {}
+  ~ContextScope() { context() = saved_; }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  Context saved_;
+};
+
+}  // namespace rush

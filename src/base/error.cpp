@@ -1,0 +1,9 @@
+#include "rushlight/base/error.h"
+
+namespace rush {
+
+void Error::name_subject(std::string_view subject) { message_.insert(0, ": ").insert(0, subject); }
+
+void Error::add_note(std::string_view note) { message_.append("\n  ").append(note); }
+
+}  // namespace rush

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rush::kernels {
+
+struct AttentionShape {
+  int64_t batch;
+  int64_t heads;
+  int64_t key_heads;  ///< Divides `heads`: consecutive query heads share one head of keys and values.
+  int64_t queries;
+  int64_t keys;
+  int64_t depth;
+  int64_t value_depth;
+  float scale;
+  bool causal;  ///< Query `i` sees the keys up to `i`.
+};
+
+/// A `[batch, head, row, column]` array whose columns are consecutive. The strides of an input may be zero.
+template <typename T>
+struct Heads {
+  T* values;
+  int64_t batch_stride;
+  int64_t head_stride;
+  int64_t row_stride;
+};
+
+/// The number of floats of 64-byte aligned working memory that `attention` needs, for the context's thread count.
+int64_t attention_scratch_size(const AttentionShape& shape);
+
+/// `softmax(scale * q k' + mask) v` on the context's threads. `mask.values` may be null. A query whose scores are
+/// all minus infinity gives zeros, as in PyTorch. No size is zero.
+void attention(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
+               Heads<const float> mask, Heads<float> out, float* scratch);
+
+}  // namespace rush::kernels

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "kernels/epilogue.h"
+#include "kernels/window.h"
+
+namespace rush::kernels {
+
+struct ConvolutionShape {
+  int64_t batch;
+  int64_t in_channels;
+  int64_t out_channels;
+  int64_t groups;
+  Window height;
+  Window width;
+};
+
+/// A float32 2-D convolution over dense channels-last images, by the method that suits its shape. No size is zero.
+class Convolution {
+ public:
+  /// Chooses the method, for the context's thread count.
+  static std::shared_ptr<const Convolution> choose(const ConvolutionShape& shape);
+
+  virtual ~Convolution() = default;
+
+  /// Names the packed layout: equal weights with equal groups and recipes pack to equal bytes.
+  virtual std::string recipe() const = 0;
+  /// The number of floats that `pack` writes, and that `run` needs as working memory. Both are aligned to 64 bytes.
+  virtual int64_t packed_size() const = 0;
+  virtual int64_t scratch_size() const = 0;
+
+  /// Rearranges dense `[out_channels, in_channels / groups, height, width]` weights.
+  virtual void pack(const float* weights, float* packed) const = 0;
+  /// Runs on the context's threads.
+  virtual void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float* scratch) const = 0;
+};
+
+}  // namespace rush::kernels

@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+
+# One test program for each folder, named after it.
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS entries)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_options(${folder}_test PRIVATE -O0)  # GoogleTest's macros are slow to optimise.
+    target_link_libraries(${folder}_test PRIVATE rushlight rushlight_internals GTest::gmock GTest::gtest_main)
+    add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endforeach()
