@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rushlight/core/value.h"
+
+namespace rush {
+
+/// Something with named attributes: a module, or an instance of a class that a model defines.
+class Object {
+ public:
+  virtual ~Object() = default;
+
+  /// The qualified name of its class.
+  virtual const std::string& class_name() const = 0;
+  virtual std::vector<std::string> attribute_names() const = 0;
+  /// Throws if there is no such attribute.
+  virtual const Value& attr(std::string_view name) const = 0;
+};
+
+}  // namespace rush

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "rushlight/core/tensor.h"
+
+namespace rush {
+
+/// Asks to hand a tensor's memory to code that may write to it unseen, such as NumPy. Refused for read-only memory
+/// and for a model's weights, whose packed copies would go stale: share those read-only, or copy them.
+bool expose_for_writing(const Tensor& tensor);
+
+}  // namespace rush

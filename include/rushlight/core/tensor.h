@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "rushlight/core/dims.h"
+#include "rushlight/core/dtype.h"
+
+namespace rush {
+
+class Storage;
+
+/// All that there is to know about a tensor, short of where it lies and what it holds. Strides count elements.
+struct TensorType {
+  DType dtype = DType::Float32;
+  Dims sizes;
+  Dims strides;
+
+  /// The type of a row-major tensor.
+  static TensorType contiguous(DType dtype, const Dims& sizes);
+
+  friend bool operator==(const TensorType&, const TensorType&) = default;
+};
+
+/// A strided view of shared memory. Like PyTorch's, it is a handle: a copy is the same tensor.
+class Tensor {
+ public:
+  /// An undefined tensor, which stands for an absent optional one. Only `defined()` may be asked of it.
+  Tensor() = default;
+  /// A view of `storage`, from `offset` elements on. Throws if it would reach outside.
+  Tensor(std::shared_ptr<Storage> storage, TensorType type, int64_t offset = 0);
+
+  /// A new tensor with uninitialised elements.
+  static Tensor empty(const Dims& sizes, DType dtype = DType::Float32);
+  static Tensor empty(TensorType type);
+
+  /// A new tensor with a copy of `values`, in row-major order.
+  template <typename T>
+  static Tensor from(const std::vector<T>& values, const Dims& sizes) {
+    Tensor result = with_count(values.size(), sizes, dtype_of<T>());
+    T* next = static_cast<T*>(result.fresh_bytes());
+    for (const T& value : values) *next++ = value;
+    return result;
+  }
+  template <typename T>
+  static Tensor from(const std::vector<T>& values) {
+    return from(values, {static_cast<int64_t>(values.size())});
+  }
+
+  /// A tensor over the caller's memory, with no copy. The memory must outlive the tensor and its views, unless
+  /// `owner` keeps it alive. A tensor over const memory refuses writes.
+  static Tensor wrap(void* data, TensorType type, std::shared_ptr<const void> owner = nullptr);
+  static Tensor wrap(const void* data, TensorType type, std::shared_ptr<const void> owner = nullptr);
+  template <typename T>
+  static Tensor wrap(T* data, const Dims& sizes) {
+    return wrap(data, TensorType::contiguous(dtype_of<std::remove_const_t<T>>(), sizes));
+  }
+
+  bool defined() const { return impl_ != nullptr; }
+  /// The same for all handles of one tensor, as Python's `id` is.
+  const void* identity() const { return impl_.get(); }
+
+  // Named as in PyTorch. `size` and `stride` take negative dimensions too.
+  const TensorType& type() const { return impl_->type; }
+  DType dtype() const { return type().dtype; }
+  const Dims& sizes() const { return type().sizes; }
+  const Dims& strides() const { return type().strides; }
+  int64_t dim() const { return sizes().size(); }
+  int64_t size(int64_t dim) const;
+  int64_t stride(int64_t dim) const;
+  int64_t numel() const { return impl_->numel; }
+  bool is_contiguous() const;
+  const std::shared_ptr<Storage>& storage() const { return impl_->storage; }
+  int64_t offset() const { return impl_->offset; }
+
+  /// Another view of the same storage, with `offset` counted from the storage's start.
+  Tensor view_at(const Dims& sizes, const Dims& strides, int64_t offset) const;
+  /// Makes this tensor, through all its handles, view what `other` views.
+  void rebind(const Tensor& other) const;
+
+  /// The first element; the others lie at `strides()` from it. Throws unless `T` matches the dtype.
+  template <typename T>
+  const T* data() const {
+    return static_cast<const T*>(expect(dtype_of<T>()).bytes());
+  }
+  /// Likewise, for writing. Ask again for each round of writes: asking is what tells a model that a weight changed.
+  template <typename T>
+  T* mutable_data() const {
+    return static_cast<T*>(expect(dtype_of<T>()).mutable_bytes());
+  }
+  const void* bytes() const;
+  void* mutable_bytes() const;
+
+  /// The elements in row-major order, converted to `T`.
+  template <typename T>
+  std::vector<T> to_vector() const {
+    const Tensor dense = dense_copy(dtype_of<T>());
+    return std::vector<T>(dense.data<T>(), dense.data<T>() + numel());
+  }
+  /// The only element, converted to `T`.
+  template <typename T>
+  T item() const {
+    return *expect_one().dense_copy(dtype_of<T>()).template data<T>();
+  }
+  /// A contiguous copy of the elements, converted to `dtype`.
+  Tensor dense_copy(DType dtype) const;
+
+ private:
+  struct Impl {
+    std::shared_ptr<Storage> storage;
+    TensorType type;
+    int64_t offset;
+    int64_t numel;
+  };
+
+  static Tensor with_count(size_t count, const Dims& sizes, DType dtype);
+  void* fresh_bytes() const { return const_cast<void*>(bytes()); }
+  const Tensor& expect(DType dtype) const;
+  const Tensor& expect_one() const;
+
+  std::shared_ptr<Impl> impl_;
+};
+
+/// The dtype and sizes, such as "float32[1, 1000]".
+std::string describe(const TensorType& type);
+
+}  // namespace rush

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "rushlight/core/value.h"
+
+namespace rush {
+
+/// A type as an annotation or an operator's schema declares it.
+struct Type {
+  enum class Kind : uint8_t {
+    Any,
+    None,
+    Bool,
+    Int,
+    Float,
+    Complex,
+    Number,
+    String,
+    Device,
+    Tensor,
+    Optional,
+    Union,
+    Tuple,
+    List,
+    Dict,
+    Future,     ///< Forked work runs at once, so a future is its result.
+    Class,      ///< A module or another class.
+    Interface,  ///< Any object.
+    Enum,       ///< A member is the named tuple `(name, value)`.
+  };
+
+  Kind kind = Kind::Any;
+  std::vector<Type> arguments;  ///< What stands between the brackets.
+  /// The qualified name of a class, an interface, an enum or a named tuple, and the fields of the last two.
+  std::shared_ptr<const TupleNames> names;
+};
+
+/// Whether `value` is of `type` as it stands, with no conversion.
+bool is_instance(const Value& value, const Type& type);
+
+/// The type as Python annotates it, such as "Dict[str, Tensor]".
+std::string to_string(const Type& type);
+
+}  // namespace rush

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "rushlight/core/signature.h"
+#include "rushlight/core/value.h"
+#include "rushlight/jit/report.h"
+
+namespace rush {
+
+class Engine;
+
+namespace ir {
+class Function;
+class Instance;
+}  // namespace ir
+
+/// An operator that the caller supplies to one model. It may replace a built-in one.
+struct CustomOperator {
+  /// PyTorch's schema for it, such as "my::scale(Tensor x, float by=2.0) -> Tensor".
+  std::string schema;
+  /// Gets one argument for each parameter. It runs between plans, on real tensors.
+  std::function<Value(std::span<const Value>)> function;
+};
+
+/// How a loaded model runs.
+struct LoadOptions {
+  int threads = 0;                       ///< 0 takes every core that the process may use.
+  bool compile = true;                   ///< False runs one operator at a time, in the interpreter.
+  bool winograd = true;                  ///< False keeps 3x3 convolutions direct, which is slower but rounds less.
+  DType default_dtype = DType::Float32;  ///< What `torch.set_default_dtype` would set.
+  std::vector<CustomOperator> operators;
+};
+
+/// A method bound to its module.
+class Method {
+ public:
+  /// Its parameters, without `self`, and its result.
+  const Signature& signature() const;
+
+  /// Calls it with values, and with `kw(name, value)` for arguments passed by name.
+  template <typename... Args>
+  Value operator()(Args&&... args) const {
+    return call(Arguments::of(std::forward<Args>(args)...));
+  }
+  Value call(const Arguments& arguments) const;
+
+  /// Compiles for arguments like these ahead of the first call. Neither the module nor the arguments change.
+  void compile(const Arguments& example) const;
+  /// Times each step, taking its best of `calls` calls. Neither the module nor the arguments change.
+  Profile profile(const Arguments& example, int calls = 10) const;
+
+  /// The inputs that it was traced or exported with, if the file has them.
+  std::optional<std::vector<Value>> example_inputs() const;
+
+ private:
+  friend class ScriptModule;
+  Method(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self, const ir::Function& function);
+
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<ir::Instance> self_;
+  const ir::Function* function_;
+};
+
+/// A loaded model, or one of its submodules. It is a handle: a copy is the same module.
+class ScriptModule {
+ public:
+  template <typename T>
+  using Named = std::vector<std::pair<std::string, T>>;
+
+  /// Calls `forward` with its hooks, as calling a module does in Python.
+  template <typename... Args>
+  Value operator()(Args&&... args) const {
+    return call(Arguments::of(std::forward<Args>(args)...));
+  }
+  Value call(const Arguments& arguments) const;
+
+  /// Compiles `forward` for arguments like these ahead of the first call. Changes no state.
+  template <typename... Args>
+  void compile(Args&&... example) const {
+    method("forward").compile(Arguments::of(std::forward<Args>(example)...));
+  }
+
+  std::vector<std::string> method_names() const;
+  bool has_method(std::string_view name) const;
+  /// The error for an unknown name lists the methods that there are.
+  Method method(std::string_view name) const;
+
+  /// Attributes include parameters, buffers, constants and submodules. A path may be dotted, as in "fc.weight".
+  std::vector<std::string> attribute_names() const;
+  bool has_attr(std::string_view path) const;
+  Value attr(std::string_view path) const;
+  /// Throws, and changes nothing, unless the attribute exists and `value` is of its declared type.
+  void set_attr(std::string_view path, const Value& value) const;
+
+  /// The submodule at `path`.
+  ScriptModule child(std::string_view path) const;
+  /// The module that an attribute or a result holds, or nothing if it holds something else.
+  std::optional<ScriptModule> as_module(const Value& value) const;
+  Named<ScriptModule> named_children() const;
+  /// With `recurse`, those of all submodules too, by dotted path. A tensor with several names is listed once.
+  Named<Tensor> named_parameters(bool recurse = true) const;
+  Named<Tensor> named_buffers(bool recurse = true) const;
+
+  /// The name of its class without the package, such as "ResNet".
+  std::string class_name() const;
+  /// The size of the model's thread pool.
+  int threads() const;
+  /// The operators that this module's code may reach and that Rushlight lacks.
+  std::vector<MissingOperator> missing_operators() const;
+  /// The extra files that were saved with the model, by name.
+  const std::map<std::string, std::string>& extra_files() const;
+
+ private:
+  friend ScriptModule load(const std::string& path, const LoadOptions& options);
+  ScriptModule(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self);
+
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<ir::Instance> self_;
+};
+
+/// Opens a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
+ScriptModule load(const std::string& path, const LoadOptions& options = {});
+
+}  // namespace rush

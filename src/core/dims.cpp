@@ -1,0 +1,83 @@
+#include "rushlight/core/dims.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "base/check.h"
+#include "core/format.h"
+
+namespace rush {
+
+Dims::Dims(std::span<const int64_t> values) : size_(values.size()) {
+  if (size_ > kInline) heap_ = new int64_t[std::bit_ceil(values.size())];
+  std::copy(values.begin(), values.end(), data());
+}
+
+Dims Dims::filled(int64_t count, int64_t value) {
+  Dims result;
+  for (int64_t i = 0; i < count; ++i) result.push_back(value);
+  return result;
+}
+
+Dims Dims::range(int64_t count) {
+  Dims result = filled(count, 0);
+  std::iota(result.begin(), result.end(), 0);
+  return result;
+}
+
+void Dims::push_back(int64_t value) {
+  const auto size = static_cast<uint64_t>(size_);
+  if (heap_ == nullptr ? size == kInline : std::has_single_bit(size)) {
+    auto* larger = new int64_t[std::bit_ceil(size + 1)];
+    std::copy(begin(), end(), larger);
+    delete[] heap_;
+    heap_ = larger;
+  }
+  data()[size_++] = value;
+}
+
+void Dims::insert(int64_t position, int64_t value) {
+  push_back(value);
+  std::rotate(begin() + position, end() - 1, end());
+}
+
+void Dims::erase(int64_t position) {
+  std::copy(begin() + position + 1, end(), begin() + position);
+  pop_back();
+}
+
+void Dims::swap(Dims& other) noexcept {
+  std::swap(heap_, other.heap_);
+  std::swap(size_, other.size_);
+  std::swap(inline_, other.inline_);
+}
+
+Dims Dims::with(int64_t position, int64_t value) const {
+  Dims result = *this;
+  result[position] = value;
+  return result;
+}
+
+bool Dims::contains(int64_t value) const { return std::find(begin(), end(), value) != end(); }
+
+int64_t Dims::product() const { return std::accumulate(begin(), end(), int64_t{1}, checked_mul); }
+
+Dims operator+(Dims left, const Dims& right) {
+  for (const int64_t value : right) left.push_back(value);
+  return left;
+}
+
+bool operator==(const Dims& left, const Dims& right) {
+  if (left.size() != right.size()) return false;
+  for (int64_t i = 0; i < left.size(); ++i) {
+    if (left[i] != right[i]) return false;
+  }
+  return true;
+}
+
+std::string to_string(const Dims& dims) {
+  return "[" + join(dims, [](int64_t value) { return std::to_string(value); }) + "]";
+}
+
+}  // namespace rush

@@ -1,0 +1,45 @@
+#include "core/storage.h"
+
+#include "base/check.h"
+#include "base/context.h"
+#include "base/memory.h"
+#include "rushlight/core/sharing.h"
+
+namespace rush {
+
+std::shared_ptr<Storage> Storage::allocate(int64_t size) {
+  std::shared_ptr<std::byte> memory = rush::allocate(size);
+  std::byte* data = memory.get();
+  return std::make_shared<Storage>(data, size, std::move(memory));
+}
+
+std::shared_ptr<Storage> Storage::symbolic(int64_t size) {
+  auto storage = std::make_shared<Storage>(nullptr, size, nullptr);
+  storage->symbolic_ = true;
+  return storage;
+}
+
+void Storage::hold_as(Role role) {
+  if (this->role() == Role::Variable || this->role() == Role::Buffer) role_ = role;
+}
+
+void Storage::release() {
+  if (!is_weight()) return;
+  role_ = Role::Variable;
+  ++version_;
+}
+
+bool Storage::expose() {
+  if (role() == Role::Variable) role_ = Role::Exposed;
+  return role() == Role::Exposed;
+}
+
+void Storage::will_write() {
+  check(role() != Role::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
+  if (WriteObserver* observer = context().observer) observer->before_write(*this);
+  ++version_;
+}
+
+bool expose_for_writing(const Tensor& tensor) { return tensor.storage()->expose(); }
+
+}  // namespace rush

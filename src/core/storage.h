@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace rush {
+
+/// The bytes that a tensor and its views share.
+class Storage : public std::enable_shared_from_this<Storage> {
+ public:
+  /// Whether plans may take the contents as fixed, and so fold and pack them.
+  enum class Role : uint8_t {
+    Variable,   ///< No: they read it afresh on each call.
+    Buffer,     ///< Yes, until it proves to be state.
+    Parameter,  ///< Yes, unless the model's own code writes to it.
+    Exposed,    ///< Never: outside code may write to it unseen.
+    ReadOnly,   ///< As Exposed, and we may not write to it.
+  };
+
+  /// `owner` keeps `data` alive.
+  Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Role role = Role::Variable)
+      : data_(data), size_(size), owner_(std::move(owner)), role_(role) {}
+
+  static std::shared_ptr<Storage> allocate(int64_t size);
+  /// A storage with a size and an identity but no contents, which stands for one that a plan will compute.
+  static std::shared_ptr<Storage> symbolic(int64_t size);
+
+  std::byte* data() const { return data_; }
+  int64_t size() const { return size_; }
+  bool is_symbolic() const { return symbolic_; }
+
+  Role role() const { return role_.load(std::memory_order_relaxed); }
+  bool is_weight() const { return role() == Role::Buffer || role() == Role::Parameter; }
+  /// Makes it a model's Buffer or Parameter, unless outside code can reach it.
+  void hold_as(Role role);
+  /// Makes a weight Variable, which retires the plans that took it as fixed.
+  void release();
+  /// Makes it Exposed unless it is a weight or read-only, and says whether it is now.
+  bool expose();
+
+  /// Advances with each write.
+  const uint64_t& version() const { return version_; }
+  /// Must come before each write. Throws if the storage is read-only.
+  void will_write();
+
+ private:
+  std::byte* data_;
+  int64_t size_;
+  std::shared_ptr<const void> owner_;
+  uint64_t version_ = 0;
+  std::atomic<Role> role_;
+  bool symbolic_ = false;
+};
+
+/// Hears of each write before it happens. The context holds one while a call is being rehearsed.
+class WriteObserver {
+ public:
+  virtual void before_write(Storage& storage) = 0;
+
+ protected:
+  ~WriteObserver() = default;
+};
+
+}  // namespace rush

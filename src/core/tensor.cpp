@@ -1,0 +1,113 @@
+#include "rushlight/core/tensor.h"
+
+#include "base/check.h"
+#include "core/copy.h"
+#include "core/format.h"
+#include "core/layout.h"
+#include "core/storage.h"
+
+namespace rush {
+namespace {
+
+int64_t byte_extent(const TensorType& type) { return checked_mul(extent(type), size_of(type.dtype)); }
+
+Tensor wrap_as(Storage::Role role, void* data, TensorType type, std::shared_ptr<const void> owner) {
+  const int64_t size = byte_extent(type);
+  check(data != nullptr || size == 0, "a {} tensor can't wrap a null pointer", type);
+  const int64_t alignment = size_of(type.dtype) / (is_complex(type.dtype) ? 2 : 1);
+  check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "the memory of a {} tensor must be aligned to {} bytes",
+        type, alignment);
+  return {std::make_shared<Storage>(static_cast<std::byte*>(data), size, std::move(owner), role), std::move(type)};
+}
+
+int64_t existing_dim(const Tensor& tensor, int64_t dim) {
+  check(tensor.dim() > 0, "dimension {} was asked of a tensor with no dimensions", dim);
+  return wrap_dim(dim, tensor.dim());
+}
+
+}  // namespace
+
+TensorType TensorType::contiguous(DType dtype, const Dims& sizes) { return {dtype, sizes, contiguous_strides(sizes)}; }
+
+Tensor::Tensor(std::shared_ptr<Storage> storage, TensorType type, int64_t offset) {
+  const int64_t reach = extent(type);
+  const int64_t held = storage->size() / size_of(type.dtype);
+  check(offset >= 0 && (reach == 0 || checked_add(offset, reach) <= held),
+        "a {} view with strides {} at offset {} reaches outside its storage of {} elements", type, type.strides, offset,
+        held);
+  const int64_t numel = type.sizes.product();
+  impl_ = std::make_shared<Impl>(Impl{std::move(storage), std::move(type), offset, numel});
+}
+
+Tensor Tensor::empty(const Dims& sizes, DType dtype) { return empty(TensorType::contiguous(dtype, sizes)); }
+
+Tensor Tensor::empty(TensorType type) {
+  std::shared_ptr<Storage> storage = Storage::allocate(byte_extent(type));
+  return {std::move(storage), std::move(type)};
+}
+
+Tensor Tensor::with_count(size_t count, const Dims& sizes, DType dtype) {
+  check(sizes.product() == count, "the shape {} takes {} values, but {} were given", sizes, sizes.product(), count);
+  return empty(sizes, dtype);
+}
+
+Tensor Tensor::wrap(void* data, TensorType type, std::shared_ptr<const void> owner) {
+  return wrap_as(Storage::Role::Exposed, data, std::move(type), std::move(owner));
+}
+
+Tensor Tensor::wrap(const void* data, TensorType type, std::shared_ptr<const void> owner) {
+  return wrap_as(Storage::Role::ReadOnly, const_cast<void*>(data), std::move(type), std::move(owner));
+}
+
+int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(*this, dim)]; }
+
+int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(*this, dim)]; }
+
+bool Tensor::is_contiguous() const {
+  if (numel() == 0) return true;
+  int64_t expected = 1;
+  for (int64_t d = dim() - 1; d >= 0; --d) {
+    if (sizes()[d] != 1 && strides()[d] != expected) return false;
+    expected *= sizes()[d];
+  }
+  return true;
+}
+
+Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) const {
+  return {storage(), {dtype(), sizes, strides}, offset};
+}
+
+void Tensor::rebind(const Tensor& other) const {
+  storage()->release();  // Plans that took this tensor as a weight know it by its old shape.
+  *impl_ = *other.impl_;
+}
+
+const void* Tensor::bytes() const {
+  check(!storage()->is_symbolic(), "the values of a {} tensor aren't known until its plan runs", type());
+  return storage()->data() + (numel() == 0 ? 0 : offset() * size_of(dtype()));
+}
+
+void* Tensor::mutable_bytes() const {
+  storage()->will_write();
+  return fresh_bytes();
+}
+
+Tensor Tensor::dense_copy(DType dtype) const {
+  Tensor result = empty(sizes(), dtype);
+  StridedCopy(result.type(), type())(result.fresh_bytes(), bytes());
+  return result;
+}
+
+const Tensor& Tensor::expect(DType dtype) const {
+  check(this->dtype() == dtype, "the tensor is {}, but its elements were asked for as {}", type(), dtype);
+  return *this;
+}
+
+const Tensor& Tensor::expect_one() const {
+  check(numel() == 1, "a {} tensor has {} elements, so it can't be read as one number", type(), numel());
+  return *this;
+}
+
+std::string describe(const TensorType& type) { return fmt::format("{}{}", type.dtype, type.sizes); }
+
+}  // namespace rush
