@@ -16,6 +16,7 @@ struct ConvolutionShape {
   int64_t groups;
   Window height;
   Window width;
+  bool allow_winograd = true;  ///< Winograd saves multiplications, but rounds more and spreads a NaN over a tile.
 };
 
 /// A float32 2-D convolution over dense channels-last images, by the method that suits its shape. No size is zero.

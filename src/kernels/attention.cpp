@@ -1,0 +1,162 @@
+// A task packs one head's keys and values, and then takes its queries a block at a time. Only that block's scores
+// exist at once, so the working memory grows with the length of the sequence and not with its square.
+
+#include "kernels/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "kernels/product.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/reduce-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+
+/// Turns a query's scores into weights, in place, and returns the factor that makes them sum to one.
+float weigh_keys(float* scores, const float* mask, int64_t count, float scale) {
+  const float peak = largest(count, [&](int64_t i, auto lanes) {
+    Vector score = lanes.load(scores + i) * splat(scale);
+    if (mask != nullptr) score = score + lanes.load(mask + i);
+    lanes.store(score, scores + i);
+    return score;
+  });
+  // With every key masked, the weights come out as zeros.
+  const Vector shift = splat(peak == -kInfinity ? 0 : peak);
+  const float total = sum(count, [&](int64_t i, auto lanes) {
+    const Vector weight = exp_of_negative(lanes.load(scores + i) - shift);
+    lanes.store(weight, scores + i);
+    return weight;
+  });
+  return total == 0 ? 0 : 1 / total;
+}
+
+void scale_row(float* row, int64_t count, float factor) {
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(row + i) * splat(factor), row + i); });
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(weigh_keys);
+HWY_EXPORT(scale_row);
+
+namespace {
+
+constexpr int64_t kBlockQueries = 8 * kTileRows;
+constexpr int64_t kAlignedFloats = kAlignment / sizeof(float);
+
+// In multiply-adds. Less than this isn't worth waking a second thread for.
+constexpr int64_t kLeastParallelWork = 1 << 17;
+
+/// One thread's working memory, in floats. The packed keys come first.
+struct Workspace {
+  explicit Workspace(const AttentionShape& shape)
+      : values(round_up(packed_matrix_size(shape.depth, shape.keys), kAlignedFloats)),
+        scores(values + round_up(packed_matrix_size(shape.keys, shape.value_depth), kAlignedFloats)),
+        score_stride(round_up(shape.keys, kAlignedFloats)),
+        size(scores + std::min(shape.queries, kBlockQueries) * score_stride) {}
+
+  int64_t values;
+  int64_t scores;
+  int64_t score_stride;
+  int64_t size;
+};
+
+template <typename T>
+Heads<T> select(Heads<T> heads, int64_t batch, int64_t head) {
+  if (heads.values != nullptr) heads.values += batch * heads.batch_stride + head * heads.head_stride;
+  return heads;
+}
+
+/// One head, with its keys and values packed into `memory`.
+struct Head {
+  const AttentionShape& shape;
+  const Workspace& workspace;
+  float* memory;
+  Heads<const float> q;
+  Heads<const float> mask;
+  Heads<float> out;
+
+  void attend(Range queries) const {
+    const int64_t count = queries.size();
+    const int64_t stride = workspace.score_stride;
+    float* scores = memory + workspace.scores;
+    float* result = out.values + queries.begin * out.row_stride;
+
+    const int64_t seen = shape.causal ? std::min(round_up(queries.end, panel_layout().width), shape.keys) : shape.keys;
+    multiply({{count, shape.keys, shape.depth},
+              {q.values + queries.begin * q.row_stride, q.row_stride},
+              memory,
+              scores,
+              stride},
+             {0, count}, {0, seen});
+
+    float factors[kBlockQueries];
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t query = queries.begin + i;
+      const int64_t visible = shape.causal ? std::min(query + 1, shape.keys) : shape.keys;
+      const float* bias = mask.values != nullptr ? mask.values + query * mask.row_stride : nullptr;
+      factors[i] = HWY_DYNAMIC_DISPATCH(weigh_keys)(scores + i * stride, bias, visible, shape.scale);
+      std::fill(scores + i * stride + visible, scores + i * stride + seen, 0.0f);
+    }
+
+    multiply({.shape = {count, shape.value_depth, shape.keys},
+              .a = {scores, stride},
+              .packed_b = memory + workspace.values,
+              .c = result,
+              .c_stride = out.row_stride,
+              .depth_limit = seen});
+    for (int64_t i = 0; i < count; ++i) {
+      HWY_DYNAMIC_DISPATCH(scale_row)(result + i * out.row_stride, shape.value_depth, factors[i]);
+    }
+  }
+};
+
+}  // namespace
+
+int64_t attention_scratch_size(const AttentionShape& shape) { return thread_count() * Workspace(shape).size; }
+
+void attention(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
+               Heads<const float> mask, Heads<float> out, float* scratch) {
+  const Workspace workspace(shape);
+  const int64_t heads = shape.batch * shape.heads;
+  const int64_t blocks = ceil_div(shape.queries, kBlockQueries);
+  const int64_t work =
+      heads * std::max<int64_t>(shape.queries, kTileRows) * shape.keys * (shape.depth + shape.value_depth);
+  const int64_t threads = work < kLeastParallelWork ? 1 : thread_count();
+  // A head is shared only when there are too few to go round, since each of its tasks packs it again.
+  const int64_t tasks_per_head = threads == 1 ? 1 : std::min(ceil_div(2 * threads, heads), blocks);
+
+  const auto run = [&](int64_t task, int worker) {
+    const int64_t batch = task / tasks_per_head / shape.heads;
+    const int64_t index = task / tasks_per_head % shape.heads;
+    const int64_t key_index = index / (shape.heads / shape.key_heads);
+    float* memory = scratch + worker * workspace.size;
+    pack_panels({select(k, batch, key_index).values, 1, k.row_stride}, shape.depth, shape.keys, memory);
+    pack_panels({select(v, batch, key_index).values, v.row_stride}, shape.keys, shape.value_depth,
+                memory + workspace.values);
+    const Head head{
+        shape, workspace, memory, select(q, batch, index), select(mask, batch, index), select(out, batch, index)};
+    // Dealt out in turn, because later blocks of causal attention cost more.
+    for (int64_t block = task % tasks_per_head; block < blocks; block += tasks_per_head) {
+      head.attend(share(shape.queries, kTileRows, blocks, block));
+    }
+  };
+  if (threads > 1) return parallel_tasks(heads * tasks_per_head, run);
+  for (int64_t task = 0; task < heads; ++task) run(task, 0);
+}
+
+}  // namespace rush::kernels
+#endif

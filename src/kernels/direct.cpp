@@ -1,0 +1,158 @@
+// Convolution as a product whose left operand is the image itself. In a channels-last image, a row of taps is one run
+// of consecutive values, so even three input channels give the register tile a long inner loop.
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/integers.h"
+#include "base/parallel.h"
+#include "kernels/convolution_methods.h"
+#include "kernels/product.h"
+
+namespace rush::kernels {
+namespace {
+
+/// A window without the taps at either end that only ever see padding, as happens on very short inputs.
+struct Axis : Window {
+  explicit Axis(const Window& window) : Window(window), stored_taps(window.taps) {
+    const auto position = [&](int64_t out, int64_t tap) { return out * stride - padding + tap * dilation; };
+    while (taps > 1 && position(0, taps - 1) >= input) --taps;
+    for (; taps > 1 && position(output - 1, 0) < 0; --taps, ++first_tap) padding -= dilation;
+  }
+
+  /// How many positions the taps cover, padding included.
+  int64_t extent() const { return (output - 1) * stride + (taps - 1) * dilation + 1; }
+  bool overhangs() const { return padding > 0 || extent() - padding > input; }
+
+  int64_t stored_taps;
+  int64_t first_tap = 0;
+};
+
+class DirectConvolution final : public Convolution {
+ public:
+  explicit DirectConvolution(const ConvolutionShape& shape)
+      : batch_(shape.batch),
+        channels_(shape.in_channels),
+        groups_(shape.groups),
+        height_(shape.height),
+        width_(shape.width),
+        padded_(height_.overhangs() || width_.overhangs()),
+        line_size_((padded_ ? width_.extent() : width_.input) * channels_),
+        image_size_((padded_ ? height_.extent() : height_.input) * line_size_),
+        group_{batch_ * height_.output * width_.output, shape.out_channels / groups_,
+               height_.taps * width_.taps * channels_ / groups_} {
+    const int64_t runs_per_line = groups_ == 1 && width_.dilation == 1 ? 1 : width_.taps;
+    for (int64_t row = 0; row < height_.taps; ++row) {
+      for (int64_t run = 0; run < runs_per_line; ++run) {
+        runs_.push_back(row * height_.dilation * line_size_ + run * width_.dilation * channels_);
+      }
+    }
+  }
+
+  std::string recipe() const override {
+    return fmt::format("direct, {} columns a panel, taps {}+{} by {}+{}", panel_layout().width, height_.first_tap,
+                       height_.taps, width_.first_tap, width_.taps);
+  }
+
+  int64_t packed_size() const override { return groups_ * packed_matrix_size(group_.k, group_.n); }
+  int64_t scratch_size() const override { return padded_ ? batch_ * image_size_ : 0; }
+
+  void pack(const float* weights, float* packed) const override {
+    const int64_t panel_width = panel_layout().width;
+    const int64_t panels = ceil_div(group_.n, panel_width);
+    const int64_t group_size = packed_matrix_size(group_.k, group_.n);
+    parallel_for(groups_ * panels, group_.k * panel_width, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t group = i / panels;
+        const int64_t column = i % panels * panel_width;
+        pack_panel(weights, group * group_.n + column, std::min(panel_width, group_.n - column),
+                   packed + group * group_size + column * group_.k);
+      }
+    });
+  }
+
+  void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float* scratch) const override {
+    if (padded_) pad(x, scratch);
+    const float* corner = padded_ ? scratch : x - height_.padding * line_size_ - width_.padding * channels_;
+    const Patches patches{
+        corner, width_.stride * channels_, width_.output, height_.stride * line_size_, height_.output, image_size_,
+        runs_};
+    const Product first{group_, patches, packed, y, groups_ * group_.n, epilogue};
+    if (groups_ == 1) return multiply_in_parallel(first);
+
+    // Groups share cache lines, so all of them go over one band of pixels before the next.
+    constexpr int64_t kBandPixels = 16 * kTileRows;
+    const int64_t bands = ceil_div(group_.m, kBandPixels);
+    parallel_for(bands * groups_, group_.m / bands * group_.n * group_.k / 4, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        multiply(move_to_group(first, i % groups_), share(group_.m, kTileRows, bands, i / groups_), {0, group_.n});
+      }
+    });
+  }
+
+ private:
+  /// Packs consecutive filters, with their values reordered from `[channel, row, column]` to `[row, column, channel]`.
+  void pack_panel(const float* weights, int64_t first_filter, int64_t filters, float* panel) const {
+    const int64_t depth = channels_ / groups_;
+    const int64_t area = height_.stored_taps * width_.stored_taps;
+    for (int64_t row = 0; row < height_.taps; ++row) {
+      for (int64_t column = 0; column < width_.taps; ++column) {
+        const int64_t tap = (height_.first_tap + row) * width_.stored_taps + width_.first_tap + column;
+        pack_panels({weights + first_filter * depth * area + tap, area, depth * area}, depth, filters, panel);
+        panel += packed_matrix_size(depth, filters);
+      }
+    }
+  }
+
+  /// Copies the images into a frame of zeros, after which no patch is a special case.
+  void pad(const float* x, float* framed) const {
+    const int64_t lines = height_.extent();
+    const int64_t begin = std::clamp<int64_t>(width_.padding * channels_, 0, line_size_);
+    const int64_t end = std::clamp((width_.padding + width_.input) * channels_, begin, line_size_);
+    parallel_for(batch_ * lines, line_size_, [&](int64_t first, int64_t last) {
+      for (int64_t line = first; line < last; ++line) {
+        float* to = framed + line * line_size_;
+        const int64_t row = line % lines - height_.padding;
+        if (row < 0 || row >= height_.input || begin == end) {
+          std::fill_n(to, line_size_, 0.0f);
+          continue;
+        }
+        const int64_t origin = ((line / lines * height_.input + row) * width_.input - width_.padding) * channels_;
+        std::fill(to, to + begin, 0.0f);
+        std::copy(x + (origin + begin), x + (origin + end), to + begin);
+        std::fill(to + end, to + line_size_, 0.0f);
+      }
+    });
+  }
+
+  Product move_to_group(Product product, int64_t group) const {
+    product.a.values += group * (channels_ / groups_);
+    product.packed_b += group * packed_matrix_size(group_.k, group_.n);
+    product.c += group * group_.n;
+    for (const float** values : {&product.epilogue.scale, &product.epilogue.bias, &product.epilogue.residual}) {
+      if (*values != nullptr) *values += group * group_.n;
+    }
+    return product;
+  }
+
+  int64_t batch_;
+  int64_t channels_;
+  int64_t groups_;
+  Axis height_;
+  Axis width_;
+  bool padded_;
+  int64_t line_size_;  ///< This and the next describe the images that the product reads, which may be the framed ones.
+  int64_t image_size_;
+  MatmulShape group_;
+  std::vector<int64_t> runs_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Convolution> direct_convolution(const ConvolutionShape& shape) {
+  return std::make_shared<DirectConvolution>(shape);
+}
+
+}  // namespace rush::kernels

@@ -1,0 +1,150 @@
+#include "kernels/pointwise.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/pointwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+namespace {
+
+template <typename Function>
+HWY_NOINLINE void map(const float* x, float* y, int64_t count, Function function) {
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(function(lanes.load(x + i)), y + i); });
+}
+
+/// Reads a `Row` without a branch: a repeated value is copied across one vector, which is read over and over.
+class RowReader {
+ public:
+  RowReader(Row row, float (&copies)[kLanes])
+      : values_(row.repeated ? copies : row.values), mask_(row.repeated ? 0 : -1) {
+    if (row.repeated) store(splat(*row.values), copies);
+  }
+
+  const float* at(int64_t i) const { return values_ + (i & mask_); }
+
+ private:
+  const float* values_;
+  int64_t mask_;
+};
+
+template <typename Function>
+HWY_NOINLINE void zip(Row a, Row b, float* y, int64_t count, Function function) {
+  float copies[2][kLanes];
+  const RowReader left(a, copies[0]);
+  const RowReader right(b, copies[1]);
+  for_each_vector(count, [&](int64_t i, auto lanes) {
+    lanes.store(function(lanes.load(left.at(i)), lanes.load(right.at(i))), y + i);
+  });
+}
+
+HWY_INLINE Vector relu6_of_three_more(Vector x) { return clamp(x + splat(3.0f), zeros(), splat(6.0f)); }
+
+}  // namespace
+
+void unary(const Activation& activation, const float* x, float* y, int64_t count) {
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  switch (activation.function) {
+    case Unary::Identity:
+      if (x != y) std::copy_n(x, count, y);
+      return;
+    case Unary::Clamp:
+      if (std::isunordered(alpha, beta)) return std::fill(y, y + count, kNaN);
+      return map(x, y, count, [=](Vector v) { return clamp(v, splat(alpha), splat(beta)); });
+    case Unary::LeakyRelu:
+      return map(x, y, count, [=](Vector v) { return hn::IfThenElse(v > zeros(), v, v * splat(alpha)); });
+    case Unary::Elu:
+      return map(x, y, count,
+                 [=](Vector v) { return hn::IfThenElse(v > zeros(), v * splat(beta), expm1(v) * splat(alpha)); });
+    case Unary::Sigmoid:
+      return map(x, y, count, [](Vector v) { return sigmoid(v); });
+    case Unary::Tanh:
+      return map(x, y, count, [](Vector v) { return tanh(v); });
+    case Unary::Silu:
+      return map(x, y, count, [](Vector v) { return silu(v); });
+    case Unary::Gelu:
+      return map(x, y, count, [](Vector v) { return gelu(v); });
+    case Unary::GeluTanh:
+      return map(x, y, count, [](Vector v) { return gelu_tanh(v); });
+    case Unary::HardSigmoid:
+      return map(x, y, count, [](Vector v) { return relu6_of_three_more(v) / splat(6.0f); });
+    case Unary::HardSwish:
+      return map(x, y, count, [](Vector v) { return v * relu6_of_three_more(v) / splat(6.0f); });
+    case Unary::Exp:
+      return map(x, y, count, [](Vector v) { return exp(v); });
+    case Unary::Log:
+      return map(x, y, count, [](Vector v) { return log(v); });
+    case Unary::Erf:
+      return map(x, y, count, [](Vector v) { return erf(v); });
+    case Unary::Sqrt:
+      return map(x, y, count, [](Vector v) { return hn::Sqrt(v); });
+    case Unary::Rsqrt:
+      return map(x, y, count, [](Vector v) { return splat(1.0f) / hn::Sqrt(v); });
+    case Unary::Abs:
+      return map(x, y, count, [](Vector v) { return hn::Abs(v); });
+    case Unary::Negate:
+      return map(x, y, count, [](Vector v) { return hn::Neg(v); });
+  }
+}
+
+void binary(Binary function, Row a, Row b, float* y, int64_t count) {
+  if (count == 0) return;
+  switch (function) {
+    case Binary::Add:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return u + v; });
+    case Binary::Subtract:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return u - v; });
+    case Binary::Multiply:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return u * v; });
+    case Binary::Divide:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return u / v; });
+    case Binary::Maximum:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return maximum(u, v); });
+    case Binary::Minimum:
+      return zip(a, b, y, count, [](Vector u, Vector v) { return minimum(u, v); });
+  }
+}
+
+void multiply_add(Row a, Row b, Row c, float* y, int64_t count) {
+  if (count == 0) return;
+  float copies[3][kLanes];
+  const RowReader left(a, copies[0]);
+  const RowReader right(b, copies[1]);
+  const RowReader addend(c, copies[2]);
+  for_each_vector(count, [&](int64_t i, auto lanes) {
+    lanes.store(hn::MulAdd(lanes.load(left.at(i)), lanes.load(right.at(i)), lanes.load(addend.at(i))), y + i);
+  });
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(unary);
+HWY_EXPORT(binary);
+HWY_EXPORT(multiply_add);
+
+void unary(const Activation& activation, const float* x, float* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(unary)(activation, x, y, count);
+}
+
+void binary(Binary function, Row a, Row b, float* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(binary)(function, a, b, y, count);
+}
+
+void multiply_add(Row a, Row b, Row c, float* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(multiply_add)(a, b, c, y, count);
+}
+
+}  // namespace rush::kernels
+#endif

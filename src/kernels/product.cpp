@@ -1,0 +1,146 @@
+// Cuts a product into blocks of B that stay in the second-level cache, and runs strips of A across each of them.
+
+#include "kernels/product.h"
+
+#include <algorithm>
+
+#include "base/integers.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+namespace {
+
+// A strip of A this deep takes 12 KB, and so stays in the first-level cache while B streams past it.
+constexpr int64_t kBlockDepth = 512;
+
+// 96 KB of B. The next block arrives while this one is in use, and A and C pass through the same cache.
+constexpr int64_t kBlockSize = 24 * 1024;
+
+constexpr int64_t kCacheLine = 64;
+constexpr Epilogue kNoEpilogue;
+
+/// Walks over the starts of A's rows without dividing.
+class RowCursor {
+ public:
+  RowCursor(const Patches& a, int64_t row) : a_(a), x_(row) {
+    if (row < a.width) return;
+    x_ = row % a.width;
+    y_ = row / a.width % a.height;
+    line_ = row / a.width / a.height * a.image_stride + y_ * a.line_stride;
+  }
+
+  const float* next() {
+    const float* row = a_.values + line_ + x_ * a_.pixel_stride;
+    if (++x_ == a_.width) {
+      x_ = 0;
+      line_ += a_.line_stride;
+      if (++y_ == a_.height) {
+        y_ = 0;
+        line_ += a_.image_stride - a_.height * a_.line_stride;
+      }
+    }
+    return row;
+  }
+
+ private:
+  const Patches& a_;
+  int64_t x_;
+  int64_t y_ = 0;
+  int64_t line_ = 0;
+};
+
+template <int Rows = kTileRows>
+HWY_INLINE void multiply_rows(const Strip& strip, int64_t rows) {
+  if (rows == Rows) return multiply_strip<Rows>(strip, strip.columns.begin);
+  if constexpr (Rows > 1) multiply_rows<Rows - 1>(strip, rows);
+}
+
+const float* block_start(const Product& product, int64_t depth, int64_t column) {
+  return product.packed_b + column * product.shape.k + depth * kPanelWidth;
+}
+
+/// Multiplies by one block of B. Meanwhile each strip prefetches its share of the block at `next`, if there is one.
+void multiply_block(const Product& product, Range rows, Range depth, Range columns, const float* next) {
+  const bool last = depth.end == std::min(product.shape.k, product.depth_limit);
+  Strip strip{&product, last ? &product.epilogue : &kNoEpilogue, depth, columns};
+  strip.run_length = product.shape.k / std::ssize(product.a.runs);
+  strip.first_run = product.a.runs.data();
+  if (depth.begin > 0) {
+    strip.first_run += depth.begin / strip.run_length;
+    strip.skipped = depth.begin % strip.run_length;
+  }
+
+  const int64_t strips = ceil_div(rows.size(), kTileRows);
+  if (next != nullptr && strips > 1) {
+    strip.prefetch_distance =
+        reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(block_start(product, depth.begin, columns.begin));
+    strip.prefetch_step = std::min(ceil_div(kStepsPerPrefetch * kPanelWidth * sizeof(float), strips), kCacheLine);
+  }
+
+  // The strips are equally tall, give or take a row: a last one of one or two rows would wait on its own sums.
+  const int64_t height = rows.size() / strips;
+  const int64_t taller = rows.size() % strips;
+  RowCursor cursor(product.a, rows.begin);
+  strip.first_row = rows.begin;
+  for (int64_t index = 0; index < strips; ++index) {
+    const int64_t count = height + (index < taller ? 1 : 0);
+    for (int r = 0; r < count; ++r) strip.rows[r] = cursor.next();
+    multiply_rows(strip, count);
+    activate(strip.epilogue->activation, product.c + strip.first_row * product.c_stride + columns.begin, count,
+             columns.size(), product.c_stride);
+    strip.first_row += count;
+    strip.prefetch_distance += depth.size() / kStepsPerPrefetch * strip.prefetch_step;
+  }
+}
+
+}  // namespace
+
+void multiply(const Product& product, Range rows, Range columns) {
+  if (rows.size() == 0 || columns.size() == 0) return;
+  const int64_t k = std::min(product.shape.k, product.depth_limit);
+  // Partial sums wait in C, which they can't do if C still holds the residual.
+  const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
+  const int64_t depth = whole_depth ? k : round_up(ceil_div(k, ceil_div(k, kBlockDepth)), kStepsPerPrefetch);
+  // A single strip reads B only once, so there is nothing to keep in the cache.
+  const int64_t width =
+      rows.size() <= kTileRows
+          ? columns.size()
+          : std::max<int64_t>(kBlockSize / kPanelWidth / std::max<int64_t>(depth, 1), 1) * kPanelWidth;
+
+  for (int64_t column = columns.begin; column < columns.end; column += width) {
+    const Range across{column, std::min(column + width, columns.end)};
+    Range down{0, depth};
+    for (; down.end < k; down = {down.end, std::min(down.end + depth, k)}) {
+      multiply_block(product, rows, down, across, block_start(product, down.end, column));
+    }
+    const float* next = across.end < columns.end ? block_start(product, 0, across.end) : product.next_b;
+    multiply_block(product, rows, down, across, next);
+  }
+}
+
+PanelLayout panel_layout() { return {kLanes, kPanelWidth}; }
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(multiply);
+HWY_EXPORT(panel_layout);
+
+void multiply(const Product& product, Range rows, Range columns) {
+  HWY_DYNAMIC_DISPATCH(multiply)(product, rows, columns);
+}
+
+PanelLayout panel_layout() { return HWY_DYNAMIC_DISPATCH(panel_layout)(); }
+
+}  // namespace rush::kernels
+#endif

@@ -1,0 +1,103 @@
+#include "kernels/rows.h"
+
+#include <cmath>
+
+#include "base/parallel.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/reduce-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+
+void softmax_row(const float* x, float* y, int64_t count) {
+  const Vector peak = splat(largest(count, [&](int64_t i, auto lanes) { return lanes.load(x + i); }));
+  const double total = sum(count, [&](int64_t i, auto lanes) {
+    const Vector weight = exp(lanes.load(x + i) - peak);
+    lanes.store(weight, y + i);
+    return weight;
+  });
+  const Vector scale = splat(1 / total);
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(y + i) * scale, y + i); });
+}
+
+void log_softmax_row(const float* x, float* y, int64_t count) {
+  const Vector peak = splat(largest(count, [&](int64_t i, auto lanes) { return lanes.load(x + i); }));
+  const double total = sum(count, [&](int64_t i, auto lanes) { return exp_of_negative(lanes.load(x + i) - peak); });
+  // Subtracted one after the other, because a large peak would swallow the logarithm.
+  const Vector log_total = splat(std::log(total));
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(x + i) - peak - log_total, y + i); });
+}
+
+double sum_row(const float* x, int64_t count) {
+  return sum(count, [&](int64_t i, auto lanes) { return lanes.load(x + i); });
+}
+
+void layer_norm_row(const LayerNorm& norm, const float* x, float* y, int64_t count) {
+  // The mean is kept in two parts: far from zero, the rounding of the first can be as large as the spread.
+  const double share = 1.0 / count;
+  const Vector rough_mean = splat(sum_row(x, count) * share);
+  const Vector rest_of_mean =
+      splat(sum(count, [&](int64_t i, auto lanes) { return lanes.load(x + i) - rough_mean; }) * share);
+  const auto centred = [&](int64_t i, auto lanes) { return lanes.load(x + i) - rough_mean - rest_of_mean; };
+  const double variance =
+      sum(count, [&](int64_t i, auto lanes) { return centred(i, lanes) * centred(i, lanes); }) * share;
+  const Vector scale = splat(1 / std::sqrt(static_cast<float>(variance + norm.epsilon)));
+  for_each_vector(count, [&, norm](int64_t i, auto lanes) {
+    Vector v = centred(i, lanes) * scale;
+    if (norm.weight != nullptr) v = v * lanes.load(norm.weight + i);
+    if (norm.bias != nullptr) v = v + lanes.load(norm.bias + i);
+    lanes.store(v, y + i);
+  });
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(softmax_row);
+HWY_EXPORT(log_softmax_row);
+HWY_EXPORT(sum_row);
+HWY_EXPORT(layer_norm_row);
+
+namespace {
+
+template <typename Body>
+void for_each_row(int64_t rows, int64_t cost, const Body& body) {
+  parallel_for(rows, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) body(row);
+  });
+}
+
+}  // namespace
+
+void softmax(const float* x, float* y, int64_t rows, int64_t columns) {
+  for_each_row(rows, 4 * columns,
+               [&](int64_t row) { HWY_DYNAMIC_DISPATCH(softmax_row)(x + row * columns, y + row * columns, columns); });
+}
+
+void log_softmax(const float* x, float* y, int64_t rows, int64_t columns) {
+  for_each_row(rows, 4 * columns, [&](int64_t row) {
+    HWY_DYNAMIC_DISPATCH(log_softmax_row)(x + row * columns, y + row * columns, columns);
+  });
+}
+
+void sum_rows(const float* x, float* y, int64_t rows, int64_t columns, float scale) {
+  for_each_row(rows, columns,
+               [&](int64_t row) { y[row] = scale * HWY_DYNAMIC_DISPATCH(sum_row)(x + row * columns, columns); });
+}
+
+void layer_norm(const LayerNorm& norm, const float* x, float* y, int64_t rows, int64_t columns) {
+  for_each_row(rows, 4 * columns, [&](int64_t row) {
+    HWY_DYNAMIC_DISPATCH(layer_norm_row)(norm, x + row * columns, y + row * columns, columns);
+  });
+}
+
+}  // namespace rush::kernels
+#endif

@@ -1,0 +1,104 @@
+// The vocabulary of the vector kernels. Like every -inl.h file, it is included once for each instruction set.
+#if defined(RUSHLIGHT_KERNELS_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUSHLIGHT_KERNELS_VECTOR_INL_H
+#undef RUSHLIGHT_KERNELS_VECTOR_INL_H
+#else
+#define RUSHLIGHT_KERNELS_VECTOR_INL_H
+#endif
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#include "kernels/targets.h"
+
+#include <hwy/highway.h>
+
+// GCC at -O2 keeps an array of vectors in registers only if every loop over it is unrolled.
+#define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Integers = hn::RebindToSigned<Floats>;
+using Vector = hn::Vec<Floats>;
+
+constexpr int64_t kLanes = hn::MaxLanes(Floats());
+constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE Vector zeros() { return hn::Zero(Floats()); }
+HWY_INLINE float sum_of_lanes(Vector v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
+
+// Bounds that let a NaN in `x` through. What Highway's Min and Max do with NaN depends on the instruction set.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::Max(low, x); }  // x86 returns its second operand.
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::Min(high, x); }
+#else
+HWY_INLINE Vector at_least(Vector x, Vector low) { return hn::IfThenElse(x < low, low, x); }
+HWY_INLINE Vector at_most(Vector x, Vector high) { return hn::IfThenElse(x > high, high, x); }
+#endif
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) { return at_most(at_least(x, low), high); }
+
+// NaN in either argument wins.
+HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
+HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
+
+/// Moves whole vectors, at any alignment. Code that is written for this and `Part` needs no scalar tail.
+struct Whole {
+  HWY_INLINE Vector load(const float* from) const { return hn::LoadU(Floats(), from); }
+  HWY_INLINE void store(Vector v, float* to) const { hn::StoreU(v, Floats(), to); }
+  HWY_INLINE Vector keep(Vector v, Vector /*otherwise*/) const { return v; }
+};
+
+/// Moves the first `count < kLanes` lanes and touches no memory beyond them. The other lanes load as zero.
+struct Part {
+  int64_t count;
+
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE Vector load(const float* from) const { return hn::MaskedLoad(mask(), Floats(), from); }
+  HWY_INLINE void store(Vector v, float* to) const { hn::BlendedStore(v, mask(), Floats(), to); }
+#else
+  HWY_INLINE Vector load(const float* from) const {
+    HWY_ALIGN float lanes[kLanes] = {};
+    copy(from, lanes);
+    return hn::Load(Floats(), lanes);
+  }
+  HWY_INLINE void store(Vector v, float* to) const {
+    HWY_ALIGN float lanes[kLanes];
+    hn::Store(v, Floats(), lanes);
+    copy(lanes, to);
+  }
+  // In pieces of fixed size, because a call to memcpy would spill every vector register.
+  HWY_INLINE void copy(const float* from, float* to) const {
+    RUSHLIGHT_UNROLL
+    for (int64_t piece = kLanes / 2; piece > 0; piece /= 2) {
+      const int64_t done = count & (kLanes - 2 * piece);
+      if (count & piece) std::memcpy(to + done, from + done, piece * sizeof(float));
+    }
+  }
+#endif
+  HWY_INLINE Vector keep(Vector v, Vector otherwise) const { return hn::IfThenElse(mask(), v, otherwise); }
+  HWY_INLINE hn::Mask<Floats> mask() const { return hn::FirstN(Floats(), count); }
+};
+
+HWY_INLINE Vector load(const float* from) { return Whole().load(from); }
+HWY_INLINE void store(Vector v, float* to) { Whole().store(v, to); }
+
+/// Covers `[0, count)` with calls of `body(index, lanes)`, where `lanes` is a `Whole` or, at the end, a `Part`.
+template <typename Body>
+HWY_INLINE HWY_FLATTEN void for_each_vector(int64_t count, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(i, Whole());
+  if (i < count) body(i, Part{count - i});
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,123 @@
+#include "kernels/convolution.h"
+
+#include "kernels/harness.h"
+
+namespace rush::kernels {
+namespace {
+
+Window window(int64_t input, int64_t taps, int64_t stride = 1, int64_t padding = 0, int64_t dilation = 1) {
+  return {input, (input + 2 * padding - (taps - 1) * dilation - 1) / stride + 1, taps, stride, padding, dilation};
+}
+
+/// One output of one filter, whose group's channels start at `image`.
+double patch_sum(const ConvolutionShape& shape, const float* image, const float* filter, int64_t y, int64_t x) {
+  const Window& height = shape.height;
+  const Window& width = shape.width;
+  const int64_t depth = shape.in_channels / shape.groups;
+  double sum = 0;
+  for (int64_t i = 0; i < height.taps; ++i) {
+    for (int64_t j = 0; j < width.taps; ++j) {
+      const int64_t row = y * height.stride - height.padding + i * height.dilation;
+      const int64_t column = x * width.stride - width.padding + j * width.dilation;
+      if (row < 0 || row >= height.input || column < 0 || column >= width.input) continue;
+      const float* pixel = image + (row * width.input + column) * shape.in_channels;
+      for (int64_t c = 0; c < depth; ++c) sum += double{pixel[c]} * filter[(c * height.taps + i) * width.taps + j];
+    }
+  }
+  return sum;
+}
+
+std::vector<double> convolve(const ConvolutionShape& shape, const Array& x, const Array& weights) {
+  std::vector<double> y;
+  for (int64_t image = 0; image < shape.batch; ++image) {
+    for (int64_t pixel = 0; pixel < shape.height.output * shape.width.output; ++pixel) {
+      for (int64_t filter = 0; filter < shape.out_channels; ++filter) {
+        const int64_t group = filter / (shape.out_channels / shape.groups);
+        y.push_back(patch_sum(shape, &x[image * x.size() / shape.batch + group * shape.in_channels / shape.groups],
+                              &weights[filter * weights.size() / shape.out_channels], pixel / shape.width.output,
+                              pixel % shape.width.output));
+      }
+    }
+  }
+  return y;
+}
+
+/// Checks the results, and that they come from the method whose recipe starts with `method`.
+void expect_right(const std::string& method, const ConvolutionShape& shape, double tolerance = 3e-6) {
+  SCOPED_TRACE(testing::Message() << shape.in_channels << " to " << shape.out_channels << " channels, "
+                                  << shape.height.taps << " x " << shape.width.taps << " taps over "
+                                  << shape.height.input << " x " << shape.width.input);
+  const Array x(random_values(shape.batch * shape.height.input * shape.width.input * shape.in_channels));
+  const Array weights(
+      random_values(shape.out_channels * shape.in_channels / shape.groups * shape.height.taps * shape.width.taps));
+  const std::vector<double> sums = convolve(shape, x, weights);
+  const Epilogues epilogues(std::ssize(sums), shape.out_channels);
+  for (const Epilogue& epilogue : epilogues.all()) {
+    const std::vector<double> expected = epilogues.apply(epilogue, sums);
+    on_every_target([&] {
+      const auto convolution = Convolution::choose(shape);
+      EXPECT_TRUE(convolution->recipe().starts_with(method)) << convolution->recipe();
+      const Array packed = Array::aligned(convolution->packed_size());
+      const Array scratch = Array::aligned(convolution->scratch_size());
+      const Array y(std::ssize(sums));
+      convolution->pack(weights.data(), packed.data());
+      convolution->run(x.data(), packed.data(), y.data(), epilogue, scratch.data());
+      EXPECT_TRUE(close_to(y, expected, tolerance));
+    });
+  }
+}
+
+TEST(Convolution, Pointwise) {
+  expect_right("direct", {2, 13, 21, 1, window(5, 1), window(7, 1)});
+  expect_right("direct", {3, 40, 70, 1, window(14, 1, 2), window(15, 1, 2)});
+  expect_right("direct", {1, 5, 9, 1, window(3, 1, 1, 1), window(4, 1, 2, 2)});
+}
+
+TEST(Convolution, FewInputChannels) {
+  expect_right("direct", {2, 3, 19, 1, window(23, 7, 2, 3), window(26, 7, 2, 3)});
+  expect_right("direct", {1, 3, 32, 1, window(18, 3, 2, 1), window(17, 3, 2, 1)});
+  expect_right("direct", {2, 3, 17, 1, window(17, 8, 8), window(25, 8, 8)});
+}
+
+TEST(Convolution, StridesPaddingAndDilation) {
+  expect_right("direct", {2, 7, 11, 1, window(9, 3, 1, 2, 2), window(11, 2, 3, 4, 3)});
+  expect_right("direct", {1, 131, 35, 1, window(9, 3, 2, 1), window(8, 3, 2, 1)});
+  expect_right("direct",
+               {1, 4, 5, 1, Window{6, 6, 4, 1, 1}, Window{5, 7, 2, 1, 0}});  // More padding after than before.
+  expect_right("direct", {2, 4, 5, 1, Window{6, 2, 3, 1, -1}, Window{9, 3, 2, 2, -2}});  // Cropped.
+}
+
+TEST(Convolution, OneDimension) {
+  expect_right("direct", {2, 1, 258, 1, {}, window(640, 256, 128)});
+  expect_right("direct", {1, 2, 3, 1, {}, window(1500, 700, 90, 5)});
+  for (const int64_t length : {1, 2, 3, 4}) {
+    for (const int64_t stride : {1, 2}) expect_right("direct", {1, 129, 64, 1, {}, window(length, 3, stride, 1)});
+  }
+}
+
+TEST(Convolution, TapsThatSeeOnlyPadding) {
+  expect_right("direct", {2, 5, 6, 1, window(2, 7, 1, 3), window(3, 3, 1, 5, 5)});
+  expect_right("direct", {1, 5, 6, 1, window(1, 2, 1, 2, 4), window(4, 2, 9, 2, 3)});
+}
+
+TEST(Convolution, Groups) {
+  expect_right("direct", {2, 12, 15, 3, window(11, 3, 1, 1), window(13, 3, 1, 1)});
+  expect_right("direct", {1, 64, 140, 2, window(9, 1), window(7, 3, 2)});
+  expect_right("direct", {1, 5, 10, 5, window(6, 3, 1, 1), window(6, 3, 1, 1)});
+}
+
+TEST(Convolution, Depthwise) {
+  for (const int64_t taps : {1, 2, 3, 5, 7, 9}) {
+    for (const int64_t stride : {1, 2, 3}) {
+      const int64_t padding = taps / 2;
+      expect_right("depthwise", {2, 19, 19, 19, window(5, taps, stride, padding), window(45, taps, stride, padding)});
+    }
+  }
+  expect_right("depthwise", {1, 96, 96, 96, window(30, 3, 1, 1), window(28, 3, 1, 1)});
+  expect_right("depthwise", {1, 35, 35, 35, window(9, 3, 1, 2, 2), window(23, 3, 1, 3, 3)});
+  expect_right("depthwise", {1, 16, 16, 16, window(2, 3, 1, 4), window(1, 5, 1, 6)});
+  expect_right("depthwise", {3, 1, 1, 1, {}, window(50, 31, 1, 15)});
+}
+
+}  // namespace
+}  // namespace rush::kernels
