@@ -30,6 +30,9 @@ target_link_libraries(rushlight PRIVATE rushlight_internals nlohmann_json::nlohm
                                         Threads::Threads)
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 
+if(RUSHLIGHT_PYTHON)
+  add_subdirectory(python)
+endif()
 if(RUSHLIGHT_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "binding/runtime.h"
+#include "rushlight/core/tensor.h"
+
+namespace rush::python {
+
+/// A tensor over the memory of a Python array.
+struct WrappedArray {
+  Tensor tensor;
+  bool writable;
+};
+
+/// Wraps a NumPy array or anything with `__dlpack__`. One whose layout a tensor can't have is copied, and the copy is
+/// read-only, so that a write that couldn't reach the caller is an error.
+WrappedArray wrap_array(nb::handle array);
+
+/// Gives one storage to arrays whose memory overlaps, which is how the library knows that they alias.
+void join_overlapping(std::span<WrappedArray> arrays);
+
+/// An object that offers the tensor's memory through DLPack and the buffer protocol.
+nb::object export_array(const Tensor& tensor, bool writable);
+
+}  // namespace rush::python

@@ -1,0 +1,57 @@
+#include "binding/from_python.h"
+#include "binding/module.h"
+#include "binding/tensor.h"
+#include "binding/to_python.h"
+#include "rushlight/base/error.h"
+#include "rushlight/base/version.h"
+#include "rushlight/ops/call.h"
+
+namespace rush::python {
+namespace {
+
+CustomOperator custom_operator(nb::handle schema, nb::handle callable) {
+  // The model may be destroyed on a thread that doesn't hold the GIL.
+  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
+    if (const nb::gil_scoped_acquire gil; gil.is_valid()) Py_DECREF(object);
+  });
+  return {from_str(schema), [held](std::span<const Value> arguments) {
+            const nb::gil_scoped_acquire gil;
+            const List list(std::vector(arguments.begin(), arguments.end()));
+            return from_python(nb::handle(held.get())(*to_python(list)));
+          }};
+}
+
+Module load_module(const nb::bytes& path, int threads, bool compile, bool winograd, const nb::str& default_dtype,
+                   const nb::dict& operators) {
+  const std::optional<DType> dtype = dtype_named(from_str(default_dtype));
+  if (!dtype || !is_floating(*dtype)) {
+    throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + from_str(default_dtype));
+  }
+  LoadOptions options{.threads = threads, .compile = compile, .winograd = winograd, .default_dtype = *dtype};
+  for (const auto [schema, callable] : operators) options.operators.push_back(custom_operator(schema, callable));
+  const std::string file(path.c_str(), path.size());
+  return {without_gil([&] { return load(file, options); })};
+}
+
+nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwargs& kwargs) {
+  const Signature untyped{.name = from_str(name)};
+  const Arguments arguments = from_python(args, kwargs, untyped);
+  return to_python(without_gil([&] { return call_operator(untyped.name, arguments); }));
+}
+
+}  // namespace
+}  // namespace rush::python
+
+NB_MODULE(_core, extension) {
+  using namespace rush::python;
+  // A model that a custom operator refers back to is never collected, which is no reason to alarm its user at exit.
+  nb::set_leak_warnings(false);
+  imports();
+  translate_errors();
+  bind_tensor(extension);
+  bind_module(extension);
+  extension.attr("version") = to_str(rush::version());
+  extension.def("load", load_module);
+  extension.def("call_operator", call_eagerly);
+  extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace nb = nanobind;
+
+namespace rush::python {
+
+/// What the extension uses from Python modules. It is looked up once and never freed, since it may be needed during
+/// the interpreter's shutdown.
+struct Imports {
+  nb::object numpy = nb::module_::import_("numpy");
+  nb::object ndarray = numpy.attr("ndarray");
+  nb::object numpy_scalar = numpy.attr("generic");
+  nb::object enumeration = nb::module_::import_("enum").attr("Enum");
+  nb::object mapping = nb::module_::import_("collections.abc").attr("Mapping");
+  nb::object errors = nb::module_::import_("rushlight._errors");
+  nb::object records = nb::module_::import_("rushlight._records");
+};
+
+const Imports& imports();
+
+/// Model code holds strings as bytes. Those that aren't UTF-8 cross as lone surrogates, and so come back unchanged.
+nb::str to_str(std::string_view text);
+std::string from_str(nb::handle text);
+
+/// Raises the class of that name in `rushlight._errors`.
+[[noreturn]] void raise_error(const char* kind, std::string_view message);
+/// Makes each C++ error of the library arrive as the Python error of the same name.
+void translate_errors();
+
+/// Anything that may compute or wait for a lock runs this way: the thread that holds the lock may need the GIL, to
+/// call a custom operator or to let go of an array.
+template <typename Work>
+auto without_gil(Work&& work) {
+  const nb::gil_scoped_release released;
+  return std::forward<Work>(work)();
+}
+
+}  // namespace rush::python

@@ -1,0 +1,56 @@
+"""The plain records that the extension returns."""
+
+import collections
+import functools
+import keyword
+from typing import Any, NamedTuple
+
+
+class MissingOperator(NamedTuple):
+    """An operator that a model's code names and that Rushlight lacks. It fails only if a call reaches it."""
+
+    name: str
+    locations: list[str]  # One "file:line" for each use.
+
+
+class Step(NamedTuple):
+    """One step of a plan, or one tensor operator that the interpreter ran."""
+
+    operation: str  # With what was fused into it, such as "convolution+affine+relu".
+    module: str  # The path of the module that it came from. Empty for the root.
+    result: str  # Such as "float32[1, 64, 56, 56]".
+    plan: int | None  # An index into the profile's plans, or None if interpreted.
+    runs: int  # How often one call runs it.
+    seconds: float  # Over those runs.
+    flops: float  # Over those runs. 0 where they aren't counted.
+
+
+class Plan(NamedTuple):
+    """One compiled region."""
+
+    begins: str  # Such as "ResNet.forward (resnet.py:21)".
+    ends: str  # Where the interpreter takes over. Empty if the plan reaches the end of its block.
+    reason: str  # Why it takes over there.
+    runs: int  # How often one call runs it.
+    arena_bytes: int
+
+
+class Profile(NamedTuple):
+    """Where the time of one call goes."""
+
+    steps: list[Step]
+    plans: list[Plan]
+
+
+@functools.cache
+def named_tuple(qualified: str, fields: tuple[str, ...]) -> Any:
+    """The Python class for one of a model's named tuples or enums."""
+    module, _, name = qualified.rpartition(".")
+    name = name if name.isidentifier() and not keyword.iskeyword(name) else "NamedTuple"
+    return collections.namedtuple(name, fields, rename=True, module=module)
+
+
+def qualified_name(cls: type) -> str:
+    """The name under which TorchScript knows a class. For one made by `named_tuple`, the name that it came from."""
+    packages = [part for part in cls.__module__.split(".") if part not in ("__torch__", "__main__")]
+    return ".".join(["__torch__", *packages, cls.__name__])
