@@ -1,0 +1,22 @@
+import pytest
+import torch
+
+pytest.register_assert_rewrite("oracle")
+torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--full"):
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
+    items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """A test draws the same numbers alone as in the whole suite."""
+    torch.manual_seed(0)
