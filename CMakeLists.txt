@@ -29,6 +29,7 @@ target_include_directories(rushlight PUBLIC include)
 target_link_libraries(rushlight PRIVATE rushlight_internals nlohmann_json::nlohmann_json Eigen3::Eigen ZLIB::ZLIB
                                         Threads::Threads)
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS RUSHLIGHT_VERSION="${PROJECT_VERSION}")
+include(cmake/OperatorFamilies.cmake)
 
 if(RUSHLIGHT_PYTHON)
   add_subdirectory(python)

@@ -16,6 +16,7 @@ struct Context {
   WriteObserver* observer = nullptr;  ///< Hears of each write to a storage before it happens.
   DType default_dtype = DType{6};     ///< DType::Float32, which a higher layer defines.
   bool grad_enabled = true;
+  bool winograd = true;  ///< Whether convolutions may use Winograd's method.
 };
 
 Context& context();

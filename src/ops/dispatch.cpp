@@ -1,0 +1,57 @@
+#include "ops/dispatch.h"
+
+#include "base/context.h"
+#include "ops/step.h"
+#include "ops/table.h"
+#include "rushlight/ops/call.h"
+
+namespace rush {
+namespace ops {
+
+Value dispatch(const Operator& op, Args args) {
+  if (op.kind == Operator::Kind::Composite) return op.body(args);
+  Recorder* recorder = context().recorder;
+  return recorder != nullptr ? recorder->record(op, args) : run_eagerly(op, args);
+}
+
+Value run_eagerly(const Operator& op, Args args) {
+  const ContextScope scope;
+  context().recorder = nullptr;
+  if (!op.is_primitive()) return op.body(args);
+  Step step;
+  op.prepare(step, args);
+  return pack_results(step.run_once());
+}
+
+Value pack_results(std::span<const Tensor> results) {
+  return results.size() == 1 ? Value(results[0]) : Tuple(std::vector<Value>(results.begin(), results.end()));
+}
+
+Value call_builtin(std::string_view name, const Arguments& arguments) {
+  return OperatorTable::builtin().call(name, arguments);
+}
+
+void blame(Error& error, std::string_view operator_name) {
+  if (dynamic_cast<ModelError*>(&error) != nullptr) return;
+  const bool ours = operator_name.starts_with("aten::") || operator_name.starts_with("rush::");
+  error.name_subject(operator_name.substr(ours ? 6 : 0));
+}
+
+}  // namespace ops
+
+Value call_operator(std::string_view name, const Arguments& arguments) {
+  try {
+    return ops::call_builtin(name, arguments);
+  } catch (Error& error) {
+    ops::blame(error, name);
+    throw;
+  }
+}
+
+std::vector<std::string> operator_schemas() {
+  std::vector<std::string> schemas = ops::OperatorTable::builtin().schemas();
+  std::erase_if(schemas, [](const std::string& schema) { return schema.starts_with("rush::"); });
+  return schemas;
+}
+
+}  // namespace rush

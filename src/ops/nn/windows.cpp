@@ -1,0 +1,28 @@
+#include "ops/nn/windows.h"
+
+#include "base/check.h"
+#include "base/integers.h"
+#include "core/format.h"
+
+namespace rush::ops {
+
+Dims per_dimension(const Dims& values, int64_t rank, std::string_view name, int64_t least) {
+  check(values.size() == 1 || values.size() == rank, "the {} {} must have 1 or {} values", name, values, rank);
+  for (const int64_t value : values) {
+    check(value >= least && value <= INT32_MAX, "the {} {} must be from {} to {}", name, values, least, INT32_MAX);
+  }
+  return values.size() == rank ? values : Dims::filled(rank, values[0]);
+}
+
+kernels::Window slide(kernels::Window window, bool ceil_mode) {
+  const int64_t padded = checked_add(window.input, 2 * window.padding);
+  const int64_t reach = checked_mul(window.dilation, window.taps - 1) + 1;
+  window.output = floor_div(padded - reach + (ceil_mode ? window.stride - 1 : 0), window.stride) + 1;
+  // Rounding up may not add a position that starts in the far padding.
+  if (ceil_mode && (window.output - 1) * window.stride >= window.input + window.padding) --window.output;
+  check(window.output > 0, "an input of size {} with padding {} is too small for a window that spans {}", window.input,
+        window.padding, reach);
+  return window;
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,98 @@
+#include "ops/step.h"
+
+#include "base/check.h"
+#include "base/memory.h"
+#include "core/copy.h"
+#include "core/format.h"
+#include "core/layout.h"
+
+namespace rush::ops {
+namespace {
+
+using Kind = Step::Slot::Kind;
+
+bool same_layout(const TensorType& a, const TensorType& b) {
+  return a.dtype == b.dtype && a.sizes == b.sizes && lies_as(a, b.strides);
+}
+
+int64_t bytes_of(const TensorType& type) { return checked_mul(extent(type), size_of(type.dtype)); }
+
+}  // namespace
+
+Operand Step::add(Slot slot) {
+  slots_.push_back(std::move(slot));
+  return {static_cast<int>(slots_.size() - 1)};
+}
+
+Operand Step::input(const Tensor& x) { return x.defined() ? input(x, x.dtype()) : Operand(); }
+
+Operand Step::input(const Tensor& x, DType as) {
+  return x.defined() ? input(x, TensorType::contiguous(as, x.sizes())) : Operand();
+}
+
+Operand Step::input(const Tensor& x, const TensorType& as) {
+  if (!x.defined()) return {};
+  const Operand given = add({.kind = Kind::Input, .tensor = x});
+  if (same_layout(x.type(), as)) return given;
+  return derive(given, fmt::format("{}{}", as, as.strides), bytes_of(as), StridedCopy(as, x.type()));
+}
+
+Operand Step::derive(Operand from, const std::string& recipe, int64_t bytes, Transform transform) {
+  Slot& source = slots_[from.index];
+  source.intermediate = true;
+  return add({Kind::Derived, source.tensor, from.index, bytes, std::move(transform), source.recipe + "/" + recipe});
+}
+
+Operand Step::output(DType dtype, const Dims& sizes) { return output(dtype, sizes, dtype); }
+
+Operand Step::output(DType dtype, const Dims& sizes, DType as) {
+  return output(TensorType::contiguous(dtype, sizes), TensorType::contiguous(as, sizes));
+}
+
+Operand Step::output(const TensorType& type, const TensorType& as) {
+  const int number = results_.size();
+  const TensorType& actual = placed_.empty() ? type : placed_[number].type();
+  results_.push_back({type, as.strides});
+  has_elements_ = has_elements_ || extent(type) > 0;
+  const Operand result = add({.kind = Kind::Result, .link = number});
+  if (same_layout(actual, as)) return result;
+  return add({.kind = Kind::Staged, .link = result.index, .bytes = bytes_of(as), .transform = StridedCopy(actual, as)});
+}
+
+Operand Step::scratch(int64_t bytes) { return add({.kind = Kind::Scratch, .bytes = bytes}); }
+
+bool Step::is_empty() const { return !has_elements_; }
+
+void Step::execute(void* const* pointers) const {
+  if (is_empty()) return;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    if (slot.kind == Kind::Derived && slot.transform) slot.transform(pointers[i], pointers[slot.link]);
+  }
+  kernel_(Memory(pointers));
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    if (slot.kind == Kind::Staged) slot.transform(pointers[slot.link], pointers[i]);
+  }
+}
+
+std::vector<Tensor> Step::run_once() const {
+  std::vector<Tensor> results;
+  results.reserve(results_.size());
+  for (const Result& result : results_) results.push_back(Tensor::empty(result.type));
+
+  std::vector<std::shared_ptr<std::byte>> temporaries;
+  std::vector<void*> pointers;
+  pointers.reserve(slots_.size());
+  for (const Slot& slot : slots_) {
+    if (slot.kind == Kind::Input || slot.kind == Kind::Result) {
+      pointers.push_back(const_cast<void*>((slot.kind == Kind::Input ? slot.tensor : results[slot.link]).bytes()));
+    } else {
+      pointers.push_back(temporaries.emplace_back(allocate(slot.bytes)).get());
+    }
+  }
+  execute(pointers.data());
+  return results;
+}
+
+}  // namespace rush::ops
