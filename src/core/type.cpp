@@ -51,6 +51,8 @@ bool is_instance(const Value& value, const Type& type) {
       return value.is_device();
     case Kind::Tensor:
       return value.is_tensor();
+    case Kind::AnyTuple:
+      return value.is_tuple();
     case Kind::Optional:
       return value.is_none() || is_instance(value, type.arguments.at(0));
     case Kind::Union:
@@ -76,9 +78,9 @@ bool is_instance(const Value& value, const Type& type) {
 
 std::string to_string(const Type& type) {
   if (type.names) return std::string(unqualified(type.names->type));
-  constexpr std::string_view kNames[] = {"Any",    "None", "bool",   "int",    "float",    "complex",
-                                         "number", "str",  "Device", "Tensor", "Optional", "Union",
-                                         "Tuple",  "List", "Dict",   "Future"};
+  constexpr std::string_view kNames[] = {"Any",    "None",  "bool",   "int",    "float", "complex",
+                                         "number", "str",   "Device", "Tensor", "tuple", "Optional",
+                                         "Union",  "Tuple", "List",   "Dict",   "Future"};
   const std::string name(kNames[static_cast<int>(type.kind)]);
   if (type.kind < Kind::Optional) return name;
   return name + "[" + join(type.arguments, [](const Type& argument) { return to_string(argument); }) + "]";

@@ -21,6 +21,7 @@ struct Type {
     String,
     Device,
     Tensor,
+    AnyTuple,  ///< A tuple of any length, as `isinstance(x, tuple)` asks.
     Optional,
     Union,
     Tuple,
