@@ -1,0 +1,89 @@
+#include "io/json.h"
+
+#include <limits>
+#include <nlohmann/json.hpp>  // Slow to compile, so only this file includes it.
+#include <vector>
+
+#include "base/check.h"
+#include "io/bounds.h"
+
+namespace rush::io {
+namespace {
+
+/// Builds a Value from the parser's events.
+class ValueBuilder {
+ public:
+  explicit ValueBuilder(std::string_view what) : what_(what) {}
+
+  const Value& result() const { return result_; }
+
+  bool null() { return add({}); }
+  bool boolean(bool flag) { return add(flag); }
+  bool number_integer(int64_t number) { return add(number); }
+  bool number_unsigned(uint64_t number) {
+    return number <= std::numeric_limits<int64_t>::max() ? add(number) : add(static_cast<double>(number));
+  }
+  bool number_float(double number, const std::string& /*text*/) { return add(number); }
+  bool string(const std::string& text) { return add(text); }
+  bool binary(const nlohmann::json::binary_t& bytes) { return add(std::string(bytes.begin(), bytes.end())); }
+  bool key(const std::string& name) {
+    key_ = name;
+    return true;
+  }
+  bool start_object(size_t /*size*/) { return open(Dict()); }
+  bool start_array(size_t /*size*/) { return open(List()); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+  bool parse_error(size_t position, const std::string& /*token*/, const std::exception& /*error*/) const {
+    fail<FileError>("{} is damaged: it stops being JSON at byte {}", what_, position);
+  }
+
+ private:
+  bool add(Value value) {
+    if (open_.empty()) {
+      result_ = std::move(value);
+    } else if (open_.back().is_list()) {
+      open_.back().list().edit().push_back(std::move(value));
+    } else {
+      open_.back().dict().set(std::move(key_), std::move(value));
+    }
+    return true;
+  }
+  bool open(const Value& container) {
+    check<FileError>(open_.size() < kMaxNesting, "{} is nested more than {} deep", what_, kMaxNesting);
+    add(container);
+    open_.push_back(container);
+    return true;
+  }
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  std::string_view what_;
+  std::vector<Value> open_;
+  Value key_;
+  Value result_;
+};
+
+}  // namespace
+
+Value parse_json(std::string_view text, std::string_view what) {
+  ValueBuilder builder(what);
+  nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
+  return builder.result();
+}
+
+std::string quote_json(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\') {
+      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + '"';
+}
+
+}  // namespace rush::io

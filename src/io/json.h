@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "rushlight/core/value.h"
+
+namespace rush::io {
+
+/// Reads JSON into dicts, lists and scalars, keeping keys in order. Throws a FileError that names `what`.
+Value parse_json(std::string_view text, std::string_view what);
+
+/// `text` as a JSON string, with its quotes.
+std::string quote_json(std::string_view text);
+
+}  // namespace rush::io
