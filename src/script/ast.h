@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rushlight/core/value.h"
+
+// The syntax of Python, as far as TorchScript takes it. A tree points into its source, which must outlive it.
+
+namespace rush::script {
+
+struct Expr {
+  enum class Kind : uint8_t {
+    Name,         ///< `text`.
+    Literal,      ///< `value`: None, a bool, a number or a string.
+    Ellipsis,     ///< `...`
+    Attribute,    ///< `[0].text`
+    Subscript,    ///< `[0][[1]]`. Several indices make one Tuple.
+    Slice,        ///< `[0]:[1]:[2]`, with the literal None for a part that is left out.
+    Call,         ///< `[0]([1], ...)`
+    Keyword,      ///< `text=[0]`, in a call.
+    Starred,      ///< `*[0]`
+    Tuple,        ///< Of its operands.
+    List,         ///< Of its operands.
+    Dict,         ///< Of its operands, which are keys and values in turn.
+    Unary,        ///< `text [0]`
+    Binary,       ///< `[0] text [1]`, with `and` and `or`.
+    Comparison,   ///< `[0] text [1]`. In a chain, [0] is a ChainLink.
+    ChainLink,    ///< A comparison whose right side is also the left side of the next.
+    Conditional,  ///< `[0] if [1] else [2]`
+    /// `[0]` is a List or a Dict with one item. Each further operand is a For, or a condition.
+    Comprehension,
+    For,  ///< `for [0] in [1]`, in a comprehension.
+  };
+
+  Kind kind;
+  int line = 0;
+  int height = 0;  ///< Of its tree, which the parser bounds so that anything may recurse over it.
+  std::string_view text;
+  Value value;
+  std::vector<Expr> operands;
+
+  const Expr& operator[](size_t operand) const { return operands[operand]; }
+  bool is_name(std::string_view name) const { return kind == Kind::Name && text == name; }
+};
+
+struct ParameterDecl {
+  std::string_view name;
+  std::optional<Expr> annotation;
+  std::optional<Expr> default_value;
+  bool keyword_only = false;
+};
+
+struct Stmt {
+  enum class Kind : uint8_t {
+    Expression,  ///< `value`
+    Assign,      ///< `targets = value`, or `target: annotation`, with a value or without.
+    Augment,     ///< `target name value`, where `name` is such as "+=".
+    Delete,      ///< `del targets`
+    Return,      ///< `return value`, which is optional.
+    Raise,       ///< `raise value`, which is optional.
+    Assert,      ///< `assert value`, with any message in `extras`.
+    Pass,
+    Break,
+    Continue,
+    Import,  ///< Either form. What it names is not kept, since archives spell every name out in full.
+    If,      ///< `if value: body else: otherwise`
+    While,   ///< `while value: body`
+    For,     ///< `for target in value: body`
+    With,    ///< `with value as target: body`, whose target is optional. Several managers nest.
+    Def,     ///< `def name(parameters) -> annotation: body`
+    Class,   ///< `class name(extras): body`
+  };
+
+  Kind kind;
+  int line = 0;
+  std::string_view name;
+  std::vector<Expr> targets;
+  std::optional<Expr> value;
+  std::optional<Expr> annotation;
+  std::vector<Expr> extras;
+  std::vector<Expr> decorators;
+  std::vector<ParameterDecl> parameters;
+  std::vector<Stmt> body;
+  std::vector<Stmt> otherwise;
+};
+
+/// The statements of a file. A syntax error is a FileError that names `file` and the line.
+std::vector<Stmt> parse(std::string_view source, std::string_view file);
+
+/// "a.b.c" for a chain of attributes on a name, and "" for any other expression.
+std::string dotted_name(const Expr& expr);
+
+}  // namespace rush::script

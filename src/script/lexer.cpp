@@ -1,0 +1,148 @@
+#include "script/lexer.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace rush::script {
+namespace {
+
+using Kind = Token::Kind;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_quote(char c) { return c == '"' || c == '\''; }
+bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+/// Any byte outside ASCII counts as a letter.
+bool is_name_part(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c) || (c & 0x80) != 0;
+}
+
+class Lexer {
+ public:
+  Lexer(std::string_view source, std::string_view file) : source_(source), file_(file) {}
+
+  std::vector<Token> run() {
+    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+    if (source_.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
+    while (more()) logical_line();
+    set_indentation(0);
+    add(Kind::End, at_);
+    return std::move(tokens_);
+  }
+
+ private:
+  bool more() const { return at_ < source_.size(); }
+  char peek(size_t ahead = 0) const { return at_ + ahead < source_.size() ? source_[at_ + ahead] : '\0'; }
+  void add(Kind kind, size_t start) { tokens_.push_back({kind, line_, source_.substr(start, at_ - start)}); }
+
+  void end_line() {
+    if (more()) at_ += peek() == '\r' && peek(1) == '\n' ? 2 : 1;
+    ++line_;
+  }
+
+  void skip_blanks_and_comment() {
+    while (peek() == ' ' || peek() == '\t' || peek() == '\f') ++at_;
+    if (peek() == '#') at_ = std::min(source_.find_first_of("\r\n", at_), source_.size());
+  }
+
+  void logical_line() {
+    int64_t column = 0;
+    for (; peek() == ' ' || peek() == '\t'; ++at_) column += peek() == '\t' ? 8 - column % 8 : 1;
+    skip_blanks_and_comment();
+    if (!more() || is_line_end(peek())) return end_line();
+    set_indentation(column);
+
+    for (; more() && (open_brackets_ > 0 || !is_line_end(peek())); skip_blanks_and_comment()) {
+      if (peek() == '\\' && is_line_end(peek(1))) ++at_;
+      is_line_end(peek()) ? end_line() : token();
+    }
+    add(Kind::Newline, at_);
+    end_line();
+  }
+
+  void set_indentation(int64_t column) {
+    if (column > columns_.back()) {
+      columns_.push_back(column);
+      add(Kind::Indent, at_);
+    }
+    for (; column < columns_.back(); columns_.pop_back()) add(Kind::Dedent, at_);
+    if (column != columns_.back()) fail_at(file_, line_, "the indentation matches no outer block");
+  }
+
+  void token() {
+    const size_t start = at_;
+    const char first = peek();
+    if (is_quote(first) || ((first == 'r' || first == 'R') && is_quote(peek(1)))) {
+      string();
+      add(Kind::String, start);
+    } else if (is_digit(first) || (first == '.' && is_digit(peek(1)))) {
+      number();
+      add(Kind::Number, start);
+    } else if (is_name_part(first)) {
+      while (is_name_part(peek())) ++at_;
+      add(Kind::Name, start);
+    } else {
+      symbol();
+      add(Kind::Symbol, start);
+    }
+  }
+
+  void string() {
+    if (!is_quote(peek())) ++at_;
+    const int first_line = line_;
+    const std::string_view quote = source_.substr(at_, peek(1) == peek() && peek(2) == peek() ? 3 : 1);
+    for (at_ += quote.size(); !source_.substr(at_).starts_with(quote);) {
+      const bool escaped = peek() == '\\';
+      if (escaped) ++at_;
+      const bool breaks = is_line_end(peek());
+      if (!more() || (breaks && !escaped && quote.size() == 1)) fail_at(file_, first_line, "a string is never closed");
+      breaks ? end_line() : void(++at_);
+    }
+    at_ += quote.size();
+  }
+
+  void number() {
+    const bool hexadecimal = peek(1) == 'x' || peek(1) == 'X';
+    while (is_name_part(peek()) || peek() == '.') {
+      const bool exponent = !hexadecimal && (peek() == 'e' || peek() == 'E');
+      at_ += exponent && (peek(1) == '+' || peek(1) == '-') ? 2 : 1;
+    }
+  }
+
+  void symbol() {
+    const char first = peek();
+    const auto is_among = [first](std::string_view symbols) { return symbols.find(first) != symbols.npos; };
+    if (is_among("([{")) {
+      ++open_brackets_;
+    } else if (is_among(")]}")) {
+      --open_brackets_;
+    } else if (is_among("+-*/%@&|^<>=!")) {
+      if ((is_among("*/<>") && peek(1) == first) || (first == '-' && peek(1) == '>')) ++at_;
+      if (peek(1) == '=') ++at_;
+    } else if (source_.substr(at_).starts_with("...")) {
+      at_ += 2;
+    } else if (!is_among(".,:;~")) {
+      fail_at(file_, line_, fmt::format("the byte 0x{:02x} has no meaning here", static_cast<unsigned char>(first)));
+    }
+    ++at_;
+  }
+
+  std::string_view source_;
+  std::string_view file_;
+  size_t at_ = 0;
+  int line_ = 1;
+  int64_t open_brackets_ = 0;
+  std::vector<int64_t> columns_ = {0};
+  std::vector<Token> tokens_;
+};
+
+}  // namespace
+
+std::vector<Token> tokenize(std::string_view source, std::string_view file) { return Lexer(source, file).run(); }
+
+void fail_at(std::string_view file, int line, std::string_view problem) {
+  fail<FileError>("{} ({}:{})", problem, file, line);
+}
+
+}  // namespace rush::script

@@ -1,0 +1,95 @@
+#include "script/library.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "script/declarations.h"
+#include "script/lexer.h"
+#include "script/lower.h"
+
+namespace rush::script {
+namespace {
+
+using Kind = Definition::Kind;
+
+Kind kind_of(const Stmt& stmt, std::string_view file) {
+  if (stmt.kind == Stmt::Kind::Def) return Kind::Function;
+  if (stmt.extras.empty()) return Kind::Class;
+  const Expr& base = stmt.extras[0];
+  if (base.is_name("Module")) return Kind::Module;
+  if (base.is_name("NamedTuple")) return Kind::NamedTuple;
+  if (base.is_name("Enum")) return Kind::Enum;
+  if (base.is_name("Interface") || base.is_name("ModuleInterface")) return Kind::Interface;
+  fail_at(file, stmt.line, fmt::format("{} has a base class, which TorchScript doesn't allow", stmt.name));
+}
+
+}  // namespace
+
+void Library::parse_file(const std::string& package) {
+  std::string path = package;
+  std::replace(path.begin(), path.end(), '.', '/');
+  path += ".py";
+  std::optional<std::string> text = read_(path);
+  std::unique_ptr<File> file;
+  if (text) {
+    file = std::make_unique<File>(File{.text = std::move(*text)});
+    file->statements = parse(file->text, path);
+    std::map<std::string, Definition> found;
+    for (const Stmt& stmt : file->statements) {
+      // All else that archives have here is imports, and before PyTorch 1.5 `op_version_set = 1`.
+      if (stmt.kind != Stmt::Kind::Def && stmt.kind != Stmt::Kind::Class) continue;
+      const std::string name = fmt::format("{}.{}", package, stmt.name);
+      found.insert_or_assign(name, Definition{kind_of(stmt, path), name, path, &stmt});
+    }
+    definitions_.merge(found);
+  }
+  files_.emplace(package, std::move(file));
+}
+
+const Definition* Library::find(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const std::string package = name.substr(0, name.rfind('.'));
+  if (!files_.contains(package)) parse_file(package);
+  const auto found = definitions_.find(name);
+  return found == definitions_.end() ? nullptr : &found->second;
+}
+
+const Definition& Library::definition(const std::string& name) {
+  const Definition* found = find(name);
+  check<FileError>(found != nullptr, "the archive's code doesn't define {}", name);
+  return *found;
+}
+
+std::shared_ptr<const ir::Class> Library::class_named(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const ir::Class>& cls = classes_[name];
+  if (!cls) {
+    const Definition& found = definition(name);
+    check<FileError>(found.kind == Kind::Module || found.kind == Kind::Class, "{} is not a class of objects", name);
+    cls = declare_class(*this, found);
+  }
+  return cls;
+}
+
+const ir::Function& Library::function_named(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const ir::Function*& function = free_functions_[name];
+  if (function == nullptr) {
+    const Definition& found = definition(name);
+    check<FileError>(found.kind == Kind::Function, "{} is not a function", name);
+    function = &add_function(found, *found.source);
+  }
+  return *function;
+}
+
+const ir::Function& Library::add_function(const Definition& owner, const Stmt& def) {
+  const std::lock_guard lock(mutex_);
+  const bool is_method = owner.kind != Kind::Function;
+  Signature signature = declare_signature(*this, def, is_method);
+  std::string name = is_method ? fmt::format("{}.{}", unqualified(owner.name), def.name) : std::string(def.name);
+  return functions_.emplace_back(std::move(name), owner.file, std::move(signature),
+                                 [this, &owner, &def] { return lower(*this, def, owner.file); });
+}
+
+}  // namespace rush::script

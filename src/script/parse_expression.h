@@ -1,0 +1,17 @@
+#pragma once
+
+#include "script/ast.h"
+#include "script/token_stream.h"
+
+namespace rush::script {
+
+/// One expression, up to a comma.
+Expr parse_expression(TokenStream& tokens);
+
+/// Expressions between commas, which make a Tuple if there is any comma.
+Expr parse_expressions(TokenStream& tokens);
+
+/// The same for the target of a `for`, which ends before `in`.
+Expr parse_loop_target(TokenStream& tokens);
+
+}  // namespace rush::script

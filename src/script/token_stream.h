@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "script/lexer.h"
+
+namespace rush::script {
+
+/// A parser's place in a file's tokens.
+class TokenStream {
+ public:
+  /// Counts one level of the parser's recursion for as long as it lives, and throws if there are too many.
+  class Level {
+   public:
+    explicit Level(TokenStream& tokens);
+    Level(const Level&) = delete;
+    Level& operator=(const Level&) = delete;
+    ~Level() { --tokens_.depth_; }
+
+   private:
+    TokenStream& tokens_;
+  };
+
+  TokenStream(std::string_view source, std::string_view file) : file_(file), tokens_(tokenize(source, file)) {}
+
+  /// The End token repeats for ever.
+  const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  const Token& next();
+  bool at(Token::Kind kind) const { return peek().kind == kind; }
+  bool at(std::string_view text) const { return peek().text == text; }
+
+  /// Takes the next token if it is of that kind or text.
+  template <typename Wanted>
+  bool accept(const Wanted& wanted) {
+    const bool found = at(wanted);
+    if (found) next();
+    return found;
+  }
+  void expect(std::string_view text);
+  std::string_view expect_name();
+
+  void check_nesting(int depth) const;
+  [[noreturn]] void fail(std::string_view problem) const { fail_at(file_, peek().line, problem); }
+  [[noreturn]] void fail_expecting(std::string_view wanted) const;
+
+ private:
+  std::string_view file_;
+  std::vector<Token> tokens_;
+  size_t at_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace rush::script

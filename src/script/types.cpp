@@ -1,0 +1,157 @@
+#include "script/types.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "base/check.h"
+
+namespace rush::script {
+namespace {
+
+using Kind = Type::Kind;
+
+constexpr std::pair<std::string_view, Kind> kPlainTypes[] = {
+    {"Tensor", Kind::Tensor},
+    {"int", Kind::Int},
+    {"bool", Kind::Bool},
+    {"float", Kind::Float},
+    {"NoneType", Kind::None},
+    {"str", Kind::String},
+    {"number", Kind::Number},
+    {"Scalar", Kind::Number},
+    {"complex", Kind::Complex},
+    {"Device", Kind::Device},
+    {"Any", Kind::Any},
+    {"AnyClassType", Kind::Interface},
+    {"ScalarType", Kind::Int},
+    {"Layout", Kind::Int},
+    {"MemoryFormat", Kind::Int},
+    {"QScheme", Kind::Int},
+    {"SymInt", Kind::Int},
+    {"tuple", Kind::AnyTuple},
+    // No value of these can be made here, but code that is never run may name them.
+    {"Generator", Kind::Interface},
+    {"Stream", Kind::Interface},
+    {"Storage", Kind::Interface},
+    {"Capsule", Kind::Interface},
+    {"PyObject", Kind::Interface},
+    {"AnyEnumType", Kind::AnyTuple},
+};
+
+struct Generic {
+  std::string_view name;
+  Kind kind;
+  size_t arity;  // 0 for any.
+};
+
+constexpr Generic kGenerics[] = {
+    {"Optional", Kind::Optional, 1}, {"List", Kind::List, 1},     {"Tuple", Kind::Tuple, 0},  {"Dict", Kind::Dict, 2},
+    {"Union", Kind::Union, 0},       {"Future", Kind::Future, 1}, {"Await", Kind::Future, 1},
+};
+
+class TypeResolver {
+ public:
+  explicit TypeResolver(Library& library) : library_(library) {}
+
+  Type resolve(const Expr& expr) {
+    // Named tuples are spelled out in place, so a few short definitions could make a huge or an endless type.
+    constexpr int kMostParts = 2000;
+    check<FileError>(++parts_ <= kMostParts, "a type has more than {} parts", kMostParts);
+    if (expr.kind == Expr::Kind::Literal && expr.value.is_none()) return {Kind::None};
+    if (expr.kind == Expr::Kind::Subscript) return generic(dotted_name(expr[0]), expr[1]);
+
+    const std::string name = dotted_name(expr);
+    if (name.starts_with("__torch__.torch.classes.")) return named(Kind::Class, {name});
+    if (name.starts_with("__torch__.")) return defined(library_.definition(name));
+    if (name == "list") return {Kind::List, {Type{}}};
+    const auto* plain = std::ranges::find(kPlainTypes, name, &std::pair<std::string_view, Kind>::first);
+    check<UnsupportedError>(plain != std::end(kPlainTypes), "the type '{}' is unknown", name);
+    return plain->second == Kind::Interface ? named(Kind::Interface, {name}) : Type{plain->second};
+  }
+
+  Type defined(const Definition& definition) {
+    switch (definition.kind) {
+      case Definition::Kind::Module:
+      case Definition::Kind::Class:
+        return named(Kind::Class, {definition.name});
+      case Definition::Kind::Interface:
+        return named(Kind::Interface, {definition.name});
+      case Definition::Kind::Enum:
+        return named(Kind::Enum, {definition.name, {"name", "value"}});
+      case Definition::Kind::NamedTuple:
+        return named_tuple(definition);
+      case Definition::Kind::Function:
+        break;
+    }
+    fail<FileError>("{} is a function, not a type", definition.name);
+  }
+
+ private:
+  static Type named(Kind kind, TupleNames names, std::vector<Type> arguments = {}) {
+    return {kind, std::move(arguments), std::make_shared<const TupleNames>(std::move(names))};
+  }
+
+  Type generic(std::string_view name, const Expr& index) {
+    const auto* generic = std::ranges::find(kGenerics, name, &Generic::name);
+    check<UnsupportedError>(generic != std::end(kGenerics), "the type '{}[...]' is unknown", name);
+    Type type = {generic->kind};
+    for (const Expr& argument : index.kind == Expr::Kind::Tuple ? std::span(index.operands) : std::span(&index, 1)) {
+      type.arguments.push_back(resolve(argument));
+    }
+    check<FileError>(generic->arity == 0 || generic->arity == type.arguments.size(), "{} takes {} types, but got {}",
+                     name, generic->arity, type.arguments.size());
+    return type;
+  }
+
+  Type named_tuple(const Definition& definition) {
+    check<FileError>(std::ranges::count(open_, &definition) == 0, "{} contains itself", definition.name);
+    open_.push_back(&definition);
+    TupleNames names = {definition.name};
+    std::vector<Type> fields;
+    for (const Stmt& field : definition.source->body) {
+      if (field.kind == Stmt::Kind::Pass) continue;
+      check<FileError>(field.kind == Stmt::Kind::Assign && field.annotation, "a field of {} has no type", names.type);
+      names.fields.emplace_back(field.targets[0].text);
+      fields.push_back(resolve(*field.annotation));
+    }
+    open_.pop_back();
+    return named(Kind::Tuple, std::move(names), std::move(fields));
+  }
+
+  Library& library_;
+  int parts_ = 0;
+  std::vector<const Definition*> open_;
+};
+
+Value tuple_as_declared(const Tuple& tuple, const Type& type) {
+  std::vector<Value> items = tuple.items();
+  for (size_t i = 0; i < items.size(); ++i) items[i] = as_declared(items[i], type.arguments[i]);
+  return Tuple(std::move(items), type.names);
+}
+
+}  // namespace
+
+Type resolve_type(Library& library, const Expr& annotation) { return TypeResolver(library).resolve(annotation); }
+
+Type defined_type(Library& library, const Definition& definition) { return TypeResolver(library).defined(definition); }
+
+Value as_declared(const Value& value, const Type& type) {
+  if (type.kind == Kind::Float && value.is_int()) return value.to_float();
+  if (type.kind == Kind::Optional || type.kind == Kind::Future) return as_declared(value, type.arguments[0]);
+  if (type.kind == Kind::Tuple && value.is_tuple() && value.items().size() == type.arguments.size()) {
+    return tuple_as_declared(value.tuple(), type);
+  }
+  if (type.kind == Kind::Union && value.is_tuple() && !is_instance(value, type)) {
+    for (const Type& member : type.arguments) {
+      if (Value named = as_declared(value, member); is_instance(named, member)) return named;
+    }
+  } else if (type.kind == Kind::List && value.is_list()) {
+    for (Value& item : value.list().edit()) item = as_declared(item, type.arguments[0]);
+  } else if (type.kind == Kind::Dict && value.is_dict()) {
+    for (const auto& [key, item] : value.dict().entries()) value.dict().set(key, as_declared(item, type.arguments[1]));
+  }
+  return value;
+}
+
+}  // namespace rush::script
