@@ -17,6 +17,7 @@ struct ModelFile {
   std::shared_ptr<ir::Instance> root;
   std::map<std::string, std::string> extra_files;
   /// The inputs that one of the root's methods was traced or exported with. They are read only when asked for.
+  /// A trace keeps only the shapes of its tensors, so their elements are zeros.
   std::function<std::optional<std::vector<Value>>(const std::string& method)> example_inputs;
 };
 

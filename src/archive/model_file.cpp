@@ -1,0 +1,65 @@
+#include "archive/model_file.h"
+
+#include <algorithm>
+
+#include "archive/torchscript.h"
+#include "io/checkpoint.h"
+#include "io/file_kind.h"
+
+namespace rush::archive {
+namespace {
+
+constexpr std::string_view kWanted = "a model";
+
+int64_t count_tensors(const Value& value) {
+  int64_t count = value.is_tensor() ? 1 : 0;
+  if (value.is_dict()) {
+    for (const auto& [key, item] : value.dict().entries()) count += count_tensors(item);
+  } else if (value.is_list() || value.is_tuple()) {
+    for (const Value& item : value.items()) count += count_tensors(item);
+  }
+  return count;
+}
+
+/// `read` gives what `torch.save` wrote. It explains a pickled nn.Module itself.
+[[noreturn]] void refuse_checkpoint(FunctionRef<Value()> read) {
+  std::string contents = "a checkpoint";
+  try {
+    const Value value = read();
+    const auto holds_tensor = [](const Dict::Entry& entry) { return entry.second.is_tensor(); };
+    const bool is_state_dict = value.is_dict() && std::ranges::all_of(value.dict().entries(), holds_tensor);
+    const int64_t count = count_tensors(value);
+    contents = fmt::format("{} ({} tensor{})", is_state_dict ? "a state dict" : contents, count, count == 1 ? "" : "s");
+  } catch (const UnsupportedError&) {
+    contents += " with Python objects in it";
+  }
+  fail<FileError>(
+      "it holds {}, not a model. Read it with load_weights(), or load it into its model in Python and save that with "
+      "torch.jit.save or torch.export.save",
+      contents);
+}
+
+ModelFile read_any(const Bytes& file, const Invoke& invoke) {
+  const io::FileKind kind = io::kind_of(file.view());
+  if (kind == io::FileKind::LegacyCheckpoint) refuse_checkpoint([&] { return io::read_legacy_checkpoint(file); });
+  if (kind != io::FileKind::Zip) io::refuse_file(file.view(), kWanted);
+
+  const auto archive = std::make_shared<const io::TorchArchive>(file, kWanted);
+  check<UnsupportedError>(!archive->has("model.json"),
+                          "it has the model.json layout that TorchScript had until 2019. Load it in PyTorch 1.4 to "
+                          "1.13, and save it again with torch.jit.save");
+  if (!archive->has("constants.pkl") && archive->list("code/").empty()) {
+    refuse_checkpoint([&] { return io::read_checkpoint(*archive); });
+  }
+  return read_torchscript(archive, invoke);
+}
+
+}  // namespace
+
+ModelFile read_model(const std::string& path, const Invoke& invoke) {
+  ModelFile model;
+  io::reading_file(path, [&] { model = read_any(map_file(path), invoke); });
+  return model;
+}
+
+}  // namespace rush::archive
