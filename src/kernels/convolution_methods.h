@@ -12,4 +12,7 @@ std::shared_ptr<const Convolution> direct_convolution(const ConvolutionShape& sh
 /// One input channel and one output channel in each group.
 std::shared_ptr<const Convolution> depthwise_convolution(const ConvolutionShape& shape);
 
+/// 3x3 taps with no stride, dilation or groups, computed in square tiles of outputs whose `side` is 2 or 4.
+std::shared_ptr<const Convolution> winograd_convolution(const ConvolutionShape& shape, int64_t side);
+
 }  // namespace rush::kernels

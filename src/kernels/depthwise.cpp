@@ -22,6 +22,9 @@ namespace {
 // 7 sums, up to 7 weights and 1 input fill 15 of 16 registers.
 constexpr int kTilePixels = 7;
 
+// An image of up to 512 KB is likely to be in the second-level cache still, where prefetching would only cost time.
+constexpr int64_t kCachedImageSize = 128 * 1024;
+
 /// What the tiles of one output line share.
 struct Line {
   const float* x;        ///< The first input line under the window that lies inside the image,
@@ -30,80 +33,135 @@ struct Line {
   int64_t row_step;
   int64_t channels;
   Window width;
-  Epilogue epilogue;
-  float* y;
-  int64_t offset;  ///< Of the line in `y`.
+  Finisher finisher;
+  int64_t offset;  ///< Of the line in the output.
+  bool prefetches;
 };
 
-/// Adds `Taps` undilated taps of one row, the first of which reads `column` for the first pixel. A `Stride` of zero
-/// stands for any stride, and takes one tap at a time.
-template <int Taps, int Stride, bool Inside, typename Lanes>
-HWY_INLINE void add_taps(const Line& line, const float* x, const float* weights, int64_t column, Lanes lanes,
-                         Vector (&sums)[kTilePixels]) {
-  constexpr int kSpacing = Stride != 0 ? Stride : 1;
-  const int64_t step = Stride != 0 ? 1 : line.width.stride;
-  Vector taps[Taps];
-  RUSHLIGHT_UNROLL
-  for (int tap = 0; tap < Taps; ++tap) taps[tap] = lanes.load(weights + tap * line.channels);
-  RUSHLIGHT_UNROLL
-  for (int i = 0; i < (kTilePixels - 1) * kSpacing + Taps; ++i, column += step) {
-    if (!Inside && static_cast<uint64_t>(column) >= line.width.input) continue;
-    const Vector input = lanes.load(x + column * line.channels);
-    RUSHLIGHT_UNROLL
-    for (int pixel = 0; pixel < kTilePixels; ++pixel) {
-      const int tap = i - pixel * kSpacing;
-      if (tap >= 0 && tap < Taps) sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
-    }
-  }
-}
+using Sums = Vector[kTilePixels][1];
 
-template <int Taps, int Stride, bool Inside, typename Lanes>
-HWY_INLINE void convolve_tile(const Line& line, int64_t pixel, int64_t channel, Lanes lanes) {
+/// Any window, any place in the line, and any number of channels: one load and one test for each product.
+template <typename Lanes>
+HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t channel, Lanes lanes) {
   const Window& width = line.width;
-  const int64_t taps = Stride != 0 ? Taps : width.taps;
-  Vector sums[kTilePixels];
+  Sums sums;
   RUSHLIGHT_UNROLL
-  for (Vector& sum : sums) sum = zeros();
+  for (auto& sum : sums) sum[0] = zeros();
+  const float* weights = line.weights + channel;
   for (int64_t row = 0; row < line.rows; ++row) {
-    for (int64_t tap = 0; tap < taps; tap += Taps) {
-      add_taps<Taps, Stride, Inside>(line, line.x + row * line.row_step + channel,
-                                     line.weights + (row * taps + tap) * line.channels + channel,
-                                     pixel * width.stride - width.padding + tap * width.dilation, lanes, sums);
+    const float* x = line.x + row * line.row_step + channel;
+    for (int64_t tap = 0; tap < width.taps; ++tap) {
+      const Vector weight = lanes.load(weights + (row * width.taps + tap) * line.channels);
+      int64_t column = pixel * width.stride - width.padding + tap * width.dilation;
+      RUSHLIGHT_UNROLL
+      for (auto& sum : sums) {
+        if (static_cast<uint64_t>(column) < width.input) {
+          sum[0] = hn::MulAdd(lanes.load(x + column * line.channels), weight, sum[0]);
+        }
+        column += width.stride;
+      }
     }
   }
   const int64_t offset = line.offset + pixel * line.channels + channel;
-  finish(line.epilogue, sums, {line.y, offset, line.channels, channel, width.output - pixel}, lanes);
+  line.finisher.store(sums, {offset, line.channels, channel, width.output - pixel}, lanes);
 }
 
-HWY_NOINLINE void convolve_last_channels(const Line& line, int64_t pixel, int64_t channel) {
-  convolve_tile<1, 0, false>(line, pixel, channel, Part{line.channels - channel});
+HWY_NOINLINE void convolve_any_tiles(const Line& line, int64_t pixel, int64_t first_channel) {
+  for_each_vector(line.channels - first_channel,
+                  [&](int64_t i, auto lanes) { convolve_any_tile(line, pixel, first_channel + i, lanes); });
 }
+
+/// A full tile under an undilated window, of which only half a window at either end can lie outside the image.
+template <int Taps, int Stride>
+struct RegularTile {
+  static constexpr int kColumns = (kTilePixels - 1) * Stride + Taps;
+  static constexpr int kMargin = Taps / 2;
+
+  RegularTile(const Window& width, int64_t pixel)
+      : begin(width.padding - pixel * Stride), end(begin + width.input), pixel(pixel) {}
+
+  bool fits(const Window& width) const {
+    return pixel + kTilePixels <= width.output && begin <= kMargin && end >= kColumns - kMargin;
+  }
+
+  /// `x` points at column `kMargin`, the first that is sure to exist.
+  HWY_INLINE void add_row(const float* x, const float* weights, int64_t channels, Sums& sums) const {
+    Vector taps[Taps];
+    RUSHLIGHT_UNROLL
+    for (int tap = 0; tap < Taps; ++tap) taps[tap] = load(weights + tap * channels);
+    RUSHLIGHT_UNROLL
+    for (int column = 0; column < kColumns; ++column) {
+      if ((column < kMargin && column < begin) || (column >= kColumns - kMargin && column >= end)) continue;
+      const Vector input = load(x + (column - kMargin) * channels);
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < kTilePixels; ++i) {
+        const int tap = column - i * Stride;
+        if (tap >= 0 && tap < Taps) sums[i][0] = hn::MulAdd(input, taps[tap], sums[i][0]);
+      }
+    }
+  }
+
+  /// Computes the channels that fill whole vectors, and returns their number.
+  HWY_INLINE int64_t convolve(const Line& line) const {
+    const int64_t channels = line.channels;
+    const int64_t rows = line.rows;
+    const int64_t row_step = line.row_step;
+    const int64_t offset = line.offset + pixel * channels;
+    const float* x = line.x + (kMargin - begin) * channels;
+    const float* weights = line.weights;
+    int64_t channel = 0;
+    for (; channel + kLanes <= channels; channel += kLanes) {
+      if (line.prefetches) {
+        // The tile reads across its pixels, which the hardware can't follow. Fetch what the next line's tile adds.
+        for (int row = 0; row < Stride; ++row) {
+          prefetch_span<kTilePixels * Stride * kLanes>(x, (rows + row) * row_step + channel * kTilePixels * Stride);
+        }
+        line.finisher.prefetch_tile<1, kTilePixels>(offset + kTilePixels * (channels + channel), 0);
+      }
+
+      Sums sums;
+      RUSHLIGHT_UNROLL
+      for (auto& sum : sums) sum[0] = zeros();
+      for (int64_t row = 0; row < rows; ++row) {
+        add_row(x + row * row_step + channel, weights + row * Taps * channels + channel, channels, sums);
+      }
+      line.finisher.store(sums, {offset + channel, channels, channel, kTilePixels}, Whole());
+    }
+    return channel;
+  }
+
+  int64_t begin;  ///< The image's columns, counted from the tile's first.
+  int64_t end;
+  int64_t pixel;
+};
 
 template <int Taps, int Stride>
-void convolve_line(const Line& line) {
-  const Window& width = line.width;
-  const int64_t whole = line.channels / kLanes * kLanes;
-  for (int64_t pixel = 0; pixel < width.output; pixel += kTilePixels) {
-    const int64_t first = pixel * width.stride - width.padding;
-    const int64_t last = first + (kTilePixels - 1) * width.stride + (width.taps - 1) * width.dilation;
-    if (first >= 0 && last < width.input) {
-      for (int64_t c = 0; c < whole; c += kLanes) convolve_tile<Taps, Stride, true>(line, pixel, c, Whole());
-    } else {
-      for (int64_t c = 0; c < whole; c += kLanes) convolve_tile<Taps, Stride, false>(line, pixel, c, Whole());
-    }
-    if (whole < line.channels) convolve_last_channels(line, pixel, whole);
-    activate(line.epilogue.activation, line.y + line.offset + pixel * line.channels,
-             std::min<int64_t>(kTilePixels, width.output - pixel), line.channels, line.channels);
-  }
+HWY_NOINLINE int64_t convolve_regular_tiles(const Line& line, int64_t pixel) {
+  const RegularTile<Taps, Stride> tile(line.width, pixel);
+  return tile.fits(line.width) ? tile.convolve(line) : 0;
 }
 
-auto choose_line_kernel(const Window& width) {
-  if (width.dilation == 1 && width.stride <= 2) {
-    if (width.taps == 3) return width.stride == 1 ? convolve_line<3, 1> : convolve_line<3, 2>;
-    if (width.taps == 5) return width.stride == 1 ? convolve_line<5, 1> : convolve_line<5, 2>;
-    if (width.taps == 7) return width.stride == 1 ? convolve_line<7, 1> : convolve_line<7, 2>;
+using TileKernel = int64_t (*)(const Line& line, int64_t pixel);
+
+TileKernel choose_regular_kernel(const Window& width) {
+  if (width.dilation != 1 || width.stride > 2) return nullptr;
+  if (width.taps == 3) return width.stride == 1 ? convolve_regular_tiles<3, 1> : convolve_regular_tiles<3, 2>;
+  if (width.taps == 5) return width.stride == 1 ? convolve_regular_tiles<5, 1> : convolve_regular_tiles<5, 2>;
+  if (width.taps == 7) return width.stride == 1 ? convolve_regular_tiles<7, 1> : convolve_regular_tiles<7, 2>;
+  return nullptr;
+}
+
+void convolve_line(const Line& line, TileKernel regular) {
+  const int64_t pixels = line.width.output;
+  // The last tile moves back to be a full one, and computes some pixels a second time.
+  const int64_t last = pixels >= kTilePixels && !line.finisher.in_place() ? pixels - kTilePixels : pixels;
+  for (int64_t next = 0; next < pixels; next += kTilePixels) {
+    const int64_t pixel = std::min(next, last);
+    const int64_t done = regular != nullptr ? regular(line, pixel) : 0;
+    if (done < line.channels) convolve_any_tiles(line, pixel, done);
+    line.finisher.activate(line.offset + pixel * line.channels, std::min<int64_t>(kTilePixels, pixels - pixel),
+                           line.channels, line.channels);
   }
-  return convolve_line<1, 0>;
 }
 
 }  // namespace
@@ -114,7 +172,7 @@ void convolve_depthwise(const ConvolutionShape& shape, int64_t begin, int64_t en
   const Window& height = shape.height;
   const int64_t channels = shape.groups;
   const int64_t line_size = shape.width.input * channels;
-  const auto kernel = choose_line_kernel(shape.width);
+  const TileKernel regular = choose_regular_kernel(shape.width);
   for (int64_t index = begin; index < end; ++index) {
     const int64_t top = index % height.output * height.stride - height.padding;
     const int64_t first_tap = ceil_div(std::max<int64_t>(-top, 0), height.dilation);
@@ -125,14 +183,14 @@ void convolve_depthwise(const ConvolutionShape& shape, int64_t begin, int64_t en
               height.dilation * line_size,
               channels,
               shape.width,
-              epilogue,
-              y,
-              index * shape.width.output * channels};
+              {epilogue, y},
+              index * shape.width.output * channels,
+              height.input * line_size > kCachedImageSize};
     if (line.rows > 0) {
       line.x += (index / height.output * height.input + top + first_tap * height.dilation) * line_size;
       line.weights += first_tap * shape.width.taps * channels;
     }
-    kernel(line);
+    convolve_line(line, regular);
   }
 }
 

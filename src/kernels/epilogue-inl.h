@@ -14,57 +14,88 @@
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 
-/// Whether `finish` applies the activation. The others need more registers than a tile of sums leaves free.
-HWY_INLINE bool clamps_in_registers(const Activation& activation) {
-  return activation.function == Unary::Clamp && !std::isunordered(activation.alpha, activation.beta);
-}
-
-/// Where a vector's worth of columns goes, for several consecutive rows of an output.
+/// Where a tile of sums goes.
 struct Destination {
-  float* output;
-  int64_t offset;  ///< Of the first vector, in the output and in the residual.
+  int64_t offset;  ///< Of the first sum, in the output and in the residual.
   int64_t stride;
   int64_t column;
-  int64_t rows;
+  int64_t rows;  ///< Any further rows of the tile are dropped.
 };
 
-/// Applies the first half to `sums` and stores them. Those beyond `to.rows` are dropped.
-template <int Rows, typename Lanes>
-HWY_INLINE void finish(const Epilogue& epilogue, Vector (&sums)[Rows], const Destination& to, Lanes lanes) {
-  if (epilogue.scale != nullptr) {
-    const Vector scale = lanes.load(epilogue.scale + to.column);
-    RUSHLIGHT_UNROLL
-    for (Vector& sum : sums) sum = sum * scale;
+/// An epilogue and its output, with the decisions that are the same for every tile already made.
+class Finisher {
+ public:
+  Finisher(const Epilogue& epilogue, float* output) : epilogue_(epilogue), output_(output) {
+    // Only a clamp is done in registers. The others need more of them than a tile leaves free.
+    Activation& activation = epilogue_.activation;
+    if (activation.function != Unary::Clamp || std::isunordered(activation.alpha, activation.beta)) return;
+    has_floor_ = true;
+    has_ceiling_ = activation.beta != kInfinity;
+    activation.function = Unary::Identity;
   }
-  if (epilogue.bias != nullptr) {
-    const Vector bias = lanes.load(epilogue.bias + to.column);
-    RUSHLIGHT_UNROLL
-    for (Vector& sum : sums) sum = sum + bias;
-  }
-  if (epilogue.residual != nullptr) {
-    RUSHLIGHT_UNROLL
-    for (int row = 0; row < Rows; ++row) {
-      if (row < to.rows) sums[row] = sums[row] + lanes.load(epilogue.residual + to.offset + row * to.stride);
-    }
-  }
-  if (clamps_in_registers(epilogue.activation)) {
-    const Vector low = splat(epilogue.activation.alpha);
-    const Vector high = splat(epilogue.activation.beta);
-    RUSHLIGHT_UNROLL
-    for (Vector& sum : sums) sum = clamp(sum, low, high);
-  }
-  RUSHLIGHT_UNROLL
-  for (int row = 0; row < Rows; ++row) {
-    if (row < to.rows) lanes.store(sums[row], to.output + to.offset + row * to.stride);
-  }
-}
 
-/// The second half, for rows that were just stored and are still in the first-level cache.
-HWY_INLINE void activate(const Activation& activation, float* values, int64_t rows, int64_t columns, int64_t stride) {
-  if (activation.function == Unary::Identity || clamps_in_registers(activation)) return;
-  if (columns == stride) return kernels::unary(activation, values, values, rows * columns);
-  for (int64_t row = 0; row < rows; ++row, values += stride) kernels::unary(activation, values, values, columns);
-}
+  /// Applies the first half to `sums` and stores them. `resume` first adds the partial sums that the output holds.
+  template <int Rows, int Vectors, typename Lanes>
+  HWY_INLINE HWY_FLATTEN void store(Vector (&sums)[Rows][Vectors], const Destination to, Lanes lanes,
+                                    bool resume = false) const {
+    const auto each = [&](const auto& action) {
+      RUSHLIGHT_UNROLL
+      for (auto& row : sums) {
+        RUSHLIGHT_UNROLL
+        for (int v = 0; v < Vectors; ++v) action(row[v], v * kLanes);
+      }
+    };
+    // For an array laid out like the output.
+    const auto each_in = [&](auto* values, const auto& action) {
+      values += to.offset;
+      RUSHLIGHT_UNROLL
+      for (int row = 0; row < Rows; ++row) {
+        if (row > 0 && row >= to.rows) break;
+        if (row > 0) values += to.stride;
+        RUSHLIGHT_UNROLL
+        for (int v = 0; v < Vectors; ++v) action(sums[row][v], values + v * kLanes);
+      }
+    };
+    const auto add = [&](Vector& sum, const float* term) { sum = sum + lanes.load(term); };
+    const auto& [scale, bias, residual, activation] = epilogue_;
+    if (resume) each_in(output_, add);
+    if (scale != nullptr) each([&, from = scale + to.column](Vector& sum, int i) { sum = sum * lanes.load(from + i); });
+    if (bias != nullptr) each([&, from = bias + to.column](Vector& sum, int i) { add(sum, from + i); });
+    if (residual != nullptr) each_in(residual, add);
+    if (has_floor_) each([low = activation.alpha](Vector& sum, int) { sum = at_least(sum, splat(low)); });
+    if (has_ceiling_) each([high = activation.beta](Vector& sum, int) { sum = at_most(sum, splat(high)); });
+    each_in(output_, [&](Vector sum, float* address) { lanes.store(sum, address); });
+  }
+
+  /// Whether `store` must not be repeated, because it overwrites the residual that it reads.
+  bool in_place() const { return epilogue_.residual == output_; }
+
+  /// The second half, for rows that were just stored and are still in the first-level cache.
+  HWY_INLINE void activate(int64_t offset, int64_t rows, int64_t columns, int64_t stride) const {
+    const Activation& activation = epilogue_.activation;
+    if (activation.function == Unary::Identity) return;
+    float* values = output_ + offset;
+    if (columns == stride) return kernels::unary(activation, values, values, rows * columns);
+    for (int64_t row = 0; row < rows; ++row, values += stride) kernels::unary(activation, values, values, columns);
+  }
+
+  /// Asks for the cache lines that a later `store` at `offset` will touch.
+  template <int Rows, int Vectors>
+  HWY_INLINE HWY_FLATTEN void prefetch_tile(int64_t offset, int64_t stride) const {
+    const auto fetch = [&](const float* values) {
+      RUSHLIGHT_UNROLL
+      for (int row = 0; row < Rows; ++row) prefetch_span<Vectors * kLanes>(values, offset + row * stride);
+    };
+    fetch(output_);
+    if (epilogue_.residual != nullptr) fetch(epilogue_.residual);
+  }
+
+ private:
+  Epilogue epilogue_;
+  float* output_;
+  bool has_floor_ = false;
+  bool has_ceiling_ = false;
+};
 
 }  // namespace rush::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

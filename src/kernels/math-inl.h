@@ -74,15 +74,19 @@ HWY_INLINE Vector expm1(Vector x) {
   return hn::MulAdd(excess, scale, scale - splat(1.0f));
 }
 
-/// `1 + exp(x)`, the denominator of the logistic functions.
-HWY_INLINE Vector one_plus_exp(Vector x) {
-  const auto [rounded, excess] = split_exp(clamp(x, splat(-20.0f), splat(89.0f)));
-  // Half the power and twice the rest, so that 2^128 overflows only if the result does.
-  return hn::MulAdd(hn::MulAdd(excess, splat(2.0f), splat(2.0f)), power_of_two(rounded - splat(1.0f)), splat(1.0f));
+/// `1 + exp(-x)`. Some networks spend much of their time here, so it has its own polynomial, which is a term shorter.
+HWY_INLINE Vector logistic_denominator(Vector x) {
+  x = clamp(x, splat(-89.0f), splat(20.0f));
+  // exp(-x) = 2^(n - 1) * 2 exp(-r). With half the power, n = 128 overflows only if the result does.
+  const Vector rounded = hn::NegMulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder - 1));
+  const Vector n = rounded - splat(kRounder - 1);
+  const Vector r = hn::MulAdd(n, splat(kLn2Low), hn::MulAdd(n, splat(kLn2High), x));
+  const Vector twice = polynomial(r, 2.0f, -1.9999994f, 0.99998295f, -0.333353f, 0.083796315f, -0.016578967f);
+  return hn::MulAdd(twice, power_of_two(rounded), splat(1.0f));
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return splat(1.0f) / one_plus_exp(hn::Neg(x)); }
-HWY_INLINE Vector silu(Vector x) { return x / one_plus_exp(hn::Neg(x)); }
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1.0f) / logistic_denominator(x); }
+HWY_INLINE Vector silu(Vector x) { return x / logistic_denominator(x); }
 
 HWY_INLINE Vector tanh(Vector x) {
   const Vector e = expm1(hn::Abs(x) * splat(-2.0f));
@@ -132,8 +136,8 @@ HWY_INLINE Vector gelu(Vector x) {
 
 /// `x (1 + tanh(u)) / 2`, which is `x sigmoid(2u)`, for `u = sqrt(2 / pi) (x + 0.044715 x^3)`.
 HWY_INLINE Vector gelu_tanh(Vector x) {
-  constexpr float kSlope = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x / one_plus_exp(x * polynomial(x * x, kSlope, kSlope * 0.044715f));
+  constexpr float kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / logistic_denominator(x * polynomial(x * x, kSlope, kSlope * 0.044715f));
 }
 
 }  // namespace rush::kernels::HWY_NAMESPACE

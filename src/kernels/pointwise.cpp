@@ -15,8 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 namespace {
 
+/// Each function is one long chain of dependent instructions, so several vectors are taken at once.
 template <typename Function>
-HWY_NOINLINE void map(const float* x, float* y, int64_t count, Function function) {
+RUSHLIGHT_INTERLEAVE void map(const float* x, float* y, int64_t count, Function function) {
+  constexpr int kVectors = 4;
+  for (; count >= kVectors * kLanes; count -= kVectors * kLanes, x += kVectors * kLanes, y += kVectors * kLanes) {
+    Vector results[kVectors];
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectors; ++v) results[v] = function(load(x + v * kLanes));
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(results[v], y + v * kLanes);
+  }
   for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(function(lanes.load(x + i)), y + i); });
 }
 

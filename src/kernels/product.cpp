@@ -20,11 +20,12 @@ namespace {
 // A strip of A this deep takes 12 KB, and so stays in the first-level cache while B streams past it.
 constexpr int64_t kBlockDepth = 512;
 
-// 96 KB of B. The next block arrives while this one is in use, and A and C pass through the same cache.
-constexpr int64_t kBlockSize = 24 * 1024;
+// 128 KB of B. The next block arrives while this one is in use, and A and C pass through the same cache.
+constexpr int64_t kBlockSize = 32 * 1024;
 
-constexpr int64_t kCacheLine = 64;
-constexpr Epilogue kNoEpilogue;
+// The next block is prefetched during this many strips: slowly enough for main memory to keep up, and no more slowly,
+// because the loop that prefetches is the slower one.
+constexpr int64_t kPrefetchingStrips = 6;
 
 /// Walks over the starts of A's rows without dividing.
 class RowCursor {
@@ -66,10 +67,23 @@ const float* block_start(const Product& product, int64_t depth, int64_t column) 
   return product.packed_b + column * product.shape.k + depth * kPanelWidth;
 }
 
+/// Blocks are made equally wide, since each prefetches only as much of the next as it reads itself.
+int64_t block_width(int64_t columns, int64_t depth) {
+  if (columns * depth <= kBlockSize) return columns;
+  const int64_t panels = ceil_div(columns, kPanelWidth);
+  const int64_t blocks = ceil_div(panels, std::max<int64_t>(kBlockSize / (depth * kPanelWidth), 1));
+  return ceil_div(panels, blocks) * kPanelWidth;
+}
+
 /// Multiplies by one block of B. Meanwhile each strip prefetches its share of the block at `next`, if there is one.
 void multiply_block(const Product& product, Range rows, Range depth, Range columns, const float* next) {
   const bool last = depth.end == std::min(product.shape.k, product.depth_limit);
-  Strip strip{&product, last ? &product.epilogue : &kNoEpilogue, depth, columns};
+  Strip strip{{last ? product.epilogue : Epilogue{}, product.c},
+              product.packed_b,
+              product.shape.k,
+              product.c_stride,
+              depth,
+              columns};
   strip.run_length = product.shape.k / std::ssize(product.a.runs);
   strip.first_run = product.a.runs.data();
   if (depth.begin > 0) {
@@ -78,25 +92,26 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
   }
 
   const int64_t strips = ceil_div(rows.size(), kTileRows);
-  if (next != nullptr && strips > 1) {
-    strip.prefetch_distance =
-        reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(block_start(product, depth.begin, columns.begin));
-    strip.prefetch_step = std::min(ceil_div(kStepsPerPrefetch * kPanelWidth * sizeof(float), strips), kCacheLine);
+  const int64_t prefetching = next != nullptr && strips > 1 ? std::min(strips, kPrefetchingStrips) : 0;
+  if (prefetching > 0) {
+    const float* start = block_start(product, depth.begin, columns.begin);
+    strip.prefetch_distance = reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(start);
+    strip.prefetch_step = std::min(ceil_div(kPanelWidth * sizeof(float), prefetching), kCacheLine);
   }
 
   // The strips are equally tall, give or take a row: a last one of one or two rows would wait on its own sums.
   const int64_t height = rows.size() / strips;
   const int64_t taller = rows.size() % strips;
   RowCursor cursor(product.a, rows.begin);
-  strip.first_row = rows.begin;
+  strip.offset = rows.begin * product.c_stride;
   for (int64_t index = 0; index < strips; ++index) {
     const int64_t count = height + (index < taller ? 1 : 0);
+    if (index == prefetching) strip.prefetch_step = 0;
     for (int r = 0; r < count; ++r) strip.rows[r] = cursor.next();
     multiply_rows(strip, count);
-    activate(strip.epilogue->activation, product.c + strip.first_row * product.c_stride + columns.begin, count,
-             columns.size(), product.c_stride);
-    strip.first_row += count;
-    strip.prefetch_distance += depth.size() / kStepsPerPrefetch * strip.prefetch_step;
+    strip.finisher.activate(strip.offset + columns.begin, count, columns.size(), product.c_stride);
+    strip.offset += count * product.c_stride;
+    strip.prefetch_distance += depth.size() * strip.prefetch_step;
   }
 }
 
@@ -107,12 +122,9 @@ void multiply(const Product& product, Range rows, Range columns) {
   const int64_t k = std::min(product.shape.k, product.depth_limit);
   // Partial sums wait in C, which they can't do if C still holds the residual.
   const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
-  const int64_t depth = whole_depth ? k : round_up(ceil_div(k, ceil_div(k, kBlockDepth)), kStepsPerPrefetch);
+  const int64_t depth = whole_depth ? k : ceil_div(k, ceil_div(k, kBlockDepth));
   // A single strip reads B only once, so there is nothing to keep in the cache.
-  const int64_t width =
-      rows.size() <= kTileRows
-          ? columns.size()
-          : std::max<int64_t>(kBlockSize / kPanelWidth / std::max<int64_t>(depth, 1), 1) * kPanelWidth;
+  const int64_t width = rows.size() <= kTileRows ? columns.size() : block_width(columns.size(), depth);
 
   for (int64_t column = columns.begin; column < columns.end; column += width) {
     const Range across{column, std::min(column + width, columns.end)};

@@ -38,17 +38,20 @@ double sum_row(const float* x, int64_t count) {
 }
 
 void layer_norm_row(const LayerNorm& norm, const float* x, float* y, int64_t count) {
-  // The mean is kept in two parts: far from zero, the rounding of the first can be as large as the spread.
   const double share = 1.0 / count;
-  const Vector rough_mean = splat(sum_row(x, count) * share);
-  const Vector rest_of_mean =
-      splat(sum(count, [&](int64_t i, auto lanes) { return lanes.load(x + i) - rough_mean; }) * share);
-  const auto centred = [&](int64_t i, auto lanes) { return lanes.load(x + i) - rough_mean - rest_of_mean; };
-  const double variance =
-      sum(count, [&](int64_t i, auto lanes) { return centred(i, lanes) * centred(i, lanes); }) * share;
-  const Vector scale = splat(1 / std::sqrt(static_cast<float>(variance + norm.epsilon)));
-  for_each_vector(count, [&, norm](int64_t i, auto lanes) {
-    Vector v = centred(i, lanes) * scale;
+  const float mean = sum_row(x, count) * share;
+  float rest_of_mean = 0;
+  const auto centred = [&](int64_t i, auto lanes) { return lanes.load(x + i) - splat(mean) - splat(rest_of_mean); };
+  const auto square = [&](int64_t i, auto lanes) { return centred(i, lanes) * centred(i, lanes); };
+  float variance = sum(count, square) * share;
+  if (mean * mean > variance) {
+    // This far from zero, the rounding of the mean shows against the spread.
+    rest_of_mean = sum(count, centred) * share;
+    variance = sum(count, square) * share;
+  }
+  const Vector scale = splat(1 / std::sqrt(variance + norm.epsilon));
+  for_each_vector(count, [=](int64_t i, auto lanes) {
+    Vector v = (lanes.load(x + i) - splat(mean) - splat(rest_of_mean)) * scale;
     if (norm.weight != nullptr) v = v * lanes.load(norm.weight + i);
     if (norm.bias != nullptr) v = v + lanes.load(norm.bias + i);
     lanes.store(v, y + i);

@@ -21,106 +21,100 @@ constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 // Two multiply-add units with a latency of four cycles need eight independent sums.
 constexpr int kSumsInFlight = 8;
 
-constexpr int kStepsPerPrefetch = 4;
+// Rows are split evenly, so a strip with fewer than this is the only one, and has nothing to prefetch for.
+constexpr int kLeastSplitRows = kTileRows / 2;
 
 /// Up to `kTileRows` rows of a product, over one block of B.
 struct Strip {
-  const Product* product;
-  const Epilogue* epilogue;  ///< Empty until the last block of the depth.
+  Finisher finisher;  ///< Has no epilogue until the last block of the depth.
+  const float* packed_b;
+  int64_t k;
+  int64_t c_stride;
   Range depth;
   Range columns;
   int64_t run_length;
   const int64_t* first_run;  ///< The run in which `depth` begins,
   int64_t skipped;           ///< and how far into it.
-  int64_t first_row;
+  int64_t offset;            ///< Of the first row in C.
   const float* rows[kTileRows];
+
   int64_t prefetch_distance;  ///< In bytes, from where a tile starts reading B to where it starts prefetching.
-  int64_t prefetch_step;      ///< In bytes.
+  int64_t prefetch_step;      ///< In bytes for each step of the depth. Zero turns prefetching off.
 };
 
-/// `Rows` by `Vectors` sums. More than `kPanelVectors` vectors span several panels.
+/// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
 template <int Rows, int Vectors>
-struct Tile {
-  static constexpr int64_t kWidth = std::min(Vectors, kPanelVectors) * kLanes;
-
-  Vector sums[Vectors][Rows];
-
-  HWY_INLINE void step(const float* const (&rows)[Rows], int64_t i, const float* b, int64_t panel_size) {
-    Vector weights[Vectors];
+HWY_INLINE void add_step(const float* const (&rows)[Rows], int64_t i, const float* b, int64_t panel_size,
+                         Vector (&sums)[Rows][Vectors]) {
+  Vector weights[Vectors];
+  RUSHLIGHT_UNROLL
+  for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes);
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    const Vector value = splat(rows[r][i]);
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      weights[v] = load(b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes);
-    RUSHLIGHT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const Vector value = splat(rows[r][i]);
-      RUSHLIGHT_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[v][r] = hn::MulAdd(value, weights[v], sums[v][r]);
-    }
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(value, weights[v], sums[r][v]);
   }
-
-  HWY_INLINE void accumulate(const Strip& strip, int64_t column) {
-    const float* rows[Rows];
-    RUSHLIGHT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      rows[r] = strip.rows[r];
-      RUSHLIGHT_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[v][r] = zeros();
-    }
-    const int64_t k = strip.product->shape.k;
-    const float* b = strip.product->packed_b + column * k + strip.depth.begin * kWidth;
-    // An integer, because it may pass the end of B, where prefetching is harmless and a pointer is not allowed.
-    uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
-    const int64_t* run = strip.first_run;
-    for (int64_t left = strip.depth.size(), skipped = strip.skipped; left > 0; ++run, skipped = 0) {
-      const int64_t length = std::min(left, strip.run_length - skipped);
-      left -= length;
-      int64_t i = *run + skipped;
-      const int64_t end = i + length;
-      for (; i + kStepsPerPrefetch <= end; i += kStepsPerPrefetch, ahead += strip.prefetch_step) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-        RUSHLIGHT_UNROLL
-        for (int j = 0; j < kStepsPerPrefetch; ++j, b += kWidth) step(rows, i + j, b, k * kWidth);
-      }
-      for (; i < end; ++i, b += kWidth) step(rows, i, b, k * kWidth);
-    }
-  }
-};
-
-/// Adds what earlier blocks of the depth left in C, and stores the sums.
-template <int Rows, typename Lanes>
-HWY_INLINE void store_sums(const Strip& strip, Vector (&sums)[Rows], int64_t rows, int64_t column, Lanes lanes) {
-  const int64_t stride = strip.product->c_stride;
-  const Destination to{strip.product->c, strip.first_row * stride + column, stride, column, rows};
-  if (strip.depth.begin > 0) {
-    RUSHLIGHT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      if (r < rows) sums[r] = sums[r] + lanes.load(to.output + to.offset + r * stride);
-    }
-  }
-  finish(*strip.epilogue, sums, to, lanes);
 }
 
-/// The last few columns of C. Every tile shares this code, which is long and seldom runs.
-HWY_NOINLINE inline void store_ragged_sums(const Strip& strip, Vector (&sums)[kTileRows], int rows, int64_t column) {
-  store_sums(strip, sums, rows, column, Part{strip.columns.end - column});
+// The loops over the depth are not unrolled: GCC then runs out of registers, and there is nothing to gain.
+template <int Rows, int Vectors>
+HWY_INLINE void accumulate(const Strip& strip, int64_t column, Vector (&sums)[Rows][Vectors]) {
+  constexpr int64_t kWidth = std::min(Vectors, kPanelVectors) * kLanes;
+  const float* rows[Rows];
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    rows[r] = strip.rows[r];
+    RUSHLIGHT_UNROLL
+    for (Vector& sum : sums[r]) sum = zeros();
+  }
+  const int64_t panel_size = strip.k * kWidth;
+  const float* b = strip.packed_b + column * strip.k + strip.depth.begin * kWidth;
+  const int64_t prefetch_step = Rows >= kLeastSplitRows ? strip.prefetch_step : 0;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
+  const int64_t* run = strip.first_run;
+  for (int64_t left = strip.depth.size(), skipped = strip.skipped; left > 0; ++run, skipped = 0) {
+    const int64_t length = std::min(left, strip.run_length - skipped);
+    left -= length;
+    int64_t i = *run + skipped;
+    const int64_t end = i + length;
+    if (prefetch_step == 0) {
+      for (; i < end; ++i, b += kWidth) add_step(rows, i, b, panel_size, sums);
+    } else {
+      for (; i < end; ++i, b += kWidth, ahead += prefetch_step) {
+        prefetch(ahead);
+        add_step(rows, i, b, panel_size, sums);
+      }
+    }
+  }
+}
+
+/// Stores a tile that overhangs the last column. Every size of tile shares this code, which is long and seldom runs.
+HWY_NOINLINE inline void store_ragged(const Strip& strip, const Vector* sums, int rows, int vectors, int64_t column) {
+  for_each_vector(strip.columns.end - column, [&](int64_t i, auto lanes) {
+    Vector part[kTileRows][1];
+    for (int r = 0; r < kTileRows; ++r) part[r][0] = sums[std::min(r, rows - 1) * vectors + i / kLanes];
+    strip.finisher.store(part, {strip.offset + column + i, strip.c_stride, column + i, rows}, lanes,
+                         strip.depth.begin > 0);
+  });
 }
 
 /// Covers the strip with tiles from `column` on, for as long as the last vector of a tile holds a column.
 template <int Rows, int Vectors>
 HWY_NOINLINE int64_t multiply_tiles(const Strip& strip, int64_t column) {
   for (; column + (Vectors - 1) * kLanes < strip.columns.end; column += Vectors * kLanes) {
-    Tile<Rows, Vectors> tile;
-    tile.accumulate(strip, column);
-    RUSHLIGHT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      if (v + 1 < Vectors || column + Vectors * kLanes <= strip.columns.end) {
-        store_sums(strip, tile.sums[v], Rows, column + v * kLanes, Whole());
-      } else {
-        Vector ragged[kTileRows];
-        RUSHLIGHT_UNROLL
-        for (int r = 0; r < kTileRows; ++r) ragged[r] = tile.sums[v][std::min(r, Rows - 1)];
-        store_ragged_sums(strip, ragged, Rows, column + v * kLanes);
-      }
+    if constexpr (Rows >= kLeastSplitRows) {
+      strip.finisher.prefetch_tile<Rows, Vectors>(strip.offset + Rows * strip.c_stride + column, strip.c_stride);
+    }
+    Vector sums[Rows][Vectors];
+    accumulate(strip, column, sums);
+    if (column + Vectors * kLanes <= strip.columns.end) {
+      strip.finisher.store(sums, {strip.offset + column, strip.c_stride, column, Rows}, Whole(), strip.depth.begin > 0);
+    } else {
+      Vector spilled[Rows * Vectors];  // A copy, since an array whose address is taken can't live in registers.
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < Rows * Vectors; ++i) spilled[i] = sums[i / Vectors][i % Vectors];
+      store_ragged(strip, spilled, Rows, Vectors, column);
     }
   }
   return column;

@@ -17,6 +17,13 @@
 // GCC at -O2 keeps an array of vectors in registers only if every loop over it is unrolled.
 #define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
 
+// For a function with independent chains of instructions. On x86, GCC would emit them one after the other.
+#if HWY_COMPILER_GCC_ACTUAL
+#define RUSHLIGHT_INTERLEAVE HWY_NOINLINE HWY_FLATTEN __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define RUSHLIGHT_INTERLEAVE HWY_NOINLINE HWY_FLATTEN
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 
@@ -28,6 +35,7 @@ using Vector = hn::Vec<Floats>;
 
 constexpr int64_t kLanes = hn::MaxLanes(Floats());
 constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
+constexpr int64_t kCacheLine = 64;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
@@ -89,6 +97,19 @@ struct Part {
 
 HWY_INLINE Vector load(const float* from) { return Whole().load(from); }
 HWY_INLINE void store(Vector v, float* to) { Whole().store(v, to); }
+
+/// Takes an integer, because the address may lie outside any array, which is harmless here but not for a pointer.
+HWY_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// Asks for `Count` values from `values[offset]` on.
+template <int64_t Count>
+HWY_INLINE void prefetch_span(const float* values, int64_t offset) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(values) + offset * sizeof(float);
+  RUSHLIGHT_UNROLL
+  for (int64_t byte = 0; byte < Count * sizeof(float); byte += kCacheLine) prefetch(address + byte);
+}
 
 /// Covers `[0, count)` with calls of `body(index, lanes)`, where `lanes` is a `Whole` or, at the end, a `Part`.
 template <typename Body>

@@ -42,6 +42,14 @@ std::vector<double> convolve(const ConvolutionShape& shape, const Array& x, cons
   return y;
 }
 
+void run(const Convolution& convolution, const Array& x, const Array& weights, const Epilogue& epilogue,
+         const Array& y) {
+  const Array packed = Array::aligned(convolution.packed_size());
+  const Array scratch = Array::aligned(convolution.scratch_size());
+  convolution.pack(weights.data(), packed.data());
+  convolution.run(x.data(), packed.data(), y.data(), epilogue, scratch.data());
+}
+
 /// Checks the results, and that they come from the method whose recipe starts with `method`.
 void expect_right(const std::string& method, const ConvolutionShape& shape, double tolerance = 3e-6) {
   SCOPED_TRACE(testing::Message() << shape.in_channels << " to " << shape.out_channels << " channels, "
@@ -57,11 +65,8 @@ void expect_right(const std::string& method, const ConvolutionShape& shape, doub
     on_every_target([&] {
       const auto convolution = Convolution::choose(shape);
       EXPECT_TRUE(convolution->recipe().starts_with(method)) << convolution->recipe();
-      const Array packed = Array::aligned(convolution->packed_size());
-      const Array scratch = Array::aligned(convolution->scratch_size());
       const Array y(std::ssize(sums));
-      convolution->pack(weights.data(), packed.data());
-      convolution->run(x.data(), packed.data(), y.data(), epilogue, scratch.data());
+      run(*convolution, x, weights, epilogue, y);
       EXPECT_TRUE(close_to(y, expected, tolerance));
     });
   }
@@ -106,6 +111,50 @@ TEST(Convolution, Groups) {
   expect_right("direct", {1, 5, 10, 5, window(6, 3, 1, 1), window(6, 3, 1, 1)});
 }
 
+TEST(Convolution, WinogradOnLargeMaps) {
+  expect_right("winograd F(4", {1, 35, 83, 1, window(15, 3, 1, 1), window(18, 3, 1, 1)}, 1e-5);
+  expect_right("winograd F(4", {3, 16, 16, 1, window(33, 3), window(30, 3, 1, 2)}, 1e-5);
+}
+
+TEST(Convolution, WinogradOnSmallMaps) {
+  expect_right("winograd F(2", {1, 75, 139, 1, window(7, 3, 1, 1), window(7, 3, 1, 1)});
+  expect_right("winograd F(2", {2, 96, 96, 1, window(8, 3), window(6, 3, 1, 1)});
+}
+
+TEST(Convolution, WinogradCanBeSwitchedOff) {
+  expect_right("direct", {1, 32, 32, 1, window(16, 3, 1, 1), window(16, 3, 1, 1), /*allow_winograd=*/false});
+}
+
+TEST(Convolution, OverwritesItsResidual) {
+  const Window three = window(17, 3, 1, 1);
+  for (const int64_t groups : {1, 2, 32}) {
+    const ConvolutionShape shape{1, 32, 32, groups, three, three};
+    const Array x(random_values(17 * 17 * 32));
+    const Array weights(random_values(32 * 32 / groups * 9));
+    const std::vector<float> residual = random_values(x.size());
+    std::vector<double> expected = convolve(shape, x, weights);
+    for (int64_t i = 0; i < x.size(); ++i) expected[i] += residual[i];
+    on_every_target([&] {
+      const Array y(residual);
+      run(*Convolution::choose(shape), x, weights, {.residual = y.data()}, y);
+      EXPECT_TRUE(close_to(y, expected, 1e-5)) << groups << " groups";
+    });
+  }
+}
+
+TEST(Convolution, RunsOnMoreThreadsThanItWasChosenFor) {
+  const ConvolutionShape shape{1, 32, 32, 1, window(40, 3), window(40, 3)};
+  const Array x(random_values(40 * 40 * 32));
+  const Array weights(random_values(32 * 32 * 9));
+  const std::vector<double> expected = convolve(shape, x, weights);
+  const auto convolution = Convolution::choose(shape);
+  on_every_target([&] {
+    const Array y(std::ssize(expected));
+    run(*convolution, x, weights, {}, y);
+    EXPECT_TRUE(close_to(y, expected, 1e-5));
+  });
+}
+
 TEST(Convolution, Depthwise) {
   for (const int64_t taps : {1, 2, 3, 5, 7, 9}) {
     for (const int64_t stride : {1, 2, 3}) {
@@ -113,7 +162,9 @@ TEST(Convolution, Depthwise) {
       expect_right("depthwise", {2, 19, 19, 19, window(5, taps, stride, padding), window(45, taps, stride, padding)});
     }
   }
-  expect_right("depthwise", {1, 96, 96, 96, window(30, 3, 1, 1), window(28, 3, 1, 1)});
+  expect_right("depthwise", {1, 96, 96, 96, window(50, 3, 2, 1), window(30, 3, 2, 1)});
+  expect_right("depthwise", {1, 32, 32, 32, window(7, 7, 1, 3), window(7, 7, 1, 3)});
+  expect_right("depthwise", {1, 32, 32, 32, window(6, 5), window(19, 5, 1, 4)});
   expect_right("depthwise", {1, 35, 35, 35, window(9, 3, 1, 2, 2), window(23, 3, 1, 3, 3)});
   expect_right("depthwise", {1, 16, 16, 16, window(2, 3, 1, 4), window(1, 5, 1, 6)});
   expect_right("depthwise", {3, 1, 1, 1, {}, window(50, 31, 1, 15)});
