@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cli/inputs.h"
+#include "rushlight/jit/script_module.h"
+
+namespace rush::cli {
+
+/// What the command line asks for. Each command reads the fields that it has flags for.
+struct Request {
+  std::string model;
+  LoadOptions options;
+  std::string method = "forward";
+  std::vector<Input> inputs;
+  uint64_t seed = 0;
+  std::string output;
+  double seconds = 1;
+  bool profile = false;
+  std::string filter;
+  bool json = false;
+};
+
+/// The commands. Each prints its result on stdout, or throws.
+void run(const Request& request);
+void inspect(const Request& request);
+void bench(const Request& request);
+void list_operators(const Request& request);
+
+/// The call that a request describes, ready to be made.
+class Call {
+ public:
+  Call(ScriptModule model, const Request& request)
+      : model_(std::move(model)),
+        method_(model_.method(request.method)),
+        is_forward_(request.method == "forward"),
+        arguments_(bind_inputs(method_.signature(), request.inputs, request.seed)) {}
+
+  /// `forward` goes through the module, which runs its hooks.
+  Value operator()() const { return is_forward_ ? model_.call(arguments_) : method_.call(arguments_); }
+  Profile profile() const { return method_.profile(arguments_); }
+
+ private:
+  ScriptModule model_;
+  Method method_;
+  bool is_forward_;
+  Arguments arguments_;
+};
+
+}  // namespace rush::cli
