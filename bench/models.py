@@ -1,0 +1,87 @@
+"""The models that the benchmark times and the tests check."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Recipe(NamedTuple):
+    build: Callable[[], nn.Module]
+    inputs: Callable[[int], tuple[Tensor, ...]]  # New random ones, for a batch size.
+
+
+def images(batch: int) -> tuple[Tensor]:
+    return (torch.randn(batch, 3, 224, 224),)
+
+
+def vision_model(name: str) -> nn.Module:
+    """A torchvision model with random weights.
+
+    As initialised, a deep one collapses to an output that ignores its input, which would hide errors. These ranges
+    and one pass of real statistics keep the signal alive without amplifying rounding.
+    """
+    import torchvision
+
+    model: nn.Module = torchvision.models.get_model(name)
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.uniform_(layer.weight, 0.3, 0.7)
+            nn.init.uniform_(layer.bias, 0.2, 0.6)
+            layer.momentum = None
+    with torch.no_grad():
+        model.train()(*images(4))
+    return model
+
+
+class MiniLM(nn.Module):
+    """The sentence encoder, with its real weights, from Hugging Face."""
+
+    def __init__(self) -> None:
+        import transformers
+
+        super().__init__()
+        transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
+        self.bert = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        hidden: Tensor = self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        return hidden
+
+
+def tokens(batch: int) -> tuple[Tensor, Tensor]:
+    """Rows of 128 tokens, each with padding of its own length."""
+    mask = (torch.arange(128) < torch.randint(96, 121, (batch, 1))).long()
+    return torch.randint(1000, 30000, (batch, 128)) * mask, mask
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(nn.Linear(48, 256), nn.ELU(), nn.Linear(256, 128), nn.ELU(), nn.Linear(128, 12))
+
+
+class Recurrent(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(128, 256, num_layers=2)
+
+    def forward(self, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        output, (hidden, cell) = self.lstm(steps)
+        return output, hidden, cell
+
+
+VISION = ("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0")
+RECIPES = {
+    **{name: Recipe(partial(vision_model, name), images) for name in VISION},
+    "minilm": Recipe(MiniLM, tokens),
+    "lstm": Recipe(Recurrent, lambda batch: (torch.randn(100, batch, 128),)),
+    "mlp": Recipe(mlp, lambda batch: (torch.randn(batch, 48),)),
+}
+
+
+def build(name: str) -> nn.Module:
+    """The model of that name, ready for inference. It is the same each time."""
+    torch.manual_seed(0)
+    return RECIPES[name].build().eval().requires_grad_(False)

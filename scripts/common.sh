@@ -1,0 +1,73 @@
+# What the scripts share. Sourcing it moves to the root of the checkout.
+# shellcheck shell=bash
+set -euo pipefail
+cd -P "$(dirname "${BASH_SOURCE[0]}")/.."
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
+python=$cache/env/bin/python
+build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev
+  libeigen3-dev libcli11-dev)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev)
+
+announce() { printf '\n== %s\n' "$*" >&2; }
+
+# Prints those of the given Debian packages that aren't installed. Prints nothing on other systems.
+missing_packages() {
+  command -v dpkg-query >/dev/null || return 0
+  local package
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || printf '%s ' "$package"
+  done
+}
+
+install_packages() {
+  local missing as_root=()
+  read -ra missing <<<"$(missing_packages "$@")"
+  ((${#missing[@]})) || return 0
+  announce "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  # One unreachable third-party source fails the update, though the packages may still be had.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Makes $python an interpreter that has PyTorch and the tools. It lives in the cache, so that a new clone reuses it.
+install_python_environment() (
+  stamp=$cache/env/requirements.installed
+  mkdir -p "$cache"
+  exec 9>"$cache/env.lock"
+  flock 9
+  if [[ ! -x $python ]]; then
+    announce "Making a Python environment in $cache/env"
+    if command -v micromamba >/dev/null; then
+      micromamba create -y -q -p "$cache/env" -c conda-forge python=3.11 pip \
+        "pytorch=2.13.0=cpu_mkl*" "torchvision=0.28.0=cpu*" >&2
+    else
+      install_packages python3-dev python3-venv
+      python3 -m venv "$cache/env"
+    fi
+  fi
+  if ! cmp -s scripts/requirements.txt "$stamp"; then
+    announce "Installing scripts/requirements.txt"
+    "$python" -m pip install -q -r scripts/requirements.txt >&2
+    cp scripts/requirements.txt "$stamp"
+  fi
+)
+
+# Configures build/ with the given CMake options. It keeps those of earlier runs.
+configure() {
+  local generator=()
+  if [[ ! -f build/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
+  cmake -S . -B build "${generator[@]}" --log-level=WARNING ${RUSHLIGHT_WERROR:+"-DRUSHLIGHT_WERROR=$RUSHLIGHT_WERROR"} \
+    "$@" >&2
+}
+
+# Installs and configures for every target: the tests, the benchmarks and the extension too.
+set_up_development() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}"
+  install_python_environment
+  configure -DRUSHLIGHT_CLI=ON -DRUSHLIGHT_TESTS=ON -DRUSHLIGHT_PYTHON=ON -DPython_EXECUTABLE="$python"
+}
+
+# Builds the given targets, or all.
+build() { cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target "$@"} >&2; }
