@@ -1,27 +1,11 @@
 #include "ops/define.h"
 #include "ops/elementwise.h"
+#include "ops/math/element_functions.h"
 
 namespace rush::ops {
 namespace {
 
 using kernels::Binary;
-
-/// Integers wrap around, as they do in PyTorch, where signed overflow would be undefined.
-template <typename Operation>
-struct Wrapping {
-  template <typename T>
-  T operator()(T a, T b) const {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<T>(Operation()(static_cast<uint64_t>(a), static_cast<uint64_t>(b)));
-    } else {
-      return Operation()(a, b);
-    }
-  }
-};
-
-using Plus = Wrapping<std::plus<>>;
-using Minus = Wrapping<std::minus<>>;
-using Times = Wrapping<std::multiplies<>>;
 
 /// `a + alpha * b`, or `a - alpha * b`.
 template <Binary kFunction, typename Operation>
@@ -45,6 +29,32 @@ void prepare_multiply_add(Step& step, const Tensor& x, const Tensor& scale, cons
   map_rows(step, x.dtype(), operands, {DType::Float32, 1, apply});
 }
 
+/// `value * factor`, in the dtype that holds the whole expression's intermediate results.
+Tensor scaled(const Tensor& factor, const Value& value, DType common) {
+  const DType wide = is_half(common) ? DType::Float32 : common;
+  return equal(value, 1) ? to(factor, wide) : to(factor, wide) * scalar_tensor(value, wide);
+}
+
+Tensor addcmul(const Tensor& x, const Tensor& a, const Tensor& b, const Value& value) {
+  const DType common = result_type({x, a, b});
+  return to(x + scaled(a, value, common) * b, common);
+}
+
+Tensor addcdiv(const Tensor& x, const Tensor& a, const Tensor& b, const Value& value) {
+  const DType common = result_type({x, a, b});
+  check(compute_dtype(result_type({a, b})) != DType::Int64, "tensor1 and tensor2 must not both be integers");
+  return to(x + scaled(a, value, common) / b, common);
+}
+
+void prepare_lerp(Step& step, const Tensor& start, const Tensor& end, const Value& weight) {
+  require_same_dtype(start, end, "end");
+  // Measuring from the nearer end makes weights of 0 and 1 exact.
+  const auto lerp = []<typename T>(T a, T b, T t) {
+    return std::abs(t) < 0.5 ? a + t * (b - a) : b - (b - a) * (T(1) - t);
+  };
+  elementwise<Inexact>(step, start.dtype(), lerp, start, end, weight);
+}
+
 }  // namespace
 
 void define_arithmetic(Definitions& ops) {
@@ -64,8 +74,12 @@ void define_arithmetic(Definitions& ops) {
                 [](Step& step, const Value& a, const Value& b) {
                   vectorised_or<Inexact>(step, inexact(result_type({a, b})), Binary::Divide, std::divides(), a, b);
                 });
-  ops.composite("aten::div(Tensor self, Tensor|Scalar other) -> Tensor",
-                [](const Tensor& a, const Value& b) { return a / b; });
+  ops.alias("aten::subtract", "aten::sub");
+  ops.alias("aten::multiply", "aten::mul");
+
+  ops.composite("aten::addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor", addcmul);
+  ops.composite("aten::addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor", addcdiv);
+  ops.primitive("aten::lerp(Tensor self, Tensor end, Tensor|Scalar weight) -> Tensor", prepare_lerp);
   // The result has the dtype of `self`, so that a norm can scale a half tensor by float32 factors.
   ops.primitive("rush::multiply_add(Tensor self, Tensor scale, Tensor shift) -> Tensor", prepare_multiply_add);
 }
