@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "core/copy.h"
+#include "core/overlap.h"
 #include "core/storage.h"
 #include "ops/define.h"
 #include "ops/tensor/memory_format.h"
@@ -29,14 +30,8 @@ void prepare_overwrite(Step& step, const Tensor& bytes, const Tensor& source, DT
   });
 }
 
-bool overlaps(const Tensor& a, const Tensor& b) {
-  const auto begin = [](const Tensor& x) { return reinterpret_cast<uintptr_t>(x.bytes()); };
-  const auto end = [&](const Tensor& x) { return begin(x) + extent(x.type()) * size_of(x.dtype()); };
-  return begin(a) < end(b) && begin(b) < end(a);
-}
-
 void write(const Tensor& target, const Tensor& source) {
-  const Tensor from = overlaps(target, source) ? source.dense_copy(source.dtype()) : source;
+  const Tensor from = overlap(target, source) ? source.dense_copy(source.dtype()) : source;
   StridedCopy(target.type(), from.type())(target.mutable_bytes(), from.bytes());
 }
 

@@ -1,0 +1,69 @@
+#include "convert/dataflow.h"
+
+#include <unordered_map>
+
+#include "core/format.h"
+#include "core/storage.h"
+
+namespace rush::convert {
+
+bool is_constant(const Tensor& tensor) { return !tensor.storage()->is_symbolic(); }
+
+void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit) {
+  if (value.is_tensor()) {
+    visit(value.tensor());
+  } else if (value.is_dict()) {
+    for (const auto& [key, item] : value.dict().entries()) {
+      for_each_tensor(key, visit);
+      for_each_tensor(item, visit);
+    }
+  } else if (value.is_list() || value.is_tuple()) {
+    for (const Value& item : value.items()) for_each_tensor(item, visit);
+  }
+}
+
+void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit) {
+  for (const Value& arg : instruction.args) for_each_tensor(arg, visit);
+}
+
+Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace) {
+  if (value.is_tensor()) return replace(value.tensor());
+  bool changed = false;
+  const auto map = [&](Value& item) {
+    const void* before = item.identity();
+    if (before != nullptr) item = map_tensors(item, replace);
+    changed = changed || item.identity() != before;
+  };
+  if (value.is_dict()) {
+    std::vector<Dict::Entry> entries = value.dict().entries();
+    for (auto& [key, item] : entries) map(key), map(item);
+    return changed ? Dict(std::move(entries)) : value;
+  }
+  if (!value.is_list() && !value.is_tuple()) return value;
+  std::vector<Value> items = value.items();
+  for (Value& item : items) map(item);
+  if (!changed) return value;
+  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
+}
+
+std::string to_string(const Dataflow& dataflow) {
+  std::unordered_map<const Storage*, size_t> numbers;
+  const auto name = [&](const Storage* buffer) {
+    return fmt::format("%{}", numbers.emplace(buffer, numbers.size()).first->second);
+  };
+  const auto show = [&](const Tensor& x) {
+    const std::string strides = x.is_contiguous() ? "" : fmt::format("/{}", x.strides());
+    return fmt::format("{}: {}{}", is_constant(x) ? "const" : name(x.storage().get()), x.type(), strides);
+  };
+  std::string text = fmt::format("inputs {}\n", join(dataflow.inputs, show));
+  for (const Instruction& instruction : dataflow.instructions) {
+    std::vector<Tensor> operands;
+    for_each_tensor(instruction, [&](const Tensor& x) { operands.push_back(x); });
+    text += fmt::format("{} = {}({})\n", join(instruction.results, show), instruction.label, join(operands, show));
+  }
+  for (const Update& update : dataflow.updates) text += fmt::format("%{} <- {}\n", update.input, show(update.contents));
+  return text +
+         fmt::format("outputs {}\n", join(dataflow.outputs, [&](const auto& buffer) { return name(buffer.get()); }));
+}
+
+}  // namespace rush::convert

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "interpret/trace.h"
+#include "kernels/pointwise.h"
+#include "ops/operator.h"
+
+namespace rush::convert {
+
+/// One call of a primitive.
+struct Instruction {
+  const ops::Operator* op;
+  std::vector<Value> args;
+  std::vector<Tensor> results;                    ///< Each fills a buffer of its own.
+  std::optional<kernels::Activation> activation;  ///< As its step reported it.
+  std::string label;                              ///< The operator's name, and those of what was fused into it.
+  interpret::Trace origin;                        ///< From the region's own function inwards.
+};
+
+/// New contents for an input, written when all instructions have run.
+struct Update {
+  size_t input;
+  Tensor contents;
+};
+
+/// A straight line of primitives, typed and functional. A *buffer* is a symbolic storage: an input's, or one that a
+/// single instruction fills and nothing changes. Arguments are strided views of buffers, so views need no
+/// instruction. A tensor with real contents is a constant.
+struct Dataflow {
+  std::vector<Tensor> inputs;
+  std::vector<Instruction> instructions;
+  std::vector<std::shared_ptr<Storage>> outputs;  ///< The buffers that outlive a run. No two are the same.
+  std::vector<Update> updates;
+};
+
+bool is_constant(const Tensor& tensor);
+
+/// Visits the tensors in a value, at any depth of containers.
+void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit);
+void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit);
+
+/// `value` with its tensors replaced. A container is copied only if something in it changes.
+Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace);
+
+/// One instruction a line, for tests and debugging.
+std::string to_string(const Dataflow& dataflow);
+
+}  // namespace rush::convert

@@ -1,0 +1,193 @@
+#include "interpret/interpreter.h"
+
+#include <utility>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "ir/module_tree.h"
+#include "ops/dispatch.h"
+
+namespace rush::interpret {
+namespace {
+
+using Kind = ir::Node::Kind;
+
+// TorchScript has no recursion, so real models stay far below this.
+constexpr size_t kDeepestCall = 200;
+
+std::vector<Value> read(const std::vector<ir::Register>& sources, const Registers& registers) {
+  std::vector<Value> values;
+  values.reserve(sources.size());
+  for (const ir::Register r : sources) values.push_back(registers[r]);
+  return values;
+}
+
+void assign(const std::vector<ir::Register>& targets, std::vector<Value> values, Registers& registers) {
+  check(values.size() == targets.size(), "expected {} values, but got {}", targets.size(), values.size());
+  for (size_t i = 0; i < targets.size(); ++i) registers[targets[i]] = std::move(values[i]);
+}
+
+Dict make_dict(std::vector<Value> inputs) {
+  std::vector<Dict::Entry> entries;
+  for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(std::move(inputs[i]), std::move(inputs[i + 1]));
+  return Dict(std::move(entries));
+}
+
+}  // namespace
+
+Value Interpreter::call(const ir::Function& function, std::vector<Value> arguments) {
+  check(trace_.size() < kDeepestCall, "calls are nested more than {} deep", kDeepestCall);
+  const ir::Graph& graph = function.graph();
+  const bool is_method = arguments.size() > function.signature().parameters.size();
+  const ir::Instance* self = is_method ? ir::as_module(arguments[0]) : nullptr;
+  trace_.push_back({&function, self != nullptr || trace_.empty() ? self : trace_.back().module, nullptr});
+  Registers registers(graph.register_count);
+  Value result = std::move(run_block(graph.body, std::move(arguments), registers)[0]);
+  trace_.pop_back();
+  return result;
+}
+
+std::vector<Value> Interpreter::run_block(const ir::Block& block, std::vector<Value> arguments, Registers& registers) {
+  assign(block.parameters, std::move(arguments), registers);
+  RegionRunner* const runner = runner_;
+  size_t plain_until = 0;
+  for (size_t i = 0; i < block.nodes.size(); ++i) {
+    if (runner != nullptr && i >= plain_until) {
+      const RegionRunner::Progress progress = runner->run(block, i, registers, trace_);
+      i = progress.next;
+      plain_until = progress.plain_until;
+      if (i == block.nodes.size()) break;
+    }
+    runner_ = i < plain_until ? nullptr : runner;
+    execute(block.nodes[i], registers);
+  }
+  runner_ = runner;
+  return read(block.results, registers);
+}
+
+void Interpreter::execute(const ir::Node& node, Registers& registers) {
+  trace_.back().node = &node;
+  std::vector<Value> inputs = read(node.inputs, registers);
+  switch (node.kind) {
+    case Kind::SetAttr:
+      set_attr(inputs[0], node.name, std::move(inputs[1]));
+      break;
+    case Kind::Unpack:
+      assign(node.outputs, inputs[0].items(), registers);
+      break;
+    case Kind::If:
+      assign(node.outputs, run_block(node.blocks[inputs[0].to_bool() ? 0 : 1], {}, registers), registers);
+      break;
+    case Kind::Loop:
+      assign(node.outputs, run_loop(node.blocks[0], std::move(inputs), registers), registers);
+      break;
+    case Kind::With:
+      assign(node.outputs, run_with(node, inputs[0], registers), registers);
+      break;
+    default:
+      registers[node.outputs[0]] = evaluate(node, std::move(inputs));
+  }
+  for (const ir::Register r : node.releases) registers[r] = Value();
+}
+
+Value Interpreter::evaluate(const ir::Node& node, std::vector<Value> inputs) {
+  switch (node.kind) {
+    case Kind::Constant:
+      return constant(node.constant);
+    case Kind::Operator:
+      return call_operator(node, {inputs, node.keywords});
+    case Kind::Call:
+      return invoke(*node.function, std::move(inputs), 0, node);
+    case Kind::CallMethod:
+      return call_method(node.name, std::move(inputs), node);
+    case Kind::GetAttr:
+      return inputs[0].is_tuple() ? inputs[0][node.name] : get_attr(inputs[0], node.name);
+    case Kind::New:
+      return std::shared_ptr<Object>(std::make_shared<ir::Instance>(node.cls));
+    case Kind::MakeTuple:
+      return Tuple(std::move(inputs), node.type.names);
+    case Kind::MakeList:
+      return List(std::move(inputs));
+    case Kind::MakeDict:
+      return make_dict(std::move(inputs));
+    case Kind::IsInstance:
+      return is_instance(inputs[0], node.type);
+    default:
+      fail("this kind of node has no single value");
+  }
+}
+
+Value Interpreter::call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node) {
+  const ir::Class& cls = *ir::Instance::of(inputs[0]).cls();
+  const ir::Function* method = cls.find_method(name);
+  check(method != nullptr, "{} has no method '{}'", unqualified(cls.name), name);
+  return invoke(*method, std::move(inputs), 1, node);
+}
+
+/// Calls `function` with the node's inputs, of which the first `receivers` aren't in its signature.
+Value Interpreter::invoke(const ir::Function& function, std::vector<Value> inputs, size_t receivers,
+                          const ir::Node& node) {
+  const Signature& signature = function.signature();
+  if (node.keywords.empty() && inputs.size() == receivers + signature.parameters.size()) {
+    return call(function, std::move(inputs));
+  }
+  std::vector<const Value*> placed;
+  std::string why;
+  if (!place_arguments(signature, {std::span(inputs).subspan(receivers), node.keywords}, placed, &why)) {
+    fail("{}: {}", function.qualified_name(), why);
+  }
+  std::vector<Value> arguments(inputs.begin(), inputs.begin() + receivers);
+  for (size_t i = 0; i < placed.size(); ++i) {
+    const std::optional<Value>& fallback = signature.parameters[i].default_value;
+    arguments.push_back(fallback && placed[i] == &*fallback ? constant(*fallback) : *placed[i]);
+  }
+  return call(function, std::move(arguments));
+}
+
+std::vector<Value> Interpreter::run_loop(const ir::Block& body, std::vector<Value> inputs, Registers& registers) {
+  const ir::Node* loop = trace_.back().node;
+  const int64_t most_trips = inputs[0].to_int();
+  // A trip takes its number and gives whether to go on, both ahead of the carried values.
+  std::vector<Value> carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));
+  for (int64_t trip = 0; trip < most_trips && carried[0].to_bool(); ++trip) {
+    trace_.back().node = loop;
+    begin_trip(trip, most_trips);
+    carried[0] = trip;
+    carried = run_block(body, std::move(carried), registers);
+  }
+  carried.erase(carried.begin());
+  return carried;
+}
+
+std::vector<Value> Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
+  const auto leave = [&] { call_method("__exit__", {manager, Value(), Value(), Value()}, node); };
+  std::vector<Value> results;
+  try {
+    results = run_block(node.blocks[0], {}, registers);
+  } catch (const Error&) {
+    leave();
+    throw;
+  }
+  leave();
+  return results;
+}
+
+Value Interpreter::call_operator(const ir::Node& node, CallArguments arguments) {
+  try {
+    return operators_.call(node.name, arguments);
+  } catch (Error& error) {
+    if (operators_.has(node.name)) ops::blame(error, node.name);
+    throw;
+  }
+}
+
+Value Interpreter::get_attr(const Value& object, const std::string& name) { return object.object()->attr(name); }
+
+void Interpreter::set_attr(const Value& object, const std::string& name, Value value) {
+  ir::Instance& instance = ir::Instance::of(object);
+  const size_t slot = instance.slot_of(name);
+  instance.mark_state(slot);
+  instance.set(slot, std::move(value));
+}
+
+}  // namespace rush::interpret

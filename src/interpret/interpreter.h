@@ -1,0 +1,72 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/binding.h"
+#include "interpret/trace.h"
+#include "ir/graph.h"
+#include "ops/table.h"
+
+namespace rush::interpret {
+
+/// The values of one call, by register.
+using Registers = std::vector<Value>;
+
+/// Runs stretches of a block in the interpreter's stead.
+class RegionRunner {
+ public:
+  struct Progress {
+    size_t next;             ///< The first node that hasn't run. The interpreter executes it, and asks again.
+    size_t plain_until = 0;  ///< The nodes before this one are to be interpreted, with all that they call.
+  };
+
+  /// Runs as many nodes from `begin` on as it can, and leaves the registers as the interpreter would. If it throws,
+  /// `trace` says where.
+  virtual Progress run(const ir::Block& block, size_t begin, Registers& registers, Trace& trace) = 0;
+
+ protected:
+  ~RegionRunner() = default;
+};
+
+/// The one evaluator of graphs. It serves one call on one thread. A conversion runs it over symbolic tensors, and
+/// overrides the few places where it touches anything that outlives the call.
+class Interpreter {
+ public:
+  explicit Interpreter(const ops::OperatorTable& operators, RegionRunner* runner = nullptr)
+      : operators_(operators), runner_(runner) {}
+  virtual ~Interpreter() = default;
+
+  /// Takes one argument for each parameter, after `self` if it is a method.
+  Value call(const ir::Function& function, std::vector<Value> arguments);
+
+  /// The calls in progress. After an error they are left as they were.
+  const Trace& trace() const { return trace_; }
+
+ protected:
+  void use_runner(RegionRunner& runner) { runner_ = &runner; }
+
+  /// Runs one node of the innermost call, and drops the values that are no longer needed.
+  void execute(const ir::Node& node, Registers& registers);
+
+  virtual Value call_operator(const ir::Node& node, CallArguments arguments);
+  virtual Value constant(const Value& value) { return value; }
+  virtual Value get_attr(const Value& object, const std::string& name);
+  virtual void set_attr(const Value& object, const std::string& name, Value value);
+  virtual void begin_trip(int64_t /*trip*/, int64_t /*most_trips*/) {}
+
+  Trace trace_;
+
+ private:
+  Value evaluate(const ir::Node& node, std::vector<Value> inputs);
+  Value invoke(const ir::Function& function, std::vector<Value> inputs, size_t receivers, const ir::Node& node);
+  Value call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node);
+  std::vector<Value> run_block(const ir::Block& block, std::vector<Value> arguments, Registers& registers);
+  std::vector<Value> run_loop(const ir::Block& body, std::vector<Value> inputs, Registers& registers);
+  std::vector<Value> run_with(const ir::Node& node, const Value& manager, Registers& registers);
+
+  const ops::OperatorTable& operators_;
+  RegionRunner* runner_;
+};
+
+}  // namespace rush::interpret

@@ -1,0 +1,33 @@
+#include "interpret/trace.h"
+
+#include <fmt/core.h>
+
+#include "ir/module_tree.h"
+
+namespace rush::interpret {
+
+std::string describe(const Site& site) {
+  const std::string line = site.node != nullptr && site.node->line > 0 ? fmt::format(":{}", site.node->line) : "";
+  return fmt::format("{} ({}{})", site.function->qualified_name(), site.function->file(), line);
+}
+
+std::string module_path(const ir::Instance& root, const Site& site) {
+  std::string path;
+  for (const ir::NamedModule& entry : ir::module_tree(root)) {
+    if (entry.module == site.module) path = entry.path;
+  }
+  return site.node != nullptr ? ir::join_path(path, site.node->module) : path;
+}
+
+void explain(Error& error, const ir::Instance& root, const Trace& trace) {
+  constexpr size_t kMostCalls = 12;
+  if (trace.empty()) return;
+  const std::string path = module_path(root, trace.back());
+  error.add_note(fmt::format("in {}{}", path.empty() ? "" : "module " + path + ", at ", describe(trace.back())));
+  for (size_t depth = 1; depth < trace.size(); ++depth) {
+    if (depth == kMostCalls) return error.add_note(fmt::format("and {} more calls", trace.size() - depth));
+    error.add_note("called from " + describe(trace.rbegin()[depth]));
+  }
+}
+
+}  // namespace rush::interpret

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/instance.h"
+#include "ops/table.h"
+#include "rushlight/jit/report.h"
+
+namespace rush {
+
+/// The operators that the table lacks, by name, in all the code that `root` and its submodules may reach.
+std::vector<MissingOperator> find_missing_operators(const ir::Instance& root, const ops::OperatorTable& operators);
+
+}  // namespace rush

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "convert/dataflow.h"
+
+namespace rush::passes {
+
+using convert::Dataflow;
+using convert::Instruction;
+
+/// Runs the passes below in their proper order.
+void optimise(Dataflow& dataflow);
+
+/// Removes the instructions whose results nothing uses.
+void drop_dead_instructions(Dataflow& dataflow);
+
+/// Keeps one of several instructions that compute the same thing.
+void merge_duplicates(Dataflow& dataflow);
+
+/// Folds batch norm, other per-channel scaling, a residual sum and an activation into the product before them.
+void fuse_epilogues(Dataflow& dataflow);
+
+/// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
+/// images channels-last from one convolution to the next.
+void choose_layouts(Dataflow& dataflow);
+
+}  // namespace rush::passes

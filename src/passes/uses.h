@@ -1,0 +1,21 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "convert/dataflow.h"
+
+namespace rush::passes {
+
+/// The buffers that are read after the last instruction: outputs, and the contents of updates. A pass leaves them
+/// where and as they are.
+std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dataflow);
+
+/// For each buffer, its views among the instructions' arguments.
+std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const convert::Dataflow& dataflow);
+
+/// Removes the instructions whose operator a pass has set to null.
+void sweep(convert::Dataflow& dataflow);
+
+}  // namespace rush::passes

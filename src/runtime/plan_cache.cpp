@@ -1,0 +1,89 @@
+#include "runtime/plan_cache.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "passes/passes.h"
+
+namespace rush::runtime {
+namespace {
+
+constexpr size_t kMostPlansPerShelf = 64;
+
+// A flag or a sample rate takes a few values and deserves a plan for each. A counter takes more than this.
+constexpr int kMissesUntilRestless = 8;
+
+}  // namespace
+
+std::shared_ptr<const Plan> PlanCache::plan_for(const ir::Block& block, size_t begin,
+                                                const interpret::Registers& registers, const interpret::Site& site,
+                                                convert::Found& found) {
+  const Key key{&block.nodes[begin], site.module};
+  if (std::shared_ptr<const Plan> plan = find(key, registers, found)) return plan;
+
+  const std::set<convert::Source> restless = learn_from_miss(key, registers, found);
+  convert::Conversion conversion = convert::Converter::convert(operators_, {block, begin, registers, site, restless});
+  passes::optimise(conversion.dataflow);
+  auto plan = std::make_shared<const Plan>(std::move(conversion), weights_);
+  check(plan->conversion().guards.fetch(registers, found) == nullptr,
+        "another thread changed the model during this call");
+  if (!plan->conversion().failed) keep(key, plan);
+  return plan;
+}
+
+std::shared_ptr<const Plan> PlanCache::find(const Key& key, const interpret::Registers& registers,
+                                            convert::Found& found) {
+  const std::shared_lock lock(mutex_);
+  const auto shelf = shelves_.find(key);
+  if (shelf == shelves_.end()) return nullptr;
+  for (Entry& entry : shelf->second.entries) {
+    if (!entry.plan->conversion().guards.hold(registers, found)) continue;
+    entry.last_used.store(plans_made_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    return entry.plan;
+  }
+  return nullptr;
+}
+
+std::set<convert::Source> PlanCache::learn_from_miss(const Key& key, const interpret::Registers& registers,
+                                                     convert::Found& found) {
+  const std::lock_guard lock(mutex_);
+  Shelf& shelf = shelves_[key];
+  if (!shelf.entries.empty()) {
+    // A new tensor shape is planned again however often it comes.
+    const convert::Read* cause = shelf.entries.front().plan->conversion().guards.fetch(registers, found);
+    if (cause != nullptr && cause->root && cause->test != convert::Read::Test::Input &&
+        ++shelf.misses[*cause->root] >= kMissesUntilRestless) {
+      shelf.restless.insert(*cause->root);
+    }
+  }
+  return shelf.restless;
+}
+
+void PlanCache::keep(const Key& key, const std::shared_ptr<const Plan>& plan) {
+  const std::lock_guard lock(mutex_);
+  // Outdated plans go only now, so that the new one could take over their packed weights.
+  std::list<Entry>& entries = shelves_[key].entries;
+  entries.remove_if([](const Entry& entry) { return !entry.plan->conversion().guards.is_current(); });
+  if (entries.size() >= kMostPlansPerShelf) {
+    entries.erase(std::min_element(entries.begin(), entries.end(),
+                                   [](const Entry& a, const Entry& b) { return a.last_used < b.last_used; }));
+  }
+  Entry& entry = entries.emplace_front();
+  entry.plan = plan;
+  entry.last_used = ++plans_made_;
+}
+
+std::unique_ptr<Workspace> PlanCache::borrow_workspace() {
+  const std::lock_guard lock(workspaces_mutex_);
+  if (workspaces_.empty()) return std::make_unique<Workspace>();
+  std::unique_ptr<Workspace> workspace = std::move(workspaces_.back());
+  workspaces_.pop_back();
+  return workspace;
+}
+
+void PlanCache::give_back(std::unique_ptr<Workspace> workspace) {
+  const std::lock_guard lock(workspaces_mutex_);
+  workspaces_.push_back(std::move(workspace));
+}
+
+}  // namespace rush::runtime

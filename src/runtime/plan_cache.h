@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <shared_mutex>
+
+#include "runtime/plan.h"
+
+namespace rush::runtime {
+
+/// A model's plans, by where they start, and the workspaces that run them. Any thread may use it.
+class PlanCache {
+ public:
+  explicit PlanCache(const ops::OperatorTable& operators) : operators_(operators) {}
+
+  /// A plan for the nodes from `begin` on whose guards hold, made now if need be. `found` receives what they read. The
+  /// plan may cover no nodes at all, and isn't kept if its conversion failed.
+  std::shared_ptr<const Plan> plan_for(const ir::Block& block, size_t begin, const interpret::Registers& registers,
+                                       const interpret::Site& site, convert::Found& found);
+
+  /// How many plans it has made.
+  int64_t plans_made() const { return plans_made_; }
+
+  std::unique_ptr<Workspace> borrow_workspace();
+  void give_back(std::unique_ptr<Workspace> workspace);
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    std::atomic<int64_t> last_used{0};
+  };
+
+  /// The plans that start at one node, for one module.
+  struct Shelf {
+    std::list<Entry> entries;               // The newest first.
+    std::map<convert::Source, int> misses;  // How often each value was the reason for a new plan.
+    std::set<convert::Source> restless;
+  };
+
+  using Key = std::pair<const ir::Node*, const ir::Instance*>;
+
+  std::shared_ptr<const Plan> find(const Key& key, const interpret::Registers& registers, convert::Found& found);
+  std::set<convert::Source> learn_from_miss(const Key& key, const interpret::Registers& registers,
+                                            convert::Found& found);
+  void keep(const Key& key, const std::shared_ptr<const Plan>& plan);
+
+  const ops::OperatorTable& operators_;
+  WeightCache weights_;
+  std::shared_mutex mutex_;
+  std::map<Key, Shelf> shelves_;
+  std::atomic<int64_t> plans_made_{0};
+  std::mutex workspaces_mutex_;
+  std::vector<std::unique_ptr<Workspace>> workspaces_;
+};
+
+}  // namespace rush::runtime

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "interpret/interpreter.h"
+#include "runtime/plan_cache.h"
+
+namespace rush::runtime {
+
+/// Hears of the plans that a call runs.
+class PlanListener {
+ public:
+  /// `seconds` has one entry for each stage. A plan whose conversion failed is reported too.
+  virtual void ran(const std::shared_ptr<const Plan>& plan, const interpret::Site& start,
+                   std::span<const double> seconds) = 0;
+
+ protected:
+  ~PlanListener() = default;
+};
+
+/// Runs the regions of one call as plans.
+class Runner final : public interpret::RegionRunner {
+ public:
+  explicit Runner(PlanCache& plans, PlanListener* listener = nullptr)
+      : plans_(plans), listener_(listener), workspace_(plans.borrow_workspace()) {}
+  ~Runner() { plans_.give_back(std::move(workspace_)); }
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  Progress run(const ir::Block& block, size_t begin, interpret::Registers& registers, interpret::Trace& trace) override;
+
+ private:
+  PlanCache& plans_;
+  PlanListener* listener_;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace rush::runtime

@@ -1,0 +1,41 @@
+#include "runtime/weight_cache.h"
+
+#include "base/memory.h"
+#include "core/format.h"
+#include "core/storage.h"
+
+namespace rush::runtime {
+namespace {
+
+using Slot = ops::Step::Slot;
+
+std::shared_ptr<std::byte> compute(const ops::Step& step, const Slot& slot) {
+  const Slot& source = step.slots()[slot.link];
+  const std::shared_ptr<std::byte> intermediate = source.kind == Slot::Kind::Derived ? compute(step, source) : nullptr;
+  std::shared_ptr<std::byte> bytes = allocate(slot.bytes);
+  slot.transform(bytes.get(), intermediate ? intermediate.get() : source.tensor.bytes());
+  return bytes;
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> WeightCache::derive(const ops::Step& step, int slot) {
+  // The address is a sound key: a plan that holds the entry also holds the step, and with it the source.
+  const Slot& derived = step.slots()[slot];
+  const Tensor& source = derived.tensor;
+  const std::string key =
+      fmt::format("{} {} {} {}{}{}", static_cast<const void*>(source.storage().get()), source.storage()->version(),
+                  source.offset(), source.type(), source.strides(), derived.recipe);
+
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() >= next_sweep_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * entries_.size() + 64;
+  }
+  std::weak_ptr<std::byte>& entry = entries_[key];
+  std::shared_ptr<std::byte> bytes = entry.lock();
+  if (!bytes) entry = bytes = compute(step, derived);
+  return bytes;
+}
+
+}  // namespace rush::runtime
