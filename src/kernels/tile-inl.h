@@ -101,7 +101,7 @@ HWY_NOINLINE inline void store_ragged(const Strip& strip, const Vector* sums, in
 
 /// Covers the strip with tiles from `column` on, for as long as the last vector of a tile holds a column.
 template <int Rows, int Vectors>
-HWY_NOINLINE int64_t multiply_tiles(const Strip& strip, int64_t column) {
+RUSHLIGHT_KEEP_ORDER int64_t multiply_tiles(const Strip& strip, int64_t column) {
   for (; column + (Vectors - 1) * kLanes < strip.columns.end; column += Vectors * kLanes) {
     if constexpr (Rows >= kLeastSplitRows) {
       strip.finisher.prefetch_tile<Rows, Vectors>(strip.offset + Rows * strip.c_stride + column, strip.c_stride);

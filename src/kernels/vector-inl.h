@@ -17,11 +17,14 @@
 // GCC at -O2 keeps an array of vectors in registers only if every loop over it is unrolled.
 #define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
 
-// For a function with independent chains of instructions. On x86, GCC would emit them one after the other.
+// Whether GCC reorders a function's instructions before it assigns registers. That interleaves independent chains of
+// them, but makes a full register tile spill. The default is to do it on Arm and not on x86.
 #if HWY_COMPILER_GCC_ACTUAL
 #define RUSHLIGHT_INTERLEAVE HWY_NOINLINE HWY_FLATTEN __attribute__((optimize("schedule-insns", "sched-pressure")))
+#define RUSHLIGHT_KEEP_ORDER HWY_NOINLINE __attribute__((optimize("no-schedule-insns")))
 #else
 #define RUSHLIGHT_INTERLEAVE HWY_NOINLINE HWY_FLATTEN
+#define RUSHLIGHT_KEEP_ORDER HWY_NOINLINE
 #endif
 
 HWY_BEFORE_NAMESPACE();
