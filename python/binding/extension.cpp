@@ -4,6 +4,7 @@
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
 #include "rushlight/base/version.h"
+#include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
 
 namespace rush::python {
@@ -33,6 +34,11 @@ Module load_module(const nb::bytes& path, int threads, bool compile, bool winogr
   return {without_gil([&] { return load(file, options); })};
 }
 
+nb::object read_weights(const nb::bytes& path) {
+  const std::string file(path.c_str(), path.size());
+  return to_python(without_gil([&] { return load_weights(file); }));
+}
+
 nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwargs& kwargs) {
   const Signature untyped{.name = from_str(name)};
   const Arguments arguments = from_python(args, kwargs, untyped);
@@ -52,6 +58,7 @@ NB_MODULE(_core, extension) {
   bind_module(extension);
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);
+  extension.def("load_weights", read_weights);
   extension.def("call_operator", call_eagerly);
   extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
 }

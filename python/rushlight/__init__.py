@@ -27,6 +27,7 @@ __all__ = [
     "Tensor",
     "UnsupportedError",
     "load",
+    "load_weights",
     "ops",
 ]
 __version__ = _core.version
@@ -70,3 +71,11 @@ def load(
         dtype.removeprefix("torch."),
         dict(operators or {}),
     )
+
+
+def load_weights(path: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> Any:
+    """Read what `torch.save` wrote, or a safetensors file, as tensors inside ordinary dicts, lists and tuples.
+
+    The tensors are mapped, so leave the file as it is while they are in use.
+    """
+    return _core.load_weights(os.fsencode(path))
