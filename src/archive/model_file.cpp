@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "archive/exported/program.h"
 #include "archive/torchscript.h"
 #include "io/checkpoint.h"
 #include "io/file_kind.h"
@@ -45,6 +46,10 @@ ModelFile read_any(const Bytes& file, const Invoke& invoke) {
   if (kind != io::FileKind::Zip) io::refuse_file(file.view(), kWanted);
 
   const auto archive = std::make_shared<const io::TorchArchive>(file, kWanted);
+  if (archive->has("archive_format")) return exported::read_program(archive);
+  check<UnsupportedError>(!archive->has("serialized_exported_program.json"),
+                          "it has the layout that torch.export.save had before PyTorch 2.8. Export the model again "
+                          "with 2.8 or later");
   check<UnsupportedError>(!archive->has("model.json"),
                           "it has the model.json layout that TorchScript had until 2019. Load it in PyTorch 1.4 to "
                           "1.13, and save it again with torch.jit.save");

@@ -88,6 +88,12 @@ Bytes TorchArchive::read(std::string_view record) const {
   return zip_.read(entry);
 }
 
+std::map<std::string, std::string> TorchArchive::read_all(const std::string& folder) const {
+  std::map<std::string, std::string> records;
+  for (const std::string& name : list(folder)) records.emplace(name, read(folder + name).view());
+  return records;
+}
+
 Bytes TorchArchive::map(std::string_view record) const { return zip_.map(at(record)); }
 
 Tensor TorchArchive::elements(std::string_view record, DType dtype) const {

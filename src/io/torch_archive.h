@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ class TorchArchive {
 
   /// A record of text or of a pickle, whose checksum is tested.
   Bytes read(std::string_view record) const;
+  /// The records in `folder`, by the names that `list` gives.
+  std::map<std::string, std::string> read_all(const std::string& folder) const;
   /// A record of any size, whose pages are left untouched if it can be mapped.
   Bytes map(std::string_view record) const;
   /// A vector over a record of raw elements.
