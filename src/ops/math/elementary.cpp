@@ -68,6 +68,14 @@ double digamma(double x) {
   return sum + std::log(x) - 0.5 / x - series;
 }
 
+/// The power series, whose terms are all positive. It overflows before it needs a thousand of them.
+double bessel_i0(double x) {
+  double sum = 1;
+  double term = 1;
+  for (int k = 1; term > sum * 1e-17; ++k) sum += term *= (x / (2 * k)) * (x / (2 * k));
+  return sum;
+}
+
 Complex complex_expm1(Complex z) {
   const double half_sine = std::sin(z.imag() / 2);
   return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine,
@@ -119,6 +127,7 @@ constexpr Function kFunctions[] = {
     real("erfinv", []<typename T>(T x) -> T { return inverse_erf(x); }),
     real("lgamma", []<typename T>(T x) -> T { return log_gamma(x); }),
     real("digamma", []<typename T>(T x) -> T { return digamma(x); }),
+    real("i0", []<typename T>(T x) -> T { return bessel_i0(x); }),
     real("special_ndtr", []<typename T>(T x) { return std::erfc(-x / std::numbers::sqrt2_v<T>) / 2; }),
     real("special_entr", []<typename T>(T x) -> T { return x == 0  ? 0
                                                            : x < 0 ? -HUGE_VAL
@@ -148,6 +157,7 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"special_digamma", "digamma"},
     {"special_psi", "digamma"},
     {"special_xlogy", "xlogy"},
+    {"special_i0", "i0"},
 };
 
 void define_binary(Definitions& ops, std::string_view name, double (*function)(double, double)) {
