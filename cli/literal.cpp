@@ -62,7 +62,7 @@ std::optional<Value> as_sequence(const Value& value, const Type& type) {
 /// JSON's keys are all strings, so each is a literal in turn.
 std::optional<Value> as_dict(const Value& value, const Type& type) {
   if (!value.is_dict()) return std::nullopt;
-  const Dict dict;
+  Dict dict;
   for (const auto& [key, item] : value.dict().entries()) {
     const std::optional<Value> typed_key = parse_literal(key.string(), type.arguments[0]);
     const std::optional<Value> typed_item = as_type(item, type.arguments[1]);
