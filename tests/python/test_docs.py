@@ -1,0 +1,83 @@
+"""Runs each command and code sample in the manual. A comment after a print gives a line that it must print."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = ["README.md", "docs/running.md"]
+
+
+def samples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    return [line.split("#")[0].strip() for sample in samples(page, "sh") for line in sample.splitlines()]
+
+
+def run(command, folder):
+    environment = os.environ | {"PYTHONPATH": "build/python"}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, f"{command}\n{result.stderr}"
+    return result.stdout
+
+
+def assert_prints_what_it_promises(source, output):
+    promised = re.findall(r"(?:print\(|std::cout).*  (?:#|//) (.*)", source)
+    assert promised
+    assert [line for line in output.splitlines() if line in promised] == promised, output
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """Looks like the root of a built checkout, but takes the files that the samples write."""
+    for name in ("build", "examples", "include"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_python_samples(page, checkout):
+    source = "\n".join(samples(page, "python"))
+    assert_prints_what_it_promises(source, run([sys.executable, "-c", source], checkout))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_cpp_samples(page, checkout):
+    [recipe] = [sample for sample in samples("docs/running.md", "sh") if "main.cpp" in sample]
+    for source in samples(page, "cpp"):
+        (checkout / "main.cpp").write_text(source)
+        assert_prints_what_it_promises(source, run(["bash", "-ec", recipe], checkout))
+
+
+@pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page) if "main" not in command])
+def test_commands(command, checkout):
+    if command.startswith("scripts/"):  # These build and run this very suite, so it falls to CI to run them.
+        assert command in (ROOT / ".ci/run").read_text().splitlines()
+    else:
+        assert run(["bash", "-ec", command], checkout) or "--output" in command
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", (ROOT / page).read_text()):
+        assert ((ROOT / page).parent / target).exists()
+
+
+@pytest.mark.parametrize("command", [["build/bin/find_shape"], [sys.executable, "examples/find_shape.py"]])
+def test_the_examples_find_what_they_draw(command, checkout):
+    drawn, found = run(command, checkout).splitlines()
+    assert found == drawn.replace("drew", "found")
+
+
+def test_every_flag_is_in_the_manual(checkout):
+    helps = "".join(
+        run(["build/bin/rushlight", name, "--help"], checkout) for name in ("run", "inspect", "bench", "ops")
+    )
+    documented = set(re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/running.md").read_text(), re.MULTILINE))
+    assert set(re.findall(r"--[\w-]+", helps)) == documented | {"--help"}
