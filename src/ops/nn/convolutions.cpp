@@ -2,27 +2,52 @@
 #include "kernels/convolution.h"
 #include "ops/define.h"
 #include "ops/math/fusion.h"
+#include "ops/nn/convolution_forms.h"
+#include "ops/nn/images.h"
 #include "ops/nn/windows.h"
 #include "ops/tensor/memory_format.h"
 
 namespace rush::ops {
 namespace {
 
+/// The number of output channels. Throws unless the weight suits the batched input.
+int64_t count_outputs(const Tensor& x, const Tensor& weight, int64_t groups, bool transposed) {
+  check(weight.dim() >= 3 && !weight.sizes().slice(1).contains(0), "the weight {} is not that of a convolution",
+        weight.sizes());
+  check(groups > 0 && weight.size(0) % groups == 0, "the weight {} can't be split into {} groups", weight.sizes(),
+        groups);
+  const int64_t grouped = checked_mul(weight.size(1), groups);
+  const int64_t inputs = transposed ? weight.size(0) : grouped;
+  check(x.size(1) == inputs, "the input {} has {} channels, but the weight {} takes {}", x.sizes(), x.size(1),
+        weight.sizes(), inputs);
+  check(!x.sizes().slice(2).contains(0) || x.size(0) == 0, "the input {} has no positions", x.sizes());
+  return transposed ? grouped : weight.size(0);
+}
+
+/// The result is channels-last if either of the two is.
+const Tensor& layout_source(const Tensor& x, const Tensor& weight) {
+  return has_channels_innermost(weight.type()) ? weight : x;
+}
+
 /// A batched 1-d or 2-d convolution with an epilogue, for dtypes that are computed as float32.
 void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, const Dims& stride, const Dims& padding,
                          const Dims& dilation, int64_t groups, const Epilogue& epilogue) {
-  const auto window = [&](int64_t d) {
-    return slide({x.size(d + 2), 0, weight.size(d + 2), stride[d], padding[d], dilation[d]});
-  };
+  check((x.dim() == 3 || x.dim() == 4) && weight.dim() == x.dim(), "{} and {} don't fit", x.sizes(), weight.sizes());
+  const Sliding sliding = Sliding::checked(x.dim() - 2, stride, padding, dilation);
+  const auto window = [&](int64_t d) { return sliding.along(d, x, weight); };
   const bool flat = x.dim() == 3;
-  const kernels::ConvolutionShape shape{
-      x.size(0),         x.size(1), weight.size(0), groups, flat ? kernels::Window() : window(0), window(flat ? 0 : 1),
-      context().winograd};
+  const kernels::ConvolutionShape shape{x.size(0),
+                                        x.size(1),
+                                        count_outputs(x, weight, groups, false),
+                                        groups,
+                                        flat ? kernels::Window() : window(0),
+                                        window(flat ? 0 : 1),
+                                        context().winograd};
   Dims sizes{shape.batch, shape.out_channels, shape.height.output, shape.width.output};
   if (flat) sizes.erase(2);
 
   const TensorType layout = channels_last(DType::Float32, sizes);
-  const Operand y = step.output(image_like((has_channels_innermost(weight.type()) ? weight : x).type(), sizes), layout);
+  const Operand y = step.output({x.dtype(), sizes, image_like(layout_source(x, weight).type(), sizes).strides}, layout);
   if (step.is_empty()) return;
 
   const std::shared_ptr<const kernels::Convolution> method = kernels::Convolution::choose(shape);
@@ -42,8 +67,6 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
 Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride, const Dims& padding,
                 const Dims& dilation, bool transposed, const Dims& output_padding, int64_t groups) {
   const int64_t rank = weight.dim() - 2;
-  check(rank >= 1 && !weight.sizes().slice(1).contains(0), "the weight {} is not that of a convolution",
-        weight.sizes());
   check(x.dim() == rank + 2 || x.dim() == rank + 1,
         "the input {} must have {} dimensions, or {} without a batch, to suit the weight {}", x.sizes(), rank + 2,
         rank + 1, weight.sizes());
@@ -51,23 +74,17 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Tensor& bias, const
     return squeeze(
         convolve(unsqueeze(x, 0), weight, bias, stride, padding, dilation, transposed, output_padding, groups), 0);
   }
-  check(groups > 0 && weight.size(0) % groups == 0, "the weight {} can't be split into {} groups", weight.sizes(),
-        groups);
-  const int64_t grouped = checked_mul(weight.size(1), groups);
-  const int64_t inputs = transposed ? weight.size(0) : grouped;
-  const int64_t outputs = transposed ? grouped : weight.size(0);
-  check(x.size(1) == inputs, "the input {} has {} channels, but the weight {} takes {}", x.sizes(), x.size(1),
-        weight.sizes(), inputs);
-  check(!x.sizes().slice(2).contains(0) || x.size(0) == 0, "the input {} has no positions", x.sizes());
+  const int64_t outputs = count_outputs(x, weight, groups, transposed);
   if (bias.defined())
     check(bias.sizes() == Dims{outputs}, "the bias {} doesn't suit {} output channels", bias.sizes(), outputs);
   require_same_dtype(x, weight, "weight");
   require_same_dtype(x, bias, "bias");
 
-  check<UnsupportedError>(!transposed && rank <= 2 && compute_dtype(x.dtype()) == DType::Float32,
-                          "only plain 1-d and 2-d convolutions in float32 or half precision are supported");
-  return call("rush::convolution", x, weight, per_dimension(stride, rank, "stride", 1),
-              per_dimension(padding, rank, "padding", 0), per_dimension(dilation, rank, "dilation", 1), groups, bias);
+  const Sliding sliding = Sliding::checked(rank, stride, padding, dilation);
+  const Tensor y = transposed ? transposed_convolution(x, weight, bias, sliding,
+                                                       per_dimension(output_padding, rank, "output padding", 0), groups)
+                              : plain_convolution(x, weight, bias, sliding, groups);
+  return in_layout_of(layout_source(x, weight), y);
 }
 
 /// With "same" padding, the odd element goes at the far end.
@@ -127,23 +144,19 @@ void define_convolutions(Definitions& ops) {
       "Epilogue) -> Tensor",
       prepare_convolution);
   ops.composite(
-      "aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] "
-      "dilation, "
-      "bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
+      "aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
+      "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
       convolve);
   ops.composite(
-      "aten::_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] "
-      "dilation, "
-      "bool transposed, SymInt[] output_padding, SymInt groups, bool benchmark, bool deterministic, bool "
-      "cudnn_enabled, "
-      "bool allow_tf32=True) -> Tensor",
+      "aten::_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
+      "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool benchmark, "
+      "bool deterministic, bool cudnn_enabled, bool allow_tf32=True) -> Tensor",
       [](const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride, const Dims& padding,
          const Dims& dilation, bool transposed, const Dims& output_padding, int64_t groups, Unused, Unused, Unused,
          Unused) { return convolve(x, weight, bias, stride, padding, dilation, transposed, output_padding, groups); });
   ops.composite(
-      "aten::_convolution_mode(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, str padding, SymInt[] "
-      "dilation, "
-      "SymInt groups) -> Tensor",
+      "aten::_convolution_mode(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, str padding, "
+      "SymInt[] dilation, SymInt groups) -> Tensor",
       convolve_in_mode);
   for (const int64_t rank : {1, 2, 3}) define_for_rank(ops, rank);
 }

@@ -25,4 +25,13 @@ kernels::Window slide(kernels::Window window, bool ceil_mode) {
   return window;
 }
 
+Sliding Sliding::checked(int64_t rank, const Dims& stride, const Dims& padding, const Dims& dilation) {
+  return {per_dimension(stride, rank, "stride", 1), per_dimension(padding, rank, "padding", 0),
+          per_dimension(dilation, rank, "dilation", 1)};
+}
+
+kernels::Window Sliding::along(int64_t d, const Tensor& x, const Tensor& weight) const {
+  return slide({x.size(d + 2), 0, weight.size(d + 2), stride[d], padding[d], dilation[d]});
+}
+
 }  // namespace rush::ops

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "kernels/window.h"
-#include "rushlight/core/dims.h"
+#include "rushlight/core/tensor.h"
 
 namespace rush::ops {
 
@@ -12,5 +12,18 @@ Dims per_dimension(const Dims& values, int64_t rank, std::string_view name, int6
 
 /// `window` with its output size worked out. Throws if the input is too small for one position.
 kernels::Window slide(kernels::Window window, bool ceil_mode = false);
+
+/// How a convolution's weight moves over its input, with one value of each kind for each dimension.
+struct Sliding {
+  /// From arguments that may each give one value for all `rank` dimensions.
+  static Sliding checked(int64_t rank, const Dims& stride, const Dims& padding, const Dims& dilation);
+
+  /// The window along spatial dimension `d` of a batched input.
+  kernels::Window along(int64_t d, const Tensor& x, const Tensor& weight) const;
+
+  Dims stride;
+  Dims padding;
+  Dims dilation;
+};
 
 }  // namespace rush::ops
