@@ -2,11 +2,11 @@
 #include <cmath>
 #include <limits>
 
-#include "base/integers.h"
 #include "kernels/pooling.h"
 #include "ops/compute.h"
 #include "ops/define.h"
-#include "ops/nn/windows.h"
+#include "ops/nn/images.h"
+#include "ops/nn/pool_axis.h"
 #include "ops/tensor/memory_format.h"
 
 namespace rush::ops {
@@ -14,30 +14,6 @@ namespace {
 
 using kernels::PoolShape;
 using kernels::PoolSpan;
-
-/// What each output reads along one dimension. It crosses the operator table as a flat list of ints: the dilation,
-/// then the three numbers of each span.
-struct Axis {
-  int64_t dilation = 1;
-  std::vector<PoolSpan> spans;
-
-  static Axis unflatten(const Dims& flat, int64_t size) {
-    Axis axis{flat.empty() ? 1 : flat[0]};
-    for (int64_t i = 1; i + 2 < flat.size(); i += 3) {
-      const PoolSpan& span = axis.spans.emplace_back(PoolSpan{flat[i], flat[i + 1], flat[i + 2]});
-      const bool inside = span.first >= 0 && checked_add(span.first, checked_mul(span.count - 1, axis.dilation)) < size;
-      check(axis.dilation > 0 && span.divisor != 0 && (span.count == 0 || (span.count > 0 && inside)),
-            "a window lies outside the input");
-    }
-    return axis;
-  }
-
-  Dims flatten() const {
-    Dims flat{dilation};
-    for (const PoolSpan& span : spans) flat = std::move(flat) + Dims{span.first, span.count, span.divisor};
-    return flat;
-  }
-};
 
 template <typename T>
 T pool_one(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const T* channel, bool max) {
@@ -70,8 +46,8 @@ void pool(const PoolShape& shape, const T* x, T* y, bool max) {
 
 void prepare_pool(Step& step, const Tensor& x, const Dims& flat_rows, const Dims& flat_columns, bool max) {
   check(x.dim() == 4, "the input {} must have 4 dimensions", x.sizes());
-  const Axis rows = Axis::unflatten(flat_rows, x.size(2));
-  const Axis columns = Axis::unflatten(flat_columns, x.size(3));
+  const PoolAxis rows = PoolAxis::unflatten(flat_rows, x.size(2));
+  const PoolAxis columns = PoolAxis::unflatten(flat_columns, x.size(3));
   const Dims sizes = x.sizes().with(2, rows.spans.size()).with(3, columns.spans.size());
   Reals::visit(x.dtype(), [&]<typename T>() {
     const Operand in = step.input(x, channels_last(dtype_of<T>(), x.sizes()));
@@ -83,76 +59,48 @@ void prepare_pool(Step& step, const Tensor& x, const Dims& flat_rows, const Dims
   });
 }
 
-/// Pools the last dimensions, one for each axis.
-Tensor pool_along(const Tensor& x, std::vector<Axis> axes, bool max) {
-  const Axis unit{1, {{0, 1, 1}}};
-  if (x.dim() == axes.size() + 1) return squeeze(pool_along(unsqueeze(x, 0), axes, max), 0);
-  if (axes.size() == 1) return squeeze(pool_along(unsqueeze(x, 2), {unit, axes[0]}, max), 2);
-  if (axes.size() == 2) return call("rush::pool", x, axes[0].flatten(), axes[1].flatten(), max);
-  // Pooling is separable: first each plane, then across the planes.
-  const Tensor planes = pool_along(flatten(x, 1, 2), {axes[1], axes[2]}, max);
-  const int64_t area = planes.size(2) * planes.size(3);
-  Axis keep;
-  for (int64_t i = 0; i < area; ++i) keep.spans.push_back({i, 1, 1});
-  const Tensor volume = pool_along(reshape(planes, x.sizes().slice(0, 3) + Dims{area}), {axes[0], keep}, max);
-  return view(volume, volume.sizes().slice(0, 3) + planes.sizes().slice(2));
+Tensor pool_planes(const Tensor& x, const PoolAxis& rows, const PoolAxis& columns, bool max) {
+  return call("rush::pool", x, rows.flatten(), columns.flatten(), max);
 }
 
-Dims spatial_sizes(const Tensor& x, int64_t rank) {
-  check(x.dim() == rank + 1 || x.dim() == rank + 2, "the input {} must have {} or {} dimensions", x.sizes(), rank + 1,
-        rank + 2);
-  Dims sizes = x.sizes().slice(x.dim() - rank);
-  check(!sizes.contains(0), "the input {} has no positions", x.sizes());
-  return sizes;
-}
-
-std::vector<Axis> sliding_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
-                               const Dims& padding, const Dims& dilation, bool ceil_mode, bool count_padding) {
-  const Dims sizes = spatial_sizes(x, rank);
-  std::vector<Axis> axes;
-  for (int64_t d = 0; d < rank; ++d) {
-    const kernels::Window w =
-        slide({sizes[d], 0, per_dimension(kernel, rank, "kernel size", 1)[d],
-               per_dimension(stride.empty() ? kernel : stride, rank, "stride", 1)[d],
-               per_dimension(padding, rank, "padding", 0)[d], per_dimension(dilation, rank, "dilation", 1)[d]},
-              ceil_mode);
-    check(w.padding <= (w.dilation * (w.taps - 1) + 1) / 2, "the padding {} is more than half of the kernel size {}",
-          padding, kernel);
-    Axis& axis = axes.emplace_back(Axis{w.dilation});
-    for (int64_t start = -w.padding; axis.spans.size() < w.output; start += w.stride) {
-      const int64_t skipped = start < 0 ? ceil_div(-start, w.dilation) : 0;
-      const int64_t count = std::max<int64_t>(std::min(w.taps, ceil_div(w.input - start, w.dilation)) - skipped, 0);
-      const int64_t divisor = count_padding ? std::min(w.taps, w.input + w.padding - start) : count;
-      axis.spans.push_back({start + skipped * w.dilation, count, std::max<int64_t>(divisor, 1)});
+/// Pooling is separable: first each plane, then across the planes. Only the second pass divides, for integers' sake.
+Tensor pool_volumes(const Tensor& x, const PoolAxis& depth, PoolAxis rows, PoolAxis columns, bool max) {
+  PoolAxis area;
+  for (const PoolSpan& row : rows.spans) {
+    for (const PoolSpan& column : columns.spans) {
+      area.spans.push_back({std::ssize(area.spans), 1, checked_mul(row.divisor, column.divisor)});
     }
   }
-  return axes;
+  for (PoolSpan& row : rows.spans) row.divisor = 1;
+  for (PoolSpan& column : columns.spans) column.divisor = 1;
+  const Tensor planes = pool_planes(flatten(to(x, compute_dtype(x.dtype())), 1, 2), rows, columns, max);
+  const Tensor y = pool_planes(reshape(planes, x.sizes().slice(0, 3) + Dims{std::ssize(area.spans)}), depth, area, max);
+  const Tensor volumes = to(reshape(y, y.sizes().slice(0, 3) + planes.sizes().slice(2)), x.dtype());
+  return max ? in_layout_of(x, volumes) : contiguous(volumes);
+}
+
+/// Pools the last dimensions, one for each axis.
+Tensor pool_along(const Tensor& x, const std::vector<PoolAxis>& axes, bool max) {
+  if (x.dim() == axes.size() + 1) return contiguous(squeeze(pool_along(unsqueeze(x, 0), axes, max), 0));
+  if (axes.size() == 1) return squeeze(pool_planes(unsqueeze(x, 2), PoolAxis::identity(1), axes[0], max), 2);
+  return axes.size() == 2 ? pool_planes(x, axes[0], axes[1], max) : pool_volumes(x, axes[0], axes[1], axes[2], max);
 }
 
 Tensor average_pool(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride, const Dims& padding,
                     bool ceil_mode, bool count_padding, std::optional<int64_t> divisor) {
-  std::vector<Axis> axes = sliding_axes(x, rank, kernel, stride, padding, {1}, ceil_mode, count_padding);
+  std::vector<PoolAxis> axes = sliding_axes(x, rank, kernel, stride, padding, {1}, ceil_mode, count_padding);
   check(divisor != 0, "the divisor can't be 0");
-  check<UnsupportedError>(rank < 3 || is_floating(x.dtype()), "{} volumes are unsupported", x.dtype());
   for (int64_t d = 0; divisor && d < rank; ++d) {
     for (PoolSpan& span : axes[d].spans) span.divisor = d == 0 ? *divisor : 1;
   }
-  return pool_along(x, std::move(axes), false);
+  return pool_along(x, axes, false);
 }
 
-Tensor adaptive_average_pool(const Tensor& x, int64_t rank, const Dims& output_size) {
-  require_floating(x, "input");
-  const Dims sizes = spatial_sizes(x, rank);
-  const Dims outputs = per_dimension(output_size, rank, "output size", 0);
-  std::vector<Axis> axes(rank);
-  for (int64_t d = 0; d < rank; ++d) {
-    for (int64_t i = 0; i < outputs[d]; ++i) {
-      const int64_t first = i * sizes[d] / outputs[d];
-      const int64_t count = ceil_div((i + 1) * sizes[d], outputs[d]) - first;
-      axes[d].spans.push_back({first, count, count});
-    }
-  }
-  return pool_along(x, std::move(axes), false);
+/// The positions come from a step of their own, which a plan drops when only the values are used.
+Tuple max_pool_with_indices(const Tensor& x, const std::vector<PoolAxis>& axes) {
+  std::vector<Dims> flat(axes.size());
+  std::ranges::transform(axes, flat.begin(), &PoolAxis::flatten);
+  return {pool_along(x, axes, true), call("rush::max_pool_indices", x, flat)};
 }
 
 void define_for_rank(Definitions& ops, int64_t rank) {
@@ -162,8 +110,22 @@ void define_for_rank(Definitions& ops, int64_t rank) {
                   rank),
       [rank](const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding, const Dims& dilation,
              bool ceil_mode) {
-        return pool_along(x, sliding_axes(x, rank, kernel, stride, padding, dilation, ceil_mode, false), true);
+        const Tensor y =
+            pool_along(x, sliding_axes(x, rank, kernel, stride, padding, dilation, ceil_mode, false), true);
+        return rank == 1 ? contiguous(y) : y;
       });
+  ops.composite(fmt::format("aten::max_pool{0}d_with_indices(Tensor self, int[{0}] kernel_size, int[{0}] stride=[], "
+                            "int[{0}] padding=0, int[{0}] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)",
+                            rank),
+                [rank](const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding,
+                       const Dims& dilation, bool ceil_mode) {
+                  return max_pool_with_indices(
+                      x, sliding_axes(x, rank, kernel, stride, padding, dilation, ceil_mode, false));
+                });
+  ops.composite(fmt::format("aten::adaptive_max_pool{0}d(Tensor self, int[{0}] output_size) -> (Tensor, Tensor)", rank),
+                [rank](const Tensor& x, const Dims& size) {
+                  return max_pool_with_indices(rank == 3 ? contiguous(x) : x, adaptive_axes(x, rank, size));
+                });
   ops.composite(
       fmt::format("aten::avg_pool{0}d(Tensor self, int[{0}] kernel_size, int[{0}] stride=[], int[{0}] padding=0, "
                   "bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
@@ -173,7 +135,10 @@ void define_for_rank(Definitions& ops, int64_t rank) {
         return average_pool(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor);
       });
   ops.composite(fmt::format("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", rank),
-                [rank](const Tensor& x, const Dims& size) { return adaptive_average_pool(x, rank, size); });
+                [rank](const Tensor& x, const Dims& size) {
+                  require_floating(x, "input");
+                  return pool_along(x, adaptive_axes(x, rank, size), false);
+                });
 }
 
 }  // namespace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/pooling.h"
+#include "rushlight/core/tensor.h"
+
+namespace rush::ops {
+
+/// What each output of a pool reads along one dimension.
+struct PoolAxis {
+  /// The axis crosses the operator table as a flat list of ints: the dilation, then the three numbers of each span.
+  Dims flatten() const;
+  /// Throws unless each span lies inside an input of this size.
+  static PoolAxis unflatten(const Dims& flat, int64_t size);
+
+  /// An axis that leaves `size` positions as they are.
+  static PoolAxis identity(int64_t size);
+
+  int64_t dilation = 1;
+  std::vector<kernels::PoolSpan> spans;
+};
+
+/// Windows of one size that slide along the last `rank` dimensions. No stride means the kernel size.
+std::vector<PoolAxis> sliding_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
+                                   const Dims& padding, const Dims& dilation, bool ceil_mode, bool count_padding);
+
+/// As many windows as `output_size` says, which together cover the last `rank` dimensions.
+std::vector<PoolAxis> adaptive_axes(const Tensor& x, int64_t rank, const Dims& output_size);
+
+}  // namespace rush::ops

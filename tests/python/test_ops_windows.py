@@ -1,0 +1,81 @@
+"""Convolutions and pools."""
+
+import itertools
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import randn
+
+import rushlight
+from oracle import matches_torch
+
+
+def sample(*sizes, dtype):
+    return (randn(sizes) * 4).to(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64, torch.bfloat16])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_convolution(rank, dtype):
+    conv = getattr(F, f"conv{rank}d")
+    matches_torch(
+        lambda x, w, b: (conv(x, w, b, (2, 1, 3)[:rank], (1, 0, 2)[:rank], groups=2), conv(x[0], w, groups=2)),
+        sample(2, 4, *(7, 6, 5)[:rank], dtype=dtype),
+        sample(6, 2, *(3, 2, 4)[:rank], dtype=dtype),
+        sample(6, dtype=dtype),
+    )
+
+
+def test_transposed_convolution_with_every_small_geometry():
+    def convolve(x, w, b):
+        return [
+            F.conv_transpose1d(x, w[..., :taps], b, stride, padding, extra, dilation=dilation)
+            for taps, stride, padding, dilation in itertools.product([1, 2, 3], [1, 2, 3], [0, 1, 3], [1, 2])
+            for extra in range(max(stride, dilation))
+        ]
+
+    matches_torch(
+        convolve, *(sample(*sizes, dtype=torch.float64) for sizes in [(2, 2, 8), (2, 3, 3), (3,)]), trace=True
+    )
+
+
+@pytest.mark.parametrize("rank", [2, 3])
+def test_grouped_transposed_convolution(rank):
+    conv = getattr(F, f"conv_transpose{rank}d")
+    matches_torch(
+        lambda x, w, b: conv(x, w, b, (2, 3, 1)[:rank], (1, 0, 1)[:rank], (1, 2, 0)[:rank], groups=2),
+        *(randn(2, 4, *(4, 5, 3)[:rank]), randn(4, 3, *(3, 4, 2)[:rank]), randn(6)),
+    )
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_max_pools_with_ties_and_nan(rank):
+    x = randn(2, 3, *(9, 7, 6)[:rank]).round()
+    x.view(-1)[::17] = torch.nan
+    pool, adaptive = (getattr(F, f"{name}{rank}d") for name in ("max_pool", "adaptive_max_pool"))
+    matches_torch(lambda x: (pool(x, 3, 2, 1, 2, True, True), pool(x[0], 2), adaptive(x, 4, True)), x)
+
+
+def test_unpooling():
+    def unpool(x):
+        planes = torch.ops.aten.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), [6, 6])
+        return planes, torch.ops.aten.max_unpool3d(
+            *F.max_pool3d(x, 2, return_indices=True), [4, 6, 6], [2] * 3, [0] * 3
+        )
+
+    matches_torch(unpool, randn(2, 4, 6, 6), trace=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
+@pytest.mark.parametrize("pool", [F.avg_pool2d, F.avg_pool3d])
+def test_average_pools(pool, dtype):
+    matches_torch(
+        lambda x: (pool(x, 3, 2, 1, True), pool(x, 3, 2, 1, True, False), pool(x, 2, divisor_override=3)),
+        sample(2, 4, 8, 7, dtype=dtype),
+    )
+
+
+def test_output_padding_must_be_less_than_the_stride():
+    with pytest.raises(rushlight.Error, match="the output padding 2 must be less than the stride 2"):
+        rushlight.ops.call("aten::conv_transpose1d", randn(1, 2, 5), randn(2, 2, 3), None, [2], [0], [2])
