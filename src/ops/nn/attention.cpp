@@ -30,8 +30,17 @@ HeadsOperand heads_input(Step& step, const Tensor& x, const Dims& sizes) {
   return {step.input(x, layout), broadcast_strides(layout, sizes)};
 }
 
+bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool grouped) {
+  if (compute_dtype(q.dtype()) != DType::Float32 || q.dim() != 4 || k.dim() != 4 || v.dim() != 4) return false;
+  if (q.numel() == 0 || k.numel() == 0 || v.numel() == 0 || k.sizes().slice(0, 3) != v.sizes().slice(0, 3))
+    return false;
+  return k.size(0) == q.size(0) && (grouped ? q.size(1) % k.size(1) == 0 : q.size(1) == k.size(1));
+}
+
 void prepare_attention(Step& step, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool causal,
                        double scale) {
+  check(suits_kernel(q, k, v, true) && q.size(3) == k.size(3), "the query {}, the key {} and the value {} don't fit",
+        q.type(), k.type(), v.type());
   const kernels::AttentionShape shape{
       q.size(0), q.size(1), k.size(1), q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
   const HeadsOperand queries = heads_input(step, q, q.sizes());
@@ -51,19 +60,34 @@ void prepare_attention(Step& step, const Tensor& q, const Tensor& k, const Tenso
   });
 }
 
-bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool grouped) {
-  if (compute_dtype(q.dtype()) != DType::Float32 || q.dim() != 4 || k.dim() != 4 || v.dim() != 4) return false;
-  if (q.numel() == 0 || k.numel() == 0 || v.numel() == 0 || k.sizes().slice(0, 3) != v.sizes().slice(0, 3))
-    return false;
-  return k.size(0) == q.size(0) && (grouped ? q.size(1) % k.size(1) == 0 : q.size(1) == k.size(1));
-}
-
 /// Repeats each head of `x` until there are `heads`.
 Tensor share_heads(const Tensor& x, int64_t heads) {
   check(x.size(-3) > 0 && heads % x.size(-3) == 0, "{} query heads can't share {} heads of keys or values", heads,
         x.size(-3));
   const Tensor single = unsqueeze(x, -3);
   return flatten(expand(single, single.sizes().with(single.dim() - 3, heads / x.size(-3))), -4, -3);
+}
+
+/// `x` with a head for each of the query's, in the compute dtype.
+Tensor for_each_head(const Tensor& x, const Tensor& q, bool grouped) {
+  return to(grouped ? share_heads(x, q.size(-3)) : x, compute_dtype(q.dtype()));
+}
+
+/// A mask as what it adds to the scores.
+Tensor additive(const Tensor& mask, DType dtype) {
+  if (!mask.defined()) return mask;
+  if (mask.dtype() == DType::Bool) return where(mask, scalar_tensor(0, compute_dtype(dtype)), kHidden);
+  require_floating(mask, "mask");
+  return mask;
+}
+
+double scale_for(const Tensor& q, std::optional<double> given) { return given.value_or(1 / std::sqrt(q.size(-1))); }
+
+Tensor masked_scores(const Tensor& q, const Tensor& k, const Tensor& mask, bool causal, double scale, bool grouped) {
+  const Tensor keys = for_each_head(k, q, grouped);
+  Tensor scores = matmul(to(q, keys.dtype()) * scale, transpose(keys, -2, -1));
+  if (mask.defined()) scores = scores + to(mask, scores.dtype());
+  return causal ? where(le(arange(k.size(-2)), unsqueeze(arange(q.size(-2)), 1)), scores, kHidden) : scores;
 }
 
 Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& given_mask, double dropout, bool causal,
@@ -73,21 +97,29 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& g
   require_floating(q, "query");
   require_same_dtype(q, k, "key");
   require_same_dtype(q, v, "value");
-  const DType computed = compute_dtype(q.dtype());
-  const double scale = given_scale.value_or(1 / std::sqrt(q.size(-1)));
-  Tensor mask = given_mask;
-  if (mask.defined() && mask.dtype() == DType::Bool) mask = where(mask, scalar_tensor(0, computed), kHidden);
-  if (mask.defined()) require_floating(mask, "mask");
-
+  if (q.dim() < 4 && k.dim() == q.dim() && v.dim() == q.dim()) {
+    const Tensor y =
+        attend(unsqueeze(q, 0), unsqueeze(k, 0), unsqueeze(v, 0), given_mask, dropout, causal, given_scale, grouped);
+    return contiguous(squeeze(y, 0));
+  }
+  const double scale = scale_for(q, given_scale);
+  const Tensor mask = additive(given_mask, q.dtype());
   if (dropout == 0 && suits_kernel(q, k, v, grouped)) return call("rush::attention", q, k, v, mask, causal, scale);
 
-  const auto spread = [&](const Tensor& x) { return to(grouped ? share_heads(x, q.size(-3)) : x, computed); };
-  Tensor scores = matmul(to(q, computed), transpose(spread(k), -2, -1)) * scale;
-  if (mask.defined()) scores = scores + to(mask, computed);
-  if (causal) scores = where(le(arange(k.size(-2)), unsqueeze(arange(q.size(-2)), 1)), scores, kHidden);
-  const Tensor blind = eq(sum(ne(scores, kHidden), {-1}, true), 0);
-  const Tensor weights = call("aten::dropout", where(blind, 0, softmax(scores, -1)), dropout, true);
-  return to(matmul(weights, spread(v)), q.dtype());
+  Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
+  if (dropout != 0) weights = call("aten::dropout", weights, dropout, true);
+  return to(matmul(weights, for_each_head(v, q, grouped)), q.dtype());
+}
+
+/// The second result serves PyTorch's backward pass. A plan drops it when nothing reads it.
+Tuple flash_attention(const Tensor& q, const Tensor& k, const Tensor& v, double dropout, bool causal,
+                      const Tensor& mask, std::optional<double> scale) {
+  check(q.dim() == 4, "the query {} must have 4 dimensions", q.sizes());
+  const bool grouped = k.size(1) != q.size(1);
+  const Tensor y = attend(q, k, v, mask, dropout, causal, scale, grouped);
+  const Tensor scores = masked_scores(q, k, additive(mask, q.dtype()), causal, scale_for(q, scale), grouped);
+  const Tensor log_total = call("aten::logsumexp", scores, Dims{-1});
+  return {y, where(eq(log_total, kHidden), 0, log_total)};
 }
 
 }  // namespace
@@ -100,6 +132,10 @@ void define_attention(Definitions& ops) {
       "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
       "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
       attend);
+  ops.composite(
+      "aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, float dropout_p=0., "
+      "bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None) -> (Tensor, Tensor)",
+      flash_attention);
 }
 
 }  // namespace rush::ops
