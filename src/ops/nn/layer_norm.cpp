@@ -104,7 +104,7 @@ Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight, std::o
       given_epsilon.value_or(real_dtype(values.dtype()) == DType::Float64 ? std::numeric_limits<double>::epsilon()
                                                                           : std::numeric_limits<float>::epsilon());
   const Tensor y = values * rsqrt(mean(values * values, dims, true) + epsilon);
-  return to(weight.defined() ? y * weight : y, x.dtype());
+  return in_layout_of(x, to(weight.defined() ? y * weight : y, x.dtype()));
 }
 
 /// Here alone, the dimension -1 doesn't mean the last, but none.
