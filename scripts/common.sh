@@ -49,17 +49,17 @@ install_python_environment() (
   fi
   if ! cmp -s scripts/requirements.txt "$stamp"; then
     announce "Installing scripts/requirements.txt"
-    "$python" -m pip install -q -r scripts/requirements.txt >&2
+    PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r scripts/requirements.txt >&2
     cp scripts/requirements.txt "$stamp"
   fi
 )
 
 # Configures build/ with the given CMake options. It keeps those of earlier runs.
 configure() {
-  local generator=()
-  if [[ ! -f build/CMakeCache.txt ]] && command -v ninja >/dev/null; then generator=(-G Ninja); fi
-  cmake -S . -B build "${generator[@]}" --log-level=WARNING ${RUSHLIGHT_WERROR:+"-DRUSHLIGHT_WERROR=$RUSHLIGHT_WERROR"} \
-    "$@" >&2
+  local options=("$@")
+  if [[ ! -f build/CMakeCache.txt ]] && command -v ninja >/dev/null; then options+=(-G Ninja); fi
+  if [[ -n ${RUSHLIGHT_WERROR:-} ]]; then options+=(-DRUSHLIGHT_WERROR="$RUSHLIGHT_WERROR"); fi
+  cmake -S . -B build "${options[@]}" >/dev/null
 }
 
 # Installs and configures for every target: the tests, the benchmarks and the extension too.
