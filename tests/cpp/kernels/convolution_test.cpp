@@ -121,6 +121,26 @@ TEST(Convolution, WinogradOnSmallMaps) {
   expect_right("winograd F(2", {2, 96, 96, 1, window(8, 3), window(6, 3, 1, 1)});
 }
 
+TEST(Convolution, WinogradErrorStaysSmallThroughADeepStack) {
+  constexpr int64_t kChannels = 64;
+  ConvolutionShape shape{1, kChannels, kChannels, 1, window(16, 3, 1, 1), window(16, 3, 1, 1)};
+  const auto winograd = Convolution::choose(shape);
+  ASSERT_TRUE(winograd->recipe().starts_with("winograd F(4"));
+  shape.allow_winograd = false;
+  const auto direct = Convolution::choose(shape);
+  const std::vector<float> image = random_values(16 * 16 * kChannels);
+  const Array fast[] = {Array(image), Array(image)};
+  const Array plain[] = {Array(image), Array(image)};
+  const Epilogue relu{.activation = {Unary::Clamp, 0, kInfinity}};
+  for (int layer = 0; layer < 32; ++layer) {
+    const Array weights(random_values(kChannels * kChannels * 9, -0.1f, 0.1f));
+    run(*winograd, fast[layer % 2], weights, relu, fast[1 - layer % 2]);
+    run(*direct, plain[layer % 2], weights, relu, plain[1 - layer % 2]);
+  }
+  EXPECT_GT(std::ranges::max(plain[0]), 0);
+  EXPECT_TRUE(close_to(fast[0], {plain[0].begin(), plain[0].end()}, 1e-5));
+}
+
 TEST(Convolution, WinogradCanBeSwitchedOff) {
   expect_right("direct", {1, 32, 32, 1, window(16, 3, 1, 1), window(16, 3, 1, 1), /*allow_winograd=*/false});
 }
