@@ -15,7 +15,8 @@ Reduction::Reduction(const Tensor& x, const Dims& requested, bool keepdim) {
   for (int64_t d = 0; d < x.dim(); ++d) {
     const bool reduced = chosen.empty() || chosen.contains(d);
     (reduced ? dims : kept).push_back(d);
-    (reduced ? length : rows) *= x.size(d);
+    int64_t& count = reduced ? length : rows;
+    count = checked_mul(count, x.size(d));
     if (keepdim || !reduced) result_sizes.push_back(reduced ? 1 : x.size(d));
   }
 }
