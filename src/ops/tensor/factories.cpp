@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "ops/define.h"
@@ -16,6 +17,16 @@ Tensor filled(const Dims& sizes, const Value& number, DType dtype) {
 
 Tensor filled_like(const Tensor& x, const Value& number, TensorOptions options, Format format) {
   return filled({options.dtype.value_or(x.dtype()), x.sizes(), strides_in(format, x.type())}, number);
+}
+
+Tensor empty_strided(const Dims& sizes, const Dims& strides, DType dtype) {
+  return filled(Dims{extent({dtype, sizes, strides})}, 0, dtype).view_at(sizes, strides, 0);
+}
+
+Tensor empty_permuted(const Dims& sizes, const Dims& order, TensorOptions options) {
+  check(std::ranges::is_permutation(order, Dims::range(sizes.size())),
+        "{} is not a permutation of the dimensions of {}", order, sizes);
+  return filled({options.dtype.value_or(default_dtype()), sizes, dense_strides(sizes, order)}, 0);
 }
 
 template <typename T>
@@ -92,6 +103,16 @@ void define_factories(Definitions& ops) {
   define_constant(ops, "zeros", 0);
   define_constant(ops, "ones", 1);
   define_constant(ops, "empty", 0);  // Model code never sees what the memory held before.
+  ops.composite("aten::empty_strided(SymInt[] size, SymInt[] stride, *, TensorOptions) -> Tensor",
+                [](const Dims& sizes, const Dims& strides, TensorOptions options) {
+                  return empty_strided(sizes, strides, options.dtype.value_or(default_dtype()));
+                });
+  ops.composite("aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, TensorOptions) -> Tensor",
+                [](const Tensor& x, const Dims& sizes, const Dims& strides, TensorOptions options) {
+                  return empty_strided(sizes, strides, options.dtype.value_or(x.dtype()));
+                });
+  ops.composite("aten::empty_permuted(SymInt[] size, int[] physical_layout, *, TensorOptions) -> Tensor",
+                empty_permuted);
 
   ops.composite("rush::full(int[] size, Scalar value, ScalarType dtype) -> Tensor",
                 [](const Dims& sizes, const Value& number, DType dtype) { return filled(sizes, number, dtype); });

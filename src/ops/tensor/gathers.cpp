@@ -92,19 +92,22 @@ void prepare_ravel_index(Step& step, const std::vector<Tensor>& indices, const D
 }
 
 Tensor index_with(const Tensor& x, const std::vector<Tensor>& indices) {
-  const auto [order, count, positions, dim] = flatten_index(x, indices);
-  const Tensor moved = permute(x, order);
-  const Dims whole = moved.sizes().slice(count);
-  // Where the indexed dimensions are adjacent, this undoes the permutation.
-  const Tensor flat = dim > 0 ? flatten(x, dim, dim + count - 1)
-                              : reshape(moved, Dims{moved.sizes().slice(0, count).product()} + whole);
-  const Tensor taken = index_select(flat, dim, reshape(positions, {positions.numel()}));
-  return view(taken, whole.slice(0, dim) + positions.sizes() + whole.slice(dim));
+  const FlatIndex index(x, indices);
+  return view(index_select(index.flat, index.dim, index.positions), index.result_sizes);
 }
 
-Tensor embedding(const Tensor& weight, const Tensor& indices, Unused, Unused, Unused) {
-  check(weight.dim() == 2, "the weight {} must have 2 dimensions", weight.sizes());
-  return view(index_select(weight, 0, reshape(indices, {indices.numel()})), indices.sizes() + Dims{weight.size(1)});
+Tensor take(const Tensor& x, const Tensor& index) {
+  require_index_dtype(index);
+  return index_with(flatten(x), {index});
+}
+
+Tensor take_along(const Tensor& x, const Tensor& index, std::optional<int64_t> along) {
+  if (!along) return take(x, flatten(index));
+  check(x.dim() == index.dim(), "the input {} and the indices {} differ in rank", x.sizes(), index.sizes());
+  if (x.dim() == 0) return gather(x, *along, index);
+  const int64_t dim = wrap_dim(*along, x.dim());
+  const Dims sizes = broadcast_sizes(x.sizes().with(dim, 1), index.sizes());
+  return gather(expand(x, sizes.with(dim, x.size(dim))), dim, expand(ravel_index({index}, {x.size(dim)}), sizes));
 }
 
 }  // namespace
@@ -115,10 +118,9 @@ void define_gathers(Definitions& ops) {
                 prepare_gather);
   ops.primitive("rush::ravel_index(Tensor[] indices, int[] size) -> Tensor", prepare_ravel_index);
   ops.composite("aten::index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
-  ops.composite(
-      "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool scale_grad_by_freq=False, "
-      "bool sparse=False) -> Tensor",
-      embedding);
+  ops.composite("aten::_unsafe_index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
+  ops.composite("aten::take(Tensor self, Tensor index) -> Tensor", take);
+  ops.composite("aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor", take_along);
 }
 
 }  // namespace rush::ops

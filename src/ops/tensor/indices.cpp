@@ -7,19 +7,21 @@
 namespace rush::ops {
 namespace {
 
-/// One index for each dimension of `x` that `indices` covers.
-std::vector<Tensor> without_masks(const Tensor& x, const std::vector<Tensor>& indices) {
+/// One index for each dimension of `x`. A mask with no dimensions adds one to `x`, which it keeps or empties.
+std::vector<Tensor> without_masks(Tensor& x, const std::vector<Tensor>& indices) {
   std::vector<Tensor> plain;
-  for (const Tensor& index : indices) {
-    const bool mask = index.defined() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
+  for (Tensor index : indices) {
     const int64_t first = plain.size();
-    const int64_t end = first + (mask ? index.dim() : 1);
+    if (is_mask(index) && index.dim() == 0) {
+      x = unsqueeze(x, first);
+      index = unsqueeze(index, 0);
+    }
+    const int64_t end = first + (is_mask(index) ? index.dim() : 1);
     check(end <= x.dim(), "there are too many indices for the shape {}", x.sizes());
-    if (!mask) {
+    if (!is_mask(index)) {
       plain.push_back(index);
       continue;
     }
-    check<UnsupportedError>(index.dim() > 0, "a mask with no dimensions is unsupported as an index");
     check(index.sizes() == x.sizes().slice(first, end), "the mask {} doesn't match {} from dimension {} on",
           index.sizes(), x.sizes(), first);
     const Tensor coordinates = call("aten::nonzero", index);
@@ -36,20 +38,42 @@ void require_index_dtype(const Tensor& index) {
         "indices must be int64 or int32, but they are {}", index.type());
 }
 
-FlatIndex flatten_index(const Tensor& x, const std::vector<Tensor>& indices) {
-  const std::vector<Tensor> plain = without_masks(x, indices);
+bool is_mask(const Tensor& index) {
+  return index.defined() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
+}
+
+Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes) {
+  return call("rush::ravel_index", indices, sizes);
+}
+
+FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices) : sizes_(x.sizes()) {
+  Tensor source = x;
+  const std::vector<Tensor> plain = without_masks(source, indices);
   Dims indexed;
   Dims whole;
-  Dims sizes;
   std::vector<Tensor> given;
-  for (int64_t d = 0; d < x.dim(); ++d) {
+  for (int64_t d = 0; d < source.dim(); ++d) {
     (plain[d].defined() ? indexed : whole).push_back(d);
-    if (!plain[d].defined()) continue;
-    sizes.push_back(x.size(d));
-    given.push_back(plain[d]);
+    if (plain[d].defined()) given.push_back(plain[d]);
   }
-  const bool adjacent = !indexed.empty() && indexed.back() - indexed[0] + 1 == indexed.size();
-  return {indexed + whole, indexed.size(), call("rush::ravel_index", given, sizes), adjacent ? indexed[0] : 0};
+  if (!indexed.empty() && indexed.back() - indexed[0] + 1 == indexed.size()) dim = indexed[0];
+  order_ = whole.slice(0, dim) + indexed + whole.slice(dim);
+
+  const Tensor permuted = permute(source, order_);
+  permuted_sizes_ = permuted.sizes();
+  const Dims before = permuted_sizes_.slice(0, dim);
+  const Dims merged = permuted_sizes_.slice(dim, dim + indexed.size());
+  const Dims after = permuted_sizes_.slice(dim + indexed.size());
+  const Tensor raveled = ravel_index(given, merged);
+  flat = reshape(permuted, before + Dims{merged.product()} + after);
+  positions = view(raveled, {raveled.numel()});
+  result_sizes = before + raveled.sizes() + after;
+}
+
+Tensor FlatIndex::unflatten(const Tensor& like_flat) const {
+  Dims inverse = order_;
+  for (int64_t d = 0; d < order_.size(); ++d) inverse[order_[d]] = d;
+  return view(permute(view(like_flat, permuted_sizes_), inverse), sizes_);
 }
 
 }  // namespace rush::ops

@@ -16,15 +16,29 @@ inline int64_t checked_index(int64_t index, int64_t size) {
 /// Throws unless `index` is int64 or int32.
 void require_index_dtype(const Tensor& index);
 
-/// `x[indices]` as one index into one dimension: the indexed dimensions, moved to the front and flattened.
-struct FlatIndex {
-  Dims order;          ///< The permutation of `x` that puts the indexed dimensions first.
-  int64_t count;       ///< How many those are.
-  Tensor positions;    ///< Checked, and of the shape to which the indices broadcast.
-  int64_t result_dim;  ///< Where the dimensions of `positions` stand in the result.
-};
+/// Whether an index stands for the positions where it is set.
+bool is_mask(const Tensor& index);
 
-/// An undefined index takes its whole dimension, and a mask stands for the positions where it is set.
-FlatIndex flatten_index(const Tensor& x, const std::vector<Tensor>& indices);
+/// Checked row-major positions in an array of `sizes`, from one index for each dimension. The indices broadcast, and
+/// negative ones count from the end.
+Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes);
+
+/// `x[indices]` as one index into one dimension. An undefined index takes its whole dimension.
+struct FlatIndex {
+  FlatIndex(const Tensor& x, const std::vector<Tensor>& indices);
+
+  /// A tensor like `flat`, in the shape of `x`.
+  Tensor unflatten(const Tensor& like_flat) const;
+
+  Tensor flat;      ///< `x` with the indexed dimensions merged: in their place if they are adjacent, else at the front.
+  int64_t dim = 0;  ///< The merged dimension.
+  Tensor positions;   ///< Along it, as a vector.
+  Dims result_sizes;  ///< Of `x[indices]`.
+
+ private:
+  Dims sizes_;
+  Dims order_;  // The permutation that makes the indexed dimensions adjacent.
+  Dims permuted_sizes_;
+};
 
 }  // namespace rush::ops

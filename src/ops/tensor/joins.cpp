@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/integers.h"
 #include "core/copy.h"
 #include "ops/define.h"
 #include "ops/tensor/memory_format.h"
@@ -58,36 +57,24 @@ Tensor stack_along(Tensors tensors, int64_t dim) {
   return cat(tensors, dim);
 }
 
-Tensors split_into(const Tensor& x, const Dims& lengths, int64_t dim) {
-  Tensors parts;
-  int64_t start = 0;
-  for (const int64_t length : lengths) {
-    parts.push_back(narrow(x, dim, start, length));
-    start += length;
-  }
-  check(start == x.size(dim), "the sizes {} don't add up to dimension {} of {}", lengths, dim, x.sizes());
-  return parts;
+/// `x` with dimensions of size 1 added as NumPy adds them, up to a rank of 1, 2 or 3.
+Tensor at_least(Tensor x, int64_t rank) {
+  while (x.dim() < rank) x = unsqueeze(x, x.dim() < 2 ? 0 : 2);
+  return x;
 }
 
-Tensors split_by(const Tensor& x, int64_t length, int64_t dim) {
-  const int64_t size = x.size(dim);
-  check(length > 0 || (length == 0 && size == 0), "dimension {} of {} can't be split into parts of {}", dim, x.sizes(),
-        length);
-  if (size == 0) return split_into(x, {0}, dim);
-  Dims lengths = Dims::filled(size / length, length);
-  if (size % length != 0) lengths.push_back(size % length);
-  return split_into(x, lengths, dim);
+Tensors all_at_least(Tensors tensors, int64_t rank) {
+  for (Tensor& x : tensors) x = at_least(x, rank);
+  return tensors;
 }
 
-Tensors chunk(const Tensor& x, int64_t count, int64_t dim) {
-  check(count > 0, "the number of chunks must be positive, but it is {}", count);
-  return x.size(dim) == 0 ? split_into(x, Dims::filled(count, 0), dim) : split_by(x, ceil_div(x.size(dim), count), dim);
+Tensor stack_horizontally(const Tensors& tensors) {
+  return cat(all_at_least(tensors, 1), !tensors.empty() && tensors[0].dim() > 1 ? 1 : 0);
 }
 
-Tensors unbind(const Tensor& x, int64_t dim) {
-  Tensors parts(x.size(dim));
-  for (int64_t i = 0; i < x.size(dim); ++i) parts[i] = select(x, dim, i);
-  return parts;
+Tensor stack_columns(Tensors tensors) {
+  for (Tensor& x : tensors) x = x.dim() < 2 ? reshape(x, {x.numel(), 1}) : x;
+  return cat(tensors, 1);
 }
 
 }  // namespace
@@ -97,14 +84,20 @@ void define_joins(Definitions& ops) {
   ops.alias("aten::concat", "aten::cat");
   ops.alias("aten::concatenate", "aten::cat");
   ops.composite("aten::stack(Tensor[] tensors, int dim=0) -> Tensor", stack_along);
+  ops.composite("aten::hstack(Tensor[] tensors) -> Tensor", stack_horizontally);
+  ops.composite("aten::vstack(Tensor[] tensors) -> Tensor",
+                [](const Tensors& xs) { return cat(all_at_least(xs, 2), 0); });
+  ops.alias("aten::row_stack", "aten::vstack");
+  ops.composite("aten::dstack(Tensor[] tensors) -> Tensor",
+                [](const Tensors& xs) { return cat(all_at_least(xs, 3), 2); });
+  ops.composite("aten::column_stack(Tensor[] tensors) -> Tensor", stack_columns);
 
-  ops.composite("aten::split(Tensor(a) self, SymInt split_size, int dim=0) -> Tensor(a)[]", split_by);
-  ops.composite("aten::split.sizes(Tensor(a) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]", split_into);
-  ops.composite("aten::split_with_sizes(Tensor(a) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]", split_into);
-  ops.composite("aten::chunk(Tensor(a) self, int chunks, int dim=0) -> Tensor(a)[]", chunk);
-  ops.alias("aten::unsafe_split", "aten::split");
-  ops.alias("aten::unsafe_chunk", "aten::chunk");
-  ops.composite("aten::unbind(Tensor(a) self, int dim=0) -> Tensor(a)[]", unbind);
+  for (const int64_t rank : {1, 2, 3}) {
+    ops.composite(fmt::format("aten::atleast_{}d(Tensor self) -> Tensor", rank),
+                  [rank](const Tensor& x) { return at_least(x, rank); });
+    ops.composite(fmt::format("aten::atleast_{}d.Sequence(Tensor[] tensors) -> Tensor[]", rank),
+                  [rank](const Tensors& tensors) { return all_at_least(tensors, rank); });
+  }
 }
 
 }  // namespace rush::ops
