@@ -74,6 +74,14 @@ void define_arithmetic(Definitions& ops) {
                 [](Step& step, const Value& a, const Value& b) {
                   vectorised_or<Inexact>(step, inexact(result_type({a, b})), Binary::Divide, std::divides(), a, b);
                 });
+  // Exported programs may have the number on the left.
+  ops.composite(
+      "aten::add(Scalar self, Tensor other, Scalar alpha=1) -> Tensor",
+      [](const Value& a, const Tensor& b, const Value& alpha) { return (equal(alpha, 1) ? b : b * alpha) + a; });
+  ops.composite("aten::sub(Scalar self, Tensor other, Scalar alpha=1) -> Tensor",
+                [](const Value& a, const Tensor& b, const Value& alpha) { return call("aten::rsub", b, a, alpha); });
+  ops.composite("aten::mul(Scalar self, Tensor other) -> Tensor",
+                [](const Value& a, const Tensor& b) { return b * a; });
   ops.alias("aten::subtract", "aten::sub");
   ops.alias("aten::multiply", "aten::mul");
 

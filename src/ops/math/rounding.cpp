@@ -87,6 +87,10 @@ void define_rounding(Definitions& ops) {
   ops.primitive("aten::remainder(Scalar self, Tensor other) -> Tensor", prepare_division<FlooredRemainder>);
   ops.primitive("aten::fmod(Tensor self, Tensor|Scalar other) -> Tensor", prepare_division<TruncatedRemainder>);
   ops.composite("aten::div(Tensor self, Tensor|Scalar other, *, str? rounding_mode=None) -> Tensor", divide);
+  ops.composite("aten::div(Scalar self, Tensor other, *, str? rounding_mode=None) -> Tensor",
+                [](const Value& a, const Value& b, const std::optional<std::string>& mode) {
+                  return divide(scalar_tensor(a, result_type({a, b})), b, mode);
+                });
   ops.alias("aten::divide", "aten::div");
 }
 

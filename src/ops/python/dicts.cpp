@@ -1,5 +1,4 @@
 #include "ops/define.h"
-#include "ops/python/semantics.h"
 
 namespace rush::ops {
 namespace {
@@ -45,9 +44,6 @@ void define_dicts(Definitions& ops) {
   ops.composite("aten::get(Dict(t, t) self, t key, t default_value=None) -> t", get);
   ops.composite("aten::__contains__(Dict(t, t) dict, t key) -> bool",
                 [](const Dict& dict, const Value& key) { return dict.find(key) != nullptr; });
-  ops.composite("aten::eq(Dict(t, t) a, Dict(t, t) b) -> bool", is_same);
-  ops.composite("aten::ne(Dict(t, t) a, Dict(t, t) b) -> bool",
-                [](const Value& a, const Value& b) { return !is_same(a, b); });
 
   ops.edit("aten::setdefault(Dict(t, t)(a!) self, t key, t default_value) -> t",
            [](const Dict& dict, const Value& key, const Value& fallback) {

@@ -9,7 +9,7 @@ Value format_braces(Args args) {
   std::string_view rest = args[0].string();
   std::string text;
   for (size_t next = 1, brace = 0; (brace = rest.find("{}")) != std::string_view::npos; ++next) {
-    if (next == args.size()) fail("{} needs more than {} arguments", repr(args[0]), args.size() - 1);
+    if (next == args.size()) fail("{} has more places than the {} values given", repr(args[0]), args.size() - 1);
     text.append(rest.substr(0, brace)).append(script_text(args[next]));
     rest.remove_prefix(brace + 2);
   }
@@ -39,18 +39,19 @@ std::string convert(char specifier, const Value& value) {
 
 Value format_percents(Args args) {
   const std::string& pattern = args[0].string();
+  const Args values = args.size() == 2 && args[1].is_tuple() ? Args(args[1].items()) : args.subspan(1);
   std::string text;
-  size_t next = 1;
+  size_t used = 0;
   for (size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] != '%' || pattern[++i] == '%') {
       text += pattern[i];
       continue;
     }
     if (i == pattern.size()) fail("{} ends in the middle of a specifier", repr(pattern));
-    if (next == args.size()) fail("{} needs more than {} arguments", repr(pattern), args.size() - 1);
-    text += convert(pattern[i], args[next++]);
+    if (used == values.size()) fail("{} has more places than the {} values given", repr(pattern), values.size());
+    text += convert(pattern[i], values[used++]);
   }
-  if (next != args.size()) fail("{} takes {} arguments, but got {}", repr(pattern), next - 1, args.size() - 1);
+  if (used != values.size()) fail("{} takes {} values, but got {}", repr(pattern), used, values.size());
   return text;
 }
 

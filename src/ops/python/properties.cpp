@@ -37,7 +37,13 @@ Value to_lists(const Tensor& x) {
 
 bool is_contiguous_in(const Tensor& x, int64_t format) {
   if (format == kContiguous || format == kPreserve) return x.is_contiguous();
-  return x.dim() == (format == kChannelsLast ? 4 : 5) && lies_as(x.type(), strides_in(format, x.type()));
+  if (x.dim() != (format == kChannelsLast ? 4 : 5)) return false;
+  // Unlike the plain form, this one looks at the strides of an empty tensor too.
+  const Dims strides = strides_in(format, x.type());
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (x.sizes()[d] != 1 && x.strides()[d] != strides[d]) return false;
+  }
+  return true;
 }
 
 void assert_metadata(const Tensor& x, const std::optional<Dims>& sizes, const std::optional<Dims>& strides,

@@ -21,17 +21,9 @@ bool is_sequence(const Value& value) { return value.is_list() || value.is_tuple(
 
 bool is_same(const Value& a, const Value& b, int depth) {
   if (a.is_tensor() && b.is_tensor()) return is_true(call("aten::eq", a, b));
-  if (a.kind() != b.kind()) return equal(a, b);
-  if (is_sequence(a)) {
-    return std::ranges::equal(a.items(), b.items(),
-                              [&](const Value& x, const Value& y) { return is_same(x, y, deeper(depth)); });
-  }
-  if (!a.is_dict()) return equal(a, b);
-  return a.dict().entries().size() == b.dict().entries().size() &&
-         std::ranges::all_of(a.dict().entries(), [&](const Dict::Entry& entry) {
-           const Value* other = b.dict().find(entry.first);
-           return other != nullptr && is_same(entry.second, *other, deeper(depth));
-         });
+  if (a.kind() != b.kind() || !is_sequence(a)) return equal(a, b);
+  return std::ranges::equal(a.items(), b.items(),
+                            [&](const Value& x, const Value& y) { return is_same(x, y, deeper(depth)); });
 }
 
 std::string float_text(double x) {

@@ -74,13 +74,12 @@ Texts split_from_end(Text text, Text separator, int64_t most) {
   return parts;
 }
 
+/// Unlike Python, TorchScript takes "\r\n" for two line breaks.
 Texts split_lines(Text text, bool keep_ends) {
   Texts lines;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\n\r\v\f\x1c\x1d\x1e", start), text.size());
-    const size_t next = end + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-    lines.push_back(text.substr(start, (keep_ends ? next : end) - start));
-    start = next;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find_first_of("\n\r\v\f\x1c\x1d\x1e", start), text.size());
+    lines.push_back(text.substr(start, end - start + (keep_ends ? 1 : 0)));
   }
   return lines;
 }
@@ -106,13 +105,6 @@ std::string joined(Text separator, const Texts& parts) {
   return join(parts, [](std::string_view part) { return part; }, separator);
 }
 
-std::string repeated(Text text, int64_t times) {
-  const size_t length = checked_length(checked_mul(text.size(), std::max<int64_t>(times, 0)));
-  std::string result;
-  while (result.size() < length) result += text;
-  return result;
-}
-
 }  // namespace
 
 void define_strings(Definitions& ops) {
@@ -121,7 +113,6 @@ void define_strings(Definitions& ops) {
   ops.composite("aten::__contains__(str self, str substr) -> bool",
                 [](Text a, Text b) { return a.find(b) != kNowhere; });
   ops.composite("aten::add(str a, str b) -> str", [](Text a, Text b) { return joined("", {a, b}); });
-  ops.composite("aten::mul(str a, int n) -> str", repeated);
   ops.composite("aten::join(str self, str[] values) -> str", joined);
   ops.composite(
       "aten::slice(str string, int? start=None, int? end=None, int step=1) -> str",

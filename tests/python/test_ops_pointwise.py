@@ -1,0 +1,123 @@
+"""What OpInfo's samples leave out of the pointwise operators: special values, narrow dtypes, layouts and errors."""
+
+import math
+
+import pytest
+import torch
+from oracle import as_torch, assert_matches, matches_torch
+
+import rushlight
+from rushlight.ops import call
+
+SPECIAL = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.5, 25.0, -25.0, 100.0, -100.0, math.inf, -math.inf, math.nan]
+UNARY = """abs neg sign sqrt rsqrt reciprocal square exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh
+    cosh tanh asinh acosh atanh sigmoid logit erf erfc erfinv lgamma digamma floor ceil trunc round frac isnan isinf
+    isfinite signbit logical_not nan_to_num angle relu relu6 hardtanh leaky_relu elu selu celu silu hardsigmoid
+    hardswish softplus mish log_sigmoid hardshrink softshrink""".split()
+BINARY = """eq ne lt le gt ge maximum minimum fmax fmin pow atan2 hypot copysign floor_divide remainder fmod logaddexp
+    xlogy logical_and logical_xor isclose""".split()
+
+
+def agrees(name, *args, **kwargs):
+    assert_matches(call(f"aten::{name}", *args, **kwargs), getattr(torch.ops.aten, name)(*args, **kwargs), where=name)
+
+
+def agrees_in_each_element(name, *args, tolerance):
+    got, want = as_torch(call(f"aten::{name}", *args)), getattr(torch.ops.aten, name)(*args)
+    torch.testing.assert_close(got, want, rtol=tolerance, atol=1e-30, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype, tolerance", [(torch.float32, 1e-5), (torch.float64, 1e-12), (torch.float16, 2e-3)])
+class TestSpecialValues:
+    @pytest.mark.parametrize("name", UNARY)
+    def test_unary(self, name, dtype, tolerance):
+        agrees_in_each_element(name, torch.tensor(SPECIAL, dtype=dtype), tolerance=tolerance)
+
+    @pytest.mark.parametrize("name", BINARY)
+    def test_binary(self, name, dtype, tolerance):
+        x = torch.tensor(SPECIAL, dtype=dtype)
+        agrees_in_each_element(name, x[:, None], x, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 2.0, 0.5, -0.5, -1.0, -2.0, 1.7])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
+def test_powers_of_numbers(exponent, dtype):
+    agrees("pow", torch.tensor([-3, 0, 1, 2, 9], dtype=dtype), exponent)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int32])
+def test_narrow_integers_wrap(dtype):
+    x = torch.tensor([-128, -7, 0, 5, 127]).to(dtype)
+    y = torch.tensor([[1], [3], [7], [40]], dtype=dtype)
+    for name in "neg abs bitwise_not square relu".split():
+        agrees(name, x)
+    for name in "__and__ __xor__ __lshift__ __rshift__ pow floor_divide remainder fmod maximum lt".split():
+        agrees(name, x, y)
+
+
+def test_a_number_on_the_left():
+    x = torch.tensor([-3, 1, 8], dtype=torch.int16)
+    for name in "add sub mul div".split():
+        agrees(name, 7, x)
+        agrees(name, 2.5, x)
+    agrees("sub", 7, x, alpha=2)
+    agrees("div", 7, x, rounding_mode="floor")
+
+
+def test_complex_functions():
+    z = torch.randn(3, 5, dtype=torch.complex64)
+    for name in "abs angle sgn conj real imag view_as_real exp expm1 log1p log2 sqrt tanh reciprocal isnan".split():
+        agrees(name, z.t())
+    agrees("pow", z, z[0])
+    agrees("where", z.real > 0, z, 1.0)
+    agrees("polar", z.abs(), z.angle()[0])
+    agrees("complex", z.real.t(), z.imag.t())
+
+
+def test_complex_views_share_memory():
+    def clear_parts(x):
+        z = torch.view_as_complex(x * 2)
+        torch.imag(z)[1:].zero_()
+        return torch.view_as_real(z * z)
+
+    matches_torch(clear_parts, torch.randn(3, 2))
+
+
+def test_long_rows_of_chained_kernels():
+    x = torch.randn(2, 3, 1300) * 5
+    agrees("mish", x)
+    agrees("softplus", x, 2, 4)
+    agrees("prelu", x, torch.randn(3))
+    agrees("prelu", x.transpose(1, 2), torch.randn(1300))
+
+
+def test_results_are_laid_out_as_in_pytorch():
+    x = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    for name, *args in ("relu", x), ("gt", x, 0), ("pow", x, 3), ("masked_fill", x, x > 0, 1), ("rand_like", x):
+        assert as_torch(call(f"aten::{name}", *args)).stride() == getattr(torch, name)(*args).stride(), name
+
+
+def test_fake_quantization():
+    x = torch.arange(-300, 300).reshape(2, 3, 100) * 0.05
+    scales = torch.tensor([0.1, 0.02, 0.3])
+    agrees("fake_quantize_per_tensor_affine", x, 0.1, 3, -128, 127)
+    agrees("fake_quantize_per_tensor_affine", x, scales[:1], torch.tensor([3], dtype=torch.int32), 0, 255)
+    agrees("fake_quantize_per_channel_affine", x, scales, torch.tensor([0, 5, 9], dtype=torch.int32), 1, 0, 255)
+
+
+@pytest.mark.parametrize(
+    "name, args, message",
+    [
+        ("floor_divide", (torch.tensor([1]), 0), "integer division by zero"),
+        ("pow", (torch.tensor([2]), -1), "integers can't be raised to the power -1"),
+        ("bitwise_and", (torch.ones(1), 1), "must be integers or bools, but are float32"),
+        ("clamp", (torch.ones(1),), "min and max are both None"),
+        ("where", (torch.ones(1), 1, 2), "the condition must be bool"),
+        ("glu", (torch.ones(3),), "must have an even size"),
+        ("prelu", (torch.ones(1, 3), torch.ones(2)), "one for each of the 3 channels"),
+        ("view_as_complex", (torch.ones(2, 3),), "must have size 2 and stride 1"),
+    ],
+)
+def test_errors(name, args, message):
+    with pytest.raises(rushlight.Error, match=message):
+        call(f"aten::{name}", *args)
