@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "script/builder.h"
 #include "script/constants.h"
 #include "script/types.h"
 
@@ -10,6 +11,20 @@ namespace rush::script {
 namespace {
 
 using Role = ir::Field::Role;
+
+/// Finds a member by a name or a position that is known only at run time.
+ir::Graph member_lookup(const std::vector<ir::Field>& fields) {
+  Builder builder;
+  const ir::Register self = builder.parameter();
+  const ir::Register key = builder.op("aten::str", {builder.parameter()});
+  ir::Node members = {.kind = ir::Node::Kind::MakeDict};
+  for (const ir::Field& field : fields) {
+    if (field.type.kind != Type::Kind::Class && field.role != Role::Parameter) continue;
+    members.inputs.insert(members.inputs.end(), {builder.constant(field.name), builder.attribute(self, field.name)});
+  }
+  const ir::Register member = builder.op("aten::__getitem__", {builder.add(std::move(members)), key});
+  return std::move(builder).finish(member);
+}
 
 class ClassReader {
  public:
@@ -32,6 +47,11 @@ class ClassReader {
     std::erase_if(cls_->methods, [&](const ir::Function* method) {
       return std::ranges::count(cls_->pre_hooks, method) + std::ranges::count(cls_->hooks, method) > 0;
     });
+    // PyTorch indexes a ModuleList or a ModuleDict with an instruction of its own, and so saves no method for that.
+    if (cls_->is_module && cls_->find_method("__len__") != nullptr && cls_->find_method("__getitem__") == nullptr) {
+      cls_->methods.push_back(&library_.add_function(definition_, {.name = "__getitem__", .parameters = {{"key"}}},
+                                                     [cls = cls_] { return member_lookup(cls->fields()); }));
+    }
     return std::move(cls_);
   }
 

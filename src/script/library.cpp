@@ -84,12 +84,16 @@ const ir::Function& Library::function_named(const std::string& name) {
 }
 
 const ir::Function& Library::add_function(const Definition& owner, const Stmt& def) {
+  return add_function(owner, declare_signature(*this, def, /*is_method=*/owner.kind != Kind::Function),
+                      [this, &owner, &def] { return lower(*this, def, owner.file); });
+}
+
+const ir::Function& Library::add_function(const Definition& owner, Signature signature,
+                                          std::function<ir::Graph()> build) {
   const std::lock_guard lock(mutex_);
-  const bool is_method = owner.kind != Kind::Function;
-  Signature signature = declare_signature(*this, def, is_method);
-  std::string name = is_method ? fmt::format("{}.{}", unqualified(owner.name), def.name) : std::string(def.name);
-  return functions_.emplace_back(std::move(name), owner.file, std::move(signature),
-                                 [this, &owner, &def] { return lower(*this, def, owner.file); });
+  std::string name(unqualified(owner.name));
+  if (owner.kind != Kind::Function) name += "." + signature.name;
+  return functions_.emplace_back(std::move(name), owner.file, std::move(signature), std::move(build));
 }
 
 }  // namespace rush::script

@@ -50,8 +50,10 @@ class Library {
   std::shared_ptr<const ir::Class> class_named(const std::string& name);
   const ir::Function& function_named(const std::string& name);
 
-  /// A function for a `def` in `owner`: a method if that is a class, or else `owner` itself.
+  /// Adds a method if `owner` is a class, and otherwise the function that `owner` is.
   const ir::Function& add_function(const Definition& owner, const Stmt& def);
+  /// The same for one that has no source.
+  const ir::Function& add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build);
 
  private:
   struct File {

@@ -1,5 +1,6 @@
 #include "archive/exported/forward.h"
 
+#include <algorithm>
 #include <map>
 
 #include "archive/exported/input_checks.h"
@@ -44,12 +45,13 @@ Type leaf_type(const Value& argument) {
   return {tag == "as_none" ? Kind::None : Kind::Any};
 }
 
-/// The first Python file that a node came from, which is that of the model's `forward`.
+/// The Python file that most nodes came from, which is that of the model's `forward`.
 std::string source_file(const Value& graph) {
+  std::map<std::string_view, int64_t> counts = {{"model.json", 0}};
   for (const Value& node : graph["nodes"].items()) {
-    if (const SourceLine source = source_line(node); source.line > 0) return std::string(source.file);
+    if (const SourceLine source = source_line(node); source.file.ends_with(".py")) ++counts[source.file];
   }
-  return "model.json";
+  return std::string(std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first);
 }
 
 class Forward {
