@@ -36,16 +36,16 @@ def vision_model(name: str) -> nn.Module:
     return model
 
 
-class MiniLM(nn.Module):
-    """The sentence encoder, with its real weights, from Hugging Face."""
+class Bert(nn.Module):
+    """A text encoder with its real weights, from Hugging Face."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         import transformers
 
         super().__init__()
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
-        self.bert = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
+        self.bert = transformers.AutoModel.from_pretrained(name)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         hidden: Tensor = self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
@@ -75,7 +75,7 @@ class Recurrent(nn.Module):
 VISION = ("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0")
 RECIPES = {
     **{name: Recipe(partial(vision_model, name), images) for name in VISION},
-    "minilm": Recipe(MiniLM, tokens),
+    "minilm": Recipe(partial(Bert, "sentence-transformers/all-MiniLM-L6-v2"), tokens),
     "lstm": Recipe(Recurrent, lambda batch: (torch.randn(100, batch, 128),)),
     "mlp": Recipe(mlp, lambda batch: (torch.randn(batch, 48),)),
 }

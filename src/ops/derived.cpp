@@ -10,7 +10,7 @@ namespace rush::ops {
 namespace {
 
 void store(const Tensor& target, const Tensor& result) {
-  check(can_cast(result.dtype(), target.dtype()), "the result is {}, which can't be stored in a {} tensor",
+  check(can_cast(result.dtype(), target.dtype()), "the result is {}, but the tensor to store it in is {}",
         result.dtype(), target.dtype());
   check(result.sizes() == target.sizes(), "the result's shape {} isn't that of the tensor to store it in, {}",
         result.sizes(), target.sizes());

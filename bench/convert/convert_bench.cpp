@@ -1,0 +1,70 @@
+// Times what a new input shape costs: conversion, the passes and laying out the plan, with the weights already packed.
+// Usage: convert_bench [TRACED_MODEL.pt]...
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/check.h"
+#include "jit/engine.h"
+#include "passes/passes.h"
+#include "program.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush {
+namespace {
+
+constexpr int kRounds = 20;
+
+/// The best time, in milliseconds, to make one plan of the whole of a function.
+double time_planning(const ir::Function& function, const std::vector<Value>& arguments) {
+  const ir::Graph& graph = function.graph();
+  interpret::Registers registers(graph.register_count);
+  for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
+
+  runtime::WeightCache weights;
+  std::unique_ptr<runtime::Plan> previous;  // Keeps the packed weights in the cache.
+  std::chrono::duration<double, std::milli> best = std::chrono::hours(1);
+  for (int round = 0; round < kRounds; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    convert::Conversion conversion =
+        convert::Converter::convert(ops::OperatorTable::builtin(), {graph.body, 0, registers, {&function}, {}});
+    check(conversion.end == graph.body.nodes.size(), "the plan ends early: {}", conversion.reason);
+    passes::optimise(conversion.dataflow);
+    auto plan = std::make_unique<runtime::Plan>(std::move(conversion), weights);
+    best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
+    previous = std::move(plan);
+  }
+  return best.count();
+}
+
+/// Arithmetic, views and writes through them, each node on the result of the one before.
+double time_chain(int nodes) {
+  constexpr const char* kLinks[] = {"torch.add(x, y)", "torch.t(x)", "torch.tanh(x)", "torch.mul_(x, y)"};
+  std::string source = "def f(x: Tensor, y: Tensor) -> Tensor:\n";
+  for (int i = 0; i < nodes; ++i) source += fmt::format("  x = {}\n", kLinks[i % std::size(kLinks)]);
+  return time_planning(Program(source + "  return x\n").function(), {zeros({8, 8}), zeros({8, 8})});
+}
+
+double time_model(const std::string& path) {
+  const Engine engine(path, {});
+  const archive::ModelFile& file = engine.file();
+  std::vector<Value> arguments = file.example_inputs("forward").value();
+  arguments.insert(arguments.begin(), std::shared_ptr<Object>(file.root));
+  return time_planning(*file.root->cls()->find_method("forward"), arguments);
+}
+
+}  // namespace
+}  // namespace rush
+
+int main(int argc, char** argv) try {
+  const double small = rush::time_chain(2000);
+  const double large = rush::time_chain(20000);
+  fmt::print("2,000 nodes: {:.2f} ms\n20,000 nodes: {:.2f} ms, {:.1f} times as long\n", small, large, large / small);
+  for (int i = 1; i < argc; ++i) fmt::print("{}: {:.2f} ms\n", argv[i], rush::time_model(argv[i]));
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

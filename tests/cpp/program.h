@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "convert/converter.h"
+#include "script/library.h"
+
+namespace rush {
+
+/// The function `f` of some archive source, for tests and benchmarks of what comes after loading.
+class Program {
+ public:
+  explicit Program(std::string source)
+      : library_([source = std::move(source)](const std::string&) { return source; }),
+        function_(library_.function_named("__torch__.f")) {}
+
+  const ir::Function& function() const { return function_; }
+
+  /// Converts the body from its first node on.
+  convert::Conversion convert(const std::vector<Value>& arguments,
+                              const ops::OperatorTable& operators = ops::OperatorTable::builtin()) const {
+    const ir::Graph& graph = function_.graph();
+    interpret::Registers registers(graph.register_count);
+    for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
+    return convert::Converter::convert(operators, {graph.body, 0, registers, {&function_, nullptr, nullptr}, {}});
+  }
+
+ private:
+  script::Library library_;
+  const ir::Function& function_;
+};
+
+}  // namespace rush

@@ -1,0 +1,126 @@
+"""What plans cover, what they fuse, and when they are made again."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from oracle import assert_matches, from_source, load, matches_torch
+from torch import nn, randn
+
+
+def operations(model, *args):
+    return [step.operation for step in model.profile(*args).steps]
+
+
+def batch_norm(channels):
+    norm = nn.BatchNorm2d(channels).eval()
+    for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        nn.init.uniform_(tensor, 0.5, 1.5)
+    return norm
+
+
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(5, 5, 3, padding=1), nn.Conv2d(5, 5, 1)
+        self.norm = batch_norm(5)
+
+    def forward(self, x):
+        skip = F.silu(self.first(x))
+        y = self.norm(self.second(skip))
+        y += skip
+        return y.relu_()
+
+
+@pytest.mark.parametrize("trace", [False, True])
+def test_norm_residual_and_activation_are_fused(trace):
+    x = randn(2, 5, 6, 7)
+    model = matches_torch(Residual().eval(), x, trace=trace, plans=1)
+    assert operations(model, x) == ["convolution+silu", "convolution+multiply_add+add+relu"]
+
+
+def test_fusion_sees_through_views():
+    weight, scale = randn(6, 4), randn(6)
+
+    def program(x, skip):
+        return (F.linear(x.view(-1, 4), weight).view(2, 3, 6) * scale).permute(0, 2, 1) + skip.permute(0, 2, 1)
+
+    args = randn(2, 3, 4), randn(2, 3, 6)
+    assert operations(matches_torch(program, *args, trace=True), *args) == ["linear+mul+add"]
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        lambda y: (y.relu(), y),
+        lambda y: y.relu() + y,
+        lambda y: y[:, :2].relu(),
+        lambda y: y.relu() * 2 + 1,
+        lambda y: y * torch.arange(4.0),
+        lambda y: y * torch.arange(4.0).view(4, 1, 1),
+        lambda y: y.transpose(1, 3) * torch.arange(4.0).view(4, 1, 1),
+        lambda y: y.transpose(1, 3) + torch.arange(4.0),
+        lambda y: y.view(2, 2, 2, 16) * torch.arange(2.0).view(2, 1),
+        lambda y: y + torch.arange(3.0).view(3, 1, 1, 1, 1),
+        lambda y: y + torch.ones(2, 4, 4, 4, dtype=torch.float64),
+        lambda y: torch.add(y, torch.ones(2, 4, 4, 4), alpha=2),
+        lambda y: y * torch.tensor([float("inf"), 1, 0, -1]).view(4, 1, 1),
+        lambda y: (y + torch.arange(128.0).view(2, 4, 4, 4)) * 3,
+        lambda y: y.flatten(2).transpose(1, 2).softmax(-1),
+        lambda y: y.flatten(1).tanh() + 1,
+        lambda y: torch.cat(y.chunk(2, 1)[::-1], 1)[:, 1::2, 1:, ::3] + 1,
+        lambda y: y.diagonal(0, 1, 2) + y.flatten(2)[:, :, 3:7].sum(),
+    ],
+)
+def test_rewrites_keep_the_answer(tail):
+    weight, bias = randn(4, 3, 3, 3), randn(4)
+    matches_torch(lambda x: tail(F.conv2d(x, weight, bias)), randn(2, 3, 6, 6), plans=1, tolerance=1e-5)
+
+
+def test_dead_and_repeated_work_is_dropped():
+    model = load(from_source("def program(x):\n    unused = x.exp()\n    return x.sin() * x.sin()"))
+    assert operations(model, randn(3)) == ["sin", "mul"]
+
+
+def test_plan_ends_at_a_value_and_the_rest_is_planned():
+    def program(x):
+        kept = x[x.exp() > 1]
+        return kept.tanh() * 2
+
+    x = randn(9)
+    profile = matches_torch(program, x, calls=2).profile(x)
+    assert "nonzero needs the values" in profile.plans[0].reason
+    assert {step.operation: step.plan for step in profile.steps if step.operation in ("exp", "index", "tanh")} == {
+        "exp": 0,
+        "index": None,
+        "tanh": 1,
+    }
+
+
+def test_blocks_of_data_dependent_control_flow_are_plans():
+    def program(x):
+        while bool(x.sum() < 50):
+            x = x * 2 if bool(x.max() > 3) else x + 1
+        return x
+
+    x = torch.ones(3)
+    assert all(step.plan is not None for step in matches_torch(program, x).profile(x).steps)
+
+
+def test_a_changing_scalar_is_left_to_the_interpreter():
+    def program(x):
+        for i in range(100):
+            x = torch.tanh(x + i) * 2
+        return x
+
+    x = randn(3)
+    steps = matches_torch(program, x).profile(x).steps
+    assert len(steps) < 40
+    assert max(step.runs for step in steps if step.operation == "tanh" and step.plan is not None) > 80
+
+
+def test_many_shapes_stay_right():
+    module = nn.Linear(3, 2)
+    model = load(module)
+    for rows in [*range(100), 0, 1, 99]:
+        x = randn(rows, 3)
+        assert_matches(model(x), module(x))
