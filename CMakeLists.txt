@@ -7,6 +7,7 @@ option(RUSHLIGHT_TESTS "Build the C++ tests and benchmarks" OFF)
 option(RUSHLIGHT_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Toolchain.cmake)
+include(cmake/Batches.cmake)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -24,6 +25,7 @@ target_link_libraries(rushlight_internals INTERFACE fmt::fmt PkgConfig::HWY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(rushlight STATIC ${sources})
 add_library(rushlight::rushlight ALIAS rushlight)
+compile_in_batches(rushlight)
 target_compile_features(rushlight PUBLIC cxx_std_20)
 target_include_directories(rushlight PUBLIC include)
 target_link_libraries(rushlight PRIVATE rushlight_internals nlohmann_json::nlohmann_json Eigen3::Eigen ZLIB::ZLIB

@@ -8,6 +8,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(rushlight_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
+compile_in_batches(rushlight_python)
 target_include_directories(rushlight_python PRIVATE .)
 target_link_libraries(rushlight_python PRIVATE rushlight)
 install(TARGETS rushlight_python LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL)

@@ -7,6 +7,10 @@
 
 namespace rush {
 
+namespace autograd {
+class History;
+}
+
 /// The bytes that a tensor and its views share.
 class Storage : public std::enable_shared_from_this<Storage> {
  public:
@@ -45,10 +49,14 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Must come before each write. Throws if the storage is read-only.
   void will_write();
 
+  /// How the contents were computed, if that was from tensors that require gradients.
+  std::shared_ptr<autograd::History>& history() { return history_; }
+
  private:
   std::byte* data_;
   int64_t size_;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
   std::atomic<Role> role_;
   bool symbolic_ = false;

@@ -29,6 +29,11 @@ int64_t existing_dim(const Tensor& tensor, int64_t dim) {
 
 TensorType TensorType::contiguous(DType dtype, const Dims& sizes) { return {dtype, sizes, contiguous_strides(sizes)}; }
 
+bool operator==(const TensorType& a, const TensorType& b) {
+  if (a.dtype != b.dtype || a.sizes != b.sizes || a.strides != b.strides) return false;
+  return a.quantization == b.quantization || (a.quantization && b.quantization && *a.quantization == *b.quantization);
+}
+
 Tensor::Tensor(std::shared_ptr<Storage> storage, TensorType type, int64_t offset) {
   const int64_t reach = extent(type);
   const int64_t held = storage->size() / size_of(type.dtype);

@@ -24,7 +24,7 @@ ops::Operator define_custom(const CustomOperator& custom) {
 
 }  // namespace
 
-Engine::Engine(const std::string& path, const LoadOptions& options)
+Engine::Engine(Source source, const LoadOptions& options)
     : compile_(options.compile),
       winograd_(options.winograd),
       default_dtype_(options.default_dtype),
@@ -33,7 +33,7 @@ Engine::Engine(const std::string& path, const LoadOptions& options)
       plans_(operators_) {
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
-  file_ = archive::read_model(path, [&](const ir::Function& function, std::vector<Value> arguments) {
+  file_ = source([&](const ir::Function& function, std::vector<Value> arguments) {
     interpret::Interpreter interpreter(operators_);
     return run(interpreter, function, std::move(arguments));
   });

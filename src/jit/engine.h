@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "archive/model_file.h"
+#include "base/function_ref.h"
 #include "base/thread_pool.h"
 #include "interpret/interpreter.h"
 #include "runtime/plan_cache.h"
@@ -14,7 +15,11 @@ namespace rush {
 /// What the modules and methods of one loaded model share: its code, operators, threads and plans.
 class Engine {
  public:
-  Engine(const std::string& path, const LoadOptions& options);
+  /// Makes the model: reads a file, or builds what one would hold.
+  using Source = FunctionRef<archive::ModelFile(const archive::Invoke&)>;
+
+  Engine(Source source, const LoadOptions& options);
+  static ScriptModule root_of(const std::shared_ptr<Engine>& engine);
 
   const archive::ModelFile& file() const { return file_; }
   const ops::OperatorTable& operators() const { return operators_; }
@@ -38,5 +43,8 @@ class Engine {
   archive::ModelFile file_;
   runtime::PlanCache plans_;
 };
+
+/// The root module of a new engine.
+ScriptModule make_module(Engine::Source source, const LoadOptions& options);
 
 }  // namespace rush

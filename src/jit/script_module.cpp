@@ -47,9 +47,14 @@ ScriptModule::Named<Tensor> tensors_with_role(const ir::Instance& root, Role rol
 
 }  // namespace
 
+ScriptModule make_module(Engine::Source source, const LoadOptions& options) {
+  return Engine::root_of(std::make_shared<Engine>(source, options));
+}
+
+ScriptModule Engine::root_of(const std::shared_ptr<Engine>& engine) { return {engine, engine->file().root}; }
+
 ScriptModule load(const std::string& path, const LoadOptions& options) {
-  const auto engine = std::make_shared<Engine>(path, options);
-  return {engine, engine->file().root};
+  return make_module([&](const archive::Invoke& invoke) { return archive::read_model(path, invoke); }, options);
 }
 
 ScriptModule::ScriptModule(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self)

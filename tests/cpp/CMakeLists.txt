@@ -6,6 +6,7 @@ foreach(folder IN LISTS entries)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})
+    compile_in_batches(${folder}_test)
     set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_compile_options(${folder}_test PRIVATE -O0)  # GoogleTest's macros are slow to optimise.

@@ -20,6 +20,9 @@ enum class DType : uint8_t {
   Complex64 = 9,
   Complex128 = 10,
   Bool = 11,
+  QInt8 = 12,
+  QUInt8 = 13,
+  QInt32 = 14,
   BFloat16 = 15,
 };
 
@@ -48,7 +51,7 @@ DType dtype_from_code(int64_t code);
 
 /// Bytes per element.
 constexpr int64_t size_of(DType dtype) {
-  constexpr int64_t kSizes[] = {1, 1, 2, 4, 8, 2, 4, 8, 0, 8, 16, 1, 0, 0, 0, 2};
+  constexpr int64_t kSizes[] = {1, 1, 2, 4, 8, 2, 4, 8, 0, 8, 16, 1, 1, 1, 4, 2};
   return kSizes[static_cast<int>(dtype)];
 }
 
@@ -57,6 +60,7 @@ constexpr bool is_integer(DType dtype) { return dtype <= DType::Int64; }
 constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 constexpr bool is_floating(DType dtype) { return is_half(dtype) || dtype == DType::Float32 || dtype == DType::Float64; }
 constexpr bool is_complex(DType dtype) { return dtype == DType::Complex64 || dtype == DType::Complex128; }
+constexpr bool is_quantized(DType dtype) { return dtype >= DType::QInt8 && dtype <= DType::QInt32; }
 
 /// The dtype whose elements are the C++ type `T`.
 template <typename T>

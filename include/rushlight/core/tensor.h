@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,16 +13,31 @@ namespace rush {
 
 class Storage;
 
+namespace autograd {
+class Variable;
+}
+
+/// What the integers of a quantized tensor stand for: `(integer - zero_point) * scale`.
+struct Quantization {
+  std::vector<double> scales;
+  std::vector<int64_t> zero_points;
+  /// With an axis, there is a scale and a zero point for each position along it. Without, there is one of each.
+  std::optional<int64_t> axis;
+
+  friend bool operator==(const Quantization&, const Quantization&) = default;
+};
+
 /// All that there is to know about a tensor, short of where it lies and what it holds. Strides count elements.
 struct TensorType {
   DType dtype = DType::Float32;
   Dims sizes;
   Dims strides;
+  std::shared_ptr<const Quantization> quantization;  ///< Set if, and only if, the dtype is a quantized one.
 
   /// The type of a row-major tensor.
   static TensorType contiguous(DType dtype, const Dims& sizes);
 
-  friend bool operator==(const TensorType&, const TensorType&) = default;
+  friend bool operator==(const TensorType& a, const TensorType& b);
 };
 
 /// A strided view of shared memory. Like PyTorch's, it is a handle: a copy is the same tensor.
@@ -107,12 +123,26 @@ class Tensor {
   /// A contiguous copy of the elements, converted to `dtype`.
   Tensor dense_copy(DType dtype) const;
 
+  /// Gradients, as in PyTorch. `grad()` is undefined until a backward pass reaches the tensor.
+  bool requires_grad() const;
+  const Tensor& requires_grad_(bool required = true) const;
+  bool is_leaf() const;
+  Tensor grad() const;
+  void set_grad(const Tensor& gradient) const;
+  /// A view of the same elements that gradients don't flow through.
+  Tensor detach() const;
+  /// Adds to the `grad()` of each leaf that this tensor was computed from. One of several elements needs `gradient`.
+  void backward(const Tensor& gradient = {}, bool retain_graph = false, bool create_graph = false) const;
+  /// Where the library keeps all that. Null for a tensor that gradients have never concerned.
+  std::shared_ptr<autograd::Variable>& variable() const { return impl_->variable; }
+
  private:
   struct Impl {
     std::shared_ptr<Storage> storage;
     TensorType type;
     int64_t offset;
     int64_t numel;
+    std::shared_ptr<autograd::Variable> variable;
   };
 
   static Tensor with_count(size_t count, const Dims& sizes, DType dtype);

@@ -119,7 +119,7 @@ class ScriptModule {
   const std::map<std::string, std::string>& extra_files() const;
 
  private:
-  friend ScriptModule load(const std::string& path, const LoadOptions& options);
+  friend class Engine;
   ScriptModule(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self);
 
   std::shared_ptr<Engine> engine_;
