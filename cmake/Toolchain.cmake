@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these falsely inside std::string, std::variant and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # In a batch, every source looks like a header to this one.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(RUSHLIGHT_WERROR)
   add_compile_options(-Werror)

@@ -1,9 +1,10 @@
-"""Run clang-tidy on the source files whose inputs have changed since they last passed.
+"""Run clang-tidy on the translation units whose inputs have changed since they last passed.
 
-Usage, from the root of a configured checkout: clang_tidy.py CACHE_FOLDER FILE...
+Usage, from the root of a configured checkout: clang_tidy.py CACHE_FOLDER [PATTERN]
 
 A pass is recorded as an empty file, named by a hash of all that could change the verdict. No path of the checkout
-goes into the hash, so the record serves every clone. Headers are checked through the sources that include them.
+goes into the hash, so the record serves every clone. Headers, and the sources of a batch, are checked through
+the units that include them. With a pattern, only the units whose paths match it are checked.
 """
 
 import functools
@@ -19,7 +20,8 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 # The flags are GCC's, and GCC is the judge of compiler warnings.
-TIDY = ["clang-tidy-19", "-p", "build", "--quiet", "--extra-arg=-w"]
+TIDY = ["clang-tidy-22", "-p", "build", "--quiet", "--extra-arg=-w"]
+FOLDERS = ["bench", "cli", "examples", "python", "src", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
@@ -46,7 +48,7 @@ def fingerprint(source: Path, command: str, version: str) -> str:
     flags = [flag for flag in shlex.split(command)[1:] if not flag.startswith("-W")]
     digest = hashlib.sha256(repr([version, TIDY, [flag.replace(str(ROOT), "") for flag in flags]]).encode())
     for file in sorted(inputs_of(source, flags)):
-        digest.update(repr((str(file.relative_to(ROOT)), file.read_bytes())).encode())
+        digest.update(repr((str(file), file.read_text())).replace(str(ROOT), "").encode())
     return digest.hexdigest()
 
 
@@ -59,18 +61,20 @@ def passes(source: Path, record: Path) -> bool:
     return result.returncode == 0
 
 
-def main(cache: Path, files: list[str]) -> int:
+def main(cache: Path, pattern: str = "") -> int:
     entries = json.loads(Path("build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    sources = [ROOT / file for file in files if file.endswith(".cpp")]
-    if unbuilt := [str(source) for source in sources if source not in commands]:
-        sys.exit(f"No target builds {', '.join(unbuilt)}")
+    ours = {file for folder in FOLDERS for file in (ROOT / folder).rglob("*.cpp")}
+    units = {unit: inputs_of(unit, []) & ours for unit in commands if unit.is_relative_to(ROOT)}
+    if unbuilt := ours.difference(*units.values()):
+        sys.exit(f"No target builds {', '.join(map(str, unbuilt))}")
+    sources = [unit for unit, parts in units.items() if parts and re.search(pattern, str(unit.relative_to(ROOT)))]
 
     # The lines after the first name the processor.
     version = subprocess.check_output([TIDY[0], "--version"], text=True).splitlines()[0]
     records = {source: cache / fingerprint(source, commands[source], version) for source in sources}
     stale = {source: record for source, record in records.items() if not record.exists()}
-    print(f"Checking {len(stale)} of {len(sources)} files; the others are as they were when they passed", flush=True)
+    print(f"Checking {len(stale)} of {len(sources)} units; the others are as they were when they passed", flush=True)
     cache.mkdir(parents=True, exist_ok=True)
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
     with ThreadPoolExecutor(jobs) as pool:
@@ -79,4 +83,4 @@ def main(cache: Path, files: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    sys.exit(main(Path(sys.argv[1]), *sys.argv[2:]))

@@ -12,7 +12,7 @@
 namespace rush::io {
 namespace {
 
-constexpr std::pair<std::string_view, DType> kCodes[] = {
+constexpr std::pair<std::string_view, DType> kNumpyCodes[] = {
     {"b1", DType::Bool},    {"u1", DType::UInt8},     {"i1", DType::Int8},        {"i2", DType::Int16},
     {"i4", DType::Int32},   {"i8", DType::Int64},     {"f2", DType::Float16},     {"f4", DType::Float32},
     {"f8", DType::Float64}, {"c8", DType::Complex64}, {"c16", DType::Complex128},
@@ -28,7 +28,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 DType parse_dtype(std::string_view descr) {
   check<UnsupportedError>(!descr.starts_with('['), "it holds a structured array. Save each field as an array");
   const std::string_view code = descr.substr(1, descr.find_first_of("'\"") - 1);
-  for (const auto& [candidate, dtype] : kCodes) {
+  for (const auto& [candidate, dtype] : kNumpyCodes) {
     if (candidate == code) return dtype;
   }
   fail<UnsupportedError>(
@@ -80,9 +80,10 @@ Tensor read_npy(const Bytes& file) {
 }
 
 std::string npy_header(const TensorType& type) {
-  const auto* code =
-      std::find_if(std::begin(kCodes), std::end(kCodes), [&](const auto& entry) { return entry.second == type.dtype; });
-  check<UnsupportedError>(code != std::end(kCodes), "NumPy has no {}. Save a .safetensors file instead", type.dtype);
+  const auto* code = std::find_if(std::begin(kNumpyCodes), std::end(kCodes),
+                                  [&](const auto& entry) { return entry.second == type.dtype; });
+  check<UnsupportedError>(code != std::end(kNumpyCodes), "NumPy has no {}. Save a .safetensors file instead",
+                          type.dtype);
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(type.dtype) > 1 ? '<' : '|',
                   code->first, join(type.sizes, [](int64_t size) { return std::to_string(size); }),

@@ -9,8 +9,6 @@
 namespace rush::ops {
 namespace {
 
-using Kind = Step::Slot::Kind;
-
 bool same_layout(const TensorType& a, const TensorType& b) {
   return a.dtype == b.dtype && a.sizes == b.sizes && lies_as(a, b.strides);
 }
@@ -32,7 +30,7 @@ Operand Step::input(const Tensor& x, DType as) {
 
 Operand Step::input(const Tensor& x, const TensorType& as) {
   if (!x.defined()) return {};
-  const Operand given = add({.kind = Kind::Input, .tensor = x});
+  const Operand given = add({.kind = Step::Slot::Kind::Input, .tensor = x});
   if (same_layout(x.type(), as)) return given;
   return derive(given, fmt::format("{}{}", as, as.strides), bytes_of(as), StridedCopy(as, x.type()));
 }
@@ -40,7 +38,8 @@ Operand Step::input(const Tensor& x, const TensorType& as) {
 Operand Step::derive(Operand from, const std::string& recipe, int64_t bytes, Transform transform) {
   Slot& source = slots_[from.index];
   source.intermediate = true;
-  return add({Kind::Derived, source.tensor, from.index, bytes, std::move(transform), source.recipe + "/" + recipe});
+  return add({Step::Slot::Kind::Derived, source.tensor, from.index, bytes, std::move(transform),
+              source.recipe + "/" + recipe});
 }
 
 Operand Step::output(DType dtype, const Dims& sizes) { return output(dtype, sizes, dtype); }
@@ -54,12 +53,15 @@ Operand Step::output(const TensorType& type, const TensorType& as) {
   const TensorType& actual = placed_.empty() ? type : placed_[number].type();
   results_.push_back({type, as.strides});
   has_elements_ = has_elements_ || extent(type) > 0;
-  const Operand result = add({.kind = Kind::Result, .link = number});
+  const Operand result = add({.kind = Step::Slot::Kind::Result, .link = number});
   if (same_layout(actual, as)) return result;
-  return add({.kind = Kind::Staged, .link = result.index, .bytes = bytes_of(as), .transform = StridedCopy(actual, as)});
+  return add({.kind = Step::Slot::Kind::Staged,
+              .link = result.index,
+              .bytes = bytes_of(as),
+              .transform = StridedCopy(actual, as)});
 }
 
-Operand Step::scratch(int64_t bytes) { return add({.kind = Kind::Scratch, .bytes = bytes}); }
+Operand Step::scratch(int64_t bytes) { return add({.kind = Step::Slot::Kind::Scratch, .bytes = bytes}); }
 
 bool Step::is_empty() const { return !has_elements_; }
 
@@ -67,12 +69,12 @@ void Step::execute(void* const* pointers) const {
   if (is_empty()) return;
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
-    if (slot.kind == Kind::Derived && slot.transform) slot.transform(pointers[i], pointers[slot.link]);
+    if (slot.kind == Step::Slot::Kind::Derived && slot.transform) slot.transform(pointers[i], pointers[slot.link]);
   }
   kernel_(Memory(pointers));
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
-    if (slot.kind == Kind::Staged) slot.transform(pointers[slot.link], pointers[i]);
+    if (slot.kind == Step::Slot::Kind::Staged) slot.transform(pointers[slot.link], pointers[i]);
   }
 }
 
@@ -85,8 +87,9 @@ std::vector<Tensor> Step::run_once() const {
   std::vector<void*> pointers;
   pointers.reserve(slots_.size());
   for (const Slot& slot : slots_) {
-    if (slot.kind == Kind::Input || slot.kind == Kind::Result) {
-      pointers.push_back(const_cast<void*>((slot.kind == Kind::Input ? slot.tensor : results[slot.link]).bytes()));
+    if (slot.kind == Step::Slot::Kind::Input || slot.kind == Step::Slot::Kind::Result) {
+      pointers.push_back(
+          const_cast<void*>((slot.kind == Step::Slot::Kind::Input ? slot.tensor : results[slot.link]).bytes()));
     } else {
       pointers.push_back(temporaries.emplace_back(allocate(slot.bytes)).get());
     }

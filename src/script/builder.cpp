@@ -3,13 +3,11 @@
 namespace rush::script {
 namespace {
 
-using Kind = ir::Node::Kind;
-
 /// A block's temporaries would otherwise live until it ends, and plans would have to produce them all.
 void drop_unused_outputs(ir::Block& block, std::vector<bool>& used) {
   for (const ir::Register result : block.results) used[result] = true;
   for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
-    if (node->kind == Kind::If || node->kind == Kind::With) {
+    if (node->kind == ir::Node::Kind::If || node->kind == ir::Node::Kind::With) {
       const auto keep_used = [&](const Registers& registers) {
         Registers kept;
         for (size_t i = 0; i < registers.size(); ++i) {
@@ -36,19 +34,23 @@ const Registers& Builder::add(ir::Node node, size_t outputs) {
   return graph_.body.nodes.emplace_back(std::move(node)).outputs;
 }
 
-ir::Register Builder::constant(Value value) { return add({.kind = Kind::Constant, .constant = std::move(value)}); }
+ir::Register Builder::constant(Value value) {
+  return add({.kind = ir::Node::Kind::Constant, .constant = std::move(value)});
+}
 
 ir::Register Builder::op(std::string name, Registers inputs, std::vector<std::string> keywords) {
-  return add(
-      {.kind = Kind::Operator, .inputs = std::move(inputs), .name = std::move(name), .keywords = std::move(keywords)});
+  return add({.kind = ir::Node::Kind::Operator,
+              .inputs = std::move(inputs),
+              .name = std::move(name),
+              .keywords = std::move(keywords)});
 }
 
 ir::Register Builder::attribute(ir::Register object, std::string name) {
-  return add({.kind = Kind::GetAttr, .inputs = {object}, .name = std::move(name)});
+  return add({.kind = ir::Node::Kind::GetAttr, .inputs = {object}, .name = std::move(name)});
 }
 
 Registers Builder::unpack(ir::Register sequence, size_t count) {
-  return add({.kind = Kind::Unpack, .inputs = {sequence}}, count);
+  return add({.kind = ir::Node::Kind::Unpack, .inputs = {sequence}}, count);
 }
 
 ir::Block Builder::block(FunctionRef<Registers()> build) {

@@ -7,8 +7,6 @@
 namespace rush::script {
 namespace {
 
-using Kind = Token::Kind;
-
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
@@ -27,14 +25,14 @@ class Lexer {
     if (source_.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
     while (more()) logical_line();
     set_indentation(0);
-    add(Kind::End, at_);
+    add(Token::Kind::End, at_);
     return std::move(tokens_);
   }
 
  private:
   bool more() const { return at_ < source_.size(); }
   char peek(size_t ahead = 0) const { return at_ + ahead < source_.size() ? source_[at_ + ahead] : '\0'; }
-  void add(Kind kind, size_t start) { tokens_.push_back({kind, line_, source_.substr(start, at_ - start)}); }
+  void add(Token::Kind kind, size_t start) { tokens_.push_back({kind, line_, source_.substr(start, at_ - start)}); }
 
   void end_line() {
     if (more()) at_ += peek() == '\r' && peek(1) == '\n' ? 2 : 1;
@@ -57,16 +55,16 @@ class Lexer {
       if (peek() == '\\' && is_line_end(peek(1))) ++at_;
       is_line_end(peek()) ? end_line() : token();
     }
-    add(Kind::Newline, at_);
+    add(Token::Kind::Newline, at_);
     end_line();
   }
 
   void set_indentation(int64_t column) {
     if (column > columns_.back()) {
       columns_.push_back(column);
-      add(Kind::Indent, at_);
+      add(Token::Kind::Indent, at_);
     }
-    for (; column < columns_.back(); columns_.pop_back()) add(Kind::Dedent, at_);
+    for (; column < columns_.back(); columns_.pop_back()) add(Token::Kind::Dedent, at_);
     if (column != columns_.back()) fail_at(file_, line_, "the indentation matches no outer block");
   }
 
@@ -75,16 +73,16 @@ class Lexer {
     const char first = peek();
     if (is_quote(first) || ((first == 'r' || first == 'R') && is_quote(peek(1)))) {
       string();
-      add(Kind::String, start);
+      add(Token::Kind::String, start);
     } else if (is_digit(first) || (first == '.' && is_digit(peek(1)))) {
       number();
-      add(Kind::Number, start);
+      add(Token::Kind::Number, start);
     } else if (is_name_part(first)) {
       while (is_name_part(peek())) ++at_;
-      add(Kind::Name, start);
+      add(Token::Kind::Name, start);
     } else {
       symbol();
-      add(Kind::Symbol, start);
+      add(Token::Kind::Symbol, start);
     }
   }
 

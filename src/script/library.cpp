@@ -11,16 +11,14 @@
 namespace rush::script {
 namespace {
 
-using Kind = Definition::Kind;
-
-Kind kind_of(const Stmt& stmt, std::string_view file) {
-  if (stmt.kind == Stmt::Kind::Def) return Kind::Function;
-  if (stmt.extras.empty()) return Kind::Class;
+Definition::Kind kind_of(const Stmt& stmt, std::string_view file) {
+  if (stmt.kind == Stmt::Kind::Def) return Definition::Kind::Function;
+  if (stmt.extras.empty()) return Definition::Kind::Class;
   const Expr& base = stmt.extras[0];
-  if (base.is_name("Module")) return Kind::Module;
-  if (base.is_name("NamedTuple")) return Kind::NamedTuple;
-  if (base.is_name("Enum")) return Kind::Enum;
-  if (base.is_name("Interface") || base.is_name("ModuleInterface")) return Kind::Interface;
+  if (base.is_name("Module")) return Definition::Kind::Module;
+  if (base.is_name("NamedTuple")) return Definition::Kind::NamedTuple;
+  if (base.is_name("Enum")) return Definition::Kind::Enum;
+  if (base.is_name("Interface") || base.is_name("ModuleInterface")) return Definition::Kind::Interface;
   fail_at(file, stmt.line, fmt::format("{} has a base class, which TorchScript doesn't allow", stmt.name));
 }
 
@@ -66,7 +64,8 @@ std::shared_ptr<const ir::Class> Library::class_named(const std::string& name) {
   std::shared_ptr<const ir::Class>& cls = classes_[name];
   if (!cls) {
     const Definition& found = definition(name);
-    check<FileError>(found.kind == Kind::Module || found.kind == Kind::Class, "{} is not a class of objects", name);
+    check<FileError>(found.kind == Definition::Kind::Module || found.kind == Definition::Kind::Class,
+                     "{} is not a class of objects", name);
     cls = declare_class(*this, found);
   }
   return cls;
@@ -77,14 +76,14 @@ const ir::Function& Library::function_named(const std::string& name) {
   const ir::Function*& function = free_functions_[name];
   if (function == nullptr) {
     const Definition& found = definition(name);
-    check<FileError>(found.kind == Kind::Function, "{} is not a function", name);
+    check<FileError>(found.kind == Definition::Kind::Function, "{} is not a function", name);
     function = &add_function(found, *found.source);
   }
   return *function;
 }
 
 const ir::Function& Library::add_function(const Definition& owner, const Stmt& def) {
-  return add_function(owner, declare_signature(*this, def, /*is_method=*/owner.kind != Kind::Function),
+  return add_function(owner, declare_signature(*this, def, /*is_method=*/owner.kind != Definition::Kind::Function),
                       [this, &owner, &def] { return lower(*this, def, owner.file); });
 }
 
@@ -92,7 +91,7 @@ const ir::Function& Library::add_function(const Definition& owner, Signature sig
                                           std::function<ir::Graph()> build) {
   const std::lock_guard lock(mutex_);
   std::string name(unqualified(owner.name));
-  if (owner.kind != Kind::Function) name += "." + signature.name;
+  if (owner.kind != Definition::Kind::Function) name += "." + signature.name;
   return functions_.emplace_back(std::move(name), owner.file, std::move(signature), std::move(build));
 }
 

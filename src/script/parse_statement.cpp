@@ -6,8 +6,6 @@
 namespace rush::script {
 namespace {
 
-using Kind = Stmt::Kind;
-
 class StatementParser {
  public:
   StatementParser(std::string_view source, std::string_view file) : tokens_(source, file) {}
@@ -19,7 +17,7 @@ class StatementParser {
   }
 
  private:
-  Stmt start(Kind kind) const { return {.kind = kind, .line = tokens_.peek().line}; }
+  Stmt start(Stmt::Kind kind) const { return {.kind = kind, .line = tokens_.peek().line}; }
 
   /// A module may have an attribute with a keyword's name, and then declares it as it does any other.
   bool accept_keyword(std::string_view keyword) { return tokens_.peek(1).text != ":" && tokens_.accept(keyword); }
@@ -61,7 +59,7 @@ class StatementParser {
   }
 
   Stmt conditional() {
-    Stmt stmt = start(Kind::If);
+    Stmt stmt = start(Stmt::Kind::If);
     stmt.value = parse_expression(tokens_);
     stmt.body = block();
     if (tokens_.accept("elif")) {
@@ -74,14 +72,14 @@ class StatementParser {
   }
 
   Stmt while_loop() {
-    Stmt stmt = start(Kind::While);
+    Stmt stmt = start(Stmt::Kind::While);
     stmt.value = parse_expression(tokens_);
     stmt.body = loop_body();
     return stmt;
   }
 
   Stmt for_loop() {
-    Stmt stmt = start(Kind::For);
+    Stmt stmt = start(Stmt::Kind::For);
     stmt.targets.push_back(parse_loop_target(tokens_));
     tokens_.expect("in");
     stmt.value = parse_expressions(tokens_);
@@ -96,7 +94,7 @@ class StatementParser {
   }
 
   Stmt with() {
-    Stmt stmt = start(Kind::With);
+    Stmt stmt = start(Stmt::Kind::With);
     stmt.value = parse_expression(tokens_);
     if (tokens_.accept("as")) stmt.targets.push_back(parse_expression(tokens_));
     if (tokens_.accept(",")) {
@@ -111,11 +109,11 @@ class StatementParser {
   Stmt definition() {
     std::vector<Expr> decorators;
     for (; tokens_.accept("@"); end_line()) decorators.push_back(parse_expression(tokens_));
-    Stmt stmt = start(tokens_.at("class") ? Kind::Class : Kind::Def);
+    Stmt stmt = start(tokens_.at("class") ? Stmt::Kind::Class : Stmt::Kind::Def);
     stmt.decorators = std::move(decorators);
-    tokens_.expect(stmt.kind == Kind::Class ? "class" : "def");
+    tokens_.expect(stmt.kind == Stmt::Kind::Class ? "class" : "def");
     stmt.name = tokens_.expect_name();
-    if (stmt.kind == Kind::Def) {
+    if (stmt.kind == Stmt::Kind::Def) {
       stmt.parameters = parameters();
       if (tokens_.accept("->")) stmt.annotation = parse_expression(tokens_);
     } else if (tokens_.accept("(")) {
@@ -155,46 +153,46 @@ class StatementParser {
   }
 
   Stmt simple_statement() {
-    if (accept_keyword("pass")) return start(Kind::Pass);
-    if (accept_keyword("break")) return start(Kind::Break);
-    if (accept_keyword("continue")) return start(Kind::Continue);
-    if (accept_keyword("return")) return with_optional_value(Kind::Return);
-    if (accept_keyword("raise")) return with_optional_value(Kind::Raise);
+    if (accept_keyword("pass")) return start(Stmt::Kind::Pass);
+    if (accept_keyword("break")) return start(Stmt::Kind::Break);
+    if (accept_keyword("continue")) return start(Stmt::Kind::Continue);
+    if (accept_keyword("return")) return with_optional_value(Stmt::Kind::Return);
+    if (accept_keyword("raise")) return with_optional_value(Stmt::Kind::Raise);
     if (accept_keyword("assert")) {
-      Stmt stmt = start(Kind::Assert);
+      Stmt stmt = start(Stmt::Kind::Assert);
       stmt.value = parse_expression(tokens_);
       if (tokens_.accept(",")) stmt.extras.push_back(parse_expression(tokens_));
       return stmt;
     }
     if (accept_keyword("del")) {
-      Stmt stmt = start(Kind::Delete);
+      Stmt stmt = start(Stmt::Kind::Delete);
       stmt.targets = comma_separated();
       return stmt;
     }
     if ((tokens_.at("import") || tokens_.at("from")) && tokens_.peek(1).kind == Token::Kind::Name) {
       while (!at_end_of_statement()) tokens_.next();
-      return start(Kind::Import);
+      return start(Stmt::Kind::Import);
     }
     return assignment_or_expression();
   }
 
-  Stmt with_optional_value(Kind kind) {
+  Stmt with_optional_value(Stmt::Kind kind) {
     Stmt stmt = start(kind);
     if (!at_end_of_statement()) stmt.value = parse_expressions(tokens_);
     return stmt;
   }
 
   Stmt assignment_or_expression() {
-    Stmt stmt = start(Kind::Assign);
+    Stmt stmt = start(Stmt::Kind::Assign);
     Expr first = parse_expressions(tokens_);
     if (at_end_of_statement()) {
-      stmt.kind = Kind::Expression;
+      stmt.kind = Stmt::Kind::Expression;
       stmt.value = std::move(first);
       return stmt;
     }
     stmt.targets.push_back(std::move(first));
     if (tokens_.at(Token::Kind::Symbol) && tokens_.peek().text.size() > 1 && tokens_.peek().text.ends_with('=')) {
-      stmt.kind = Kind::Augment;
+      stmt.kind = Stmt::Kind::Augment;
       stmt.name = tokens_.next().text;
       stmt.value = parse_expressions(tokens_);
       return stmt;

@@ -9,45 +9,46 @@
 namespace rush::script {
 namespace {
 
-using Kind = Type::Kind;
+using TypeKind = Type::Kind;
 
-constexpr std::pair<std::string_view, Kind> kPlainTypes[] = {
-    {"Tensor", Kind::Tensor},
-    {"int", Kind::Int},
-    {"bool", Kind::Bool},
-    {"float", Kind::Float},
-    {"NoneType", Kind::None},
-    {"str", Kind::String},
-    {"number", Kind::Number},
-    {"Scalar", Kind::Number},
-    {"complex", Kind::Complex},
-    {"Device", Kind::Device},
-    {"Any", Kind::Any},
-    {"AnyClassType", Kind::Interface},
-    {"ScalarType", Kind::Int},
-    {"Layout", Kind::Int},
-    {"MemoryFormat", Kind::Int},
-    {"QScheme", Kind::Int},
-    {"SymInt", Kind::Int},
-    {"tuple", Kind::AnyTuple},
+constexpr std::pair<std::string_view, TypeKind> kPlainTypes[] = {
+    {"Tensor", TypeKind::Tensor},
+    {"int", TypeKind::Int},
+    {"bool", TypeKind::Bool},
+    {"float", TypeKind::Float},
+    {"NoneType", TypeKind::None},
+    {"str", TypeKind::String},
+    {"number", TypeKind::Number},
+    {"Scalar", TypeKind::Number},
+    {"complex", TypeKind::Complex},
+    {"Device", TypeKind::Device},
+    {"Any", TypeKind::Any},
+    {"AnyClassType", TypeKind::Interface},
+    {"ScalarType", TypeKind::Int},
+    {"Layout", TypeKind::Int},
+    {"MemoryFormat", TypeKind::Int},
+    {"QScheme", TypeKind::Int},
+    {"SymInt", TypeKind::Int},
+    {"tuple", TypeKind::AnyTuple},
     // No value of these can be made here, but code that is never run may name them.
-    {"Generator", Kind::Interface},
-    {"Stream", Kind::Interface},
-    {"Storage", Kind::Interface},
-    {"Capsule", Kind::Interface},
-    {"PyObject", Kind::Interface},
-    {"AnyEnumType", Kind::AnyTuple},
+    {"Generator", TypeKind::Interface},
+    {"Stream", TypeKind::Interface},
+    {"Storage", TypeKind::Interface},
+    {"Capsule", TypeKind::Interface},
+    {"PyObject", TypeKind::Interface},
+    {"AnyEnumType", TypeKind::AnyTuple},
 };
 
 struct Generic {
   std::string_view name;
-  Kind kind;
+  TypeKind kind;
   size_t arity;  // 0 for any.
 };
 
 constexpr Generic kGenerics[] = {
-    {"Optional", Kind::Optional, 1}, {"List", Kind::List, 1},     {"Tuple", Kind::Tuple, 0},  {"Dict", Kind::Dict, 2},
-    {"Union", Kind::Union, 0},       {"Future", Kind::Future, 1}, {"Await", Kind::Future, 1},
+    {"Optional", TypeKind::Optional, 1}, {"List", TypeKind::List, 1},   {"Tuple", TypeKind::Tuple, 0},
+    {"Dict", TypeKind::Dict, 2},         {"Union", TypeKind::Union, 0}, {"Future", TypeKind::Future, 1},
+    {"Await", TypeKind::Future, 1},
 };
 
 class TypeResolver {
@@ -58,27 +59,27 @@ class TypeResolver {
     // Named tuples are spelled out in place, so a few short definitions could make a huge or an endless type.
     constexpr int kMostParts = 2000;
     check<FileError>(++parts_ <= kMostParts, "a type has more than {} parts", kMostParts);
-    if (expr.kind == Expr::Kind::Literal && expr.value.is_none()) return {Kind::None};
+    if (expr.kind == Expr::Kind::Literal && expr.value.is_none()) return {TypeKind::None};
     if (expr.kind == Expr::Kind::Subscript) return generic(dotted_name(expr[0]), expr[1]);
 
     const std::string name = dotted_name(expr);
-    if (name.starts_with("__torch__.torch.classes.")) return named(Kind::Class, {name});
+    if (name.starts_with("__torch__.torch.classes.")) return named(TypeKind::Class, {name});
     if (name.starts_with("__torch__.")) return defined(library_.definition(name));
-    if (name == "list") return {Kind::List, {Type{}}};
-    const auto* plain = std::ranges::find(kPlainTypes, name, &std::pair<std::string_view, Kind>::first);
+    if (name == "list") return {TypeKind::List, {Type{}}};
+    const auto* plain = std::ranges::find(kPlainTypes, name, &std::pair<std::string_view, TypeKind>::first);
     check<UnsupportedError>(plain != std::end(kPlainTypes), "the type '{}' is unknown", name);
-    return plain->second == Kind::Interface ? named(Kind::Interface, {name}) : Type{plain->second};
+    return plain->second == TypeKind::Interface ? named(TypeKind::Interface, {name}) : Type{plain->second};
   }
 
   Type defined(const Definition& definition) {
     switch (definition.kind) {
       case Definition::Kind::Module:
       case Definition::Kind::Class:
-        return named(Kind::Class, {definition.name});
+        return named(TypeKind::Class, {definition.name});
       case Definition::Kind::Interface:
-        return named(Kind::Interface, {definition.name});
+        return named(TypeKind::Interface, {definition.name});
       case Definition::Kind::Enum:
-        return named(Kind::Enum, {definition.name, {"name", "value"}});
+        return named(TypeKind::Enum, {definition.name, {"name", "value"}});
       case Definition::Kind::NamedTuple:
         return named_tuple(definition);
       case Definition::Kind::Function:
@@ -88,7 +89,7 @@ class TypeResolver {
   }
 
  private:
-  static Type named(Kind kind, TupleNames names, std::vector<Type> arguments = {}) {
+  static Type named(TypeKind kind, TupleNames names, std::vector<Type> arguments = {}) {
     return {kind, std::move(arguments), std::make_shared<const TupleNames>(std::move(names))};
   }
 
@@ -116,7 +117,7 @@ class TypeResolver {
       fields.push_back(resolve(*field.annotation));
     }
     open_.pop_back();
-    return named(Kind::Tuple, std::move(names), std::move(fields));
+    return named(TypeKind::Tuple, std::move(names), std::move(fields));
   }
 
   Library& library_;
@@ -137,18 +138,18 @@ Type resolve_type(Library& library, const Expr& annotation) { return TypeResolve
 Type defined_type(Library& library, const Definition& definition) { return TypeResolver(library).defined(definition); }
 
 Value as_declared(const Value& value, const Type& type) {
-  if (type.kind == Kind::Float && value.is_int()) return value.to_float();
-  if (type.kind == Kind::Optional || type.kind == Kind::Future) return as_declared(value, type.arguments[0]);
-  if (type.kind == Kind::Tuple && value.is_tuple() && value.items().size() == type.arguments.size()) {
+  if (type.kind == TypeKind::Float && value.is_int()) return value.to_float();
+  if (type.kind == TypeKind::Optional || type.kind == TypeKind::Future) return as_declared(value, type.arguments[0]);
+  if (type.kind == TypeKind::Tuple && value.is_tuple() && value.items().size() == type.arguments.size()) {
     return tuple_as_declared(value.tuple(), type);
   }
-  if (type.kind == Kind::Union && value.is_tuple() && !is_instance(value, type)) {
+  if (type.kind == TypeKind::Union && value.is_tuple() && !is_instance(value, type)) {
     for (const Type& member : type.arguments) {
       if (Value named = as_declared(value, member); is_instance(named, member)) return named;
     }
-  } else if (type.kind == Kind::List && value.is_list()) {
+  } else if (type.kind == TypeKind::List && value.is_list()) {
     for (Value& item : value.list().edit()) item = as_declared(item, type.arguments[0]);
-  } else if (type.kind == Kind::Dict && value.is_dict()) {
+  } else if (type.kind == TypeKind::Dict && value.is_dict()) {
     for (const auto& [key, item] : value.dict().entries()) value.dict().set(key, as_declared(item, type.arguments[1]));
   }
   return value;

@@ -11,8 +11,6 @@
 namespace rush::archive::exported {
 namespace {
 
-using Kind = Structure::Kind;
-
 constexpr std::string_view kWhat = "the structure of the inputs or outputs";
 
 /// The keys of a dict or the fields of a class. Each class writes its own context, most as a list in a string.
@@ -46,15 +44,16 @@ Structure read_structure(const Value& graph_module, const Value& json) {
   const std::string& type = json["type"].string();
   const size_t count = structure.children.size();
   if (type == "collections.namedtuple") {
-    structure.kind = Kind::Tuple;
+    structure.kind = Structure::Kind::Tuple;
     structure.names = tuple_names(graph_module, json["context"].string(), count);
   } else if (std::optional<std::vector<Value>> keys = keys_in(json["context"], count)) {
-    structure.kind = Kind::Dict;
+    structure.kind = Structure::Kind::Dict;
     structure.keys = std::move(*keys);
   } else {
     check<UnsupportedError>(!type.ends_with("dict") && !type.ends_with("Dict"),
                             "dicts whose keys aren't strings or numbers are unsupported");
-    structure.kind = type.ends_with("list") || type == "collections.deque" ? Kind::List : Kind::Tuple;
+    structure.kind =
+        type.ends_with("list") || type == "collections.deque" ? Structure::Kind::List : Structure::Kind::Tuple;
   }
   return structure;
 }
@@ -75,41 +74,41 @@ Structure Structure::of_root(const Value& graph_module, std::string_view spec) {
 }
 
 Type Structure::type(FunctionRef<Type()> next_leaf) const {
-  if (kind == Kind::Leaf) return next_leaf();
+  if (kind == Structure::Kind::Leaf) return next_leaf();
   std::vector<Type> parts;
   parts.reserve(children.size());
   for (const Structure& child : children) parts.push_back(child.type(next_leaf));
-  if (kind == Kind::Tuple) return {Type::Kind::Tuple, std::move(parts), names};
-  if (kind == Kind::List) return {Type::Kind::List, {common_type(parts)}};
+  if (kind == Structure::Kind::Tuple) return {Type::Kind::Tuple, std::move(parts), names};
+  if (kind == Structure::Kind::List) return {Type::Kind::List, {common_type(parts)}};
   const bool by_name = std::ranges::all_of(keys, &Value::is_string);
   return {Type::Kind::Dict, {Type{by_name ? Type::Kind::String : Type::Kind::Any}, common_type(parts)}};
 }
 
 ir::Register Structure::assemble(script::Builder& builder, FunctionRef<ir::Register()> next_leaf) const {
   using NodeKind = ir::Node::Kind;
-  if (kind == Kind::Leaf) return next_leaf();
-  ir::Node node = {.kind = kind == Kind::Tuple  ? NodeKind::MakeTuple
-                           : kind == Kind::List ? NodeKind::MakeList
-                                                : NodeKind::MakeDict};
+  if (kind == Structure::Kind::Leaf) return next_leaf();
+  ir::Node node = {.kind = kind == Structure::Kind::Tuple  ? NodeKind::MakeTuple
+                           : kind == Structure::Kind::List ? NodeKind::MakeList
+                                                           : NodeKind::MakeDict};
   if (names) node.type = {Type::Kind::Tuple, std::vector<Type>(children.size()), names};
   for (size_t i = 0; i < children.size(); ++i) {
-    if (kind == Kind::Dict) node.inputs.push_back(builder.constant(keys[i]));
+    if (kind == Structure::Kind::Dict) node.inputs.push_back(builder.constant(keys[i]));
     node.inputs.push_back(children[i].assemble(builder, next_leaf));
   }
   return builder.add(std::move(node));
 }
 
 void Structure::flatten(script::Builder& builder, const Leaf& whole, std::vector<Leaf>& leaves) const {
-  if (kind == Kind::Leaf) return leaves.push_back(whole);
+  if (kind == Structure::Kind::Leaf) return leaves.push_back(whole);
   // A missing key is the likelier mistake, and has the better message, so the items are fetched first.
   script::Registers items;
   for (const Value& key : keys) items.push_back(builder.op("aten::__getitem__", {whole.value, builder.constant(key)}));
   require_equal(builder, "the length of " + whole.path, builder.op("aten::len", {whole.value}),
                 builder.constant(children.size()));
-  if (kind != Kind::Dict) items = builder.unpack(whole.value, children.size());
+  if (kind != Structure::Kind::Dict) items = builder.unpack(whole.value, children.size());
 
   for (size_t i = 0; i < children.size(); ++i) {
-    const Value step = names ? Value(names->fields[i]) : kind == Kind::Dict ? keys[i] : Value(i);
+    const Value step = names ? Value(names->fields[i]) : kind == Structure::Kind::Dict ? keys[i] : Value(i);
     Leaf part = {whole.path + (names ? "." + step.string() : "[" + repr(step) + "]"), whole.steps, items[i]};
     part.steps.push_back(step);
     children[i].flatten(builder, part, leaves);

@@ -38,7 +38,7 @@ void insert(const List& list, int64_t index, const Value& item) {
   items.insert(items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size), item);
 }
 
-Value pop(const List& list, int64_t index) {
+Value pop_item(const List& list, int64_t index) {
   const int64_t position = position_in(list.items().size(), index);
   Items& items = list.edit();
   Value item = std::move(items[position]);
@@ -104,7 +104,7 @@ void define_edits(Definitions& ops) {
     return list;
   });
   ops.edit("aten::insert(t[](a!) self, int idx, t el) -> ()", insert);
-  ops.edit("aten::pop(t[](a!) self, int idx=-1) -> t", pop);
+  ops.edit("aten::pop(t[](a!) self, int idx=-1) -> t", pop_item);
   ops.edit("aten::Delete(t[](a!) self, int idx) -> ()", [](const List& list, int64_t index) { pop(list, index); });
   ops.edit("aten::clear(t[](a!) self) -> ()", [](const List& list) { list.edit().clear(); });
   ops.edit("aten::reverse(t[](a!) self) -> ()", [](const List& list) { std::ranges::reverse(list.edit()); });
