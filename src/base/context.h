@@ -6,12 +6,14 @@ namespace rush {
 
 class Recorder;
 class ThreadPool;
+class Tracer;
 class WriteObserver;
 enum class DType : uint8_t;
 
 /// What the current thread's operator calls run under. This is the library's only ambient state.
 struct Context {
   ThreadPool* pool = nullptr;         ///< Null runs everything on the calling thread.
+  Tracer* tracer = nullptr;           ///< Hears of operator calls before composites expand.
   Recorder* recorder = nullptr;       ///< Takes over the operators that touch tensor data.
   WriteObserver* observer = nullptr;  ///< Hears of each write to a storage before it happens.
   DType default_dtype = DType{6};     ///< DType::Float32, which a higher layer defines.

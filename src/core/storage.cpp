@@ -37,6 +37,7 @@ bool Storage::expose() {
 void Storage::will_write() {
   check(role() != Role::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
   if (WriteObserver* observer = context().observer) observer->before_write(*this);
+  ++writes_;
   ++version_;
 }
 

@@ -44,8 +44,12 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Makes it Exposed unless it is a weight or read-only, and says whether it is now.
   bool expose();
 
-  /// Advances with each write.
+  /// Advances with each write, and with any other change that plans must notice.
   const uint64_t& version() const { return version_; }
+  /// Retires the plans that took it as fixed.
+  void retire_plans() { ++version_; }
+  /// Counts the writes alone.
+  uint64_t writes() const { return writes_; }
   /// Must come before each write. Throws if the storage is read-only.
   void will_write();
 
@@ -58,6 +62,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::shared_ptr<const void> owner_;
   std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
+  uint64_t writes_ = 0;
   std::atomic<Role> role_;
   bool symbolic_ = false;
 };

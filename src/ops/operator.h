@@ -7,6 +7,10 @@
 
 #include "rushlight/core/signature.h"
 
+namespace rush::autograd {
+struct Rule;
+}
+
 namespace rush::ops {
 
 class Step;
@@ -34,6 +38,7 @@ struct Operator {
 
   std::function<Value(Args)> body;           ///< For all but primitives.
   std::function<void(Step&, Args)> prepare;  ///< For primitives.
+  const autograd::Rule* gradient = nullptr;  ///< A composite with none gets that of the operators that it calls.
 
   const std::string& name() const { return signature.name; }
   bool is_primitive() const { return kind == Kind::Primitive || kind == Kind::Random; }
