@@ -48,7 +48,7 @@ double time_chain(int nodes) {
 }
 
 double time_model(const std::string& path) {
-  const Engine engine(path, {});
+  const Engine engine([&](const archive::Invoke& invoke) { return archive::read_model(path, invoke); }, {});
   const archive::ModelFile& file = engine.file();
   std::vector<Value> arguments = file.example_inputs("forward").value();
   arguments.insert(arguments.begin(), std::shared_ptr<Object>(file.root));
