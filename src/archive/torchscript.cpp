@@ -19,9 +19,9 @@ int64_t format_version(const io::TorchArchive& archive) {
   int64_t version = 0;
   std::from_chars(text.data(), text.data() + text.size(), version);
   check<FileError>(version > 0, "its version record is damaged");
-  check<UnsupportedError>(version <= script::Library::kLatestVersion,
+  check<UnsupportedError>(version <= scripting::Library::kLatestVersion,
                           "it has version {} of TorchScript's format, and the latest known is {}", version,
-                          script::Library::kLatestVersion);
+                          scripting::Library::kLatestVersion);
   return version;
 }
 
@@ -29,7 +29,7 @@ int64_t format_version(const io::TorchArchive& archive) {
 class ObjectMaker final : public io::PickleClasses {
  public:
   /// With no `invoke`, objects that have a `__setstate__` are refused.
-  ObjectMaker(script::Library& library, const Invoke* invoke) : library_(library), invoke_(invoke) {}
+  ObjectMaker(scripting::Library& library, const Invoke* invoke) : library_(library), invoke_(invoke) {}
 
   Value make_object(const std::string& class_name) override {
     return std::shared_ptr<Object>(std::make_shared<ir::Instance>(library_.class_named(class_name)));
@@ -42,26 +42,26 @@ class ObjectMaker final : public io::PickleClasses {
       const std::vector<Parameter>& parameters = restore->signature().parameters;
       check<FileError>(parameters.size() == 1, "{} must take one argument", restore->qualified_name());
       check<UnsupportedError>(invoke_ != nullptr, "an example input needs {} run", restore->qualified_name());
-      (*invoke_)(*restore, {object, script::as_declared(state, parameters[0].type)});
+      (*invoke_)(*restore, {object, scripting::as_declared(state, parameters[0].type)});
       return;
     }
     for (size_t slot = 0; slot < cls.fields().size(); ++slot) {
       const ir::Field& field = cls.fields()[slot];
       const Value* value = state.dict().find(field.name);
       check<FileError>(value != nullptr, "the attribute '{}' of {} was not saved", field.name, cls.name);
-      instance.set(slot, script::as_declared(*value, field.type));
+      instance.set(slot, scripting::as_declared(*value, field.type));
     }
   }
 
   Value enum_member(const std::string& enum_name, const Value& value) override {
-    for (const Value& member : script::enum_members(library_, library_.definition(enum_name))) {
+    for (const Value& member : scripting::enum_members(library_, library_.definition(enum_name))) {
       if (equal(member[1], value)) return member;
     }
     fail<FileError>("no member of {} has {} for its value", enum_name, describe(value));
   }
 
  private:
-  script::Library& library_;
+  scripting::Library& library_;
   const Invoke* invoke_;
 };
 
@@ -86,7 +86,7 @@ ModelFile read_torchscript(const std::shared_ptr<const io::TorchArchive>& archiv
     if (!archive->has("code/" + file)) return std::nullopt;
     return std::string(archive->read("code/" + file).view());
   };
-  const auto library = std::make_shared<script::Library>(read_source, format_version(*archive));
+  const auto library = std::make_shared<scripting::Library>(read_source, format_version(*archive));
   ObjectMaker objects(*library, &invoke);
 
   const Value constants = archive->unpickle("constants", &objects);

@@ -10,7 +10,7 @@
 
 // The syntax of Python, as far as TorchScript takes it. A tree points into its source, which must outlive it.
 
-namespace rush::script {
+namespace rush::scripting {
 
 struct Expr {
   enum class Kind : uint8_t {
@@ -94,4 +94,4 @@ std::vector<Stmt> parse(std::string_view source, std::string_view file);
 /// "a.b.c" for a chain of attributes on a name, and "" for any other expression.
 std::string dotted_name(const Expr& expr);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -1,6 +1,6 @@
 #include "script/builder.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 /// A block's temporaries would otherwise live until it ends, and plans would have to produce them all.
@@ -70,4 +70,4 @@ ir::Graph Builder::finish(ir::Register result) && {
   return std::move(graph_);
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -7,7 +7,7 @@
 #include "base/function_ref.h"
 #include "ir/graph.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 using Registers = std::vector<ir::Register>;
 
@@ -39,4 +39,4 @@ class Builder {
   ir::Graph graph_;  // While a nested block is being built, that stands in for its body.
 };
 
-}  // namespace rush::script
+}  // namespace rush::scripting

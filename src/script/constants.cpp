@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "script/types.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using Kind = Expr::Kind;
@@ -108,4 +108,4 @@ std::vector<Value> enum_members(Library& library, const Definition& definition) 
   return members;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -5,7 +5,7 @@
 
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// The value of a literal, of `CONSTANTS.cN`, of an enum's member, or of a number as archives spell it, such as `-inf`
 /// or `1.-2.j`. Nothing for any other expression.
@@ -17,4 +17,4 @@ Value evaluate_constant(Library& library, const Expr& expr);
 /// An enum's members, each the named tuple `(name, value)`.
 std::vector<Value> enum_members(Library& library, const Definition& definition);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -7,7 +7,7 @@
 #include "script/constants.h"
 #include "script/types.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using Role = ir::Field::Role;
@@ -134,4 +134,4 @@ Signature declare_signature(Library& library, const Stmt& def, bool is_method) {
   return signature;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -5,7 +5,7 @@
 #include "ir/class.h"
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// The fields, constants, methods and hooks that a class or a module declares.
 std::shared_ptr<const ir::Class> declare_class(Library& library, const Definition& definition);
@@ -13,4 +13,4 @@ std::shared_ptr<const ir::Class> declare_class(Library& library, const Definitio
 /// The signature of a `def`. That of a method leaves out its first parameter.
 Signature declare_signature(Library& library, const Stmt& def, bool is_method);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -143,4 +143,4 @@ void fail_at(std::string_view file, int line, std::string_view problem) {
   fail<FileError>("{} ({}:{})", problem, file, line);
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -6,7 +6,7 @@
 
 #include "rushlight/core/value.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 struct Token {
   /// Keywords are Names: TorchScript reserves fewer words than Python, so only their place tells them apart.
@@ -29,4 +29,4 @@ Value string_value(std::string_view text);
 /// Throws a FileError for source that breaks the language's rules.
 [[noreturn]] void fail_at(std::string_view file, int line, std::string_view problem);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

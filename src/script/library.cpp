@@ -8,7 +8,7 @@
 #include "script/lexer.h"
 #include "script/lower.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 Definition::Kind kind_of(const Stmt& stmt, std::string_view file) {
@@ -95,4 +95,4 @@ const ir::Function& Library::add_function(const Definition& owner, Signature sig
   return functions_.emplace_back(std::move(name), owner.file, std::move(signature), std::move(build));
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -12,7 +12,7 @@
 #include "ir/class.h"
 #include "script/ast.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// A `class` or a `def` at the top of a source file.
 struct Definition {
@@ -75,4 +75,4 @@ class Library {
   std::deque<ir::Function> functions_;
 };
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -5,7 +5,7 @@
 
 #include "script/lexer.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 /// The number that all of `text` spells.
@@ -89,4 +89,4 @@ Value string_value(std::string_view text) {
   return value;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

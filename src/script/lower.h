@@ -5,7 +5,7 @@
 #include "ir/graph.h"
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// The graph of a `def` in an archive.
 ///
@@ -14,4 +14,4 @@ namespace rush::script {
 /// Python beyond that is refused.
 ir::Graph lower(Library& library, const Stmt& def, std::string_view file);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

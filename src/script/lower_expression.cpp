@@ -4,7 +4,7 @@
 #include "script/operator_names.h"
 #include "script/types.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using Kind = Expr::Kind;
@@ -162,4 +162,4 @@ ir::Register Lowering::with_arguments(ir::Node node, const Expr& call) {
   return builder_.add(std::move(node));
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

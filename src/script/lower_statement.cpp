@@ -5,7 +5,7 @@
 #include "script/lower.h"
 #include "script/lowering.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using NodeKind = ir::Node::Kind;
@@ -243,4 +243,4 @@ void Lowering::with(const Stmt& stmt) {
   for (size_t i = 0; i < values.size(); ++i) bind(values[i], outputs[i]);
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -9,7 +9,7 @@
 #include "script/builder.h"
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// The state of lowering one function. `lower_statement.cpp` and `lower_expression.cpp` each define a half.
 class Lowering {
@@ -61,4 +61,4 @@ class Lowering {
   std::vector<Scope> scopes_;
 };
 
-}  // namespace rush::script
+}  // namespace rush::scripting

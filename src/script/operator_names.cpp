@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> kSpecialNames[] = {
@@ -52,4 +52,4 @@ std::optional<std::string> operator_called(std::string_view callee, int64_t vers
   return std::nullopt;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

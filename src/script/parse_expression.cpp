@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using Kind = Expr::Kind;
@@ -247,4 +247,4 @@ std::string dotted_name(const Expr& expr) {
   return name;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -3,7 +3,7 @@
 #include "script/ast.h"
 #include "script/token_stream.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// One expression, up to a comma.
 Expr parse_expression(TokenStream& tokens);
@@ -14,4 +14,4 @@ Expr parse_expressions(TokenStream& tokens);
 /// The same for the target of a `for`, which ends before `in`.
 Expr parse_loop_target(TokenStream& tokens);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -3,7 +3,7 @@
 #include "script/ast.h"
 #include "script/parse_expression.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 class StatementParser {
@@ -214,4 +214,4 @@ std::vector<Stmt> parse(std::string_view source, std::string_view file) {
   return StatementParser(source, file).statements_until(Token::Kind::End);
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -4,7 +4,7 @@
 
 #include "io/bounds.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 std::string describe(const Token& token) {
@@ -49,4 +49,4 @@ void TokenStream::fail_expecting(std::string_view wanted) const {
   fail(fmt::format("expected {}, but found {}", wanted, describe(peek())));
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -6,7 +6,7 @@
 
 #include "script/lexer.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// A parser's place in a file's tokens.
 class TokenStream {
@@ -52,4 +52,4 @@ class TokenStream {
   int depth_ = 0;
 };
 
-}  // namespace rush::script
+}  // namespace rush::scripting

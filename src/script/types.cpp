@@ -6,7 +6,7 @@
 
 #include "base/check.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using TypeKind = Type::Kind;
@@ -155,4 +155,4 @@ Value as_declared(const Value& value, const Type& type) {
   return value;
 }
 
-}  // namespace rush::script
+}  // namespace rush::scripting

@@ -3,7 +3,7 @@
 #include "rushlight/core/type.h"
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 
 /// The type that an annotation spells.
 Type resolve_type(Library& library, const Expr& annotation);
@@ -15,4 +15,4 @@ Type defined_type(Library& library, const Definition& definition);
 /// stand for a float. Lists and dicts are changed in place, so that they stay shared.
 Value as_declared(const Value& value, const Type& type);
 
-}  // namespace rush::script
+}  // namespace rush::scripting

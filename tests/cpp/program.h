@@ -28,7 +28,7 @@ class Program {
   }
 
  private:
-  script::Library library_;
+  scripting::Library library_;
   const ir::Function& function_;
 };
 

@@ -16,7 +16,7 @@ namespace rush::archive::exported {
 namespace {
 
 using ir::Register;
-using script::Registers;
+using scripting::Registers;
 
 /// Hands out items in turn, for a Structure that should have as many leaves.
 template <typename T>
@@ -70,7 +70,7 @@ class Forward {
   const std::string& file() const { return file_; }
 
   ir::Graph lower() const {
-    script::Builder builder;
+    scripting::Builder builder;
     const Register self = builder.parameter();
     std::vector<Leaf> leaves;
     for (size_t i = 0; i < parameters_.size(); ++i) {
@@ -117,7 +117,7 @@ class Forward {
   }
 
  private:
-  static Register attribute_at(script::Builder& builder, std::map<std::string, Register>& known,
+  static Register attribute_at(scripting::Builder& builder, std::map<std::string, Register>& known,
                                const std::string& path) {
     if (const auto found = known.find(path); found != known.end()) return found->second;
     const size_t dot = path.rfind('.');

@@ -13,9 +13,9 @@ namespace rush::archive::exported {
 namespace {
 
 using ir::Register;
-using script::Builder;
-using script::Expr;
-using script::Registers;
+using scripting::Builder;
+using scripting::Expr;
+using scripting::Registers;
 
 void require(Builder& builder, Register holds, std::string_view message, Registers values) {
   const auto raise = [&] {
@@ -27,9 +27,9 @@ void require(Builder& builder, Register holds, std::string_view message, Registe
 }
 
 Expr parse_formula(std::string_view text) {
-  script::TokenStream tokens(text, "a size or a guard");
-  Expr formula = script::parse_expression(tokens);
-  if (!tokens.at(script::Token::Kind::Newline)) tokens.fail_expecting("the end of the formula");
+  scripting::TokenStream tokens(text, "a size or a guard");
+  Expr formula = scripting::parse_expression(tokens);
+  if (!tokens.at(scripting::Token::Kind::Newline)) tokens.fail_expecting("the end of the formula");
   return formula;
 }
 

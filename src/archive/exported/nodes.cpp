@@ -12,7 +12,7 @@ namespace rush::archive::exported {
 namespace {
 
 using ir::Register;
-using script::Registers;
+using scripting::Registers;
 using Kind = ir::Node::Kind;
 
 constexpr std::string_view kOperators = "torch.ops.";
@@ -30,7 +30,7 @@ std::string operator_name(std::string_view target) {
 /// Each graph has names of its own, and sees none from outside it.
 class GraphLowering {
  public:
-  GraphLowering(script::Builder& builder, std::string_view file) : builder_(builder), file_(file) {}
+  GraphLowering(scripting::Builder& builder, std::string_view file) : builder_(builder), file_(file) {}
 
   Registers run(const Value& graph, const Registers& inputs) {
     define_all(graph["inputs"].items(), inputs);
@@ -193,14 +193,14 @@ class GraphLowering {
     return inline_graph(inputs[4], values_of(inputs.subspan(5)));
   }
 
-  script::Builder& builder_;
+  scripting::Builder& builder_;
   std::string_view file_;
   std::unordered_map<std::string, Register> values_;
 };
 
 }  // namespace
 
-Registers lower_graph(script::Builder& builder, const Value& graph, const Registers& inputs, std::string_view file) {
+Registers lower_graph(scripting::Builder& builder, const Value& graph, const Registers& inputs, std::string_view file) {
   return GraphLowering(builder, file).run(graph, inputs);
 }
 

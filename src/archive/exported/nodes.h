@@ -8,7 +8,7 @@ namespace rush::archive::exported {
 
 /// Adds the nodes of a program's graph, or of one inside it, and returns its outputs. Nodes that came from a line of
 /// the Python `file` are marked with it.
-script::Registers lower_graph(script::Builder& builder, const Value& graph, const script::Registers& inputs,
-                              std::string_view file);
+scripting::Registers lower_graph(scripting::Builder& builder, const Value& graph, const scripting::Registers& inputs,
+                                 std::string_view file);
 
 }  // namespace rush::archive::exported

@@ -46,15 +46,15 @@ constexpr Meaning kMeanings[] = {
     {"aten::sqrt", 1, {"sym_sqrt", "_sym_sqrt", "sqrt", "OpaqueUnaryFn_sqrt"}},
 };
 
-ir::Register choose(script::Builder& builder, ir::Register condition, ir::Register yes, ir::Register no) {
+ir::Register choose(scripting::Builder& builder, ir::Register condition, ir::Register yes, ir::Register no) {
   return builder.add(
       {.kind = ir::Node::Kind::If, .inputs = {condition}, .blocks = {{.results = {yes}}, {.results = {no}}}});
 }
 
 }  // namespace
 
-std::optional<ir::Register> apply_to_numbers(script::Builder& builder, std::string_view function,
-                                             const script::Registers& operands) {
+std::optional<ir::Register> apply_to_numbers(scripting::Builder& builder, std::string_view function,
+                                             const scripting::Registers& operands) {
   const std::string_view name = unqualified(function);
   if (name.empty() || operands.empty()) return std::nullopt;
   if (operands.size() == 1 && (name == "pos" || name == "+" || name == "Integer")) return operands[0];

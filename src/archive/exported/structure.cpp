@@ -84,7 +84,7 @@ Type Structure::type(FunctionRef<Type()> next_leaf) const {
   return {Type::Kind::Dict, {Type{by_name ? Type::Kind::String : Type::Kind::Any}, common_type(parts)}};
 }
 
-ir::Register Structure::assemble(script::Builder& builder, FunctionRef<ir::Register()> next_leaf) const {
+ir::Register Structure::assemble(scripting::Builder& builder, FunctionRef<ir::Register()> next_leaf) const {
   using NodeKind = ir::Node::Kind;
   if (kind == Structure::Kind::Leaf) return next_leaf();
   ir::Node node = {.kind = kind == Structure::Kind::Tuple  ? NodeKind::MakeTuple
@@ -98,10 +98,10 @@ ir::Register Structure::assemble(script::Builder& builder, FunctionRef<ir::Regis
   return builder.add(std::move(node));
 }
 
-void Structure::flatten(script::Builder& builder, const Leaf& whole, std::vector<Leaf>& leaves) const {
+void Structure::flatten(scripting::Builder& builder, const Leaf& whole, std::vector<Leaf>& leaves) const {
   if (kind == Structure::Kind::Leaf) return leaves.push_back(whole);
   // A missing key is the likelier mistake, and has the better message, so the items are fetched first.
-  script::Registers items;
+  scripting::Registers items;
   for (const Value& key : keys) items.push_back(builder.op("aten::__getitem__", {whole.value, builder.constant(key)}));
   require_equal(builder, "the length of " + whole.path, builder.op("aten::len", {whole.value}),
                 builder.constant(children.size()));

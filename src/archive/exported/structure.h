@@ -31,10 +31,10 @@ struct Structure {
 
   // `next_leaf` is asked for each leaf in order.
   Type type(FunctionRef<Type()> next_leaf) const;
-  ir::Register assemble(script::Builder& builder, FunctionRef<ir::Register()> next_leaf) const;
+  ir::Register assemble(scripting::Builder& builder, FunctionRef<ir::Register()> next_leaf) const;
 
   /// Takes `whole` apart, with nodes that fail if it has another structure.
-  void flatten(script::Builder& builder, const Leaf& whole, std::vector<Leaf>& leaves) const;
+  void flatten(scripting::Builder& builder, const Leaf& whole, std::vector<Leaf>& leaves) const;
 };
 
 }  // namespace rush::archive::exported

@@ -3,7 +3,7 @@
 #include "io/fixtures.h"
 #include "script/library.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using fixtures::Refused;
@@ -189,4 +189,4 @@ TEST(Library, GivesEveryThreadTheSameFunction) {
 }
 
 }  // namespace
-}  // namespace rush::script
+}  // namespace rush::scripting

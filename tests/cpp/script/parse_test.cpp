@@ -2,7 +2,7 @@
 #include "io/fixtures.h"
 #include "script/ast.h"
 
-namespace rush::script {
+namespace rush::scripting {
 namespace {
 
 using fixtures::Refused;
@@ -115,4 +115,4 @@ TEST(Parse, BoundsEveryKindOfNesting) {
 }
 
 }  // namespace
-}  // namespace rush::script
+}  // namespace rush::scripting
