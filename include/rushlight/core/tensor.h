@@ -23,6 +23,8 @@ struct Quantization {
   std::vector<int64_t> zero_points;
   /// With an axis, there is a scale and a zero point for each position along it. Without, there is one of each.
   std::optional<int64_t> axis;
+  /// Embedding tables have these along their axis, and no `zero_points`.
+  std::vector<double> float_zero_points;
 
   friend bool operator==(const Quantization&, const Quantization&) = default;
 };
