@@ -5,6 +5,7 @@
 #include "core/format.h"
 #include "core/layout.h"
 #include "core/storage.h"
+#include "core/view.h"
 
 namespace rush {
 namespace {
@@ -79,7 +80,7 @@ bool Tensor::is_contiguous() const {
 }
 
 Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) const {
-  return {storage(), {dtype(), sizes, strides}, offset};
+  return view_of(*this, {dtype(), sizes, strides}, offset);
 }
 
 void Tensor::rebind(const Tensor& other) const {
@@ -112,6 +113,8 @@ const Tensor& Tensor::expect_one() const {
   check(numel() == 1, "a {} tensor has {} elements, so it can't be read as one number", type(), numel());
   return *this;
 }
+
+Tensor view_of(const Tensor& x, TensorType type, int64_t offset) { return {x.storage(), std::move(type), offset}; }
 
 std::string describe(const TensorType& type) { return fmt::format("{}{}", type.dtype, type.sizes); }
 

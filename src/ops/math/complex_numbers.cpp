@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "core/view.h"
 #include "ops/define.h"
 #include "ops/elementwise.h"
 
@@ -10,7 +11,7 @@ Tensor view_as_real(const Tensor& z) {
   check(is_complex(z.dtype()), "the input must be complex, but is {}", z.type());
   Dims strides = z.strides();
   for (int64_t& stride : strides) stride = checked_mul(stride, 2);
-  return {z.storage(), {real_dtype(z.dtype()), z.sizes() + Dims{2}, strides + Dims{1}}, checked_mul(z.offset(), 2)};
+  return view_of(z, {real_dtype(z.dtype()), z.sizes() + Dims{2}, strides + Dims{1}}, checked_mul(z.offset(), 2));
 }
 
 Tensor view_as_complex(const Tensor& x) {
@@ -26,7 +27,7 @@ Tensor view_as_complex(const Tensor& x) {
           x.strides());
     type.strides[d] /= 2;
   }
-  return {x.storage(), std::move(type), x.offset() / 2};
+  return view_of(x, std::move(type), x.offset() / 2);
 }
 
 Tensor from_parts(const Tensor& real, const Tensor& imag) {

@@ -1,5 +1,7 @@
 #include "ops/define.h"
 
+#include "core/view.h"
+
 namespace rush::ops {
 namespace {
 
@@ -67,7 +69,7 @@ Tensor reinterpret(const Tensor& x, DType dtype) {
     type.sizes.back() = rescale(type.sizes.back());
     for (int64_t d = 0; d + 1 < x.dim(); ++d) type.strides[d] = rescale(type.strides[d]);
   }
-  return {x.storage(), type, rescale(x.offset())};
+  return view_of(x, type, rescale(x.offset()));
 }
 
 Tensor squeeze_dims(const Tensor& x, const Dims& dims) {
@@ -88,7 +90,7 @@ Tensor unsqueeze_at(const Tensor& x, int64_t dim) {
   TensorType type = x.type();
   type.strides.insert(dim, dim < x.dim() ? x.size(dim) * x.stride(dim) : 1);
   type.sizes.insert(dim, 1);
-  return {x.storage(), type, x.offset()};
+  return view_of(x, type, x.offset());
 }
 
 Tensor flatten_dims(const Tensor& x, int64_t first, int64_t last) {

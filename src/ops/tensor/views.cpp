@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/integers.h"
+#include "core/view.h"
 #include "ops/define.h"
 
 namespace rush::ops {
@@ -8,7 +9,7 @@ namespace {
 
 using Bound = std::optional<int64_t>;
 
-Tensor alias_of(const Tensor& x) { return {x.storage(), x.type(), x.offset()}; }
+Tensor alias_of(const Tensor& x) { return view_of(x, x.type(), x.offset()); }
 
 Tensor permute_dims(const Tensor& x, const Dims& dims) {
   Dims seen;
@@ -82,7 +83,7 @@ Tensor select_index(const Tensor& x, int64_t dim, int64_t index) {
   TensorType type = x.type();
   type.sizes.erase(wrap_dim(dim, x.dim()));
   type.strides.erase(wrap_dim(dim, x.dim()));
-  return {x.storage(), type, x.offset() + (index < 0 ? index + size : index) * x.stride(dim)};
+  return view_of(x, type, x.offset() + (index < 0 ? index + size : index) * x.stride(dim));
 }
 
 Tensor diagonal_of(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
