@@ -2,7 +2,9 @@
 #include <unordered_map>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "core/format.h"
+#include "core/tracer.h"
 #include "rushlight/core/value.h"
 
 namespace rush {
@@ -73,10 +75,15 @@ Dict::Dict(std::vector<Entry> entries) : Dict() {
 }
 
 Dict::Dict(std::initializer_list<Entry> entries) : Dict(std::vector<Entry>(entries)) {}
-const std::vector<Dict::Entry>& Dict::entries() const { return impl_->entries; }
+const std::vector<Dict::Entry>& Dict::entries() const {
+  if (Tracer* tracer = context().tracer) tracer->read_keys(identity(), nullptr);
+  return impl_->entries;
+}
+
 const uint64_t& Dict::version() const { return impl_->version; }
 
 const Value* Dict::find(const Value& key) const {
+  if (Tracer* tracer = context().tracer) tracer->read_keys(identity(), &key);
   const auto found = impl_->positions.find(key);
   return found == impl_->positions.end() ? nullptr : &impl_->entries[found->second].second;
 }
@@ -91,7 +98,7 @@ const Value& Dict::at(const Value& key) const {
 }
 
 void Dict::set(Value key, Value value) const {
-  const auto [found, added] = impl_->positions.try_emplace(key, entries().size());
+  const auto [found, added] = impl_->positions.try_emplace(key, impl_->entries.size());
   if (added) {
     impl_->entries.emplace_back(std::move(key), std::move(value));
   } else {
@@ -106,7 +113,7 @@ bool Dict::erase(const Value& key) const {
   const size_t gap = found->second;
   impl_->positions.erase(found);
   impl_->entries.erase(impl_->entries.begin() + gap);
-  if (gap < entries().size()) {
+  if (gap < impl_->entries.size()) {
     for (auto& [other, position] : impl_->positions) position -= position > gap ? 1 : 0;
   }
   ++impl_->version;

@@ -1,10 +1,12 @@
 #include "rushlight/core/tensor.h"
 
 #include "base/check.h"
+#include "base/context.h"
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
 #include "core/storage.h"
+#include "core/tracer.h"
 #include "core/view.h"
 
 namespace rush {
@@ -21,9 +23,9 @@ Tensor wrap_as(Storage::Role role, void* data, TensorType type, std::shared_ptr<
   return {std::make_shared<Storage>(static_cast<std::byte*>(data), size, std::move(owner), role), std::move(type)};
 }
 
-int64_t existing_dim(const Tensor& tensor, int64_t dim) {
-  check(tensor.dim() > 0, "dimension {} was asked of a tensor with no dimensions", dim);
-  return wrap_dim(dim, tensor.dim());
+int64_t existing_dim(const Dims& sizes, int64_t dim) {
+  check(!sizes.empty(), "dimension {} was asked of a tensor with no dimensions", dim);
+  return wrap_dim(dim, sizes.size());
 }
 
 }  // namespace
@@ -65,18 +67,26 @@ Tensor Tensor::wrap(const void* data, TensorType type, std::shared_ptr<const voi
   return wrap_as(Storage::Role::ReadOnly, const_cast<void*>(data), std::move(type), std::move(owner));
 }
 
-int64_t Tensor::size(int64_t dim) const { return sizes()[existing_dim(*this, dim)]; }
+int64_t Tensor::size(int64_t dim) const {
+  const int64_t position = existing_dim(impl_->type.sizes, dim);
+  return read(Fact::Size, dim).type.sizes[position];
+}
 
-int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(*this, dim)]; }
+int64_t Tensor::stride(int64_t dim) const { return strides()[existing_dim(strides(), dim)]; }
 
 bool Tensor::is_contiguous() const {
-  if (numel() == 0) return true;
+  const TensorType& own = read(Fact::Contiguity).type;
+  if (impl_->numel == 0) return true;
   int64_t expected = 1;
-  for (int64_t d = dim() - 1; d >= 0; --d) {
-    if (sizes()[d] != 1 && strides()[d] != expected) return false;
-    expected *= sizes()[d];
+  for (int64_t d = own.sizes.size() - 1; d >= 0; --d) {
+    if (own.sizes[d] != 1 && own.strides[d] != expected) return false;
+    expected *= own.sizes[d];
   }
   return true;
+}
+
+void Tensor::report(Fact fact, int64_t dim) const {
+  if (Tracer* tracer = context().tracer) tracer->read(*this, fact, dim);
 }
 
 Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) const {
@@ -89,8 +99,9 @@ void Tensor::rebind(const Tensor& other) const {
 }
 
 const void* Tensor::bytes() const {
-  check(!storage()->is_symbolic(), "the values of a {} tensor aren't known until its plan runs", type());
-  return storage()->data() + (numel() == 0 ? 0 : offset() * size_of(dtype()));
+  check(!storage()->is_symbolic(), "the values of a {} tensor aren't known until its plan runs", impl_->type);
+  report(Fact::Elements);  // Whether or not it is marked: the values of a module's state change from call to call.
+  return storage()->data() + (impl_->numel == 0 ? 0 : offset() * size_of(impl_->type.dtype));
 }
 
 void* Tensor::mutable_bytes() const {
@@ -99,18 +110,18 @@ void* Tensor::mutable_bytes() const {
 }
 
 Tensor Tensor::dense_copy(DType dtype) const {
-  Tensor result = empty(sizes(), dtype);
-  StridedCopy(result.type(), type())(result.fresh_bytes(), bytes());
+  Tensor result = empty(impl_->type.sizes, dtype);
+  StridedCopy(result.type(), impl_->type)(result.fresh_bytes(), bytes());
   return result;
 }
 
 const Tensor& Tensor::expect(DType dtype) const {
-  check(this->dtype() == dtype, "the tensor is {}, but its elements were asked for as {}", type(), dtype);
+  check(this->dtype() == dtype, "the tensor is {}, but its elements were asked for as {}", impl_->type, dtype);
   return *this;
 }
 
 const Tensor& Tensor::expect_one() const {
-  check(numel() == 1, "a {} tensor has {} elements, so it can't be read as one number", type(), numel());
+  check(numel() == 1, "a {} tensor has {} elements, so it can't be read as one number", impl_->type, numel());
   return *this;
 }
 

@@ -25,6 +25,7 @@ class Class {
  public:
   std::string name;  ///< Qualified.
   bool is_module = false;
+  scripting::Library* library = nullptr;  ///< Defines the names in its fields' types, if it was read from source.
   std::map<std::string, Value, std::less<>> constants;  ///< The `Final` attributes.
   std::vector<const Function*> methods;
   /// A pre-hook takes the module and the tuple of arguments; a hook takes the result too. None changes nothing.

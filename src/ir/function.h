@@ -9,6 +9,12 @@
 #include "ir/graph.h"
 #include "rushlight/core/signature.h"
 
+namespace rush::scripting {
+class Library;
+struct Definition;
+struct Stmt;
+}  // namespace rush::scripting
+
 namespace rush::ir {
 
 /// A function or a method. Its graph is built on first use, so code that never runs costs little and can't fail.
@@ -24,6 +30,14 @@ class Function {
 
   /// Any thread may ask.
   const Graph& graph() const;
+
+  /// Where its text is, if it has any. Such a function is saved as that text, and any other is printed from its graph.
+  struct Source {
+    scripting::Library* library = nullptr;
+    const scripting::Definition* owner = nullptr;
+    const scripting::Stmt* def = nullptr;
+  };
+  Source source;
 
  private:
   std::string qualified_name_;

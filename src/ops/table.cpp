@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "core/format.h"
+#include "core/tracer.h"
 #include "ops/derived.h"
 #include "ops/dispatch.h"
 
@@ -106,6 +108,9 @@ const Operator* OperatorTable::resolve(std::string_view name, CallArguments argu
 }
 
 Value OperatorTable::call(std::string_view name, CallArguments arguments) const {
+  if (Tracer* tracer = context().tracer) {
+    return tracer->call_operator(name, arguments, [&] { return call(name, arguments); });
+  }
   std::vector<Value> bound;
   const Operator* op = resolve(name, arguments, bound);
   return op != nullptr ? dispatch(*op, bound) : call_derived(name, arguments);

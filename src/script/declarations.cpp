@@ -30,6 +30,7 @@ class ClassReader {
  public:
   ClassReader(Library& library, const Definition& definition) : library_(library), definition_(definition) {
     cls_->name = definition.name;
+    cls_->library = &library;
     cls_->is_module = definition.kind == Definition::Kind::Module;
   }
 

@@ -81,14 +81,14 @@ class Tensor {
   const void* identity() const { return impl_.get(); }
 
   // Named as in PyTorch. `size` and `stride` take negative dimensions too.
-  const TensorType& type() const { return impl_->type; }
-  DType dtype() const { return type().dtype; }
-  const Dims& sizes() const { return type().sizes; }
-  const Dims& strides() const { return type().strides; }
-  int64_t dim() const { return sizes().size(); }
+  const TensorType& type() const { return read(Fact::Type).type; }
+  DType dtype() const { return read(Fact::DType).type.dtype; }
+  const Dims& sizes() const { return read(Fact::Sizes).type.sizes; }
+  const Dims& strides() const { return read(Fact::Strides).type.strides; }
+  int64_t dim() const { return read(Fact::Rank).type.sizes.size(); }
   int64_t size(int64_t dim) const;
   int64_t stride(int64_t dim) const;
-  int64_t numel() const { return impl_->numel; }
+  int64_t numel() const { return read(Fact::Count).numel; }
   bool is_contiguous() const;
   const std::shared_ptr<Storage>& storage() const { return impl_->storage; }
   int64_t offset() const { return impl_->offset; }
@@ -139,13 +139,27 @@ class Tensor {
   std::shared_ptr<autograd::Variable>& variable() const { return impl_->variable; }
 
  private:
+  friend class Tracer;
+
+  /// What code can learn about a tensor without calling an operator. A trace has to guard it.
+  enum class Fact : uint8_t { Type, DType, Rank, Size, Sizes, Count, Strides, Contiguity, Elements };
+
   struct Impl {
     std::shared_ptr<Storage> storage;
     TensorType type;
     int64_t offset;
     int64_t numel;
     std::shared_ptr<autograd::Variable> variable;
+    bool traced = false;
   };
+
+  const Impl& read(Fact fact, int64_t dim = 0) const {
+    if (impl_->traced) [[unlikely]] {
+      report(fact, dim);
+    }
+    return *impl_;
+  }
+  void report(Fact fact, int64_t dim = 0) const;
 
   static Tensor with_count(size_t count, const Dims& sizes, DType dtype);
   void* fresh_bytes() const { return const_cast<void*>(bytes()); }
