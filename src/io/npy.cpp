@@ -80,7 +80,7 @@ Tensor read_npy(const Bytes& file) {
 }
 
 std::string npy_header(const TensorType& type) {
-  const auto* code = std::find_if(std::begin(kNumpyCodes), std::end(kCodes),
+  const auto* code = std::find_if(std::begin(kNumpyCodes), std::end(kNumpyCodes),
                                   [&](const auto& entry) { return entry.second == type.dtype; });
   check<UnsupportedError>(code != std::end(kNumpyCodes), "NumPy has no {}. Save a .safetensors file instead",
                           type.dtype);

@@ -105,7 +105,7 @@ void define_edits(Definitions& ops) {
   });
   ops.edit("aten::insert(t[](a!) self, int idx, t el) -> ()", insert);
   ops.edit("aten::pop(t[](a!) self, int idx=-1) -> t", pop_item);
-  ops.edit("aten::Delete(t[](a!) self, int idx) -> ()", [](const List& list, int64_t index) { pop(list, index); });
+  ops.edit("aten::Delete(t[](a!) self, int idx) -> ()", [](const List& list, int64_t index) { pop_item(list, index); });
   ops.edit("aten::clear(t[](a!) self) -> ()", [](const List& list) { list.edit().clear(); });
   ops.edit("aten::reverse(t[](a!) self) -> ()", [](const List& list) { std::ranges::reverse(list.edit()); });
 
