@@ -1,4 +1,4 @@
-"""Time Rushlight beside PyTorch, ONNX Runtime and OpenVINO, in float32 at batch 1, called from Python.
+"""Time Rushlight beside PyTorch, ONNX Runtime and OpenVINO, in float32, called from Python.
 
 Each one's output is checked against eager PyTorch's. A machine's speed drifts, so the contestants take turns over
 several rounds, and each one's best round counts. The time of a round is its median call.
@@ -7,38 +7,59 @@ several rounds, and each one's best round counts. The time of a round is its med
 import argparse
 import contextlib
 import importlib.metadata
-import math
 import os
+import pickle
 import platform
 import re
 import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from contestants import CONTESTANTS
-from worker import ContestantError, started
+from worker import ContestantError, Entrant, started
 
 US = "Rushlight"
 PEERS = {"PyTorch": "torch", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
 
 
-def race(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str, float]:
-    """Each contestant's seconds per call in its best round."""
-    best = dict.fromkeys(CONTESTANTS, math.inf)
+class Score(NamedTuple):
+    call: float  # In seconds, as is the next.
+    start: float
+    memory: int
+
+
+def race(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str, Score]:
+    """Each contestant's best figures. Where the model has a series of calls, a round makes its share of them."""
+    series = len(pickle.loads((folder / "case.pickle").read_bytes()).calls) - 1
     with contextlib.ExitStack() as stack:
-        entrants = [
-            (name, stack.enter_context(started(name, load, folder, threads)))
-            for name, loaders in CONTESTANTS.items()
-            for load in loaders
-        ]
-        for _ in range(rounds):
-            for name, take_turn in entrants:
-                best[name] = min(best[name], take_turn(seconds))
-            entrants.append(entrants.pop(0))  # Nobody always goes first.
-    return best
+        entrants = {
+            name: [stack.enter_context(started(name, contestant, folder, threads)) for contestant in contestants]
+            for name, contestants in CONTESTANTS.items()
+        }
+        times: dict[Entrant, list[float]] = {entrant: [] for group in entrants.values() for entrant in group}
+        order = list(times)
+        for number in range(rounds):
+            for entrant in order:
+                share = slice(1 + number, None, rounds)
+                times[entrant].append(entrant.seconds_for(share) if series else entrant.seconds_per_call(seconds))
+            order.append(order.pop(0))  # Nobody always goes first.
+        return {
+            name: Score(
+                min(sum(times[entrant]) / series if series else min(times[entrant]) for entrant in group),
+                min(entrant.seconds_to_first_answer for entrant in group),
+                min(entrant.peak_memory() for entrant in group),
+            )
+            for name, group in entrants.items()
+        }
 
 
 def show_time(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
+
+
+def show_size(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
 
 
 def print_row(*cells: object) -> None:
@@ -52,36 +73,51 @@ def print_heading(rounds: int, seconds: float) -> None:
     versions = ", ".join(f"{name} {importlib.metadata.version(package)}" for name, package in PEERS.items())
     print(f"{named[1] if named else platform.machine()}, {len(os.sched_getaffinity(0))} logical cores.")
     print(f"{US} {rushlight.__version__}, {versions}, Python {platform.python_version()}.")
-    print(f"The best of {rounds} rounds of {seconds:g} s. A ratio is the peer's time over Rushlight's.\n")
-    print_row("Model", "Threads", US, *PEERS, "Against the fastest")
+    print(f"The best of {rounds} rounds of {seconds:g} s. A ratio is the peer's figure over Rushlight's.")
+
+
+def print_columns(title: str) -> None:
+    print(f"\n{title}\n")
+    print_row("Model", "Threads", US, *PEERS, "Against the best")
     print_row("---", *["---:"] * (len(PEERS) + 3))
+
+
+def print_ratios(model: str, threads: int, figures: Mapping[str, float], show: Callable[[float], str]) -> None:
+    ratios = {peer: figures[peer] / figures[US] for peer in PEERS}
+    cells = [f"{show(figures[peer])} ({ratio:.2f}x)" for peer, ratio in ratios.items()]
+    print_row(model, threads, show(figures[US]), *cells, f"**{min(ratios.values()):.2f}x**")
 
 
 def main() -> None:
     # Imported here because each contestant's process imports this module, and must not get PyTorch with it.
-    from export import exported
-    from models import RECIPES
+    from export import WRITERS, exported
 
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"any of {', '.join(RECIPES)} (default: all)")
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"any of {', '.join(WRITERS)} (default: all)")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--rounds", type=int, default=7, help="default: 7")
     parser.add_argument("--seconds", type=float, default=0.5, help="the length of a turn (default: 0.5)")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if unknown := set(options.models) - set(RECIPES):
-        parser.error(f"there is no model {', '.join(unknown)}. The models are {', '.join(RECIPES)}")
+    if unknown := set(options.models) - set(WRITERS):
+        parser.error(f"there is no model {', '.join(unknown)}. The models are {', '.join(WRITERS)}")
     if min(options.rounds, *options.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
 
-    folders = {name: exported(name, options.cache) for name in options.models or RECIPES}
+    folders = {name: exported(name, options.cache) for name in options.models or WRITERS}
     print_heading(options.rounds, options.seconds)
+    print_columns("Time for a call")
+    results = {}
     for name, folder in folders.items():
         for threads in options.threads:
-            times = race(folder, threads, options.rounds, options.seconds)
-            ratios = {peer: times[peer] / times[US] for peer in PEERS}
-            cells = [f"{show_time(times[peer])} ({ratio:.2f}x)" for peer, ratio in ratios.items()]
-            print_row(name, threads, show_time(times[US]), *cells, f"**{min(ratios.values()):.2f}x**")
+            scores = results[name, threads] = race(folder, threads, options.rounds, options.seconds)
+            print_ratios(name, threads, {who: score.call for who, score in scores.items()}, show_time)
+    print_columns("Time to load, compile and make the first call, after the import")
+    for (name, threads), scores in results.items():
+        print_ratios(name, threads, {who: score.start for who, score in scores.items()}, show_time)
+    print_columns("Peak memory of the process")
+    for (name, threads), scores in results.items():
+        print_ratios(name, threads, {who: score.memory for who, score in scores.items()}, show_size)
 
 
 if __name__ == "__main__":

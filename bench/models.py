@@ -33,6 +33,8 @@ def vision_model(name: str) -> nn.Module:
             layer.momentum = None
     with torch.no_grad():
         model.train()(*images(4))
+    if hasattr(model, "heads"):
+        nn.init.normal_(model.heads.head.weight, std=0.02)  # A vision transformer's starts as zeros.
     return model
 
 
@@ -58,6 +60,21 @@ def tokens(batch: int) -> tuple[Tensor, Tensor]:
     return torch.randint(1000, 30000, (batch, 128)) * mask, mask
 
 
+class Gpt2(nn.Module):
+    """GPT-2 with its real weights, from tokens to the scores of each next one."""
+
+    def __init__(self) -> None:
+        import transformers
+
+        super().__init__()
+        transformers.logging.disable_progress_bar()
+        self.gpt2 = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+
+    def forward(self, input_ids: Tensor) -> Tensor:
+        scores: Tensor = self.gpt2(input_ids=input_ids, use_cache=False).logits
+        return scores
+
+
 def mlp() -> nn.Module:
     return nn.Sequential(nn.Linear(48, 256), nn.ELU(), nn.Linear(256, 128), nn.ELU(), nn.Linear(128, 12))
 
@@ -74,8 +91,9 @@ class Recurrent(nn.Module):
 
 VISION = ("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0")
 RECIPES = {
-    **{name: Recipe(partial(vision_model, name), images) for name in VISION},
+    **{name: Recipe(partial(vision_model, name), images) for name in (*VISION, "vit_b_32", "convnext_tiny")},
     "minilm": Recipe(partial(Bert, "sentence-transformers/all-MiniLM-L6-v2"), tokens),
+    "gpt2": Recipe(Gpt2, lambda batch: (torch.randint(50000, (batch, 64)),)),
     "lstm": Recipe(Recurrent, lambda batch: (torch.randn(100, batch, 128),)),
     "mlp": Recipe(mlp, lambda batch: (torch.randn(batch, 48),)),
 }

@@ -3,80 +3,125 @@
 import contextlib
 import multiprocessing
 import os
+import pickle
+import re
 import signal
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from contestants import Call, Inputs
+from contestants import READERS_OF_ONNX, Call, Contestant, Inputs
 
 TOLERANCE = 1e-4
-Loader = Callable[[Path, Inputs, int], Call]
+
+
+class Case(NamedTuple):
+    """What a model's folder holds in case.pickle."""
+
+    calls: list[Inputs]  # The first is the one that is checked, and timed over and over.
+    answers: list[list[NDArray[Any]]]  # PyTorch's, when the first call is made several times in a row.
+    # For an ONNX twin that takes its state as an input and gives it back after the results.
+    onnx_inputs: Inputs | None = None
 
 
 class ContestantError(Exception):
     """A contestant failed, or gave another answer than PyTorch."""
 
 
-@contextlib.contextmanager
-def started(name: str, load: Loader, folder: Path, threads: int) -> Iterator[Callable[[float], float]]:
-    """Load and check a contestant. Gives a function that runs it for some seconds and returns its time per call."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(theirs, load, folder, threads))
-    process.start()
-    theirs.close()
-    pid = process.pid
-    assert pid is not None
+class Entrant:
+    """A contestant that has loaded a model and given the right answer."""
 
-    def take_turn(seconds: float) -> float:
-        os.kill(pid, signal.SIGCONT)
+    def __init__(self, label: str, pid: int, connection: Connection) -> None:
+        self.label, self.pid, self.connection = label, pid, connection
+        self.seconds_to_first_answer = self.ask(None)
+
+    def seconds_per_call(self, duration: float) -> float:
+        return self.ask(duration)
+
+    def seconds_for(self, calls: slice) -> float:
+        """The time to make each of those calls of the case once."""
+        return self.ask(calls)
+
+    def peak_memory(self) -> int:
+        """Of its whole process, in bytes, mapped files included."""
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024
+
+    def ask(self, request: float | slice | None) -> float:
+        os.kill(self.pid, signal.SIGCONT)
         try:
-            ours.send(seconds)
-            answer: float = ours.recv()
+            self.connection.send(request)
+            answer: float = self.connection.recv()
         except (EOFError, ConnectionError):
-            raise ContestantError(f"{name} failed on {folder.name} with {threads} thread(s)") from None
-        os.kill(pid, signal.SIGSTOP)
+            raise ContestantError(f"{self.label} failed") from None
+        os.kill(self.pid, signal.SIGSTOP)
         return answer
 
+
+@contextlib.contextmanager
+def started(name: str, contestant: Contestant, folder: Path, threads: int) -> Iterator[Entrant]:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=serve, args=(theirs, contestant, folder, threads))
+    process.start()
+    theirs.close()
+    assert process.pid is not None
     try:
-        take_turn(0)
-        yield take_turn
+        yield Entrant(f"{name}, on {folder.name} with {threads} thread(s),", process.pid, ours)
     finally:
         process.kill()
         process.join()
 
 
-def serve(connection: Connection, load: Loader, folder: Path, threads: int) -> None:
-    call = load(folder, list(np.load(folder / "inputs.npz").values()), threads)
+def serve(connection: Connection, contestant: Contestant, folder: Path, threads: int) -> None:
+    case: Case = pickle.loads((folder / "case.pickle").read_bytes())
+    if contestant in READERS_OF_ONNX and case.onnx_inputs is not None:
+        case = Case([case.onnx_inputs], case.answers[:1])
+    load = contestant()
+
+    start = time.perf_counter()
+    model = load(folder, threads)
+    call = model(case.calls[0])
+    result = call()
+    seconds_to_first_answer = time.perf_counter() - start
     # TorchScript profiles its first calls and only then optimises, so each of those is checked.
-    for _ in range(3):
-        check(call(), list(np.load(folder / "outputs.npz").values()))
+    for answer in case.answers:
+        check(result, answer)
+        result = call()
+
     while True:
-        connection.send(time_per_call(call, connection.recv()))
+        match connection.recv():
+            case None:
+                connection.send(seconds_to_first_answer)
+            case slice() as some:
+                connection.send(sum(time_batch(model(inputs), 1) for inputs in case.calls[some]))
+            case duration:
+                connection.send(time_per_call(call, duration))
 
 
-def check(result: object, expected: Inputs) -> None:
-    for got, want in zip(result if isinstance(result, list | tuple) else [result], expected, strict=True):
+def check(result: object, answer: list[NDArray[Any]]) -> None:
+    results = list(result) if isinstance(result, list | tuple) else [result]
+    for got, want in zip(results[: len(answer)], answer, strict=True):
         np.testing.assert_allclose(np.asarray(got), want, rtol=0, atol=TOLERANCE * np.abs(want).max(), strict=True)
 
 
-def time_per_call(call: Call, seconds: float) -> float:
+def time_batch(call: Call, calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
+def time_per_call(call: Call, duration: float) -> float:
     """The median over batches of calls. A batch lasts about a millisecond, so that reading the clock costs nothing."""
-
-    def time_batch(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        return (time.perf_counter() - start) / calls
-
-    call()  # Wakes the threads and fills the caches.
-    calls = max(1, round(1e-3 / time_batch(1)))
-    deadline, times = time.perf_counter() + seconds, [time_batch(calls)]
+    first = time_batch(call, 1)  # Wakes the threads and fills the caches.
+    calls = max(1, round(1e-3 / time_batch(call, 1))) if first < 1e-2 else 1
+    deadline, times = time.perf_counter() + duration, [time_batch(call, calls)]
     while time.perf_counter() < deadline:
-        times.append(time_batch(calls))
+        times.append(time_batch(call, calls))
     return statistics.median(times)
