@@ -53,9 +53,12 @@ def test_bits():
 
 
 def test_math_module():
-    names = "sqrt exp log log10 log1p expm1 sin cos tan asin atan sinh tanh erf erfc lgamma fabs degrees isnan isfinite"
-    agrees("return " + ", ".join(f"ops.aten.{name}(a)" for name in names.split()), [*FLOATS, math.inf, math.nan])
-    agrees("return ops.aten.frexp(a), ops.aten.modf(a), ops.aten.ldexp(a, 3)", FLOATS)
+    names = "sqrt exp log log10 log1p expm1 sin cos tan asin atan sinh tanh erf erfc lgamma fabs degrees"
+    agrees("return " + ", ".join(f"torch.ops.aten.{name}(a)" for name in names.split()), [*FLOATS, math.inf, math.nan])
+    # PyTorch's tests of a float return an int, though they declare a bool.
+    tests = (f"1 if torch.ops.aten.{name}(a) else 0" for name in ("isnan", "isinf", "isfinite"))
+    agrees("return " + ", ".join(tests), [0.5, math.inf, math.nan])
+    agrees("return torch.ops.aten.frexp(a), torch.ops.aten.modf(a), torch.ops.aten.ldexp(a, 3)", FLOATS)
 
 
 def test_complex_numbers():
@@ -198,7 +201,7 @@ def test_raising_names_the_class():
 
 
 def test_each_print_is_shown_but_a_warning_only_once(capfd):
-    model = load(function("print('n is', a); ops.aten.warn('mind the gap'); return a", [1]))
+    model = load(function("print('n is', a); torch.ops.aten.warn('mind the gap'); return a", [1]))
     for n in 1, 1, 2:
         model(n)
     assert capfd.readouterr() == ("n is 1\nn is 1\nn is 2\n", "Warning: mind the gap\n")

@@ -17,17 +17,18 @@ Value format_braces(Args args) {
 }
 
 std::string convert(char specifier, const Value& value) {
+  const auto rounded = [&] { return static_cast<float>(value.to_float()); };  // As PyTorch does.
   switch (specifier) {
     case 'd':
     case 'i':
       return script_text(call<Value>("aten::Int", value));
     case 'e':
-      return fmt::format("{:e}", value.to_float());
+      return fmt::format("{:e}", rounded());
     case 'E':
-      return fmt::format("{:E}", value.to_float());
+      return fmt::format("{:E}", rounded());
     case 'f':
     case 'F':
-      return fmt::format("{:f}", value.to_float());
+      return fmt::format("{:f}", rounded());
     case 'c':
       return value.is_string() ? value.string() : call<std::string>("aten::chr", value);
     case 's':

@@ -27,7 +27,8 @@ bool is_same(const Value& a, const Value& b, int depth) {
 }
 
 std::string float_text(double x) {
-  return x == std::trunc(x) && std::abs(x) < 1e10 ? fmt::format("{:.0f}.", x) : fmt::format("{:.17g}", x);
+  const bool whole = x == std::trunc(x) && x >= -0x1p63 && x < 0x1p63;
+  return whole ? fmt::format("{}.", static_cast<int64_t>(x)) : fmt::format("{:.17g}", x);
 }
 
 std::string script_text(const Value& value, int depth) {
