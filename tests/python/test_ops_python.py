@@ -55,9 +55,9 @@ def test_bits():
 def test_math_module():
     names = "sqrt exp log log10 log1p expm1 sin cos tan asin atan sinh tanh erf erfc lgamma fabs degrees"
     agrees("return " + ", ".join(f"torch.ops.aten.{name}(a)" for name in names.split()), [*FLOATS, math.inf, math.nan])
-    # PyTorch's tests of a float return an int, though they declare a bool.
-    tests = (f"1 if torch.ops.aten.{name}(a) else 0" for name in ("isnan", "isinf", "isfinite"))
-    agrees("return " + ", ".join(tests), [0.5, math.inf, math.nan])
+    # PyTorch's own tests of a float return an int where they declare a bool, so Python is the reference.
+    for name, a in itertools.product(("isnan", "isinf", "isfinite"), (0.5, math.inf, math.nan)):
+        assert call(f"aten::{name}", a) is getattr(math, name)(a)
     agrees("return torch.ops.aten.frexp(a), torch.ops.aten.modf(a), torch.ops.aten.ldexp(a, 3)", FLOATS)
 
 
