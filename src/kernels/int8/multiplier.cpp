@@ -1,0 +1,169 @@
+// Highway has no multiplication of bytes, so this file alone names each processor's own instructions.
+
+#include "kernels/int8/multiplier.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/integers.h"
+#include "kernels/targets.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <immintrin.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <arm_neon.h>
+#include <sys/auxv.h>
+#endif
+
+#define RUSHLIGHT_EACH _Pragma("GCC unroll 8") for
+
+namespace rush::kernels {
+namespace {
+
+// An instruction set gives its `Vector`, a tile of `kRows` by `kVectors` of them, and `add`, which adds to each lane
+// of a sum the products of the values in one word of inputs with those in that lane's word of weights.
+
+using Words4 = uint32_t __attribute__((vector_size(16)));
+using Words8 = uint32_t __attribute__((vector_size(32)));
+using Words16 = uint32_t __attribute__((vector_size(64)));
+
+template <typename Set, int Rows>
+void multiply_strip(const PanelProduct& p, int64_t first_row, uintptr_t ahead, int64_t ahead_step) {
+  using Vector = typename Set::Vector;
+  Vector sums[Rows][Set::kVectors];
+  RUSHLIGHT_EACH(auto& row : sums) { RUSHLIGHT_EACH(Vector & sum : row) sum = Vector{}; }
+  const int64_t row_size = 4 * p.words;
+  const std::byte* inputs = p.inputs + first_row * row_size;
+  const std::byte* panel = p.panel;
+  for (const std::byte* end = inputs + row_size; inputs < end; inputs += 4, ahead += ahead_step) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    Vector weights[Set::kVectors];
+    RUSHLIGHT_EACH(Vector & vector : weights) {
+      std::memcpy(&vector, panel, sizeof(Vector));
+      panel += sizeof(Vector);
+    }
+    RUSHLIGHT_EACH(int row = 0; row < Rows; ++row) {
+      int32_t word = 0;
+      std::memcpy(&word, inputs + row * row_size, 4);
+      RUSHLIGHT_EACH(int v = 0; v < Set::kVectors; ++v) Set::add(sums[row][v], word, weights[v]);
+    }
+  }
+  int32_t* to = p.sums + first_row * p.sums_stride;
+  RUSHLIGHT_EACH(auto& row : sums) {
+    RUSHLIGHT_EACH(int v = 0; v < Set::kVectors; ++v) std::memcpy(to + v * sizeof(Vector) / 4, &row[v], sizeof(Vector));
+    to += p.sums_stride;
+  }
+}
+
+/// Each strip of rows prefetches its share of the next panel.
+template <typename Set, int Rows = Set::kRows>
+void multiply_rows(const PanelProduct& p, int64_t row = 0) {
+  constexpr int64_t kLine = Set::kVectors * sizeof(typename Set::Vector);
+  const int64_t step = ceil_div(kLine, ceil_div(p.rows, Set::kRows));
+  const uintptr_t next = reinterpret_cast<uintptr_t>(p.panel) + p.words * kLine;
+  for (; row + Rows <= p.rows; row += Rows) {
+    multiply_strip<Set, Rows>(p, row, next + row / Set::kRows * p.words * step, step);
+  }
+  if constexpr (Rows > 1) {
+    if (row < p.rows) multiply_rows<Set, Rows - 1>(p, row);
+  }
+}
+
+template <typename Set>
+constexpr Multiplier multiplier(std::string_view name, int64_t value_size, int largest_input = 255, uint8_t bias = 0) {
+  return {name, value_size, Set::kVectors * sizeof(typename Set::Vector) / 4, largest_input, bias, Set::multiply};
+}
+
+struct Portable {
+  using Vector = Words4;
+  using Signed = int32_t __attribute__((vector_size(16)));
+  static constexpr int kRows = 3, kVectors = 4;
+  static void add(Vector& sum, int32_t a, const Vector& b) {
+    sum += Vector((Signed(b << 16) >> 16) * static_cast<int16_t>(a)) + Vector((Signed(b) >> 16) * (a >> 16));
+  }
+  [[gnu::flatten]] static void multiply(const PanelProduct& p) { multiply_rows<Portable>(p); }
+};
+constexpr Multiplier kPortable = multiplier<Portable>("portable", 2);
+
+// Everything is inlined into `multiply`, and so compiled for its instructions.
+#define RUSHLIGHT_INSTRUCTION_SET(Name, features, Words, rows, vectors, new_sum)                                    \
+  struct Name {                                                                                                     \
+    using Vector = Words;                                                                                           \
+    static constexpr int kRows = (rows), kVectors = (vectors);                                                      \
+    [[gnu::target(features)]] static void add(Vector& sum, int32_t a, const Vector& b) { sum = Vector(new_sum); }   \
+    [[gnu::target(features), gnu::flatten]] static void multiply(const PanelProduct& p) { multiply_rows<Name>(p); } \
+  }
+
+#if defined(__x86_64__)
+
+// 6x2 sums, 2 vectors of weights, an input and a product fill AVX2's 16 registers.
+RUSHLIGHT_INSTRUCTION_SET(Avx2Pairs, "avx2", Words8, 6, 2,
+                          sum + Vector(_mm256_madd_epi16(_mm256_set1_epi32(a), __m256i(b))));
+RUSHLIGHT_INSTRUCTION_SET(Avx512Pairs, "avx512bw", Words16, 6, 2,
+                          sum + Vector(_mm512_madd_epi16(_mm512_set1_epi32(a), __m512i(b))));
+// `maddubs` saturates the sum of two products at 16 bits. With inputs up to 128, that sum is -32768 at the worst.
+RUSHLIGHT_INSTRUCTION_SET(Avx2Bytes, "avx2", Words8, 5, 2,
+                          sum + Vector(_mm256_madd_epi16(_mm256_maddubs_epi16(_mm256_set1_epi32(a), __m256i(b)),
+                                                         _mm256_set1_epi16(1))));
+RUSHLIGHT_INSTRUCTION_SET(AvxVnni, "avx2,avxvnni", Words8, 6, 2,
+                          _mm256_dpbusd_avx_epi32(__m256i(sum), _mm256_set1_epi32(a), __m256i(b)));
+RUSHLIGHT_INSTRUCTION_SET(Avx512Vnni, "avx512bw,avx512vnni", Words16, 6, 2,
+                          _mm512_dpbusd_epi32(__m512i(sum), _mm512_set1_epi32(a), __m512i(b)));
+
+bool has_avx_vnni() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
+}
+
+std::vector<const Multiplier*> native_multipliers() {
+  static constexpr Multiplier kAvx512Vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 1);
+  static constexpr Multiplier kAvxVnni = multiplier<AvxVnni>("AVX-VNNI", 1);
+  static constexpr Multiplier kAvx2Bytes = multiplier<Avx2Bytes>("AVX2 bytes", 1, 128);
+  static constexpr Multiplier kAvx512Pairs = multiplier<Avx512Pairs>("AVX-512 pairs", 2);
+  static constexpr Multiplier kAvx2Pairs = multiplier<Avx2Pairs>("AVX2 pairs", 2);
+  const int64_t targets = hwy::SupportedTargets();
+  const bool avx2 = (targets & HWY_AVX2) != 0;
+  const bool avx512 = (targets & HWY_AVX3) != 0;
+  std::vector<const Multiplier*> found;
+  if (avx512 && __builtin_cpu_supports("avx512vnni")) found.push_back(&kAvx512Vnni);
+  if (avx2 && has_avx_vnni()) found.push_back(&kAvxVnni);
+  if (avx2) found.push_back(&kAvx2Bytes);
+  if (avx512) found.push_back(&kAvx512Pairs);
+  if (avx2) found.push_back(&kAvx2Pairs);
+  return found;
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+
+RUSHLIGHT_INSTRUCTION_SET(NeonDot, "arch=armv8.2-a+dotprod", Words4, 5, 4,
+                          vdotq_s32(int32x4_t(sum), int8x16_t(vdupq_n_s32(a)), int8x16_t(b)));
+
+std::vector<const Multiplier*> native_multipliers() {
+  static constexpr Multiplier kNeonDot = multiplier<NeonDot>("NEON dot product", 1, 255, 128);
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return {&kNeonDot};
+  return {};
+}
+
+#else
+
+std::vector<const Multiplier*> native_multipliers() { return {}; }
+
+#endif
+
+}  // namespace
+
+std::vector<const Multiplier*> Multiplier::available() {
+  std::vector<const Multiplier*> found = native_multipliers();
+  found.push_back(&kPortable);
+  return found;
+}
+
+const Multiplier& Multiplier::choose(int largest_input, bool byte_weights) {
+  static const std::vector<const Multiplier*> candidates = available();  // `cpuid` is slow in a virtual machine.
+  return **std::ranges::find_if(candidates, [&](const Multiplier* candidate) {
+    return largest_input <= candidate->largest_input && (byte_weights || candidate->value_size == 2);
+  });
+}
+
+}  // namespace rush::kernels

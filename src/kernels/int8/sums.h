@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.h"
+#include "kernels/epilogue.h"
+#include "kernels/int8/grid.h"
+
+// What becomes of the 32-bit sums of an integer product, while they are still in the cache.
+
+namespace rush::kernels {
+
+/// Part of a product whose rows are pixels and whose columns are channels. The true sum in row `r` and column `c` of
+/// the part is `values[r * stride + c] - zero_point * weight_sums[c]`. Both may be read up to a multiple of 16 columns.
+struct Sums {
+  const int32_t* values;
+  int64_t stride;
+  const int32_t* weight_sums;
+  int32_t zero_point;
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_column;
+  int64_t columns;
+};
+
+/// Takes each part of a product once, on any thread.
+using SumSink = FunctionRef<void(const Sums&)>;
+
+/// The way from a sum to a byte. Each stage rounds as it would by itself, so fusing them changes no result.
+struct Requantization {
+  const float* bias;        ///< For each column, in units of the sum.
+  const float* multiplier;  ///< For each column, the steps of `grid` in one unit of the sum.
+  Grid grid;
+  const uint8_t* addend = nullptr;  ///< If not null, it is laid out like the output, and added.
+  Grid addend_grid;
+  Grid total_grid;
+  const uint8_t* table = nullptr;  ///< If not null, the result is looked up among these 256 bytes.
+};
+
+// The output is a dense matrix of `width` columns.
+
+void requantize(const Sums& sums, const Requantization& how, uint8_t* y, int64_t width);
+/// Applies the epilogue to each sum times `input_scale`. Its scale isn't null.
+void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, float* y, int64_t width);
+
+}  // namespace rush::kernels

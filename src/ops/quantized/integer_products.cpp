@@ -1,0 +1,101 @@
+// The primitives that multiply bytes by weights.
+
+#include "kernels/int8/bytewise.h"
+#include "ops/define.h"
+#include "ops/math/fusion.h"
+#include "ops/nn/windows.h"
+#include "ops/quantized/requantization.h"
+#include "ops/quantized/weights.h"
+#include "ops/tensor/memory_format.h"
+
+namespace rush::ops {
+namespace {
+
+using kernels::IntegerShape;
+
+IntegerShape linear_shape(const Tensor& x, const Tensor& weight) {
+  check(x.dim() >= 1 && weight.dim() == 2, "the input {} and the weight {} don't fit", x.sizes(), weight.sizes());
+  check(x.size(-1) == weight.size(1), "the input {} has {} features, but the weight {} takes {}", x.sizes(), x.size(-1),
+        weight.sizes(), weight.size(1));
+  return {x.sizes().slice(0, x.dim() - 1).product(), weight.size(1), weight.size(0)};
+}
+
+/// `layout` is that of the result, whose channels are innermost.
+void finish_step(Step& step, const IntegerShape& shape, Operand x, int64_t zero_point, const Tensor& weight,
+                 const TensorType& layout, const Requantization& how) {
+  const Operand y = step.output(layout, layout);
+  if (step.is_empty()) return;
+  const IntegerProduct product(step, shape, weight);
+  const auto per_channel = TensorType::contiguous(DType::Float32, {shape.out_channels});
+  const Operand bias = step.input(how.bias, per_channel);
+  const Operand multiplier = step.input(how.multiplier, per_channel);
+  const Operand addend = step.input(how.addend, layout);
+  const Operand table = step.input(how.table, TensorType::contiguous(DType::UInt8, {256}));
+  step.run([=, grid = how.grid, addend_grid = how.addend_grid, total_grid = how.total_grid,
+            width = shape.out_channels](const Memory& m) {
+    const kernels::Requantization tail{
+        m.get<float>(bias), m.get<float>(multiplier), grid, m.get<uint8_t>(addend), addend_grid,
+        total_grid,         m.get<uint8_t>(table)};
+    product.run(m, m.get<uint8_t>(x), zero_point,
+                [&](const kernels::Sums& sums) { kernels::requantize(sums, tail, m.get<uint8_t>(y), width); });
+  });
+}
+
+void prepare_integer_linear(Step& step, const Tensor& x, int64_t zero_point, const Tensor& weight, Unused, Unused,
+                            Unused, Unused, const Requantization& how) {
+  const IntegerShape shape = linear_shape(x, weight);
+  finish_step(step, shape, step.input(x, DType::UInt8), zero_point, weight,
+              TensorType::contiguous(DType::UInt8, x.sizes().with(x.dim() - 1, shape.out_channels)), how);
+}
+
+void prepare_integer_convolution(Step& step, const Tensor& x, int64_t zero_point, const Tensor& weight,
+                                 const Dims& stride, const Dims& padding, const Dims& dilation, int64_t groups,
+                                 const Requantization& how) {
+  const int64_t rank = weight.dim() - 2;
+  check(rank >= 1 && rank <= 3 && x.dim() == weight.dim() && groups > 0 && weight.size(0) % groups == 0 &&
+            !x.sizes().slice(2).contains(0),
+        "the input {} and the weight {} don't fit", x.sizes(), weight.sizes());
+  check(x.size(1) == checked_mul(weight.size(1), groups), "the input {} has {} channels, but the weight {} takes {}",
+        x.sizes(), x.size(1), weight.sizes(), weight.size(1) * groups);
+  const Sliding sliding = Sliding::checked(rank, stride, padding, dilation);
+  IntegerShape shape{x.size(0), x.size(1), weight.size(0), groups};
+  kernels::Window* const windows[] = {&shape.depth, &shape.height, &shape.width};
+  Dims sizes{shape.batch, shape.out_channels};
+  for (int64_t d = 0; d < rank; ++d) sizes.push_back((*windows[3 - rank + d] = sliding.along(d, x, weight)).output);
+  finish_step(step, shape, channels_last_bytes(step, x), zero_point, weight, channels_last(DType::UInt8, sizes), how);
+}
+
+/// The first two arguments come from `quantize_dynamically`. The epilogue's scale starts as the weight's.
+void prepare_dynamic_linear(Step& step, const Tensor& x, const Tensor& chosen_grid, bool reduce_range,
+                            const Tensor& weight, const Epilogue& epilogue) {
+  const IntegerShape shape = linear_shape(x, weight);
+  check(epilogue.scale.defined(), "the weight's scales are missing");
+  const auto layout = TensorType::contiguous(DType::Float32, x.sizes().with(x.dim() - 1, shape.out_channels));
+  const Operand y = step.output(layout, layout);
+  if (step.is_empty()) return;
+  const Operand bytes = step.input(x, DType::UInt8);
+  const Operand grid = step.input(chosen_grid, TensorType::contiguous(DType::Float32, {2}));
+  const IntegerProduct product(step, shape, weight, kernels::largest_dynamic_byte(reduce_range));
+  const EpilogueOperands operands(step, epilogue, layout, shape.out_channels);
+  step.run([=, width = shape.out_channels](const Memory& m) {
+    const kernels::Epilogue tail = operands(m);
+    const float scale = m.get<float>(grid)[0];
+    product.run(m, m.get<uint8_t>(bytes), m.get<float>(grid)[1],
+                [&](const kernels::Sums& sums) { kernels::dequantize(sums, scale, tail, m.get<float>(y), width); });
+  });
+}
+
+}  // namespace
+
+void define_integer_products(Definitions& ops) {
+  const std::string parameters = fmt::format(
+      "(Tensor input, int zero_point, Tensor weight, int[] stride, int[] padding, int[] dilation, int groups, {}) -> "
+      "Tensor",
+      Requantization::parameters());
+  ops.primitive("rush::int8_linear" + parameters, prepare_integer_linear);
+  ops.primitive("rush::int8_convolution" + parameters, prepare_integer_convolution);
+  ops.primitive("rush::dynamic_linear(Tensor input, Tensor grid, bool reduce_range, Tensor weight, Epilogue) -> Tensor",
+                prepare_dynamic_linear);
+}
+
+}  // namespace rush::ops
