@@ -76,6 +76,7 @@ HWY_INLINE Vector expm1(Vector x) {
 
 /// `1 + exp(-x)`. Some networks spend much of their time here, so it has its own polynomial, which is a term shorter.
 HWY_INLINE Vector logistic_denominator(Vector x) {
+  if constexpr (!HWY_NATIVE_FMA) return exp(hn::Neg(x)) + splat(1.0f);  // The short one would round too often.
   x = clamp(x, splat(-89.0f), splat(20.0f));
   // exp(-x) = 2^(n - 1) * 2 exp(-r). With half the power, n = 128 overflows only if the result does.
   const Vector rounded = hn::NegMulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder - 1));

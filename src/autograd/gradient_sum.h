@@ -1,0 +1,34 @@
+#pragma once
+
+#include <utility>
+
+#include "rushlight/core/tensor.h"
+
+namespace rush::autograd {
+
+/// The gradients that have reached one tensor so far. It adds in place wherever nothing else could see that.
+class GradientSum {
+ public:
+  void add(Tensor gradient);
+  /// The sum in a dense layout, for the caller to add to a part of. It is not for a pass that is being taped.
+  const Tensor& writable(const TensorType& layout);
+
+  /// Undefined if nothing has been added.
+  Tensor take() { return std::exchange(total_, {}); }
+
+ private:
+  Tensor total_;
+};
+
+/// Whether the gradient may be overwritten: it fills a storage that nothing else refers to, and isn't being taped.
+bool claim(Tensor& gradient);
+/// The gradient itself if it can be claimed and has this layout, and else a copy that does.
+Tensor claim_or_copy(Tensor gradient, const TensorType& layout);
+
+/// `total += gradient`, for tensors of one shape and dtype that share no memory.
+void add_in_place(const Tensor& total, const Tensor& gradient);
+
+/// Undoes the broadcasting and the conversion that an argument of these sizes and this dtype went through.
+Tensor reduced_to(const Tensor& gradient, const Dims& sizes, DType dtype);
+
+}  // namespace rush::autograd

@@ -1,0 +1,151 @@
+#include "kernels/backward.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/integers.h"
+#include "base/parallel.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/backward.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+
+void gate(const float* x, const float* g, float low, float high, float* y, int64_t count) {
+  for_each_vector(count, [=](int64_t i, auto lanes) {
+    const Vector v = lanes.load(x + i);
+    lanes.store(hn::IfThenZeroElse(hn::Or(v <= splat(low), v >= splat(high)), lanes.load(g + i)), y + i);
+  });
+}
+
+/// Adds a few rows in float32, and then their totals to `sums` and `products`.
+void add_channel_sums(Centred a, Centred b, int64_t rows, int64_t channels, double* sums, double* products) {
+  for_each_vector(channels, [=](int64_t c, auto lanes) {
+    const Vector a_centre = a.centre != nullptr ? lanes.load(a.centre + c) : zeros();
+    const Vector b_centre = b.centre != nullptr ? lanes.load(b.centre + c) : zeros();
+    Vector sum = zeros();
+    Vector product = zeros();
+    for (int64_t at = c; at < rows * channels; at += channels) {
+      const Vector v = lanes.load(a.values + at) - a_centre;
+      sum = sum + v;
+      product = hn::MulAdd(v, lanes.load(b.values + at) - b_centre, product);
+    }
+    float totals[2][kLanes];
+    store(sum, totals[0]);
+    store(product, totals[1]);
+    for (int64_t i = 0; i < std::min(kLanes, channels - c); ++i) {
+      sums[c + i] += totals[0][i];
+      products[c + i] += totals[1][i];
+    }
+  });
+}
+
+void batch_norm_rows(Centred x, const float* g, const float* slope, const float* offset, const float* scale,
+                     int64_t rows, int64_t channels, float* y) {
+  for (int64_t at = 0; at < rows * channels; at += channels) {
+    for_each_vector(channels, [=](int64_t c, auto lanes) {
+      const Vector centred = lanes.load(x.values + at + c) - lanes.load(x.centre + c);
+      const Vector rest =
+          hn::NegMulAdd(centred, lanes.load(slope + c), lanes.load(g + at + c) - lanes.load(offset + c));
+      lanes.store(rest * lanes.load(scale + c), y + at + c);
+    });
+  }
+}
+
+/// For one window. As in PyTorch, the first of equal values wins, but the last NaN.
+void route_window(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const float* x, const float* g,
+                  float* y) {
+  const auto for_each_tap = [&](const auto& visit) HWY_ATTR {
+    for (int64_t i = 0, tap = 0; i < row.count; ++i) {
+      const int64_t line = (row.first + i * shape.row_dilation) * shape.width + column.first;
+      for (int64_t j = 0; j < column.count; ++j) visit((line + j * shape.column_dilation) * shape.channels, tap++);
+    }
+  };
+  const auto number = [](int64_t tap) HWY_ATTR { return hn::Set(Integers(), static_cast<int32_t>(tap)); };
+  for_each_vector(shape.channels, [&](int64_t c, auto lanes) {
+    Vector best = splat(-kInfinity);
+    auto winner = number(0);
+    for_each_tap([&](int64_t at, int64_t tap) {
+      const Vector v = lanes.load(x + at + c);
+      const auto wins = hn::Or(v > best, hn::IsNaN(v));
+      best = hn::IfThenElse(wins, v, best);
+      winner = hn::IfThenElse(hn::RebindMask(Integers(), wins), number(tap), winner);
+    });
+    for_each_tap([&](int64_t at, int64_t tap) {
+      const Vector share = hn::IfThenElseZero(hn::RebindMask(Floats(), winner == number(tap)), lanes.load(g + c));
+      lanes.store(lanes.load(y + at + c) + share, y + at + c);
+    });
+  });
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(gate);
+HWY_EXPORT(add_channel_sums);
+HWY_EXPORT(batch_norm_rows);
+HWY_EXPORT(route_window);
+
+void gate(const float* x, const float* g, float low, float high, float* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(gate)(x, g, low, high, y, count);
+}
+
+void channel_sums(Centred a, Centred b, int64_t rows, int64_t channels, float* sums, float* products) {
+  // The pieces don't depend on the thread count, so neither does the rounding.
+  constexpr int64_t kBlockRows = 32;
+  constexpr int64_t kMostPieces = 16;
+  const int64_t blocks = ceil_div(rows, kBlockRows);
+  const int64_t pieces = std::clamp<int64_t>(blocks, 1, kMostPieces);
+  std::vector<double> totals(pieces * 2 * channels);
+  parallel_for(pieces, rows * channels / pieces, [&](int64_t begin, int64_t end) {
+    for (int64_t piece = begin; piece < end; ++piece) {
+      double* own = totals.data() + piece * 2 * channels;
+      for (int64_t block = blocks * piece / pieces; block < blocks * (piece + 1) / pieces; ++block) {
+        const int64_t at = block * kBlockRows * channels;
+        HWY_DYNAMIC_DISPATCH(add_channel_sums)({a.values + at, a.centre}, {b.values + at, b.centre},
+                                               std::min(kBlockRows, rows - block * kBlockRows), channels, own,
+                                               own + channels);
+      }
+    }
+  });
+  for (size_t i = 2 * channels; i < totals.size(); ++i) totals[i % (2 * channels)] += totals[i];
+  std::copy_n(totals.begin(), channels, sums);
+  std::copy_n(totals.begin() + channels, channels, products);
+}
+
+void batch_norm_gradient(Centred x, const float* g, const float* slope, const float* offset, const float* scale,
+                         int64_t rows, int64_t channels, float* y) {
+  parallel_for(rows, 3 * channels, [&](int64_t begin, int64_t end) {
+    const int64_t at = begin * channels;
+    HWY_DYNAMIC_DISPATCH(batch_norm_rows)({x.values + at, x.centre}, g + at, slope, offset, scale, end - begin,
+                                          channels, y + at);
+  });
+}
+
+void max_pool_gradient(const PoolShape& shape, const float* x, const float* g, float* y) {
+  const int64_t image = shape.height * shape.width * shape.channels;
+  const int64_t pooled = std::ssize(shape.rows) * std::ssize(shape.columns) * shape.channels;
+  parallel_for(shape.batch, 4 * image, [&](int64_t begin, int64_t end) {
+    for (int64_t n = begin; n < end; ++n) {
+      std::fill_n(y + n * image, image, 0.0f);
+      const float* next = g + n * pooled;
+      for (const PoolSpan& row : shape.rows) {
+        for (const PoolSpan& column : shape.columns) {
+          HWY_DYNAMIC_DISPATCH(route_window)(shape, row, column, x + n * image, next, y + n * image);
+          next += shape.channels;
+        }
+      }
+    }
+  });
+}
+
+}  // namespace rush::kernels
+#endif

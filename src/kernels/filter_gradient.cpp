@@ -1,0 +1,97 @@
+// A product whose depth is the pixels. Each task owns a block of the result's columns, and gathers the patches for that
+// block a few hundred pixels at a time, so they never leave the cache.
+
+#include "kernels/filter_gradient.h"
+
+#include <algorithm>
+
+#include "base/integers.h"
+#include "base/parallel.h"
+#include "kernels/product.h"
+
+namespace rush::kernels {
+namespace {
+
+// The patches of one step take 128 KB, both as gathered and as packed.
+constexpr int64_t kStepPixels = 256;
+constexpr int64_t kWidestBlock = 128;
+constexpr int64_t kStepSize = kStepPixels * kWidestBlock;
+
+}  // namespace
+
+FilterGradient::FilterGradient(const ConvolutionShape& shape)
+    : shape_(shape),
+      pixels_(shape.batch * shape.height.output * shape.width.output),
+      depth_(shape.in_channels / shape.groups),
+      columns_(shape.height.taps * shape.width.taps * depth_),
+      blocks_(ceil_div(columns_, kWidestBlock)),
+      threads_(thread_count()) {
+  if (shape.groups == 1) blocks_ = round_up(blocks_, threads_);
+}
+
+int64_t FilterGradient::scratch_size() const { return is_depthwise() ? 0 : 2 * kStepSize * threads_; }
+
+const float* FilterGradient::tap_of(const float* x, int64_t pixel, int64_t tap) const {
+  const Window& h = shape_.height;
+  const Window& w = shape_.width;
+  const int64_t line = pixel / w.output;
+  const int64_t row = line % h.output * h.stride - h.padding + tap / w.taps * h.dilation;
+  const int64_t column = pixel % w.output * w.stride - w.padding + tap % w.taps * w.dilation;
+  if (row < 0 || row >= h.input || column < 0 || column >= w.input) return nullptr;
+  return x + ((line / h.output * h.input + row) * w.input + column) * shape_.in_channels;
+}
+
+void FilterGradient::run_depthwise(const float* x, const float* g, float* y) const {
+  const int64_t channels = shape_.in_channels;
+  parallel_tasks(columns_, [&](int64_t tap, int) {
+    float* sums = y + tap * channels;
+    std::fill_n(sums, channels, 0.0f);
+    for (int64_t pixel = 0; pixel < pixels_; ++pixel) {
+      if (const float* under = tap_of(x, pixel, tap))
+        multiply_add({under}, {g + pixel * channels}, {sums}, sums, channels);
+    }
+  });
+}
+
+/// Copies the columns from `first` to `last` of one pixel's patch. `x` points to the group's first channel.
+void FilterGradient::gather(const float* x, int64_t pixel, int64_t first, int64_t last, float* row) const {
+  const Window& w = shape_.width;
+  for (int64_t tap = first / depth_, skipped = first % depth_; first < last; skipped = 0) {
+    const float* under = tap_of(x, pixel, tap);
+    // Where the rest of a row of taps is consecutive values, they go at once. That matters with few channels.
+    int64_t taps = shape_.groups == 1 && w.dilation == 1 && depth_ < kWidestBlock / 4 ? w.taps - tap % w.taps : 1;
+    if (taps > 1 && (under == nullptr || tap_of(x, pixel, tap + taps - 1) == nullptr)) taps = 1;
+    const int64_t count = std::min(taps * depth_ - skipped, last - first);
+    row = under != nullptr ? std::copy_n(under + skipped, count, row) : std::fill_n(row, count, 0.0f);
+    first += count;
+    tap += taps;
+  }
+}
+
+void FilterGradient::run(const float* x, const float* g, float* y, float* scratch) const {
+  if (is_depthwise()) return run_depthwise(x, g, y);
+  const int64_t filters = shape_.out_channels / shape_.groups;
+  const int64_t steps = std::max<int64_t>(ceil_div(pixels_, kStepPixels), 1);
+  parallel_tasks(shape_.groups * blocks_, [&](int64_t task, int worker) {
+    const int64_t group = task / blocks_;
+    const Range block = share(columns_, panel_layout().width, blocks_, task % blocks_);
+    float* patches = scratch + 2 * kStepSize * worker;
+    float* packed = patches + kStepSize;
+    float* sums = y + group * filters * columns_ + block.begin;
+    for (int64_t step = 0; step < steps && block.size() > 0; ++step) {
+      const Range pixels = share(pixels_, 1, steps, step);
+      for (int64_t i = 0; i < pixels.size(); ++i) {
+        gather(x + group * depth_, pixels.begin + i, block.begin, block.end, patches + i * block.size());
+      }
+      pack_panels({patches, block.size()}, pixels.size(), block.size(), packed);
+      multiply({{filters, block.size(), pixels.size()},
+                {g + group * filters * pixels_ + pixels.begin, pixels_},
+                packed,
+                sums,
+                columns_,
+                {.residual = step > 0 ? sums : nullptr}});
+    }
+  });
+}
+
+}  // namespace rush::kernels
