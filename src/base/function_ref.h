@@ -19,6 +19,11 @@ class FunctionRef<Result(Args...)> {
           return (*static_cast<const F*>(f))(std::forward<Args>(args)...);
         }) {}
 
+  FunctionRef(Result (*function)(Args...))
+      : callable_(reinterpret_cast<const void*>(function)), invoke_([](const void* f, Args... args) -> Result {
+          return reinterpret_cast<Result (*)(Args...)>(const_cast<void*>(f))(std::forward<Args>(args)...);
+        }) {}
+
   Result operator()(Args... args) const { return invoke_(callable_, std::forward<Args>(args)...); }
 
  private:

@@ -21,6 +21,27 @@ namespace {
   fail<FileError>("it can't be {}: {}", action, std::generic_category().message(cause));
 }
 
+Bytes map_bytes(int file, int64_t size, int flags) {
+  if (size == 0) return Bytes::allocate(0);
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, file, 0);
+  if (memory == MAP_FAILED) fail_to("mapped");
+  return {{static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }}, size};
+}
+
+Bytes map_as(const std::string& path, bool shared) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  const int file = open(path.c_str(), (shared ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) fail_to("opened");
+  const std::unique_ptr<const int, void (*)(const int*)> closer(&file, [](const int* open) { close(*open); });
+
+  struct stat status = {};
+  if (fstat(file, &status) != 0) fail_to("examined");
+  check<FileError>(!S_ISDIR(status.st_mode), "it is a directory, not a file");
+  check<FileError>(S_ISREG(status.st_mode), "it is a pipe or a device, which can't be mapped. Save it to a file first");
+  // MAP_NORESERVE lets a file larger than memory be mapped, as few of its pages are ever written.
+  return map_bytes(file, status.st_size, (shared ? MAP_SHARED : MAP_PRIVATE) | MAP_NORESERVE);
+}
+
 }  // namespace
 
 Bytes Bytes::allocate(int64_t size) { return {rush::allocate(size), size}; }
@@ -39,23 +60,10 @@ Bytes Bytes::slice(uint64_t offset, uint64_t size, std::string_view what) const 
   return {std::shared_ptr<std::byte>(data_, data() + offset), static_cast<int64_t>(size)};
 }
 
-Bytes map_file(const std::string& path) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) fail_to("opened");
-  const std::unique_ptr<const int, void (*)(const int*)> closer(&file, [](const int* open) { close(*open); });
+Bytes map_file(const std::string& path) { return map_as(path, /*shared=*/false); }
 
-  struct stat status = {};
-  if (fstat(file, &status) != 0) fail_to("examined");
-  check<FileError>(!S_ISDIR(status.st_mode), "it is a directory, not a file");
-  check<FileError>(S_ISREG(status.st_mode), "it is a pipe or a device, which can't be mapped. Save it to a file first");
-  const int64_t size = status.st_size;
-  if (size == 0) return Bytes::allocate(0);
+Bytes map_file_shared(const std::string& path) { return map_as(path, access(path.c_str(), W_OK) == 0); }
 
-  // MAP_NORESERVE lets a file larger than memory be mapped, as few of its pages are ever written.
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);
-  if (memory == MAP_FAILED) fail_to("mapped");
-  return {{static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }}, size};
-}
+Bytes map_shared_memory(int64_t size) { return map_bytes(-1, size, MAP_SHARED | MAP_ANONYMOUS); }
 
 }  // namespace rush

@@ -34,5 +34,9 @@ class Bytes {
 /// Maps a file copy-on-write: pages are read when first touched, and writes never reach the file. Errors leave it to
 /// the caller to name the file.
 Bytes map_file(const std::string& path);
+/// Maps it so that writes do reach the file, unless the file is read-only. Then they stay in this process.
+Bytes map_file_shared(const std::string& path);
+/// Zeroed memory that a forked process shares.
+Bytes map_shared_memory(int64_t size);
 
 }  // namespace rush

@@ -2,9 +2,7 @@
 #include <unordered_map>
 
 #include "base/check.h"
-#include "base/context.h"
 #include "core/format.h"
-#include "core/tracer.h"
 #include "rushlight/core/value.h"
 
 namespace rush {
@@ -75,15 +73,11 @@ Dict::Dict(std::vector<Entry> entries) : Dict() {
 }
 
 Dict::Dict(std::initializer_list<Entry> entries) : Dict(std::vector<Entry>(entries)) {}
-const std::vector<Dict::Entry>& Dict::entries() const {
-  if (Tracer* tracer = context().tracer) tracer->read_keys(identity(), nullptr);
-  return impl_->entries;
-}
+const std::vector<Dict::Entry>& Dict::entries() const { return impl_->entries; }
 
 const uint64_t& Dict::version() const { return impl_->version; }
 
 const Value* Dict::find(const Value& key) const {
-  if (Tracer* tracer = context().tracer) tracer->read_keys(identity(), &key);
   const auto found = impl_->positions.find(key);
   return found == impl_->positions.end() ? nullptr : &impl_->entries[found->second].second;
 }

@@ -14,6 +14,7 @@ constexpr std::pair<DType, std::string_view> kNames[] = {
     {DType::Int32, "int32"},           {DType::Int64, "int64"},     {DType::Float16, "float16"},
     {DType::Float32, "float32"},       {DType::Float64, "float64"}, {DType::Complex64, "complex64"},
     {DType::Complex128, "complex128"}, {DType::Bool, "bool"},       {DType::BFloat16, "bfloat16"},
+    {DType::QInt8, "qint8"},           {DType::QUInt8, "quint8"},   {DType::QInt32, "qint32"},
 };
 
 /// `bits >> shift`, rounded to nearest even.

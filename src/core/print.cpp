@@ -41,6 +41,12 @@ std::string show_elements(const Tensor& x, bool abridge) {
 
 std::string show_tensor(const Tensor& x) {
   constexpr int64_t kMostShown = 64;
+  if (const std::shared_ptr<const Quantization>& q = x.type().quantization) {
+    const std::string how = q->axis ? fmt::format("a scale for each of dimension {}", *q->axis)
+                                    : fmt::format("scale={:.5g}, zero_point={}", q->scales[0], q->zero_points[0]);
+    return fmt::format("tensor({}, {}, {})", show_elements(x.dense_copy(DType::Float32), x.numel() > kMostShown),
+                       x.type(), how);
+  }
   // A symbolic tensor has no values to show, which `bytes` reports.
   const std::string elements = x.bytes() == nullptr || x.numel() == 0 ? "[]" : show_elements(x, x.numel() > kMostShown);
   return fmt::format("tensor({}, {})", elements, x.type());

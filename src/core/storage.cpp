@@ -41,6 +41,10 @@ void Storage::will_write() {
   ++version_;
 }
 
+void freeze_as_loaded(const Tensor& weight, bool was_trainable) {
+  weight.requires_grad_(false).storage()->saved_as_trainable = was_trainable;
+}
+
 bool expose_for_writing(const Tensor& tensor) { return tensor.storage()->expose(); }
 
 }  // namespace rush

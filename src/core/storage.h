@@ -47,7 +47,12 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Advances with each write, and with any other change that plans must notice.
   const uint64_t& version() const { return version_; }
   /// Retires the plans that took it as fixed.
-  void retire_plans() { ++version_; }
+  void retire_plans() {
+    ++version_;
+    ++retirements_;
+  }
+  /// Counts the calls of that alone.
+  const uint64_t& retirements() const { return retirements_; }
   /// Counts the writes alone.
   uint64_t writes() const { return writes_; }
   /// Must come before each write. Throws if the storage is read-only.
@@ -56,6 +61,9 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// How the contents were computed, if that was from tensors that require gradients.
   std::shared_ptr<autograd::History>& history() { return history_; }
 
+  /// Loaded tensors start frozen. This keeps the `requires_grad` of their file for saving, until someone sets it.
+  bool saved_as_trainable = false;
+
  private:
   std::byte* data_;
   int64_t size_;
@@ -63,6 +71,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
   uint64_t writes_ = 0;
+  uint64_t retirements_ = 0;
   std::atomic<Role> role_;
   bool symbolic_ = false;
 };

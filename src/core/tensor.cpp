@@ -5,6 +5,7 @@
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "core/quantization.h"
 #include "core/storage.h"
 #include "core/tracer.h"
 #include "core/view.h"
@@ -43,6 +44,7 @@ Tensor::Tensor(std::shared_ptr<Storage> storage, TensorType type, int64_t offset
   check(offset >= 0 && (reach == 0 || checked_add(offset, reach) <= held),
         "a {} view with strides {} at offset {} reaches outside its storage of {} elements", type, type.strides, offset,
         held);
+  if (is_quantized(type.dtype) || type.quantization) check_quantization(type);
   const int64_t numel = type.sizes.product();
   impl_ = std::make_shared<Impl>(Impl{std::move(storage), std::move(type), offset, numel});
 }
@@ -90,12 +92,20 @@ void Tensor::report(Fact fact, int64_t dim) const {
 }
 
 Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) const {
-  return view_of(*this, {dtype(), sizes, strides}, offset);
+  const std::shared_ptr<const Quantization>& quantization = impl_->type.quantization;
+  check<UnsupportedError>(!quantization || !quantization->axis || sizes == impl_->type.sizes,
+                          "a tensor with a scale for each channel can't be reshaped. Dequantize it first");
+  return view_of(*this, {dtype(), sizes, strides, quantization}, offset);
 }
 
 void Tensor::rebind(const Tensor& other) const {
   storage()->release();  // Plans that took this tensor as a weight know it by its old shape.
+  const bool stays_leaf = requires_grad() && is_leaf() && !other.requires_grad();
   *impl_ = *other.impl_;
+  if (stays_leaf) {
+    impl_->variable = nullptr;
+    requires_grad_();
+  }
 }
 
 const void* Tensor::bytes() const {
@@ -110,6 +120,10 @@ void* Tensor::mutable_bytes() const {
 }
 
 Tensor Tensor::dense_copy(DType dtype) const {
+  if (const std::shared_ptr<const Quantization>& quantization = impl_->type.quantization) {
+    if (dtype != impl_->type.dtype) return real_values(*this).dense_copy(dtype);
+    return quantized_view(integers_of(*this).dense_copy(stored_dtype(dtype)), quantization);
+  }
   Tensor result = empty(impl_->type.sizes, dtype);
   StridedCopy(result.type(), impl_->type)(result.fresh_bytes(), bytes());
   return result;
@@ -125,7 +139,11 @@ const Tensor& Tensor::expect_one() const {
   return *this;
 }
 
-Tensor view_of(const Tensor& x, TensorType type, int64_t offset) { return {x.storage(), std::move(type), offset}; }
+Tensor view_of(const Tensor& x, TensorType type, int64_t offset) {
+  Tensor view(x.storage(), std::move(type), offset);
+  if (x.variable() || x.storage()->history()) autograd::follow(x, view);
+  return view;
+}
 
 std::string describe(const TensorType& type) { return fmt::format("{}{}", type.dtype, type.sizes); }
 

@@ -26,8 +26,6 @@ class Tracer {
 
   /// Code learns something about a tensor. `dim` says which size.
   virtual void read(const Tensor& tensor, Fact fact, int64_t dim) = 0;
-  /// Code looks for `key` in the dict of that identity, or with no key, goes over all of it.
-  virtual void read_keys(const void* dict, const Value* key) = 0;
 
  protected:
   ~Tracer() = default;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/format.h"
+#include "core/packed.h"
 #include "rushlight/core/object.h"
 
 namespace rush {
@@ -67,6 +68,7 @@ bool is_instance(const Value& value, const Type& type) {
     case Kind::Future:
       return is_instance(value, type.arguments.at(0));
     case Kind::Class:
+      if (is_packed(value)) return value.tuple().names()->type == type.names->type;
       return value.is_object() && value.object()->class_name() == type.names->type;
     case Kind::Interface:
       return value.is_object();

@@ -8,4 +8,10 @@ namespace rush {
 /// built straight from the storage knows nothing of the gradients of `x`.
 Tensor view_of(const Tensor& x, TensorType type, int64_t offset);
 
+namespace autograd {
+
+/// Ties a new view to the gradients of its source. Like Tensor's methods for gradients, a later layer defines it.
+void follow(const Tensor& source, const Tensor& view);
+
+}  // namespace autograd
 }  // namespace rush

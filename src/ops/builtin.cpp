@@ -1,5 +1,6 @@
 #include "ops/define.h"
 #include "ops/table.h"
+#include "ops/taping.h"
 
 namespace rush::ops {
 
@@ -17,6 +18,7 @@ const OperatorTable& OperatorTable::builtin() {
 #define RUSH_FAMILY(name) define_##name(ops);
 #include "operator_families.inc"
 #undef RUSH_FAMILY
+    autograd::define_operators(ops);
     return filled;
   }();
   return table;

@@ -1,6 +1,7 @@
 #include "ops/define.h"
 
 #include "ops/table.h"
+#include "ops/taping.h"
 
 namespace rush::ops {
 
@@ -11,6 +12,7 @@ void Definitions::add(Kind kind, std::string_view schema, detail::Erased impleme
   op.prepare = std::move(implementation.prepare);
   check(implementation.parameter_count == op.signature.parameters.size() && op.is_primitive() == bool(op.prepare),
         "the function given for {} doesn't fit it", schema);
+  op.gradient = autograd::rule_for(op);
   table_.add(std::move(op));
 }
 
@@ -18,6 +20,7 @@ void Definitions::untyped(Kind kind, std::string_view schema, std::function<Valu
   Operator op = parse_schema(schema);
   op.kind = kind;
   op.body = std::move(body);
+  op.gradient = autograd::rule_for(op);
   table_.add(std::move(op));
 }
 

@@ -1,16 +1,25 @@
 #include "ops/dispatch.h"
 
 #include "base/context.h"
+#include "ops/quantized/forms.h"
 #include "ops/step.h"
 #include "ops/table.h"
+#include "ops/taping.h"
 #include "rushlight/ops/call.h"
 
 namespace rush {
 namespace ops {
 
 Value dispatch(const Operator& op, Args args) {
-  if (op.kind == Operator::Kind::Composite) return op.body(args);
+  if (const QuantizedForm form = quantized_form(op, args)) return form(op, args);
+  const bool is_composite = op.kind == Operator::Kind::Composite;
+  if (is_composite && op.gradient == nullptr) return op.body(args);
   Recorder* recorder = context().recorder;
+  if (op.kind != Operator::Kind::Edit && op.kind != Operator::Kind::Effect && autograd::must_tape(args)) {
+    if (recorder != nullptr) recorder->refuse_gradients();
+    return autograd::tape(op, args);
+  }
+  if (is_composite) return op.body(args);
   return recorder != nullptr ? recorder->record(op, args) : run_eagerly(op, args);
 }
 

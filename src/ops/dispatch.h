@@ -13,6 +13,8 @@ namespace rush {
 class Recorder {
  public:
   virtual Value record(const ops::Operator& op, ops::Args args) = 0;
+  /// Comes in place of a call, or a view, that the tape would have to hear of. It throws.
+  virtual void refuse_gradients() = 0;
 
  protected:
   ~Recorder() = default;
@@ -20,7 +22,7 @@ class Recorder {
 
 namespace ops {
 
-/// The one way in for a bound call: it goes to the recorder, or runs.
+/// The one way in for a bound call: it goes to the tape or the recorder, or runs.
 Value dispatch(const Operator& op, Args args);
 
 /// Runs an operator now, on real tensors.

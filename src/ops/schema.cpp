@@ -116,6 +116,11 @@ class SchemaParser {
       require(compound.kind == Kind::Tuple || compound.arguments.size() == 2, "a key type and a value type");
       return compound.arguments.empty() ? Type{Kind::None} : compound;
     }
+    if (rest_.starts_with("__torch__.")) {
+      const std::string_view name =
+          take_while([](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
+      return {.kind = Kind::Class, .names = std::make_shared<TupleNames>(TupleNames{std::string(name)})};
+    }
     const std::string_view name = word();
     const auto* known =
         std::find_if(std::begin(kTypeNames), std::end(kTypeNames), [&](auto& e) { return e.first == name; });

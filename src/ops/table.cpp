@@ -8,6 +8,7 @@
 #include "core/tracer.h"
 #include "ops/derived.h"
 #include "ops/dispatch.h"
+#include "ops/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -122,6 +123,7 @@ Value OperatorTable::call_derived(std::string_view name, CallArguments arguments
   if (const Operator* op = resolve(base, arguments, bound)) {
     if (form == Derivation::Form::Copy && op->is_view) return copy_of_views(dispatch(*op, bound));
     if (form == Derivation::Form::InPlace && !bound.empty() && bound[0].is_tensor()) {
+      if (!op->is_view && autograd::must_tape(bound)) return autograd::tape_in_place(*op, bound);
       return store_in_place(*op, bound[0].tensor(), dispatch(*op, bound).tensor());
     }
   }

@@ -89,26 +89,30 @@ def results(name, full):
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         dtypes = [dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")]
-        cases = [case for dtype in dtypes for case in cases_of(op, dtype, full)]
+        cases = [case for dtype in dtypes for case in cases_of(op, dtype, None if full else SUBSET)]
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
         return [result for batch in batches for result in judge_together(batch)]
 
 
-def judge_together(cases):
+def module_of(cases):
     module = torch._C.ScriptModule("__torch__.Samples", torch._C.CompilationUnit(), True)
     for case in cases:
         case.add_to(module)
-    with saved(module) as path:
+    return module
+
+
+def judge_together(cases):
+    with saved(module_of(cases)) as path:
         models = {mode: rushlight.load(path, threads=1, compile=mode == "compiled") for mode in MODES}
     return [case.judge(models) for case in cases]
 
 
-def cases_of(op, dtype, full):
+def cases_of(op, dtype, most, requires_grad=False):
     torch.manual_seed(0)
     random.seed(0)
-    samples = list(enumerate(op.sample_inputs("cpu", dtype, set_seed=False)))
-    if not full and len(samples) > SUBSET:
-        samples = random.Random(f"{op.name} {dtype}").sample(samples, SUBSET)
+    samples = list(enumerate(op.sample_inputs("cpu", dtype, requires_grad, set_seed=False)))
+    if most is not None and len(samples) > most:
+        samples = random.Random(f"{op.name} {dtype}").sample(samples, most)
     return [Case(op, dtype, number, sample) for number, sample in samples]
 
 

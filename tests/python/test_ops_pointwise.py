@@ -4,9 +4,9 @@ import math
 
 import pytest
 import torch
-from oracle import as_torch, assert_matches, matches_torch
 
 import rushlight
+from oracle import as_torch, assert_matches, matches_torch
 from rushlight.ops import call
 
 SPECIAL = [0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.5, 25.0, -25.0, 100.0, -100.0, math.inf, -math.inf, math.nan]

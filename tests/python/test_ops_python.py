@@ -5,9 +5,9 @@ import math
 
 import pytest
 import torch
-from oracle import assert_matches, from_source, load, matches_torch
 
 import rushlight
+from oracle import assert_matches, from_source, load, matches_torch
 from rushlight.ops import call
 
 INTS = [-7, -1, 2, 3, 40]

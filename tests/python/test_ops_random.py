@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from oracle import as_torch, load
 
 import rushlight
+from oracle import as_torch, load
 from rushlight.ops import call
 
 COUNT = 20_000

@@ -17,7 +17,11 @@ class Object {
   virtual const std::string& class_name() const = 0;
   virtual std::vector<std::string> attribute_names() const = 0;
   /// Throws if there is no such attribute.
-  virtual const Value& attr(std::string_view name) const = 0;
+  virtual Value attr(std::string_view name) const = 0;
+  /// Whether it is a module, and so an `nn::Module`.
+  virtual bool is_module() const { return false; }
+  /// What it stands for where a model takes a dict, or None.
+  virtual Value as_dict() const { return {}; }
 };
 
 }  // namespace rush

@@ -8,4 +8,7 @@ namespace rush {
 /// and for a model's weights, whose packed copies would go stale: share those read-only, or copy them.
 bool expose_for_writing(const Tensor& tensor);
 
+/// Freezes a weight as loading does: saving writes `requires_grad` as `was_trainable`, until someone sets it.
+void freeze_as_loaded(const Tensor& weight, bool was_trainable);
+
 }  // namespace rush

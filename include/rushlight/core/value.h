@@ -3,6 +3,7 @@
 #include <complex>
 #include <concepts>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -124,6 +125,11 @@ class Value {
   Value(const Dims& dims);
   template <typename T>
   Value(const std::vector<T>& items) : Value(List(std::vector<Value>(items.begin(), items.end()))) {}
+  /// A map becomes a dict, in the order of its keys even if it is unordered.
+  template <typename M, typename Key = typename M::key_type, typename = typename M::mapped_type>
+  Value(const M& map) : Value(Dict()) {
+    for (const auto& [key, item] : std::map<Key, Value>(map.begin(), map.end())) dict().set(key, item);
+  }
   template <typename T>
   Value(const std::optional<T>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
 

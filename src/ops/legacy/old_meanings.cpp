@@ -84,6 +84,9 @@ void define_old_meanings(Definitions& ops) {
       "bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) "
       "-> Tensor",
       paired_istft);
+  // Older scripts of adaptive pools call this, where later ones inline it.
+  ops.composite("aten::list_with_default(int[] list, int[] defaults) -> int[]",
+                [](const Dims& sizes, Unused) { return sizes; });
 }
 
 }  // namespace rush::ops

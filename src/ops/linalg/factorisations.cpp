@@ -2,6 +2,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/LU>
+#include <Eigen/QR>
 #include <Eigen/SVD>
 #include <algorithm>
 #include <complex>
@@ -94,6 +95,17 @@ void svd(int64_t rows, int64_t columns, const double* a, bool full, double* u, d
   if (u == nullptr) return;
   store(decomposition.matrixU(), u);
   store(Matrix<double>(decomposition.matrixV().transpose()), vt);
+}
+
+void qr(int64_t rows, int64_t columns, const double* a, int64_t kept, double* q, double* r) {
+  if (rows == 0 || columns == 0) return store_identity(kept, q);
+  const Eigen::HouseholderQR<Matrix<double>> decomposition(load(a, rows, columns));
+  Matrix<double> basis = Matrix<double>::Identity(rows, kept);
+  basis.applyOnTheLeft(decomposition.householderQ());
+  store(basis, q);
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < kept; ++i) *r++ = i <= j ? decomposition.matrixQR()(i, j) : 0;
+  }
 }
 
 void symmetric_eigen(int64_t n, const double* a, double* values, double* vectors) {

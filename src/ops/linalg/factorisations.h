@@ -23,6 +23,9 @@ int32_t cholesky(int64_t n, const T* a, T* lower);
 /// `full`. Throws for a matrix that isn't finite.
 void svd(int64_t rows, int64_t columns, const double* a, bool full, double* u, double* values, double* vt);
 
+/// `A = Q R`, by reflections. Q has `kept` columns: as many as A has rows, or the lesser of its rows and columns.
+void qr(int64_t rows, int64_t columns, const double* a, int64_t kept, double* q, double* r);
+
 /// The eigenvalues, ascending, of the symmetric matrix whose lower triangle is given. `vectors` may be null.
 void symmetric_eigen(int64_t n, const double* a, double* values, double* vectors);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/step.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush::ops {
 
@@ -42,6 +43,9 @@ class MatrixBatch {
 
 /// float64 or complex128.
 DType double_precision(DType dtype);
+
+inline Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
+inline Dims batch_of(const Tensor& matrices) { return matrices.sizes().slice(0, matrices.dim() - 2); }
 
 /// These throw unless `x` is a floating-point or complex matrix, or a batch of them.
 void require_matrices(const Tensor& x);

@@ -54,6 +54,16 @@ Tensor any_norm(const Tensor& x, const Value& order, const MaybeDims& dims, bool
   return vector_norm(x, order.to_float(), chosen, keepdim, dtype);
 }
 
+/// Shrinks each slice along `dim` whose norm is above `most`.
+Tensor renorm(const Tensor& x, double p, int64_t dim, double most) {
+  check(x.dim() >= 2 && p > 0 && most >= 0,
+        "the input {} needs 2 dimensions, p = {} must be positive and maxnorm = {} not negative", x.sizes(), p, most);
+  Dims others = Dims::range(x.dim());
+  others.erase(wrap_dim(dim, x.dim()));
+  const Tensor norms = vector_norm(x, p, others, true, {});
+  return x * where(gt(norms, most), most / (norms + 1e-7), 1);
+}
+
 }  // namespace
 
 void define_p_norms(Definitions& ops) {
@@ -83,6 +93,7 @@ void define_p_norms(Definitions& ops) {
   ops.composite(
       "aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",
       [](const Tensor& x, const Dims& dims, bool keepdim) { return matrix_norm(x, "nuc", dims, keepdim, {}); });
+  ops.composite("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor", renorm);
 }
 
 }  // namespace rush::ops

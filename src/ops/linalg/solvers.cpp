@@ -65,9 +65,6 @@ void prepare_cholesky(Step& step, const Tensor& a, bool check_errors) {
   });
 }
 
-Tensor transposed(const Tensor& x) { return transpose(x, -2, -1); }
-Dims batch_of(const Tensor& x) { return x.sizes().slice(0, x.dim() - 2); }
-
 /// The solutions of `A X = B`, or of `X A = B` unless `left`, and an info for each matrix of `a`.
 Value solve(const Tensor& a, const Tensor& b, bool left, bool check_errors) {
   require_square(a);
@@ -164,6 +161,24 @@ void define_solvers(Definitions& ops) {
   };
   ops.composite("aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", slogdet);
   ops.composite("aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)", slogdet);
+  ops.composite("aten::_linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet, Tensor LU, Tensor pivots)",
+                [](const Tensor& a) {
+                  const Determinant determinant(a);
+                  return Tuple{determinant.sign(), determinant.log_magnitude(), to(determinant.lu, a.dtype()),
+                               determinant.pivots};
+                });
+  ops.composite("aten::logdet(Tensor self) -> Tensor", [](const Tensor& a) {
+    const Determinant determinant(a);
+    return determinant.log_magnitude() + log(determinant.sign());
+  });
+  ops.composite(
+      "aten::_linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, "
+      "Tensor LU, Tensor pivots, Tensor info)",
+      [](const Tensor& a, const Tensor& b, bool left, bool check_errors) {
+        const Value solved = solve(a, b, left, check_errors);
+        const auto factors = call<Value>("rush::lu", a);
+        return Tuple{solved[0], factors[0], factors[1], solved[1]};
+      });
 }
 
 }  // namespace rush::ops

@@ -1,4 +1,4 @@
-// The products that take operands of fixed ranks.
+// The products of vectors and matrices that BLAS and NumPy name.
 
 #include "ops/define.h"
 
@@ -48,7 +48,7 @@ Tensor accumulate(const Tensor& self, const Tensor& product, const Value& beta, 
   require_same_dtype(product, self, "tensor to add");
   const auto scaled = [](const Tensor& x, const Value& factor) {
     if (equal(factor, 1)) return x;
-    return x * (is_integer(x.dtype()) ? Value(scalar_tensor(factor, x.dtype())) : factor);
+    return x * (compute_dtype(x.dtype()) == DType::Int64 ? Value(scalar_tensor(factor, x.dtype())) : factor);
   };
   if (equal(beta, 0)) return scaled(product, alpha);
   return scaled(product, alpha) + expand(scaled(self, beta), product.sizes());
@@ -79,6 +79,38 @@ Tensor cross(const Tensor& a, const Tensor& b, std::optional<int64_t> dim) {
   return cross_along(a, b, dim.value_or(first));
 }
 
+/// Unlike in the other products that add, the operands are promoted, and may be bools.
+Tensor addr(const Tensor& self, const Tensor& a, const Tensor& b, const Value& beta, const Value& alpha) {
+  const DType common = result_type({self, a, b});
+  return accumulate(to(self, common), outer(to(a, common), b), beta, alpha);
+}
+
+Tensor inner_product(const Tensor& a, const Tensor& b) {
+  if (a.dim() == 0 || b.dim() == 0) return a * b;
+  check(a.size(-1) == b.size(-1), "the last dimensions of {} and {} differ", a.sizes(), b.sizes());
+  return call("aten::tensordot", a, b, Dims{-1}, Dims{-1});
+}
+
+Tensor kronecker_product(const Tensor& a, const Tensor& b) {
+  const auto size = [](const Tensor& x, int64_t d) { return -d <= x.dim() ? x.size(d) : 1; };
+  Dims outer_sizes;
+  Dims inner_sizes;
+  Dims sizes;
+  for (int64_t d = -std::max(a.dim(), b.dim()); d < 0; ++d) {
+    outer_sizes = std::move(outer_sizes) + Dims{size(a, d), 1};
+    inner_sizes = std::move(inner_sizes) + Dims{1, size(b, d)};
+    sizes.push_back(checked_mul(size(a, d), size(b, d)));
+  }
+  return reshape(view(a, outer_sizes) * view(b, inner_sizes), sizes);
+}
+
+Tensor chained_product(const std::vector<Tensor>& factors) {
+  check(!factors.empty(), "there are no matrices to multiply");
+  Tensor product = factors.size() == 1 ? clone(factors[0]) : factors[0];
+  for (size_t i = 1; i < factors.size(); ++i) product = matmul(product, factors[i]);
+  return product;
+}
+
 }  // namespace
 
 void define_blas(Definitions& ops) {
@@ -103,6 +135,21 @@ void define_blas(Definitions& ops) {
   ops.composite("aten::addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
                 [](const Tensor& self, const Tensor& matrix, const Tensor& vector, const Value& beta,
                    const Value& alpha) { return accumulate(self, mv(matrix, vector), beta, alpha); });
+  ops.composite("aten::addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
+                [](const Tensor& self, const Tensor& a, const Tensor& b, const Value& beta, const Value& alpha) {
+                  return accumulate(self, to(sum(bmm(a, b, {}), {0}), a.dtype()), beta, alpha);
+                });
+  ops.composite("aten::addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor", addr);
+
+  ops.composite("aten::vdot(Tensor self, Tensor other) -> Tensor",
+                [](const Tensor& a, const Tensor& b) { return dot(call("aten::conj", a), b); });
+  ops.composite("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
+                [](const Tensor& a, const Tensor& b, int64_t dim) { return sum(call("aten::conj", a) * b, {dim}); });
+  ops.composite("aten::inner(Tensor self, Tensor other) -> Tensor", inner_product);
+  ops.composite("aten::kron(Tensor self, Tensor other) -> Tensor", kronecker_product);
+  ops.composite("aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", matmul);
+  ops.composite("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", chained_product);
+  ops.composite("aten::chain_matmul(Tensor[] matrices) -> Tensor", chained_product);
 }
 
 }  // namespace rush::ops

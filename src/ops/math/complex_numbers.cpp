@@ -71,8 +71,14 @@ void define_complex_numbers(Definitions& ops) {
   for (const std::string_view name : {"conj", "_conj", "conj_physical", "_conj_physical"}) {
     ops.composite(fmt::format("aten::{}(Tensor self) -> Tensor", name), conjugate);
   }
-  ops.composite("aten::resolve_conj(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) { return x; });
-  ops.alias("aten::resolve_neg", "aten::resolve_conj");
+  for (const auto& [name, transposition] :
+       {std::pair("mH", "aten::mT"), {"adjoint", "aten::mT"}, {"matrix_H", "aten::t"}}) {
+    ops.composite(fmt::format("aten::{}(Tensor self) -> Tensor", name),
+                  [transposition = transposition](const Tensor& x) { return conjugate(call(transposition, x)); });
+  }
+  ops.composite("aten::isreal(Tensor self) -> Tensor", [](const Tensor& x) {
+    return is_complex(x.dtype()) ? eq(call("aten::imag", x), 0) : ones(x.sizes(), DType::Bool);
+  });
 }
 
 }  // namespace rush::ops

@@ -151,6 +151,23 @@ Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Te
   return bias.defined() ? product + bias : product;
 }
 
+/// What `bilinear` decomposes to: each operand gains the dimensions listed for it, and their product is summed.
+Tensor trilinear(const Tensor& a, const Tensor& b, const Tensor& c, const Dims& a_new, const Dims& b_new,
+                 const Dims& c_new, const Dims& summed, Unused) {
+  const auto widen = [](Tensor x, const Dims& added) {
+    for (const int64_t dim : added) x = unsqueeze(x, dim);
+    return x;
+  };
+  const Tensor last = widen(c, c_new);
+  Dims early;
+  for (const int64_t dim : summed) {
+    if (last.size(dim) == 1) early.push_back(dim);
+  }
+  check(a.dim() + a_new.size() == last.dim() && b.dim() + b_new.size() == last.dim(),
+        "the operands {}, {} and {} aren't widened to one rank", a.sizes(), b.sizes(), c.sizes());
+  return call("aten::squeeze", contract(contract(widen(a, a_new), widen(b, b_new), early), last, summed), summed);
+}
+
 }  // namespace
 
 void define_contractions(Definitions& ops) {
@@ -158,6 +175,10 @@ void define_contractions(Definitions& ops) {
   ops.untyped(Operator::Kind::Composite, "aten::einsum.sublist(Tensor a, ...) -> Tensor", einsum_of_lists);
   ops.composite("aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor", tensordot);
   ops.composite("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor", bilinear);
+  ops.composite(
+      "aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, "
+      "int unroll_dim=1) -> Tensor",
+      trilinear);
 }
 
 }  // namespace rush::ops

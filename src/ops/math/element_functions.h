@@ -3,6 +3,7 @@
 #include <cmath>
 #include <complex>
 #include <functional>
+#include <numbers>
 #include <numeric>
 
 #include "base/check.h"
@@ -57,6 +58,19 @@ inline constexpr auto smaller = [](auto a, auto b) { return b < a || is_nan(b) ?
 inline double log_gamma(double x) {
   int sign = 0;
   return lgamma_r(x, &sign);
+}
+
+inline double log_add_exp(double a, double b) {
+  return a == b ? a + std::numbers::ln2 : larger(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+/// The modified Bessel function I0, by its power series. The terms are all positive, and overflow before the
+/// thousandth.
+inline double bessel_i0(double x) {
+  double sum = 1;
+  double term = 1;
+  for (int k = 1; term > sum * 1e-17; ++k) sum += term *= (x / (2 * k)) * (x / (2 * k));
+  return std::isnan(x) ? x : sum;
 }
 
 }  // namespace rush::ops

@@ -68,14 +68,6 @@ double digamma(double x) {
   return sum + std::log(x) - 0.5 / x - series;
 }
 
-/// The power series, whose terms are all positive. It overflows before it needs a thousand of them.
-double bessel_i0(double x) {
-  double sum = 1;
-  double term = 1;
-  for (int k = 1; term > sum * 1e-17; ++k) sum += term *= (x / (2 * k)) * (x / (2 * k));
-  return sum;
-}
-
 Complex complex_expm1(Complex z) {
   const double half_sine = std::sin(z.imag() / 2);
   return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine,
@@ -167,10 +159,6 @@ void define_binary(Definitions& ops, std::string_view name, double (*function)(d
   };
   ops.primitive(fmt::format("aten::{}(Tensor self, Tensor|Scalar other) -> Tensor", name), prepare_binary);
   ops.primitive(fmt::format("aten::{}(Scalar self, Tensor other) -> Tensor", name), prepare_binary);
-}
-
-double log_add_exp(double a, double b) {
-  return a == b ? a + ln2 : larger(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
 void prepare_logit(Step& step, const Tensor& x, std::optional<double> eps) {

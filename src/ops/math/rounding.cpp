@@ -78,6 +78,7 @@ void define_rounding(Definitions& ops) {
   define_rounder(ops, "trunc", [](auto x) { return std::trunc(x); });
   define_rounder(ops, "round", [](auto x) { return std::rint(x); });
   ops.primitive("aten::round(Tensor self, *, int decimals) -> Tensor", prepare_round_to_decimals);
+  ops.alias("aten::special_round", "aten::round");
   ops.alias("aten::fix", "aten::trunc");
   ops.composite("aten::frac(Tensor self) -> Tensor", [](const Tensor& x) { return x - call("aten::trunc", x); });
 

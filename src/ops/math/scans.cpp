@@ -1,4 +1,5 @@
 #include "ops/define.h"
+#include "ops/math/element_functions.h"
 #include "ops/math/folds.h"
 
 namespace rush::ops {
@@ -27,9 +28,7 @@ void prepare_scan(Step& step, const Tensor& x, int64_t dim) {
 }
 
 struct LogAddExp {
-  double operator()(double a, double b) const {
-    return a == b && std::isinf(a) ? a : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
-  }
+  double operator()(double a, double b) const { return log_add_exp(a, b); }
 };
 
 /// Unlike `max`, this takes the last of equal values, and the last NaN.

@@ -113,6 +113,17 @@ Tensor mean_of_numbers(const Tensor& x, const std::optional<Dims>& dims, bool ke
   return sum_of_numbers(x, dims, keepdim, dtype) / call("rush::count", eq(x, x), dims.value_or(Dims()), keepdim);
 }
 
+/// Undoes broadcasting.
+Tensor sum_to_size(const Tensor& x, const Dims& sizes) {
+  check(broadcast_sizes(sizes, x.sizes()) == x.sizes(), "the shape {} doesn't broadcast to the input {}", sizes,
+        x.sizes());
+  Dims dims;
+  for (int64_t d = 0, added = x.dim() - sizes.size(); d < x.dim(); ++d) {
+    if (d < added || sizes[d - added] != x.size(d)) dims.push_back(d);
+  }
+  return dims.empty() && !sizes.empty() ? x : view(sum(x, dims), sizes);
+}
+
 }  // namespace
 
 void define_sums(Definitions& ops) {
@@ -151,6 +162,11 @@ void define_sums(Definitions& ops) {
     check(x.dim() == 2, "the input {} must be a matrix", x.sizes());
     return sum(call("aten::diagonal", x));
   });
+  ops.composite("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor", sum_to_size);
+  ops.composite("aten::_is_all_true(Tensor self) -> Tensor",
+                [](const Tensor& x) { return quantify(x, {}, false, true); });
+  ops.composite("aten::_is_any_true(Tensor self) -> Tensor",
+                [](const Tensor& x) { return quantify(x, {}, false, false); });
 }
 
 }  // namespace rush::ops

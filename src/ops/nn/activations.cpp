@@ -149,6 +149,9 @@ void define_rectifiers(Definitions& ops) {
     const auto relu = []<typename T>(T a) { return larger(a, T(0)); };
     vectorised_or<Reals>(step, x.dtype(), Activation{Unary::Clamp, 0, HUGE_VALF}, relu, x);
   });
+  ops.composite(
+      "aten::_add_relu(Tensor self, Tensor|Scalar other, Scalar alpha=1) -> Tensor",
+      [](const Tensor& a, const Value& b, const Value& alpha) { return relu(call("aten::add", a, b, alpha)); });
   ops.composite("aten::relu6(Tensor self) -> Tensor", [](const Tensor& x) { return clamp(x, 0, 6); });
   ops.composite("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", hardtanh);
   ops.primitive("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor",
@@ -190,6 +193,8 @@ void define_smooth_activations(Definitions& ops) {
   ops.primitive("aten::log_sigmoid(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
     map_floats(step, x, []<typename T>(T a) { return smaller(a, T(0)) - std::log1p(std::exp(-std::abs(a))); });
   });
+  ops.composite("aten::log_sigmoid_forward(Tensor self) -> (Tensor output, Tensor buffer)",
+                [](const Tensor& x) { return Tuple{call("aten::log_sigmoid", x), exp(-abs(x))}; });
   ops.composite("aten::glu(Tensor self, int dim=-1) -> Tensor", glu);
 }
 

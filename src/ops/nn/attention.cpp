@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/define.h"
+#include "ops/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -104,7 +105,9 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& g
   }
   const double scale = scale_for(q, given_scale);
   const Tensor mask = additive(given_mask, q.dtype());
-  if (dropout == 0 && suits_kernel(q, k, v, grouped)) return call("rush::attention", q, k, v, mask, causal, scale);
+  if (dropout == 0 && suits_kernel(q, k, v, grouped) && !autograd::must_tape({q, k, v, mask})) {
+    return call("rush::attention", q, k, v, mask, causal, scale);
+  }
 
   Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
   if (dropout != 0) weights = call("aten::dropout", weights, dropout, true);

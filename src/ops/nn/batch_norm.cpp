@@ -39,6 +39,16 @@ void track(const BatchNorm& norm, const Moments& observed, double count) {
   blend(norm.running_variance, observed.variance, count / (count - 1));
 }
 
+Moments channel_moments(const Tensor& x) {
+  if (compute_dtype(x.dtype()) != DType::Float32) {
+    const Moments kept = moments(x, Dims{0} + Dims::range(x.dim()).slice(2));
+    return {flatten(kept.mean), flatten(kept.variance)};
+  }
+  const double count = x.sizes().with(1, 1).product();
+  const Tensor mean = call<Value>("rush::channel_sums", x, Tensor(), x, Tensor())[0].tensor() / count;
+  return {mean, call<Value>("rush::channel_sums", x, mean, x, mean)[1].tensor() / count};
+}
+
 /// The statistics to normalise by. In training, this updates the running ones.
 Moments statistics(const BatchNorm& norm) {
   check_arguments(norm);
@@ -46,22 +56,28 @@ Moments statistics(const BatchNorm& norm) {
     const DType computed = compute_dtype(norm.x.dtype());
     return {to(norm.running_mean, computed), to(norm.running_variance, computed)};
   }
-  const Moments kept = moments(norm.x, Dims{0} + Dims::range(norm.x.dim()).slice(2));
-  Moments observed{flatten(kept.mean), flatten(kept.variance)};
+  Moments observed = channel_moments(norm.x.detach());
   track(norm, observed, norm.x.sizes().with(1, 1).product());
   return observed;
 }
 
 /// It ends in one multiply-add, which a plan folds into the product that comes before.
+Tensor standardise_channels(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& mean,
+                            const Tensor& variance, double epsilon) {
+  Tensor scale = rsqrt(variance + epsilon);
+  if (weight.defined()) scale = scale * weight;
+  return scale_channels(in_layout_of(x, x), scale, bias.defined() ? bias - mean * scale : -mean * scale);
+}
+
 Tensor normalize(const BatchNorm& norm, const Moments& by) {
-  Tensor scale = rsqrt(by.variance + norm.epsilon);
-  if (norm.weight.defined()) scale = scale * norm.weight;
-  const Tensor shift = norm.bias.defined() ? norm.bias - by.mean * scale : -by.mean * scale;
-  return scale_channels(in_layout_of(norm.x, norm.x), scale, shift);
+  if (norm.training)
+    return call("rush::normalize_batch", norm.x, norm.weight, norm.bias, by.mean, by.variance, norm.epsilon);
+  return standardise_channels(norm.x, norm.weight, norm.bias, by.mean, by.variance, norm.epsilon);
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& mean, const Tensor& variance,
                   bool training, double momentum, double epsilon, Unused) {
+  if (x.numel() == 0) return clone(x);
   const BatchNorm norm{x, weight, bias, mean, variance, training, momentum, epsilon};
   return normalize(norm, statistics(norm));
 }
@@ -93,7 +109,7 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, 
   const int64_t positions = x.sizes().slice(2).product();
   const Tensor rows = reshape(x, {x.size(0), x.size(1), positions});
   if (running_mean.defined() || running_variance.defined()) {
-    const Moments each = moments(rows, {2});
+    const Moments each = moments(rows.detach(), {2});
     track(norm, {mean(each.mean, {0, 2}), mean(each.variance, {0, 2})}, positions);
   }
   const Tensor standard = call("aten::layer_norm", rows, Dims{positions}, kw("eps", epsilon));
@@ -103,6 +119,11 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, 
 }  // namespace
 
 void define_batch_norm(Definitions& ops) {
+  // The moments are those of the input, and its gradient accounts for that.
+  ops.composite(
+      "rush::normalize_batch(Tensor input, Tensor? weight, Tensor? bias, Tensor mean, Tensor variance, float eps) -> "
+      "Tensor",
+      standardise_channels);
   ops.composite(
       "aten::batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
       "bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor",

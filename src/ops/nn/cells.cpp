@@ -1,6 +1,7 @@
 #include "ops/nn/cells.h"
 
 #include "ops/define.h"
+#include "ops/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -44,20 +45,21 @@ Cell::State advance(const Cell& cell, const Tensor& input_gates, const Cell::Sta
 
 }  // namespace
 
-Tensor Cell::run(const Tensor& x, State& state, bool reverse) const {
-  check_shapes(*this, x, state);
-  const Tensor gates = linear(x, input_weight, input_bias);
-  if (compute_dtype(x.dtype()) == DType::Float32 && !projection.defined() &&
-      (kind == Kind::Lstm || kind == Kind::Gru)) {
+Tensor Cell::project(const Tensor& x) const { return linear(x, input_weight, input_bias); }
+
+Tensor Cell::recur(const Tensor& gates, State& state, bool reverse) const {
+  check_shapes(*this, gates, state);
+  if (compute_dtype(gates.dtype()) == DType::Float32 && !projection.defined() &&
+      (kind == Kind::Lstm || kind == Kind::Gru) && !autograd::must_tape({gates, state, hidden_weight, hidden_bias})) {
     const State results =
         kind == Kind::Lstm ? call<State>("rush::lstm", gates, state[0], state[1], hidden_weight, hidden_bias, reverse)
                            : call<State>("rush::gru", gates, state[0], hidden_weight, hidden_bias, reverse);
     state.assign(results.begin() + 1, results.end());
     return results[0];
   }
-  std::vector<Tensor> outputs(x.size(0));
-  for (int64_t i = 0; i < x.size(0); ++i) {
-    const int64_t time = reverse ? x.size(0) - 1 - i : i;
+  std::vector<Tensor> outputs(gates.size(0));
+  for (int64_t i = 0; i < gates.size(0); ++i) {
+    const int64_t time = reverse ? gates.size(0) - 1 - i : i;
     state = advance(*this, select(gates, 0, time), state);
     outputs[time] = state[0];
   }

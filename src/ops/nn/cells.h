@@ -13,8 +13,10 @@ struct Cell {
   /// The hidden state, and for an LSTM the cell state after it. Each has a row for every sample.
   using State = std::vector<Tensor>;
 
-  /// Runs over a `[time, batch, feature]` input. Replaces `state` with the last one, and returns every hidden state.
-  Tensor run(const Tensor& x, State& state, bool reverse) const;
+  /// The input's share of the gates, for all time steps at once.
+  Tensor project(const Tensor& x) const;
+  /// Runs over `[time, batch, gate]` shares. Replaces `state` with the last one, and returns every hidden state.
+  Tensor recur(const Tensor& gates, State& state, bool reverse) const;
 
   Kind kind;
   Tensor input_weight;

@@ -79,7 +79,7 @@ Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bi
 }
 
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
-                              const Dims& output_padding, int64_t groups) {
+                              const Dims& output_padding, int64_t groups, PlainConvolution plain) {
   const int64_t rank = x.dim() - 2;
   const int64_t inputs = weight.size(0) / groups;
   const int64_t outputs = weight.size(1);
@@ -104,19 +104,19 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tenso
   const Tensor biases =
       bias.defined() ? flatten(expand(reshape(bias, {groups, 1, outputs}), {groups, sliding.stride.product(), outputs}))
                      : bias;
-  const Tensor phases = plain_convolution(x, reshape(filters, Dims{channels} + filters.sizes().slice(rank + 2)), biases,
-                                          ordinary, groups);
+  const Tensor phases =
+      plain(x, reshape(filters, Dims{channels} + filters.sizes().slice(rank + 2)), biases, ordinary, groups);
 
-  // Each phase moves in behind its dimension of positions.
+  // Each phase moves in behind its dimension of positions. The channels stay innermost, as the kernels want them.
   const Dims positions = phases.sizes().slice(2);
-  Dims order{0, 1, rank + 2};
-  Dims sizes{x.size(0), groups * outputs};
+  Dims order{0};
+  Dims sizes{x.size(0)};
   for (int64_t d = 0; d < rank; ++d) {
     order = order + Dims{rank + 3 + d, 2 + d};
     sizes.push_back(positions[d] * sliding.stride[d]);
   }
-  Tensor y = reshape(
-      permute(reshape(phases, Dims{x.size(0), groups} + sliding.stride + Dims{outputs} + positions), order), sizes);
+  const Tensor split = reshape(phases, Dims{x.size(0), groups} + sliding.stride + Dims{outputs} + positions);
+  Tensor y = movedim(reshape(permute(split, order + Dims{1, rank + 2}), sizes + Dims{groups * outputs}), -1, 1);
   for (int64_t d = 0; d < rank; ++d) y = narrow(y, d + 2, axes[d].first, axes[d].output);
   return y;
 }

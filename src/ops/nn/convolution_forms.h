@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/function_ref.h"
 #include "ops/nn/windows.h"
 #include "rushlight/core/tensor.h"
 
@@ -11,7 +12,10 @@ namespace rush::ops {
 Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                          int64_t groups);
 
+using PlainConvolution = FunctionRef<Tensor(const Tensor&, const Tensor&, const Tensor&, const Sliding&, int64_t)>;
+
+/// In terms of `plain`, which takes what `plain_convolution` does.
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
-                              const Dims& output_padding, int64_t groups);
+                              const Dims& output_padding, int64_t groups, PlainConvolution plain = &plain_convolution);
 
 }  // namespace rush::ops

@@ -2,22 +2,15 @@
 
 #include "ops/define.h"
 #include "ops/elementwise.h"
+#include "ops/nn/loss_reduction.h"
 
 namespace rush::ops {
 namespace {
-
-/// PyTorch's numbers for a loss's `reduction`.
-enum LossReduction : int64_t { kNone = 0, kMean = 1, kSum = 2 };
 
 /// Half tensors become float32, so that a loss is rounded once.
 Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? to(x, DType::Float32) : x; }
 
 Tensor weighted(const Tensor& x, const Tensor& weight) { return weight.defined() ? x * weight : x; }
-
-Tensor reduce(const Tensor& losses, int64_t reduction, DType dtype) {
-  check(reduction >= kNone && reduction <= kSum, "the reduction must be 0, 1 or 2, but it is {}", reduction);
-  return to(reduction == kMean ? mean(losses) : reduction == kSum ? sum(losses) : losses, dtype);
-}
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, int64_t reduction) {
   const DType common = result_type({x, target});

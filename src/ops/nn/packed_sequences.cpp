@@ -49,6 +49,17 @@ Tuple pad(const Tensor& data, const Tensor& given_sizes, bool batch_first, const
   return {batch_first ? transpose(padded, 0, 1) : padded, Tensor::from(conjugate(batch_sizes))};
 }
 
+Tensor pad_each(std::vector<Tensor> sequences, bool batch_first, double padding, const std::string& side) {
+  check(side == "left" || side == "right", "padding_side must be 'left' or 'right', but it is '{}'", side);
+  int64_t longest = 0;
+  for (const Tensor& x : sequences) longest = std::max(longest, x.size(0));
+  for (Tensor& x : sequences) {
+    const Tensor filler = full(x.sizes().with(0, longest - x.size(0)), padding, x.dtype());
+    x = side == "left" ? cat({filler, x}) : cat({x, filler});
+  }
+  return stack(sequences, batch_first ? 0 : 1);
+}
+
 }  // namespace
 
 void define_packed_sequences(Definitions& ops) {
@@ -57,6 +68,10 @@ void define_packed_sequences(Definitions& ops) {
       "aten::_pad_packed_sequence(Tensor data, Tensor batch_sizes, bool batch_first, Scalar padding_value, "
       "int total_length) -> (Tensor, Tensor)",
       pad);
+  ops.composite(
+      "aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str "
+      "padding_side='right') -> Tensor",
+      pad_each);
 }
 
 }  // namespace rush::ops

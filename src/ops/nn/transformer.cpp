@@ -3,7 +3,10 @@
 
 #include "ops/define.h"
 
-// The fused operators that nn.MultiheadAttention and nn.TransformerEncoderLayer use in inference.
+// The fused operators that nn.MultiheadAttention and nn.TransformerEncoder use in inference.
+//
+// Given a padding mask, an encoder turns its batch into a nested tensor and back. Here that is a *ragged* pair: the
+// padded batch, and which of its positions count. It answers the few questions that the encoder's layers ask of it.
 
 namespace rush::ops {
 namespace {
@@ -47,11 +50,15 @@ Tuple multi_head_attention(const Tensor& query, const Tensor& key, const Tensor&
   return {merge(matmul(weights, v)), average_weights ? mean(weights, {1}) : weights};
 }
 
-Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const Tensor& in_weight, const Tensor& in_bias,
-                     const Tensor& out_weight, const Tensor& out_bias, bool use_gelu, bool norm_first, double epsilon,
-                     const Tensor& norm_weight_1, const Tensor& norm_bias_1, const Tensor& norm_weight_2,
-                     const Tensor& norm_bias_2, const Tensor& weight_1, const Tensor& bias_1, const Tensor& weight_2,
-                     const Tensor& bias_2, const Tensor& mask, std::optional<int64_t> mask_type) {
+Value encoder_layer(const Value& source, int64_t width, int64_t heads, const Tensor& in_weight, const Tensor& in_bias,
+                    const Tensor& out_weight, const Tensor& out_bias, bool use_gelu, bool norm_first, double epsilon,
+                    const Tensor& norm_weight_1, const Tensor& norm_bias_1, const Tensor& norm_weight_2,
+                    const Tensor& norm_bias_2, const Tensor& weight_1, const Tensor& bias_1, const Tensor& weight_2,
+                    const Tensor& bias_2, Tensor mask, std::optional<int64_t> mask_type) {
+  if (source.is_tuple()) {
+    mask = ~source[1].tensor();
+    mask_type = kKeyPaddingMask;
+  }
   const auto attend = [&](const Tensor& x) {
     const Value results = multi_head_attention(x, x, x, width, heads, in_weight, in_bias, out_weight, out_bias, mask,
                                                false, false, mask_type);
@@ -64,7 +71,50 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
     const auto norm = [&](const Tensor& y) { return call("aten::layer_norm", y, Dims{width}, weight, bias, epsilon); };
     return norm_first ? block(norm(x)) + x : norm(block(x) + x);
   };
-  return residual(residual(source, attend, norm_weight_1, norm_bias_1), feed_forward, norm_weight_2, norm_bias_2);
+  const Tensor x = (source.is_tuple() ? source[0] : source).tensor();
+  const Tensor y = residual(residual(x, attend, norm_weight_1, norm_bias_1), feed_forward, norm_weight_2, norm_bias_2);
+  return source.is_tuple() ? Value(Tuple{y, source[1]}) : y;
+}
+
+/// Each sequence lasts until the first position that its mask leaves out.
+Tensor leading_positions(const Tensor& x, const Tensor& mask) {
+  check(x.dim() == 3 && mask.dtype() == DType::Bool && mask.sizes() == x.sizes().slice(0, 2),
+        "the mask {} must hold a bool for each position of the batch {}", mask.type(), x.sizes());
+  return eq(call("aten::cumsum", ~mask, 1), 0);
+}
+
+bool is_left_aligned(const Tensor& x, const Tensor& mask) {
+  return call<bool>("aten::equal", leading_positions(x, mask), mask);
+}
+
+Tuple make_ragged(const Tensor& x, const Tensor& mask, bool check_mask) {
+  check(!check_mask || is_left_aligned(x, mask), "the mask must leave out only the ends of sequences");
+  const Tensor counted = leading_positions(x, mask);
+  return {where(unsqueeze(counted, 2), x, 0), counted};
+}
+
+Tensor pad_ragged(const Value& ragged, double padding, const std::optional<Dims>& sizes) {
+  const Tensor& counted = ragged[1].tensor();
+  const Tensor padded = where(unsqueeze(counted, 2), ragged[0], padding);
+  if (!sizes) return narrow(padded, 1, 0, call<int64_t>("aten::item", call("aten::max", sum(counted, {1}))));
+  check<UnsupportedError>(*sizes == padded.sizes(), "a batch that was {} can't be padded to {}", padded.sizes(),
+                          *sizes);
+  return padded;
+}
+
+void define_ragged_batches(Definitions& ops) {
+  ops.composite("aten::_nested_tensor_from_mask_left_aligned(Tensor t, Tensor mask) -> bool", is_left_aligned);
+  ops.composite("aten::_nested_tensor_from_mask(Tensor t, Tensor mask, bool mask_check=True) -> Tensor", make_ragged);
+  ops.composite("aten::to_padded_tensor((Tensor, Tensor) self, float padding, SymInt[]? output_size=None) -> Tensor",
+                pad_ragged);
+  ops.composite("prim::is_nested((Tensor, Tensor) a) -> bool", [](Unused) { return true; });
+  for (const auto& [name, type] : {std::pair("aten::dim", "int"),
+                                   {"prim::dtype", "int"},
+                                   {"prim::device", "Device"},
+                                   {"prim::requires_grad", "bool"}}) {
+    ops.composite(fmt::format("{}((Tensor, Tensor) a) -> {}", name, type),
+                  [name = name](const Value& ragged) { return call<Value>(name, ragged[0]); });
+  }
 }
 
 }  // namespace
@@ -76,11 +126,13 @@ void define_transformer(Definitions& ops) {
       "bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
       multi_head_attention);
   ops.composite(
-      "aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, "
+      "aten::_transformer_encoder_layer_fwd(Tensor|(Tensor, Tensor) src, int embed_dim, int num_heads, Tensor "
+      "qkv_weight, "
       "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, "
       "Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, "
       "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
       encoder_layer);
+  define_ragged_batches(ops);
 }
 
 }  // namespace rush::ops

@@ -101,6 +101,13 @@ void define_modes(Definitions& ops) {
   for (const std::string_view name : {"is_autocast_enabled", "is_autocast_cpu_enabled", "_get_tracing_state"}) {
     ops.composite(fmt::format("aten::{}() -> bool", name), [] { return false; });
   }
+  ops.composite("aten::get_autocast_dtype(str device_type) -> ScalarType",
+                [](const std::string& device) { return device == "cpu" ? DType::BFloat16 : DType::Float16; });
+  // PyTorch's profiler isn't listening, so the ranges that a model names for it come to nothing.
+  for (const std::string_view name : {"enter", "enter_new", "exit"}) {
+    ops.untyped(Operator::Kind::Composite, fmt::format("profiler::_record_function_{}(...) -> ()", name),
+                [](Args) { return Value(); });
+  }
   ops.untyped(Operator::Kind::Composite, "aten::has_torch_function(...) -> bool", [](Args) { return false; });
 }
 
@@ -117,6 +124,7 @@ void define_builtins(Definitions& ops) {
     check(!value.is_none(), "the value is None");
     return value;
   });
+  ops.composite("prim::unchecked_cast(t x) -> t", [](const Value& value) { return value; });
   // Forked work runs at once, so a future is its result.
   ops.composite("aten::wait(t self) -> t", [](const Value& value) { return value; });
 
@@ -128,6 +136,7 @@ void define_builtins(Definitions& ops) {
                 [](int64_t size, Bound min, Bound max) { require_in_range(size, min.value_or(0), max); });
 
   ops.untyped(Operator::Kind::Effect, "prim::Print(...) -> ()", print);
+  ops.alias("aten::_print", "prim::Print");
   ops.effect("aten::warn(str message, int stacklevel=2) -> ()", warn);
   define_devices(ops);
   define_modes(ops);

@@ -73,6 +73,7 @@ void define_geometry(Definitions& ops) {
   ops.composite("aten::is_same_size(Tensor self, Tensor other) -> bool",
                 [](const Tensor& a, const Tensor& b) { return a.sizes() == b.sizes(); });
   ops.composite("aten::_infer_size(int[] a, int[] b) -> int[]", broadcast_sizes);
+  ops.alias("aten::broadcast_shapes", "aten::_infer_size");
   ops.composite(
       "aten::_assert_tensor_metadata(Tensor a, int[]? size=None, int[]? stride=None, ScalarType? dtype=None, *, "
       "Device? device=None, Layout? layout=None) -> ()",
@@ -85,6 +86,8 @@ void define_element_type(Definitions& ops) {
                 [](const Tensor& x) -> Value { return is_floating(x.dtype()); });
   ops.composite("aten::is_complex(Tensor self) -> bool",
                 [](const Tensor& x) -> Value { return is_complex(x.dtype()); });
+  ops.composite("prim::is_quantized(Tensor self) -> bool",
+                [](const Tensor& x) -> Value { return is_quantized(x.dtype()); });
   ops.composite("aten::is_signed(Tensor self) -> bool",
                 [](const Tensor& x) -> Value { return x.dtype() != DType::Bool && x.dtype() != DType::UInt8; });
   ops.composite("aten::element_size(Tensor self) -> int", [](const Tensor& x) -> Value { return size_of(x.dtype()); });
@@ -97,7 +100,7 @@ void define_element_type(Definitions& ops) {
   ops.composite("aten::can_cast(ScalarType from_, ScalarType to) -> bool", can_cast);
 }
 
-/// Every tensor is a plain strided one on the CPU, and none records gradients.
+/// Every tensor is a plain strided one on the CPU.
 void define_constant_properties(Definitions& ops) {
   const auto constant = [&](std::string_view name, std::string_view type, const Value& value) {
     ops.untyped(Operator::Kind::Composite, fmt::format("{}(Tensor self) -> {}", name, type),
@@ -107,16 +110,11 @@ void define_constant_properties(Definitions& ops) {
   constant("aten::get_device", "int", -1);
   constant("prim::layout", "Layout", 0);
   constant("prim::is_cpu", "bool", true);
-  constant("aten::is_leaf", "bool", true);
-  constant("prim::grad", "Tensor?", Value());
-  for (const std::string_view name :
-       {"prim::is_cuda", "prim::is_xpu", "prim::is_mps", "prim::is_xla", "prim::is_meta", "prim::is_vulkan",
-        "prim::is_mkldnn", "prim::is_nested", "prim::is_quantized", "prim::is_sparse", "prim::is_sparse_csr",
-        "prim::requires_grad", "aten::is_conj", "aten::is_neg"}) {
+  for (const std::string_view name : {"prim::is_cuda", "prim::is_xpu", "prim::is_mps", "prim::is_xla", "prim::is_meta",
+                                      "prim::is_vulkan", "prim::is_mkldnn", "prim::is_nested", "prim::is_sparse",
+                                      "prim::is_sparse_csr", "aten::is_conj", "aten::is_neg"}) {
     constant(name, "bool", false);
   }
-  ops.composite("aten::requires_grad_(Tensor(a!) self, bool requires_grad=True) -> Tensor(a!)",
-                [](const Tensor& x, Unused) { return x; });
 }
 
 }  // namespace

@@ -20,10 +20,8 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, Unused, Unused, Un
 Tensor renormalised(const Tensor& weight, const Tensor& indices, double max_norm, double order) {
   require_table(weight);
   const Tensor positions = ravel_index({flatten(indices)}, {weight.size(0)});
-  const Tensor rows = index_select(weight, 0, positions);
-  const Tensor norms = call("aten::linalg_vector_norm", rows, order, Dims{1}, true);
   return call("aten::index_copy", weight, 0, positions,
-              where(gt(norms, max_norm), rows * (max_norm / (norms + 1e-7)), rows));
+              call("aten::renorm", index_select(weight, 0, positions), order, 0, max_norm));
 }
 
 Tensor one_hot(const Tensor& x, int64_t classes) {
@@ -143,6 +141,12 @@ void define_embeddings(Definitions& ops) {
       embedding);
   ops.composite("aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> Tensor",
                 renormalised);
+  ops.composite(
+      "aten::_no_grad_embedding_renorm_(Tensor weight, Tensor input, float max_norm, float norm_type) -> Tensor",
+      [](const Tensor& weight, const Tensor& indices, double max_norm, double order) {
+        const Tensor table = call("aten::detach", weight);
+        return call("aten::copy_", table, renormalised(table, indices, max_norm, order));
+      });
   ops.composite("aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", one_hot);
 
   constexpr std::string_view kBagSchema =

@@ -41,12 +41,13 @@ Tensor progression(T start, T step, double count) {
 Tensor arange_by(const Value& start, const Value& end, const Value& step, TensorOptions options) {
   const bool whole = !start.is_float() && !end.is_float() && !step.is_float();
   const DType dtype = options.dtype.value_or(whole ? DType::Int64 : default_dtype());
+  const auto integer = [](const Value& number) { return scalar_tensor(number, DType::Int64).item<int64_t>(); };
+  if (!whole && dtype == DType::Int64) return arange_by(integer(start), integer(end), integer(step), options);
   const double span =
       whole ? checked_add(end.to_int(), checked_mul(start.to_int(), -1)) : end.to_float() - start.to_float();
   const double steps = span / step.to_float();
   const double count = steps < 0 ? steps : std::ceil(steps);
   if (!whole && !is_integer(dtype)) return progression(start.to_float(), step.to_float(), count).dense_copy(dtype);
-  const auto integer = [](const Value& number) { return scalar_tensor(number, DType::Int64).item<int64_t>(); };
   return progression(integer(start), integer(step), count).dense_copy(dtype);
 }
 
@@ -133,10 +134,21 @@ void define_factories(Definitions& ops) {
   ops.composite("aten::arange.start_step(Scalar start, Scalar end, Scalar step=1, *, TensorOptions) -> Tensor",
                 arange_by);
 
+  ops.composite("aten::range(Scalar start, Scalar end, Scalar step=1, *, TensorOptions) -> Tensor",
+                [](double start, double end, double step, TensorOptions options) {
+                  return progression(start, step, std::floor((end - start) / step) + 1)
+                      .dense_copy(options.dtype.value_or(default_dtype()));
+                });
+  ops.composite("aten::_dim_arange(Tensor like, int dim) -> Tensor",
+                [](const Tensor& x, int64_t dim) { return arange(x.size(dim)); });
+
   ops.composite(
       "aten::tensor(Scalar|t[] data, *, ScalarType? dtype=None, Device? device=None, bool requires_grad=False) -> "
       "Tensor",
-      [](const Value& data, std::optional<DType> dtype, Unused, Unused) { return tensor_of(data, dtype); });
+      [](const Value& data, std::optional<DType> dtype, Unused, bool requires_grad) {
+        const Tensor made = tensor_of(data, dtype);
+        return requires_grad ? call("aten::requires_grad_", made) : made;
+      });
   ops.composite("aten::as_tensor(Tensor|Scalar|t[] data, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
                 [](const Value& data, std::optional<DType> dtype, Unused) { return tensor_of(data, dtype); });
   ops.composite("aten::scalar_tensor(Scalar s, *, TensorOptions) -> Tensor",

@@ -96,6 +96,19 @@ Tensor index_with(const Tensor& x, const std::vector<Tensor>& indices) {
   return view(index_select(index.flat, index.dim, index.positions), index.result_sizes);
 }
 
+/// Where `mask` isn't set, the result is `filler`, and the indices may be out of range.
+Tensor masked_index(const Tensor& x, const Tensor& mask, std::vector<Tensor> indices, const Value& filler) {
+  Dims sizes = x.sizes();
+  for (int64_t d = 0; d < std::ssize(indices); ++d) {
+    if (!indices[d].defined()) continue;
+    const int64_t size = std::max<int64_t>(x.size(d), 1);
+    sizes[d] = size;
+    indices[d] = clamp(indices[d], -size, size - 1);
+  }
+  return call("aten::masked_fill", index_with(x.numel() == 0 ? full(sizes, filler, x.dtype()) : x, indices), ~mask,
+              filler);
+}
+
 Tensor take(const Tensor& x, const Tensor& index) {
   require_index_dtype(index);
   return index_with(flatten(x), {index});
@@ -119,6 +132,8 @@ void define_gathers(Definitions& ops) {
   ops.primitive("rush::ravel_index(Tensor[] indices, int[] size) -> Tensor", prepare_ravel_index);
   ops.composite("aten::index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
   ops.composite("aten::_unsafe_index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
+  ops.composite("aten::_unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] indices, Scalar fill) -> Tensor",
+                masked_index);
   ops.composite("aten::take(Tensor self, Tensor index) -> Tensor", take);
   ops.composite("aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor", take_along);
 }

@@ -66,6 +66,19 @@ void prepare_masked_scatter(Step& step, const Tensor& x, const Tensor& mask, con
   });
 }
 
+/// The first `count` coordinates, or as many rows of `filler` as are lacking. A sort finds them without ending a plan.
+Tensor nonzero_static(const Tensor& x, int64_t count, int64_t filler) {
+  check(count >= 0, "the size must not be negative, but it is {}", count);
+  const Tensor blank = cat({eq(flatten(x), 0), ones({count}, DType::Bool)});
+  const Tensor positions = narrow(call("aten::argsort", blank), 0, 0, count);
+  if (x.numel() == 0 || x.dim() == 0) return full({count, x.dim()}, filler, DType::Int64);
+  const auto row = [](const Dims& dims) { return Tensor::from(std::vector(dims.begin(), dims.end())); };
+  const Tensor coordinates =
+      call("aten::remainder", call("aten::floor_divide", unsqueeze(positions, 1), row(contiguous_strides(x.sizes()))),
+           row(x.sizes()));
+  return where(unsqueeze(index_select(blank, 0, positions), 1), filler, coordinates);
+}
+
 }  // namespace
 
 void define_masks(Definitions& ops) {
@@ -75,6 +88,7 @@ void define_masks(Definitions& ops) {
   ops.composite("aten::where(Tensor condition) -> Tensor[]", nonzero_by_dimension);
   ops.composite("aten::masked_select(Tensor self, Tensor mask) -> Tensor", masked_select);
   ops.primitive("aten::masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor", prepare_masked_scatter);
+  ops.composite("aten::nonzero_static(Tensor self, *, SymInt size, int fill_value=-1) -> Tensor", nonzero_static);
 }
 
 }  // namespace rush::ops

@@ -93,6 +93,16 @@ Tensor cartesian_product(const Tensors& axes) {
   return flatten(stack(meshgrid(axes, "ij"), -1), 0, -2);
 }
 
+/// Every choice of `count` elements, in the order of their positions.
+Tensor combinations(const Tensor& x, int64_t count, bool with_replacement) {
+  check(x.dim() == 1 && count >= 0, "the input {} must be a vector, and r = {} not negative", x.sizes(), count);
+  if (count == 0) return zeros({0}, x.dtype());
+  const Tensor all =
+      reshape(cartesian_product(Tensors(count, arange(x.numel()))), {Dims::filled(count, x.numel()).product(), count});
+  const Tensor rising = call("aten::all", ge(call("aten::diff", all), with_replacement ? 0 : 1), 1);
+  return call("aten::take", x, call("aten::index", all, Tensors{rising}));
+}
+
 }  // namespace
 
 void define_repeats(Definitions& ops) {
@@ -109,6 +119,7 @@ void define_repeats(Definitions& ops) {
   ops.composite("aten::broadcast_tensors(Tensor[] tensors) -> Tensor[]", broadcast_all);
   ops.composite("aten::meshgrid(Tensor[] tensors, *, str indexing='ij') -> Tensor[]", meshgrid);
   ops.composite("aten::cartesian_prod(Tensor[] tensors) -> Tensor", cartesian_product);
+  ops.composite("aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor", combinations);
 }
 
 }  // namespace rush::ops

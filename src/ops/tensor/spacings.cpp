@@ -5,6 +5,7 @@
 
 #include "ops/compute.h"
 #include "ops/define.h"
+#include "ops/math/element_functions.h"
 
 namespace rush::ops {
 namespace {
@@ -66,17 +67,6 @@ double cos_pi(double x) { return std::cos(std::numbers::pi * x); }
 
 Tensor hamming_window(int64_t length, bool periodic, double alpha, double beta, TensorOptions options) {
   return window(length, periodic, options, [=](double x) { return alpha + beta * cos_pi(x); });
-}
-
-/// The modified Bessel function I0, by its power series, whose terms are all positive.
-double bessel_i0(double x) {
-  double total = 1;
-  double term = 1;
-  for (int k = 1; term > total * 1e-17; ++k) {
-    term *= x * x / (4.0 * k * k);
-    total += term;
-  }
-  return total;
 }
 
 Tensor kaiser_window(int64_t length, bool periodic, double beta, TensorOptions options) {

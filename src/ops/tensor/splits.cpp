@@ -88,6 +88,7 @@ void define_splits(Definitions& ops) {
   ops.composite("aten::split_with_sizes(Tensor(a) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]", split_into);
   ops.composite("aten::chunk(Tensor(a) self, int chunks, int dim=0) -> Tensor(a)[]", chunk);
   ops.alias("aten::unsafe_split", "aten::split");
+  ops.alias("aten::unsafe_split_with_sizes", "aten::split_with_sizes");
   ops.alias("aten::unsafe_chunk", "aten::chunk");
   ops.composite("aten::unbind(Tensor(a) self, int dim=0) -> Tensor(a)[]", unbind);
 

@@ -73,6 +73,11 @@ void define_storages(Definitions& ops) {
                 [](const Tensor& x, const Dims& sizes, OptionalInt format) {
                   return call("aten::resize_", clone(x), sizes, kw("memory_format", format));
                 });
+  ops.composite("aten::set_(Tensor(a!) self, Tensor source) -> Tensor(a!)", [](const Tensor& x, const Tensor& source) {
+    require_same_dtype(x, source, "source");
+    call("rush::rebind", x, source);
+    return x;
+  });
 }
 
 }  // namespace rush::ops

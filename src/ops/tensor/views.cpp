@@ -110,10 +110,10 @@ Tensor unfold_dim(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
 
 void define_views(Definitions& ops) {
   ops.composite("aten::alias(Tensor(a) self) -> Tensor(a)", alias_of);
-  ops.alias("aten::detach", "aten::alias");
   ops.alias("prim::data", "aten::alias");
-  // There is one device, and conjugation and negation are never deferred.
-  for (const char* name : {"cpu", "cuda", "lift", "lift_fresh", "resolve_conj", "resolve_neg"}) {
+  // There is one device and one layout, and conjugation and negation are never deferred.
+  for (const char* name :
+       {"cpu", "cuda", "pin_memory", "to_dense", "lift", "lift_fresh", "resolve_conj", "resolve_neg"}) {
     ops.composite(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name), [](const Tensor& x) { return x; });
   }
 
@@ -151,6 +151,8 @@ void define_views(Definitions& ops) {
   ops.composite("aten::select(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", select_index);
   ops.composite("aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)", diagonal_of);
   ops.composite("aten::unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)", unfold_dim);
+  ops.composite("aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
+                diagonal_of);
 }
 
 }  // namespace rush::ops
