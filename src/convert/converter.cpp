@@ -4,7 +4,7 @@
 #include "base/context.h"
 #include "convert/plan_end.h"
 #include "core/storage.h"
-#include "ir/module_tree.h"
+#include "module/tree.h"
 
 namespace rush::convert {
 namespace {
@@ -23,19 +23,23 @@ Conversion Converter::convert(const ops::OperatorTable& operators, const Region&
   Conversion stop{.end = region.block.nodes.size()};
   while (stop.end > region.begin && !stop.failed) {
     Conversion attempt = Converter(operators, region).run(stop.end);
-    if (attempt.end < stop.end) {
-      stop = std::move(attempt);
-    } else if (attempt.guards.is_current()) {
+    if (!attempt.guards.is_current()) continue;
+    if (attempt.end == stop.end) {
+      if (!stop.reason.empty()) attempt.guards.add_obstacle(stop.guards, stop.needs_gradients);
       attempt.reason = std::move(stop.reason);
       attempt.obstacle = stop.obstacle;
       return attempt;
     }
+    stop = std::move(attempt);
   }
+  Guards obstacle;
+  obstacle.add_obstacle(stop.guards, stop.needs_gradients);
+  stop.guards = std::move(obstacle);
   return stop;
 }
 
 Converter::Converter(const ops::OperatorTable& operators, const Region& region)
-    : Interpreter(operators),
+    : Interpreter(operators, region.home),
       region_(region),
       importer_(region.restless),
       emitter_(importer_, trace_),
@@ -48,6 +52,7 @@ Conversion Converter::run(size_t end) {
   const ContextScope scope;
   context().recorder = &emitter_;
   context().observer = nullptr;
+  context().tracer = nullptr;
   size_t next = region_.begin;
   try {
     for (; next < end; ++next) {
@@ -63,7 +68,11 @@ Conversion Converter::run(size_t end) {
             .dataflow = std::move(dataflow),
             .effects = std::move(effects)};
   } catch (const PlanEnd& stop) {
-    return {.end = next, .reason = stop.reason, .obstacle = trace_.back()};
+    return {.end = next,
+            .needs_gradients = stop.for_gradients,
+            .reason = stop.reason,
+            .obstacle = trace_.back(),
+            .guards = std::move(importer_.guards())};
   } catch (const Error& error) {
     return {.end = next, .failed = true, .reason = error.what(), .obstacle = trace_.back()};
   }
@@ -79,6 +88,8 @@ void Converter::import_reads(const ir::Node& node) {
 }
 
 Value Converter::get_attr(const Value& object, const std::string& name) {
+  const nn::Module* module = nn::as_module(object);
+  if (module != nullptr && ir::Instance::find(object) == nullptr) return importer_.from_layer(*module, name);
   const ir::Instance& instance = ir::Instance::of(object);
   const std::optional<size_t> slot = instance.cls()->find_field(name);
   if (!slot) return constant(instance.attr(name));
@@ -100,6 +111,10 @@ void Converter::set_attr(const Value& object, const std::string& name, Value val
   const auto [position, is_new] = overlay_.emplace(Source{&instance, slot}, assigned_.size());
   if (is_new) assigned_.push_back({object, slot});
   assigned_[position->second].value = std::move(value);
+}
+
+Value Converter::call_foreign(nn::Module& module, std::string_view /*method*/, const Arguments& /*arguments*/) {
+  throw PlanEnd{module.type_name() + (module.has_hooks() ? " has a hook" : " runs its own code")};
 }
 
 void Converter::begin_trip(int64_t trip, int64_t most_trips) {
@@ -140,7 +155,7 @@ size_t Converter::recipe_for(const Value& value, Effects& effects, int depth) {
     } else if (!storage->is_weight()) {
       recipe = {Recipe::Kind::OutputView, value, emitter_.output_for(storage)};
     }
-  } else if (value.identity() != nullptr && ir::as_module(value) == nullptr && !importer_.is_outside(value)) {
+  } else if (value.identity() != nullptr && nn::as_module(value) == nullptr && !importer_.is_outside(value)) {
     recipe.kind = Recipe::Kind::Assembled;
     for (size_t i = 0; i < part_count(value); ++i) {
       if (value.is_dict()) recipe.parts.push_back(recipe_for(value.dict().entries()[i].first, effects, depth + 1));

@@ -20,15 +20,17 @@ struct Region {
   const interpret::Registers& registers;
   interpret::Site site;
   const std::set<Source>& restless;  ///< Values that have changed too often to be worth a plan each.
+  const ir::Executor* home = nullptr;
 };
 
-/// One that covers no nodes has no guards either, since leaving a node to the interpreter is always right.
+/// Leaving a node to the interpreter is always right, so one that covers no nodes guards only its obstacle.
 struct Conversion {
   size_t end = 0;  ///< The first node that isn't covered.
   /// Converting the node `end` threw an error, which interpreting it will report in its proper order.
   bool failed = false;
-  std::string reason;          ///< Why it stops short of the block's end, if it does.
-  interpret::Site obstacle{};  ///< Where that reason arose.
+  bool needs_gradients = false;  ///< The node `end` does.
+  std::string reason;            ///< Why it stops short of the block's end, if it does.
+  interpret::Site obstacle{};    ///< Where that reason arose.
   Guards guards;
   Dataflow dataflow;
   Effects effects;
@@ -58,6 +60,7 @@ class Converter final : interpret::Interpreter {
   Value constant(const Value& value) override { return importer_.from_code(value); }
   Value get_attr(const Value& object, const std::string& name) override;
   void set_attr(const Value& object, const std::string& name, Value value) override;
+  Value call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments) override;
   void begin_trip(int64_t trip, int64_t most_trips) override;
 
   const Region& region_;

@@ -1,17 +1,23 @@
 #include "convert/effects.h"
 
+#include "autograd/variable.h"
 #include "base/check.h"
 #include "base/context.h"
 #include "core/format.h"
+#include "core/view.h"
 
 namespace rush::convert {
 namespace {
 
-Tensor view_of(const Tensor& input, const Tensor& like) {
+Tensor view_of_input(const Tensor& input, const Tensor& like) {
   const int64_t start = input.offset() * size_of(input.dtype());
   check(start % size_of(like.dtype()) == 0, "a {} tensor at offset {} can't be viewed as {}", input.type(),
         input.offset(), like.dtype());
-  return {input.storage(), like.type(), start / size_of(like.dtype()) + like.offset()};
+  const Tensor view(input.storage(), like.type(), start / size_of(like.dtype()) + like.offset());
+  // A plan makes no view that needs gradients. Any other belongs to the input's family, unless it was detached.
+  if (like.variable()) return autograd::with_edge(view, {});
+  if (input.variable()) autograd::follow(input, view);
+  return view;
 }
 
 Value assemble(const Recipe& recipe, const std::vector<Value>& made) {
@@ -38,13 +44,13 @@ void Effects::apply(const Found& found, std::span<const std::shared_ptr<Storage>
   for (const Recipe& recipe : recipes) {
     switch (recipe.kind) {
       case Recipe::Kind::Fixed:
-        made.push_back(recipe.like);
+        made.push_back(recipe.like.is_object() ? nn::as_value(nn::as_module(recipe.like)->self()) : recipe.like);
         break;
       case Recipe::Kind::Found:
         made.push_back(*found[recipe.index]);
         break;
       case Recipe::Kind::InputView:
-        made.emplace_back(view_of(found[recipe.index]->tensor(), recipe.like.tensor()));
+        made.emplace_back(view_of_input(found[recipe.index]->tensor(), recipe.like.tensor()));
         break;
       case Recipe::Kind::OutputView:
         made.emplace_back(Tensor(outputs[recipe.index], recipe.like.tensor().type(), recipe.like.tensor().offset()));

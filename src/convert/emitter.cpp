@@ -43,11 +43,17 @@ Value Emitter::record(const ops::Operator& op, ops::Args args) {
   }
   std::vector<Value> translated;
   translated.reserve(args.size());
-  for (const Value& arg : args) translated.push_back(map_tensors(arg, [&](const Tensor& x) { return current(x); }));
+  for (const Value& arg : args) {
+    // An instruction outlives the call, and the model may go on to edit a list.
+    translated.push_back(
+        map_tensors(arg.is_list() ? List(arg.items()) : arg, [&](const Tensor& x) { return current(x); }));
+  }
   if (op.kind != Kind::Write) return apply(op, std::move(translated));
   write(args[0].tensor(), translated[1].tensor());
   return {};
 }
+
+void Emitter::refuse_gradients() { throw PlanEnd{"it needs gradients", true}; }
 
 const std::shared_ptr<Storage>& Emitter::contents_of(const std::shared_ptr<Storage>& storage) const {
   const auto found = written_.find(storage.get());

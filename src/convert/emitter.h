@@ -18,6 +18,7 @@ class Emitter final : public Recorder {
   Emitter(Importer& importer, const interpret::Trace& trace) : importer_(importer), trace_(trace) {}
 
   Value record(const ops::Operator& op, ops::Args args) override;
+  void refuse_gradients() override;
 
   /// Makes what a storage now holds an output of the dataflow, and returns that output's number.
   size_t output_for(const std::shared_ptr<Storage>& storage);

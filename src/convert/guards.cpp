@@ -40,10 +40,12 @@ bool passes(const Read& read, const Value& value, const Found& found) {
     case Read::Test::Weight:
       return value.is_tensor() && value.tensor().storage() == read.like.tensor().storage() &&
              value.tensor().offset() == read.like.tensor().offset() &&
-             value.tensor().type() == read.like.tensor().type();
+             value.tensor().type() == read.like.tensor().type() &&
+             value.tensor().requires_grad() == read.like.tensor().requires_grad();
     case Read::Test::Input:
       return value.is_tensor() && value.tensor().type() == read.like.tensor().type() &&
-             !value.tensor().storage()->is_weight();
+             !value.tensor().storage()->is_weight() &&
+             value.tensor().requires_grad() == read.like.tensor().requires_grad();
     case Read::Test::Shape:
       return same_shape(value, read.like);
     case Read::Test::Repeat:
@@ -80,9 +82,18 @@ const Value& part_of(const Value& whole, size_t index) {
   return whole.is_dict() ? whole.dict().entries()[index].second : whole.items()[index];
 }
 
+void Guards::add_obstacle(const Guards& longer, bool with_reads) {
+  std::ranges::copy_if(longer.watches, std::back_inserter(watches), &Watch::is_structural);
+  watched.insert(watched.end(), longer.watched.begin(), longer.watched.end());
+  pins = longer.pins;
+  if (!with_reads) return;
+  reads = longer.reads;
+  grad_enabled = longer.grad_enabled;
+}
+
 bool Guards::is_current() const {
-  return std::all_of(watches.begin(), watches.end(),
-                     [](const Watch& watch) { return *watch.counter == watch.version; });
+  return std::ranges::all_of(watches, [](const Watch& watch) { return *watch.counter == watch.version; }) &&
+         std::ranges::all_of(pins, [](const Pin& pin) { return pin.member.holds(pin.like); });
 }
 
 const Read* Guards::fetch(const interpret::Registers& registers, Found& found) const {
@@ -98,13 +109,14 @@ const Read* Guards::fetch(const interpret::Registers& registers, Found& found) c
 }
 
 bool Guards::hold(const interpret::Registers& registers, Found& found) const {
-  if (fetch(registers, found) != nullptr || (grad_enabled && context().grad_enabled != *grad_enabled)) return false;
+  if (grad_enabled && context().grad_enabled != *grad_enabled) return false;
+  if (!is_current() || fetch(registers, found) != nullptr) return false;
   for (const size_t target : written) {
     for (const size_t other : inputs) {
       if (other != target && overlap(found[target]->tensor(), found[other]->tensor())) return false;
     }
   }
-  return all_distinct(distinct, found) && is_current();
+  return all_distinct(distinct, found);
 }
 
 }  // namespace rush::convert

@@ -50,6 +50,13 @@ struct Guards {
   struct Watch {
     const uint64_t* counter;
     uint64_t version;
+    bool is_structural;  ///< It follows a module, or whether a weight is trained. So it bears on where plans end.
+  };
+
+  /// A member of a built-in layer, which C++ can assign unseen.
+  struct Pin {
+    nn::Member member;
+    Value like;
   };
 
   std::vector<Read> reads;
@@ -57,10 +64,15 @@ struct Guards {
   std::vector<size_t> written;   ///< The reads of inputs that are updated, which may overlap no other input.
   std::vector<size_t> distinct;  ///< Reads that found different things.
   std::vector<Watch> watches;
-  std::vector<Value> watched;  ///< Keeps the counters alive.
+  std::vector<std::shared_ptr<const void>> watched;  ///< Keeps the counters alive, but no module.
+  std::vector<Pin> pins;
   std::optional<bool> grad_enabled;
 
-  /// Whether nothing that was taken as fixed has changed. Once false, it stays false.
+  /// Takes on what else a longer conversion relied on when it had to stop, so that the plan is made again once the
+  /// obstacle may have gone. `reads` must be the first of that one's.
+  void add_obstacle(const Guards& longer, bool with_reads);
+
+  /// Whether nothing that was taken as fixed has changed. Nothing else may be asked unless it holds.
   bool is_current() const;
   /// Fetches the values in order, and returns the first read whose test fails, or null.
   const Read* fetch(const interpret::Registers& registers, Found& found) const;

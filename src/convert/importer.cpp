@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "autograd/variable.h"
 #include "base/context.h"
 #include "convert/plan_end.h"
 #include "core/layout.h"
 #include "core/overlap.h"
 #include "core/storage.h"
-#include "ir/module_tree.h"
+#include "module/tree.h"
 
 namespace rush::convert {
 namespace {
@@ -25,9 +26,10 @@ bool is_weight(const Tensor& tensor) {
   return storage.is_weight();
 }
 
-/// Whether a value is made of nothing but scalars, modules, weights and containers that have never changed.
+/// Whether a value is made of nothing but scalars, weights and containers that have never changed, or is a module.
 bool is_settled(const Value& value, int depth = 0) {
-  if (value.identity() == nullptr || ir::as_module(value) != nullptr) return true;
+  if (value.identity() == nullptr) return true;
+  if (nn::as_module(value) != nullptr) return depth == 0;
   if (value.is_tensor()) return is_weight(value.tensor());
   if (value.is_object() || depth == kDeepest) return false;
   if (!value.is_tuple() && (value.is_list() ? value.list().version() : value.dict().version()) != 0) return false;
@@ -39,7 +41,10 @@ bool is_settled(const Value& value, int depth = 0) {
 }
 
 /// A copy that stays as it is if the tensor is reshaped in place.
-Tensor snapshot(const Tensor& x) { return {x.storage(), x.type(), x.offset()}; }
+Tensor snapshot(const Tensor& x) {
+  const Tensor copy(x.storage(), x.type(), x.offset());
+  return x.requires_grad() ? autograd::with_edge(copy, {std::make_shared<autograd::Node>()}) : copy;
+}
 
 }  // namespace
 
@@ -54,14 +59,19 @@ Value Importer::from_register(ir::Register r, const Value& value) {
 Value Importer::from_module(const Value& module, size_t slot) {
   const ir::Instance& instance = ir::Instance::of(module);
   const Value& value = instance.slots()[slot];
-  if (!instance.is_state(slot) && is_settled(value)) {
-    watch(instance.version(), module);
-    return take_as_fixed(value);
-  }
+  if (!instance.is_state(slot) && is_settled(value)) return take_as_fixed(value);
   const Source source{&instance, slot};
   if (const auto known = state_.find(source); known != state_.end()) return known->second;
   return state_[source] =
              import(value, {.from = Read::From::Part, .parent = pin(module), .index = slot, .root = source}, 0);
+}
+
+Value Importer::from_layer(const nn::Module& layer, const std::string& name) {
+  const std::optional<nn::Member> member = nn::find_member(layer, name);
+  if (!member) return from_code(layer.attr(name));
+  const Value value = member->get();
+  guards_.pins.push_back({*member, nn::as_module(value) != nullptr ? nn::unowned(value) : value});
+  return from_code(value);
 }
 
 Value Importer::from_code(const Value& value) {
@@ -69,7 +79,8 @@ Value Importer::from_code(const Value& value) {
 }
 
 size_t Importer::pin(const Value& module) {
-  if (!read_of_real_.contains(module.identity())) import(module, {.from = Read::From::Pinned, .pinned = module}, 0);
+  if (!read_of_real_.contains(module.identity()))
+    import(module, {.from = Read::From::Pinned, .pinned = nn::unowned(module)}, 0);
   return read_of_real_.at(module.identity());
 }
 
@@ -85,10 +96,10 @@ Value Importer::import(const Value& value, Read read, int depth) {
     guards_.reads[number].like = std::move(like);
   };
 
-  if (value.identity() == nullptr || ir::as_module(value) != nullptr) {
-    expect(Read::Test::Equal, value);
+  if (value.identity() == nullptr || nn::as_module(value) != nullptr) {
     if (value.is_object()) read_of_real_.emplace(value.identity(), number);
-    return value;
+    expect(Read::Test::Equal, take_as_fixed(value));
+    return guards_.reads[number].like;
   }
   if (value.is_tensor() && is_weight(value.tensor())) {
     expect(Read::Test::Weight, snapshot(value.tensor()));
@@ -113,6 +124,7 @@ Value Importer::import(const Value& value, Read read, int depth) {
 Value Importer::import_tensor(const Tensor& tensor, size_t read) {
   for (const size_t target : guards_.written) require_separate(target, read);
   const Tensor twin(Storage::symbolic(extent(tensor.type()) * size_of(tensor.dtype())), tensor.type());
+  if (tensor.requires_grad()) autograd::start_family(twin, {std::make_shared<autograd::Node>()});
   input_of_storage_.emplace(twin.storage().get(), inputs_.size());
   guards_.inputs.push_back(read);
   return inputs_.emplace_back(twin);
@@ -140,19 +152,26 @@ Value Importer::import_parts(const Value& whole, size_t read, int depth) {
 }
 
 Value Importer::take_as_fixed(const Value& value) {
+  if (const nn::Module* module = nn::as_module(value)) {
+    watch(*module->version(), module->version(), /*is_structural=*/true);
+    return nn::unowned(value);
+  }
   if (value.is_tensor()) {
-    watch(value.tensor().storage()->version(), snapshot(value.tensor()));
+    const std::shared_ptr<Storage>& storage = value.tensor().storage();
+    watch(storage->version(), storage);
+    if (value.tensor().requires_grad()) watch(storage->retirements(), storage, /*is_structural=*/true);
   } else if (value.identity() != nullptr && !value.is_object() && fixed_.insert(value.identity()).second) {
-    if (!value.is_tuple()) watch(value.is_list() ? value.list().version() : value.dict().version(), value);
+    if (!value.is_tuple())
+      watch(value.is_list() ? value.list().version() : value.dict().version(), std::make_shared<Value>(value));
     for (size_t i = 0; i < part_count(value); ++i) take_as_fixed(part_of(value, i));
   }
   return value;
 }
 
-void Importer::watch(const uint64_t& counter, const Value& owner) {
+void Importer::watch(const uint64_t& counter, std::shared_ptr<const void> owner, bool is_structural) {
   if (!counters_.insert(&counter).second) return;
-  guards_.watches.push_back({&counter, counter});
-  guards_.watched.push_back(owner);
+  guards_.watches.push_back({&counter, counter, is_structural});
+  guards_.watched.push_back(std::move(owner));
 }
 
 std::optional<size_t> Importer::read_behind(const Value& value) const {

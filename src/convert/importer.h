@@ -11,7 +11,8 @@
 namespace rush::convert {
 
 /// Brings values from outside a region into its conversion, and guards each one. Scalars, modules and weights come in
-/// as themselves. Other tensors come in as symbolic *twins*, and containers and objects as twins of their parts.
+/// as themselves, though modules unowned, since they own the plans. Other tensors come in as symbolic *twins*, and
+/// containers and objects as twins of their parts.
 class Importer {
  public:
   /// Reading one of the `restless` sources ends the plan.
@@ -19,6 +20,8 @@ class Importer {
 
   Value from_register(ir::Register r, const Value& value);
   Value from_module(const Value& module, size_t slot);
+  /// For a module that is no Instance.
+  Value from_layer(const nn::Module& layer, const std::string& name);
   /// For what the code holds: constants and default arguments.
   Value from_code(const Value& value);
 
@@ -41,7 +44,7 @@ class Importer {
   Value import_tensor(const Tensor& tensor, size_t read);
   Value import_parts(const Value& whole, size_t read, int depth);
   Value take_as_fixed(const Value& value);
-  void watch(const uint64_t& counter, const Value& owner);
+  void watch(const uint64_t& counter, std::shared_ptr<const void> owner, bool is_structural = false);
   void require_separate(size_t a, size_t b) const;
 
   const std::set<Source>& restless_;

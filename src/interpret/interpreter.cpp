@@ -3,9 +3,12 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "core/format.h"
-#include "ir/module_tree.h"
+#include "core/packed.h"
+#include "module/tree.h"
 #include "ops/dispatch.h"
+#include "script/layer_code.h"
 
 namespace rush::interpret {
 namespace {
@@ -39,7 +42,7 @@ Value Interpreter::call(const ir::Function& function, std::vector<Value> argumen
   check(trace_.size() < kDeepestCall, "calls are nested more than {} deep", kDeepestCall);
   const ir::Graph& graph = function.graph();
   const bool is_method = arguments.size() > function.signature().parameters.size();
-  const ir::Instance* self = is_method ? ir::as_module(arguments[0]) : nullptr;
+  const nn::Module* self = is_method ? nn::as_module(arguments[0]) : nullptr;
   trace_.push_back({&function, self != nullptr || trace_.empty() ? self : trace_.back().module, nullptr});
   Registers registers(graph.register_count);
   Value result = std::move(run_block(graph.body, std::move(arguments), registers)[0]);
@@ -117,11 +120,32 @@ Value Interpreter::evaluate(const ir::Node& node, std::vector<Value> inputs) {
   }
 }
 
+/// Null if the method is not for this interpreter to run.
+const ir::Function* Interpreter::own_method(const Value& object, std::string_view name) const {
+  const nn::Module* module = nn::as_module(object);
+  if (module != nullptr && context().tracer != nullptr) return nullptr;
+  if (module != nullptr && nn::is_forward(name) && (module->has_hooks() || module->is_opaque())) return nullptr;
+  if (module != nullptr && ir::Instance::find(object) == nullptr) {
+    return module->has_method(name) ? &scripting::forward_of(*module) : nullptr;
+  }
+  const ir::Instance& instance = ir::Instance::of(object);
+  if (instance.executor && instance.executor.get() != home_) return nullptr;
+  const ir::Function* method = instance.find_method(name);
+  if (method == nullptr) fail("{} has no method '{}'", instance.type_name(), name);
+  return method;
+}
+
 Value Interpreter::call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node) {
-  const ir::Class& cls = *ir::Instance::of(inputs[0]).cls();
-  const ir::Function* method = cls.find_method(name);
-  check(method != nullptr, "{} has no method '{}'", unqualified(cls.name), name);
-  return invoke(*method, std::move(inputs), 1, node);
+  if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
+  if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, std::move(inputs), 1, node);
+  const size_t positional = inputs.size() - node.keywords.size();
+  Arguments arguments(std::vector(inputs.begin() + 1, inputs.begin() + positional));
+  for (size_t i = 0; i < node.keywords.size(); ++i) arguments.add(kw(node.keywords[i], inputs[positional + i]));
+  return call_foreign(*nn::as_module(inputs[0]), name, arguments);
+}
+
+Value Interpreter::call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments) {
+  return module.call(arguments, method);
 }
 
 /// Calls `function` with the node's inputs, of which the first `receivers` aren't in its signature.

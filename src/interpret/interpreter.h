@@ -33,8 +33,10 @@ class RegionRunner {
 /// overrides the few places where it touches anything that outlives the call.
 class Interpreter {
  public:
-  explicit Interpreter(const ops::OperatorTable& operators, RegionRunner* runner = nullptr)
-      : operators_(operators), runner_(runner) {}
+  /// The modules of an executor other than `home` are left to run themselves.
+  explicit Interpreter(const ops::OperatorTable& operators, const ir::Executor* home = nullptr,
+                       RegionRunner* runner = nullptr)
+      : operators_(operators), home_(home), runner_(runner) {}
   virtual ~Interpreter() = default;
 
   /// Takes one argument for each parameter, after `self` if it is a method.
@@ -53,6 +55,8 @@ class Interpreter {
   virtual Value constant(const Value& value) { return value; }
   virtual Value get_attr(const Value& object, const std::string& name);
   virtual void set_attr(const Value& object, const std::string& name, Value value);
+  /// Calls a module that has hooks, is hand-written, or belongs to another model.
+  virtual Value call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments);
   virtual void begin_trip(int64_t /*trip*/, int64_t /*most_trips*/) {}
 
   Trace trace_;
@@ -60,12 +64,14 @@ class Interpreter {
  private:
   Value evaluate(const ir::Node& node, std::vector<Value> inputs);
   Value invoke(const ir::Function& function, std::vector<Value> inputs, size_t receivers, const ir::Node& node);
+  const ir::Function* own_method(const Value& object, std::string_view name) const;
   Value call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node);
   std::vector<Value> run_block(const ir::Block& block, std::vector<Value> arguments, Registers& registers);
   std::vector<Value> run_loop(const ir::Block& body, std::vector<Value> inputs, Registers& registers);
   std::vector<Value> run_with(const ir::Node& node, const Value& manager, Registers& registers);
 
   const ops::OperatorTable& operators_;
+  const ir::Executor* home_;
   RegionRunner* runner_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "ir/module_tree.h"
+#include "module/tree.h"
 
 namespace rush::interpret {
 
@@ -11,15 +11,15 @@ std::string describe(const Site& site) {
   return fmt::format("{} ({}{})", site.function->qualified_name(), site.function->file(), line);
 }
 
-std::string module_path(const ir::Instance& root, const Site& site) {
+std::string module_path(const nn::Module& root, const Site& site) {
   std::string path;
-  for (const ir::NamedModule& entry : ir::module_tree(root)) {
-    if (entry.module == site.module) path = entry.path;
+  for (const auto& [candidate, module] : root.named_modules()) {
+    if (module.get() == site.module) path = candidate;
   }
-  return site.node != nullptr ? ir::join_path(path, site.node->module) : path;
+  return site.node != nullptr ? nn::join_path(path, site.node->module) : path;
 }
 
-void explain(Error& error, const ir::Instance& root, const Trace& trace) {
+void explain(Error& error, const nn::Module& root, const Trace& trace) {
   constexpr size_t kMostCalls = 12;
   if (trace.empty()) return;
   const std::string path = module_path(root, trace.back());

@@ -12,7 +12,7 @@ namespace rush::interpret {
 /// Where one call in progress has got to.
 struct Site {
   const ir::Function* function;
-  const ir::Instance* module;  ///< The nearest module among this call's `self` and its callers'.
+  const nn::Module* module;  ///< The nearest module among this call's `self` and its callers'.
   const ir::Node* node;
 };
 
@@ -23,9 +23,9 @@ using Trace = std::vector<Site>;
 std::string describe(const Site& site);
 
 /// The dotted path from `root` to the module that the innermost site belongs to.
-std::string module_path(const ir::Instance& root, const Site& site);
+std::string module_path(const nn::Module& root, const Site& site);
 
 /// Adds the module's path and the calls to an error's message.
-void explain(Error& error, const ir::Instance& root, const Trace& trace);
+void explain(Error& error, const nn::Module& root, const Trace& trace);
 
 }  // namespace rush::interpret

@@ -25,6 +25,9 @@ class Class {
  public:
   std::string name;  ///< Qualified.
   bool is_module = false;
+  bool is_flattened = false;  ///< Its methods hold the code of its submodules, which `Node::module` tells apart.
+  std::vector<std::string>
+      inlined;  ///< The paths of the submodules whose calls a trace had to write out in its methods.
   scripting::Library* library = nullptr;  ///< Defines the names in its fields' types, if it was read from source.
   std::map<std::string, Value, std::less<>> constants;  ///< The `Final` attributes.
   std::vector<const Function*> methods;

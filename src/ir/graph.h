@@ -60,6 +60,7 @@ struct Node {
 
   int line = 0;        ///< In its function's file.
   std::string module;  ///< The submodule that it came from, relative to `self`, where calls were flattened away.
+  std::string enters;  ///< There, the outermost submodule whose call begins with this node.
 
   // Worked out by `finish`.
   std::vector<Register> reads;     ///< Its inputs, and what its blocks use from outside them, once each.

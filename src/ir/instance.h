@@ -3,13 +3,30 @@
 #include <memory>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "ir/class.h"
-#include "rushlight/core/object.h"
+#include "rushlight/module/module.h"
 
 namespace rush::ir {
 
-/// An object of a Class, with one slot for each field. A slot starts as None.
-class Instance final : public Object, public std::enable_shared_from_this<Instance> {
+class Instance;
+
+/// What runs the modules of one model, and owns their code.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  virtual Value call(Instance& self, std::string_view method, const Arguments& arguments) = 0;
+  /// Keeps a function for as long as the rest of the code.
+  virtual const Function& adopt(std::shared_ptr<const Function> function) = 0;
+
+  std::atomic<bool> has_warned_of_mode{false};
+};
+
+nn::Arity arity_of(const Function& method);
+
+/// An object of a Class, with one slot for each field. A slot starts as None. It counts as a module if its class does.
+class Instance final : public nn::Module {
  public:
   explicit Instance(std::shared_ptr<const Class> cls);
 
@@ -17,12 +34,17 @@ class Instance final : public Object, public std::enable_shared_from_this<Instan
   static Instance& of(const Value& value);
   /// The same, but null if it holds anything else.
   static Instance* find(const Value& value);
+  std::shared_ptr<Instance> handle() { return std::static_pointer_cast<Instance>(shared_from_this()); }
 
   const std::shared_ptr<const Class>& cls() const { return cls_; }
-  const std::string& class_name() const override { return cls_->name; }
-  /// The fields, then the class constants.
-  std::vector<std::string> attribute_names() const override;
-  const Value& attr(std::string_view name) const override;
+  /// The method of that name. `forward` also answers for those of its forms that the class lacks.
+  const Function* find_method(std::string_view name) const;
+  /// Gives this instance a class of its own, with `method` added or in place of its namesake.
+  void set_method(const Function& method);
+  /// Likewise, with one more field.
+  void add_field(Field field, Value value);
+  /// Likewise, with any change that leaves the fields as they are.
+  void edit_class(FunctionRef<void(Class&)> edit);
 
   /// The slot of a field. The error for an unknown name lists the attributes that there are.
   size_t slot_of(std::string_view name) const;
@@ -32,13 +54,32 @@ class Instance final : public Object, public std::enable_shared_from_this<Instan
   /// Plans read a state slot afresh on each call. They take the others as fixed for as long as `version()` stands.
   bool is_state(size_t slot) const { return is_state_[slot]; }
   void mark_state(size_t slot);
-  const uint64_t& version() const { return version_; }
+
+  /// Null while the model is being loaded, and for an object that is no module.
+  std::shared_ptr<Executor> executor;
+
+  const std::string& class_name() const override { return cls_->name; }
+  bool is_module() const override { return cls_->is_module; }
+  /// The fields, then the class constants.
+  std::vector<std::string> attribute_names() const override;
+  Value attr(std::string_view path) const override;
+  void fields(nn::Fields& list) override;
+  bool has_method(std::string_view name) const override { return find_method(name) != nullptr; }
+  Value invoke(std::string_view method, const Arguments& arguments) override;
+  nn::Arity arity() const override;
+  bool is_training() const override;
+  std::string extra_repr() const override { return {}; }
 
  private:
+  std::shared_ptr<Module> copy() const override { return std::make_shared<Instance>(*this); }
+  void set_training(bool mode) override;
+  void assign(const nn::Member& member, const Value& value) override;
+  void find_uses(const std::string& path, nn::Uses& uses) override;
+  bool is_sealed() const override { return true; }
+
   std::shared_ptr<const Class> cls_;
   std::vector<Value> slots_;
   std::vector<bool> is_state_;
-  uint64_t version_ = 0;
 };
 
 }  // namespace rush::ir

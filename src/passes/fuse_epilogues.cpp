@@ -17,7 +17,8 @@ using convert::is_constant;
 bool is(const Instruction& instruction, std::string_view name) { return instruction.op->name() == name; }
 
 bool is_product(const Instruction& instruction) {
-  return (is(instruction, "rush::convolution") || is(instruction, "rush::linear")) &&
+  return (is(instruction, "rush::convolution") || is(instruction, "rush::linear") ||
+          is(instruction, "rush::dynamic_linear")) &&
          instruction.results[0].dtype() == DType::Float32;
 }
 
@@ -79,7 +80,7 @@ class Fusion {
   Tensor per_channel(const Value& operand) const {
     if (operand.is_none()) return {};
     const Tensor x = ops::as_tensor(operand, DType::Float32);
-    const int64_t channel = is(product_, "rush::linear") ? made_.dim() - 1 : 1;
+    const int64_t channel = is(product_, "rush::convolution") ? 1 : made_.dim() - 1;
     if (!is_constant(x) || x.numel() == 0) return {};
     std::optional<int64_t> stride;
     const Dims strides = broadcast_strides(x.type(), seen_.sizes());
@@ -113,26 +114,9 @@ class Fusion {
 }  // namespace
 
 void fuse_epilogues(Dataflow& dataflow) {
-  const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
-  auto views = views_by_buffer(dataflow);
-  std::unordered_map<const Storage*, Instruction*> products;  // By result, if one view is all that needs it.
-  for (Instruction& instruction : dataflow.instructions) {
-    for (size_t position = 0; position < instruction.args.size(); ++position) {
-      if (!instruction.args[position].is_tensor()) continue;
-      const auto found = products.find(instruction.args[position].tensor().storage().get());
-      if (found == products.end()) continue;
-      Instruction& product = *found->second;
-      if (!Fusion(product, instruction.args[position].tensor()).absorb(instruction, position)) continue;
-      // The product takes the consumer's place, where a residual is sure to be ready.
-      products.erase(found);
-      instruction = std::exchange(product, {});
-      break;
-    }
-    if (!is_product(instruction)) continue;
-    const Storage* buffer = instruction.results[0].storage().get();
-    if (views[buffer].size() == 1 && !escaping.contains(buffer)) products[buffer] = &instruction;
-  }
-  sweep(dataflow);
+  fuse_into_producers(dataflow, is_product, [](Instruction& product, const Instruction& consumer, size_t position) {
+    return Fusion(product, consumer.args[position].tensor()).absorb(consumer, position);
+  });
 }
 
 }  // namespace rush::passes

@@ -19,6 +19,9 @@ void merge_duplicates(Dataflow& dataflow);
 /// Folds batch norm, other per-channel scaling, a residual sum and an activation into the product before them.
 void fuse_epilogues(Dataflow& dataflow);
 
+/// Folds a sum and a function of each byte into the integer product before them.
+void fuse_requantization(Dataflow& dataflow);
+
 /// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
 /// images channels-last from one convolution to the next.
 void choose_layouts(Dataflow& dataflow);

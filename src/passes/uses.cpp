@@ -1,5 +1,7 @@
 #include "passes/uses.h"
 
+#include <utility>
+
 namespace rush::passes {
 
 std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dataflow) {
@@ -22,6 +24,30 @@ std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const co
 void sweep(convert::Dataflow& dataflow) {
   std::erase_if(dataflow.instructions,
                 [](const convert::Instruction& instruction) { return instruction.op == nullptr; });
+}
+
+void fuse_into_producers(convert::Dataflow& dataflow, FunctionRef<bool(const convert::Instruction&)> is_producer,
+                         Absorb absorb) {
+  const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
+  auto views = views_by_buffer(dataflow);
+  std::unordered_map<const Storage*, convert::Instruction*> products;  // By result, if one view is all that needs it.
+  for (convert::Instruction& instruction : dataflow.instructions) {
+    for (size_t position = 0; position < instruction.args.size(); ++position) {
+      if (!instruction.args[position].is_tensor()) continue;
+      const auto found = products.find(instruction.args[position].tensor().storage().get());
+      if (found == products.end()) continue;
+      convert::Instruction& product = *found->second;
+      if (!absorb(product, instruction, position)) continue;
+      // The product takes the consumer's place, where a residual is sure to be ready.
+      products.erase(found);
+      instruction = std::exchange(product, {});
+      break;
+    }
+    if (!is_producer(instruction)) continue;
+    const Storage* buffer = instruction.results[0].storage().get();
+    if (views[buffer].size() == 1 && !escaping.contains(buffer)) products[buffer] = &instruction;
+  }
+  sweep(dataflow);
 }
 
 }  // namespace rush::passes

@@ -15,7 +15,6 @@ using Slot = ops::Step::Slot;
 
 constexpr size_t kAbsolute = 0;
 constexpr size_t kArena = 1;
-constexpr size_t kFirstInput = 2;
 
 Plan::Address absolute(const void* pointer) { return {kAbsolute, reinterpret_cast<intptr_t>(pointer)}; }
 

@@ -21,6 +21,8 @@ class Plan {
     intptr_t offset = 0;
   };
 
+  static constexpr size_t kFirstInput = 2;
+
   struct Stage {
     ops::Step step;
     std::vector<Address> operands;  ///< One for each slot of the step.

@@ -1,9 +1,12 @@
 #include "runtime/plan_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
+#include "module/tree.h"
 #include "passes/passes.h"
+#include "rushlight/autograd/autograd.h"
 
 namespace rush::runtime {
 namespace {
@@ -22,7 +25,9 @@ std::shared_ptr<const Plan> PlanCache::plan_for(const ir::Block& block, size_t b
   if (std::shared_ptr<const Plan> plan = find(key, registers, found)) return plan;
 
   const std::set<convert::Source> restless = learn_from_miss(key, registers, found);
-  convert::Conversion conversion = convert::Converter::convert(operators_, {block, begin, registers, site, restless});
+  convert::Conversion conversion =
+      convert::Converter::convert(operators_, {block, begin, registers, site, restless, home_});
+  const NoGrad no_grad;  // The passes compute with weights.
   passes::optimise(conversion.dataflow);
   auto plan = std::make_shared<const Plan>(std::move(conversion), weights_);
   check(plan->conversion().guards.fetch(registers, found) == nullptr,
@@ -48,7 +53,7 @@ std::set<convert::Source> PlanCache::learn_from_miss(const Key& key, const inter
                                                      convert::Found& found) {
   const std::lock_guard lock(mutex_);
   Shelf& shelf = shelves_[key];
-  if (!shelf.entries.empty()) {
+  if (!shelf.entries.empty() && shelf.entries.front().plan->conversion().guards.is_current()) {
     // A new tensor shape is planned again however often it comes.
     const convert::Read* cause = shelf.entries.front().plan->conversion().guards.fetch(registers, found);
     if (cause != nullptr && cause->root && cause->test != convert::Read::Test::Input &&
@@ -62,8 +67,13 @@ std::set<convert::Source> PlanCache::learn_from_miss(const Key& key, const inter
 void PlanCache::keep(const Key& key, const std::shared_ptr<const Plan>& plan) {
   const std::lock_guard lock(mutex_);
   // Outdated plans go only now, so that the new one could take over their packed weights.
+  const auto is_outdated = [](const Entry& entry) { return !entry.plan->conversion().guards.is_current(); };
+  // Those of a module that was replaced would never be looked at again, and hold its weights.
+  if (const uint64_t now = nn::rearrangements(); std::exchange(rearrangements_seen_, now) != now) {
+    for (auto& [other, shelf] : shelves_) shelf.entries.remove_if(is_outdated);
+  }
   std::list<Entry>& entries = shelves_[key].entries;
-  entries.remove_if([](const Entry& entry) { return !entry.plan->conversion().guards.is_current(); });
+  entries.remove_if(is_outdated);
   if (entries.size() >= kMostPlansPerShelf) {
     entries.erase(std::min_element(entries.begin(), entries.end(),
                                    [](const Entry& a, const Entry& b) { return a.last_used < b.last_used; }));

@@ -15,7 +15,8 @@ namespace rush::runtime {
 /// A model's plans, by where they start, and the workspaces that run them. Any thread may use it.
 class PlanCache {
  public:
-  explicit PlanCache(const ops::OperatorTable& operators) : operators_(operators) {}
+  explicit PlanCache(const ops::OperatorTable& operators, const ir::Executor* home = nullptr)
+      : operators_(operators), home_(home) {}
 
   /// A plan for the nodes from `begin` on whose guards hold, made now if need be. `found` receives what they read. The
   /// plan may cover no nodes at all, and isn't kept if its conversion failed.
@@ -41,7 +42,7 @@ class PlanCache {
     std::set<convert::Source> restless;
   };
 
-  using Key = std::pair<const ir::Node*, const ir::Instance*>;
+  using Key = std::pair<const ir::Node*, const nn::Module*>;
 
   std::shared_ptr<const Plan> find(const Key& key, const interpret::Registers& registers, convert::Found& found);
   std::set<convert::Source> learn_from_miss(const Key& key, const interpret::Registers& registers,
@@ -49,9 +50,11 @@ class PlanCache {
   void keep(const Key& key, const std::shared_ptr<const Plan>& plan);
 
   const ops::OperatorTable& operators_;
+  const ir::Executor* home_;
   WeightCache weights_;
   std::shared_mutex mutex_;
   std::map<Key, Shelf> shelves_;
+  uint64_t rearrangements_seen_ = 0;
   std::atomic<int64_t> plans_made_{0};
   std::mutex workspaces_mutex_;
   std::vector<std::unique_ptr<Workspace>> workspaces_;

@@ -12,7 +12,7 @@ Runner::Progress Runner::run(const ir::Block& block, size_t begin, interpret::Re
   if (!conversion.failed) {
     plan->run(*workspace_, registers, trace, listener_ != nullptr ? seconds.data() : nullptr);
   }
-  if (listener_ != nullptr) listener_->ran(plan, trace.back(), seconds);
+  if (listener_ != nullptr) listener_->ran(plan, trace.back(), seconds, *workspace_);
   return conversion.failed ? Progress{begin, conversion.end + 1} : Progress{conversion.end};
 }
 

@@ -12,7 +12,7 @@ class PlanListener {
  public:
   /// `seconds` has one entry for each stage. A plan whose conversion failed is reported too.
   virtual void ran(const std::shared_ptr<const Plan>& plan, const interpret::Site& start,
-                   std::span<const double> seconds) = 0;
+                   std::span<const double> seconds, const Workspace& workspace) = 0;
 
  protected:
   ~PlanListener() = default;

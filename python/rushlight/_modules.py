@@ -1,0 +1,131 @@
+"""The methods of `Module` that are written in Python. Importing this module attaches them."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from . import _core
+from ._core import Module, Tensor
+from ._dtypes import find_dtype
+from ._errors import Error, UnsupportedError
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Parameters(list[Tensor]):
+    """A module's parameters. They remember the module, so that an optimizer can follow replacements."""
+
+    module: Module | None = None
+
+
+class IncompatibleKeys(NamedTuple):
+    """What a `load_state_dict` that isn't strict passed over."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def built_in_forward(self: Module, /, *args: Any, **kwargs: Any) -> Any:
+    """Run the layer, without its hooks."""
+    return self._forward(*args, **kwargs)
+
+
+def describe(cls: type) -> tuple[str, bool, int, int | None]:
+    """A subclass's name, whether it has a `forward` of its own, and the least and most arguments that this takes."""
+    name = f"{cls.__module__}.{cls.__name__}"
+    forward = getattr(cls, "forward", built_in_forward)
+    if forward is built_in_forward:
+        return name, False, 0, None
+    parameters = list(inspect.signature(forward).parameters.values())[1:]
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    least = sum(each.default is each.empty for each in named)
+    return name, True, least, len(named) if len(named) == len(parameters) else None
+
+
+def attach(function: F) -> F:
+    setattr(Module, function.__name__, function)
+    return function
+
+
+@attach
+def __init__(self: Module) -> None:
+    _core.start_module(self, "Module")
+
+
+@attach
+def __delattr__(self: Module, name: str) -> None:
+    if name in self.__dict__:
+        del self.__dict__[name]
+    else:
+        self._unregister(name)
+
+
+@attach
+def __deepcopy__(self: Module, memo: Any) -> Module:
+    return self.clone()
+
+
+@attach
+def parameters(self: Module, recurse: bool = True) -> Parameters:
+    found = Parameters(tensor for _, tensor in self.named_parameters(recurse))
+    found.module = self if recurse else None
+    return found
+
+
+@attach
+def buffers(self: Module, recurse: bool = True) -> list[Tensor]:
+    return [tensor for _, tensor in self.named_buffers(recurse)]
+
+
+@attach
+def children(self: Module) -> list[Module]:
+    return [child for _, child in self.named_children()]
+
+
+@attach
+def modules(self: Module) -> list[Module]:
+    return [module for _, module in self.named_modules()]
+
+
+@attach
+def eval(self: Module) -> Module:
+    return self.train(False)
+
+
+@attach
+def to(self: Module, target: Any) -> Module:
+    """Convert the floating-point parameters and buffers, in place. Every device is the CPU."""
+    if (dtype := find_dtype(target)) is not None:
+        self._convert(dtype)
+    elif str(target) != "cpu":
+        raise UnsupportedError(f"a module converts to a dtype, and lives on the CPU, so it can't go to {target!r}")
+    return self
+
+
+@attach
+def load_state_dict(self: Module, state_dict: Mapping[str, Any] | Path, strict: bool = True) -> IncompatibleKeys:
+    """Copy in the tensors of a dict or a file. If a key doesn't fit, list every fault and change nothing."""
+    source = state_dict if isinstance(state_dict, Mapping) else os.fsencode(state_dict)
+    return IncompatibleKeys(*self._load_state_dict(source, strict))
+
+
+@attach
+def save(self: Module, path: Path, extra_files: Mapping[str, str | bytes] | None = None) -> None:
+    """Write a TorchScript archive, with `extra_files` over the model's own. A failure leaves any earlier file whole."""
+    files = {}
+    for name, contents in (extra_files or {}).items():
+        if not isinstance(name, str) or not isinstance(contents, str | bytes):
+            raise Error(f"extra_files must map names to strings or bytes, but maps {name!r} to {type(contents)}")
+        files[name] = contents.encode() if isinstance(contents, str) else contents
+    self._save(os.fsencode(path), files)
+
+
+_MEMBERS = {
+    "add_module": Module.register_module,
+    "double": lambda self: to(self, "float64"),
+    "float": lambda self: to(self, "float32"),
+}
+for _name, _member in _MEMBERS.items():
+    setattr(Module, _name, _member)

@@ -1,0 +1,9 @@
+"""Modules, layers and losses, with the names of `torch.nn`."""
+
+from .._core import Module as Module
+from . import functional as functional
+from . import utils as utils
+from ._containers import *
+from ._functions import *
+from ._layers import *
+from ._losses import *

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "rushlight/module/module.h"
+
+namespace rush::nn {
+
+/// One of the two functions is set, until the hook is removed.
+struct HookHandle::Hook {
+  ForwardPreHook before;
+  ForwardHook after;
+
+  bool is_removed() const { return !before && !after; }
+};
+
+}  // namespace rush::nn

@@ -1,0 +1,33 @@
+#include "rushlight/nn/layer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/check.h"
+#include "core/conform.h"
+#include "interpret/interpreter.h"
+#include "module/tree.h"
+#include "ops/dispatch.h"
+#include "script/layer_code.h"
+
+namespace rush::nn::detail {
+
+Value Coded::invoke(std::string_view method, const Arguments& arguments) {
+  if (!has_method(method)) fail("{} has no method '{}'", type_name(), is_forward(method) ? "forward" : method);
+  const ir::Function& forward = scripting::forward_of(*this);
+  interpret::Interpreter interpreter(ops::OperatorTable::builtin());
+  return interpreter.call(forward, conform_arguments(as_value(self()), forward.signature(), arguments));
+}
+
+Arity Coded::arity() const { return has_method("forward") ? ir::arity_of(scripting::forward_of(*this)) : Arity(); }
+
+std::string Coded::returning(std::string_view expression, std::string_view statements) {
+  return fmt::format("def forward(self, input: Tensor) -> Tensor:\n{}  return {}", statements, expression);
+}
+
+Parameter uniform_parameter(const Dims& sizes, int64_t fan_in) {
+  const double bound = fan_in > 0 ? 1 / std::sqrt(fan_in) : 0;
+  return ops::call("aten::uniform", ops::call("aten::empty", sizes), -bound, bound);
+}
+
+}  // namespace rush::nn::detail

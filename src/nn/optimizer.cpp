@@ -1,0 +1,207 @@
+// What all optimizers share: groups, state and clipping.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "base/check.h"
+#include "base/settings.h"
+#include "core/format.h"
+#include "ops/dispatch.h"
+#include "ops/promotion.h"
+#include "rushlight/autograd/autograd.h"
+#include "rushlight/nn/optim.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush::optim {
+namespace {
+
+std::function<std::vector<Tensor>()> source_of(const nn::Parameters& given) {
+  const bool is_whole =
+      given.module && std::ranges::equal(given, given.module->parameters(), {}, &Tensor::identity, &Tensor::identity);
+  return is_whole ? Group(given.module).parameters : Group(std::vector<Tensor>(given)).parameters;
+}
+
+Tensor as_computed(const Tensor& x) { return contiguous(to(x, ops::compute_dtype(x.dtype()))); }
+
+void require_valid(const Dict& settings) {
+  for (const auto& [name, value] : settings.entries()) {
+    if (value.is_number() && !(value.to_float() >= 0)) fail("the setting {} can't be {}", repr(name), repr(value));
+  }
+}
+
+}  // namespace
+
+Group::Group(const nn::Ref<>& module, Dict settings)
+    : parameters([module] { return module->parameters(); }), settings(std::move(settings)) {}
+Group::Group(const nn::Slot& slot, Dict settings)
+    : parameters([slot] { return slot.current()->parameters(); }), settings(std::move(settings)) {}
+Group::Group(const nn::Parameters& parameters, Dict settings)
+    : parameters(source_of(parameters)), settings(std::move(settings)) {}
+Group::Group(const std::vector<Tensor>& tensors, Dict settings)
+    : parameters([tensors] { return tensors; }), settings(std::move(settings)) {}
+
+Optimizer::Optimizer(const std::vector<Group>& groups, Dict defaults) : defaults_(std::move(defaults)) {
+  for (const Group& group : groups) add_param_group(group);
+}
+
+void Optimizer::add_param_group(Group group) {
+  const Dict settings(defaults_.entries());
+  for (const auto& [name, value] : group.settings.entries()) {
+    if (!equal(name, "initial_lr")) defaults_.at(name);
+    settings.set(name, value);
+  }
+  require_valid(settings);
+  for (const Tensor& x : group.parameters())
+    check(x.is_leaf(), "a {} tensor that was computed from others can't be optimised", x.type());
+  group.settings = settings;
+  groups_.push_back(std::move(group));
+}
+
+/// Also forgets the state of parameters that have gone.
+std::vector<std::vector<Tensor>> Optimizer::current_parameters() {
+  std::vector<std::vector<Tensor>> lists;
+  std::set<const void*> seen;
+  for (const Group& group : groups_) {
+    std::erase_if(lists.emplace_back(group.parameters()),
+                  [&](const Tensor& x) { return !seen.insert(x.identity()).second; });
+  }
+  std::erase_if(states_, [&](const auto& entry) { return !seen.contains(entry.first); });
+  return lists;
+}
+
+void Optimizer::step() {
+  const NoGrad no_grad;
+  const SharedThreads threads;
+  const std::vector<std::vector<Tensor>> lists = current_parameters();
+  for (size_t i = 0; i < lists.size(); ++i) {
+    require_valid(groups_[i].settings);
+    for (const Tensor& x : lists[i])
+      check<UnsupportedError>(!x.grad().defined() || is_floating(x.dtype()), "a {} parameter can't be optimised",
+                              x.type());
+  }
+  for (size_t i = 0; i < lists.size(); ++i) {
+    for (const Tensor& parameter : lists[i]) {
+      if (!parameter.grad().defined()) continue;
+      const Tensor working = as_computed(parameter);
+      update(working, as_computed(parameter.grad()), groups_[i].settings,
+             states_.try_emplace(parameter.identity(), parameter, Dict()).first->second.second);
+      copy_(parameter, working);
+    }
+  }
+}
+
+void Optimizer::zero_grad() {
+  for (const std::vector<Tensor>& list : current_parameters()) {
+    for (const Tensor& parameter : list) parameter.set_grad({});
+  }
+}
+
+Dict Optimizer::state_dict() {
+  const Dict states;
+  const List records;
+  int64_t number = 0;
+  for (const std::vector<Tensor>& list : current_parameters()) {
+    const Dict record(groups_[records.items().size()].settings.entries());
+    record.set("params", Dims::range(number + list.size()).slice(number));
+    records.edit().emplace_back(record);
+    for (const Tensor& parameter : list) {
+      if (const auto found = states_.find(parameter.identity()); found != states_.end())
+        states.set(number, Dict(found->second.second.entries()));
+      ++number;
+    }
+  }
+  return {{"state", states}, {"param_groups", records}};
+}
+
+void Optimizer::load_state_dict(const Value& saved) {
+  const std::vector<std::vector<Tensor>> lists = current_parameters();
+  const std::vector<Value>& records = saved["param_groups"].items();
+  check(records.size() == lists.size(), "the saved state has {} groups, but the optimizer has {}", records.size(),
+        lists.size());
+  decltype(states_) states;
+  for (size_t i = 0; i < lists.size(); ++i) {
+    const std::vector<Value>& numbers = records[i]["params"].items();
+    check(numbers.size() == lists[i].size(), "group {} was saved with {} parameters, but has {}", i, numbers.size(),
+          lists[i].size());
+    for (const auto& [name, value] : defaults_.entries()) records[i].dict().at(name);
+    for (size_t j = 0; j < numbers.size(); ++j) {
+      const Value* state = saved["state"].dict().find(numbers[j]);
+      if (state == nullptr) continue;
+      const Tensor& parameter = lists[i][j];
+      const Dict& own = states.try_emplace(parameter.identity(), parameter, Dict()).first->second.second;
+      for (const auto& [name, value] : state->dict().entries()) {
+        if (!value.is_tensor()) continue;
+        const bool is_count = equal(name, "step");
+        if (!is_count && value.tensor().sizes() != parameter.sizes()) {
+          fail("the saved {} of parameter {} is {}, but the parameter is {}", repr(name), repr(numbers[j]),
+               value.tensor().type(), parameter.type());
+        }
+        own.set(name, value.tensor().dense_copy(is_count ? DType::Float32 : ops::compute_dtype(parameter.dtype())));
+      }
+    }
+  }
+  states_ = std::move(states);
+  for (size_t i = 0; i < lists.size(); ++i) {
+    for (const auto& [name, value] : records[i].dict().entries()) {
+      if (defaults_.find(name) != nullptr || equal(name, "initial_lr")) groups_[i].settings.set(name, value);
+    }
+  }
+}
+
+Schedule::Schedule(Optimizer& optimizer, Factor factor, int64_t steps)
+    : optimizer_(optimizer), factor_(std::move(factor)), steps_(steps) {
+  apply();
+}
+
+void Schedule::step() {
+  ++steps_;
+  apply();
+}
+
+void Schedule::apply() const {
+  for (const Group& group : optimizer_.param_groups()) {
+    if (group.settings.find("initial_lr") == nullptr) group.settings.set("initial_lr", group.settings.at("lr"));
+    group.settings.set("lr", group.settings.at("initial_lr").to_float() * factor_(steps_));
+  }
+}
+
+Schedule::Factor step_decay(int64_t step_size, double gamma) {
+  check(step_size > 0, "the step size must be positive, but it is {}", step_size);
+  return [=](int64_t steps) { return std::pow(gamma, (steps - steps % step_size) / static_cast<double>(step_size)); };
+}
+
+Schedule::Factor cosine_decay(int64_t total_steps) {
+  check(total_steps > 0, "the number of steps must be positive, but it is {}", total_steps);
+  return [=](int64_t steps) { return (1 + std::cos(std::numbers::pi * steps / total_steps)) / 2; };
+}
+
+Schedule::Factor linear_ramp(int64_t total_steps, double start, double end) {
+  check(total_steps > 0, "the number of steps must be positive, but it is {}", total_steps);
+  return [=](int64_t steps) { return start + (end - start) * std::min(steps, total_steps) / total_steps; };
+}
+
+double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type) {
+  const NoGrad no_grad;
+  std::vector<double> norms;
+  for (const Tensor& x : parameters) {
+    if (x.grad().defined()) norms.push_back(ops::call("aten::linalg_vector_norm", x.grad(), norm_type).item<double>());
+  }
+  if (norms.empty()) return 0;
+  const auto total = ops::call("aten::linalg_vector_norm", Tensor::from(norms), norm_type).item<double>();
+  const double factor = max_norm / (total + 1e-6);
+  for (const Tensor& x : parameters) {
+    if (x.grad().defined() && !(factor >= 1)) ops::call("aten::mul_", x.grad(), factor);
+  }
+  return total;
+}
+
+void clip_grad_value_(const std::vector<Tensor>& parameters, double bound) {
+  const NoGrad no_grad;
+  for (const Tensor& x : parameters) {
+    if (x.grad().defined()) ops::call("aten::clamp_", x.grad(), -bound, bound);
+  }
+}
+
+}  // namespace rush::optim
