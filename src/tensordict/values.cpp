@@ -1,0 +1,277 @@
+// Operations on the values of the tensors.
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "core/layout.h"
+#include "ops/dispatch.h"
+#include "ops/observed.h"
+#include "ops/promotion.h"
+#include "rushlight/ops/call.h"
+#include "rushlight/ops/functions.h"
+#include "tensordict/alignment.h"
+#include "tensordict/changes.h"
+
+namespace rush {
+namespace {
+
+using tensordict::Alignment;
+using tensordict::Item;
+
+/// Calls a function once for each distinct tuple of tensors, so that what is one tensor stays one.
+class OncePerTuple {
+ public:
+  explicit OncePerTuple(const TensorDict::Function& function) : function_(function) {}
+
+  Tensor operator()(const std::vector<Item>& items) {
+    std::vector<Tensor> tensors;
+    std::vector<const void*> identities;
+    for (const Item& item : items) {
+      check(item.is_tensor(), "it is a tensor in some of the operands, but not in all");
+      identities.push_back(tensors.emplace_back(item.tensor).identity());
+    }
+    const auto [known, is_new] = results_.try_emplace(std::move(identities), tensors, Tensor());
+    return is_new ? known->second.second = function_(tensors) : known->second.second;
+  }
+
+ private:
+  const TensorDict::Function& function_;
+  std::map<std::vector<const void*>, std::pair<std::vector<Tensor>, Tensor>>
+      results_;  // With the arguments kept alive.
+};
+
+Alignment align(const TensorDict& first, std::span<const TensorDict> others) {
+  std::vector<TensorDict> operands = {first};
+  operands.insert(operands.end(), others.begin(), others.end());
+  return Alignment(operands);
+}
+
+TensorDict map_tensors(const TensorDict& dict, FunctionRef<Tensor(const Tensor&)> function) {
+  const Alignment all(dict);
+  return all.rebuild(dict.batch_size(), [&](size_t leaf) {
+    Item item = all.item(leaf);
+    if (item.is_tensor()) item.tensor = function(item.tensor);
+    return item;
+  });
+}
+
+/// Leaves are many and small, so the way through the operator table would cost more than the copying.
+Tensor copy_of(const Tensor& x) {
+  if (ops::calls_are_observed() || ops::has_history(x) || !x.is_contiguous() || x.numel() == 0) return clone(x);
+  Tensor copy = Tensor::empty(x.type());
+  std::memcpy(copy.mutable_bytes(), x.bytes(), x.numel() * size_of(x.dtype()));
+  return copy;
+}
+
+/// One operator between the leaves of a dict and a second operand.
+struct Combination {
+  Combination(const TensorDict& dict, std::string_view name, const Value& other, bool reversed) : self(dict) {
+    if (std::optional<TensorDict> given = TensorDict::held_by(other)) {
+      if (!other.is_dict() && given->batch_size() != self.batch_size() && given->batch_dims() > 0 &&
+          self.batch_dims() > 0) {
+        const Dims batch = broadcast_sizes(self.batch_size(), given->batch_size());
+        if (batch != self.batch_size()) self = self.expand(batch);
+        given = given->expand(batch);
+      }
+      others.push_back(*std::move(given));
+    } else if (!other.is_number() && !other.is_tensor()) {
+      fail("a TensorDict can't be combined with {}", describe(other));
+    }
+    function = [name, other, reversed, batch = self.batch_size()](std::span<const Tensor> x) {
+      Value operand = x.size() > 1 ? x[1] : other;
+      if (x.size() == 1 && other.is_tensor() && other.tensor().dim() > 0 && !batch.empty()) {
+        operand = reshape(expand(other.tensor(), batch), batch + Dims::filled(x[0].dim() - batch.size(), 1));
+      }
+      if (!reversed) return call_operator(name, Arguments::of(x[0], operand)).tensor();
+      return call_operator(name, Arguments::of(ops::as_tensor(operand, ops::result_type({x[0], operand})), x[0]))
+          .tensor();
+    };
+  }
+
+  TensorDict self;
+  std::vector<TensorDict> others;
+  TensorDict::Function function;
+};
+
+Tensor equal_values(const std::vector<Item>& items) {
+  const tensordict::Joinable both(items);
+  const std::vector<int64_t> a = both.tensors[0].to_vector<int64_t>();
+  const std::vector<int64_t> b = expand(both.tensors[1], both.tensors[0].sizes()).to_vector<int64_t>();
+  std::vector<bool> same(a.size());
+  for (size_t i = 0; i < a.size(); ++i) same[i] = equal((*both.palette)[a[i]], (*both.palette)[b[i]]);
+  return Tensor::from(same, both.tensors[0].sizes());
+}
+
+bool every_tensor(const TensorDict& dict, FunctionRef<bool(const Tensor&)> test) {
+  const Alignment all(dict);
+  for (size_t leaf = 0; leaf < all.leaf_count(); ++leaf) {
+    if (const Item item = all.item(leaf); item.is_tensor() && !test(item.tensor)) return false;
+  }
+  return true;
+}
+
+std::pair<double, double> default_tolerances(DType dtype) {
+  const DType real = ops::real_dtype(dtype);
+  if (!is_floating(real)) return {0, 0};
+  if (real == DType::Float64) return {1e-7, 1e-7};
+  return {real == DType::Float32 ? 1.3e-6 : real == DType::Float16 ? 1e-3 : 1.6e-2, 1e-5};
+}
+
+void require_close(const std::vector<Item>& items, const Closeness& closeness) {
+  const auto& [a, b] = std::tie(items[0].tensor, items[1].tensor);
+  check(items[0].is_tensor() == items[1].is_tensor(), "it is a tensor in only one of the two");
+  if (!items[0].is_tensor()) {
+    if (!equal(items[0].value(), items[1].value()))
+      fail("{} is not {}", repr(items[0].value()), repr(items[1].value()));
+    return;
+  }
+  check(a.sizes() == b.sizes() && a.dtype() == b.dtype(), "a {} tensor is not a {} one", a.type(), b.type());
+  const auto [rtol, atol] = default_tolerances(a.dtype());
+  const Tensor near = ops::call("aten::isclose", a, b, closeness.rtol.value_or(rtol), closeness.atol.value_or(atol),
+                                closeness.equal_nan);
+  const auto far = sum(~near).item<int64_t>();
+  if (far > 0)
+    fail("{} of {} elements differ, by up to {}", far, a.numel(),
+         ops::call("aten::max", abs(to(a, DType::Complex128) - b)).item<double>());
+}
+
+}  // namespace
+
+TensorDict TensorDict::apply(const Function& function, std::span<const TensorDict> others,
+                             const std::optional<Dims>& batch_size) const {
+  const Alignment all = align(*this, others);
+  const Dims& batch = batch_size ? *batch_size : node_->batch;
+  OncePerTuple once(function);
+  return all.rebuild(batch, [&](size_t leaf) {
+    const Dims own = batch + all.node(all.site_of(leaf)).batch_size().slice(batch_dims());
+    const std::vector<Item> items = all.items(leaf);
+    if (items[0].palette) return batch == node_->batch ? items[0] : Item::uniform(items[0].value(), own);
+    Item result(once(items));
+    if (result.exists()) require_batch(result, own);
+    return result;
+  });
+}
+
+const TensorDict& TensorDict::apply_(const Function& function, std::span<const TensorDict> others) const {
+  const Alignment all = align(*this, others);
+  OncePerTuple once(function);
+  tensordict::Changes changes;
+  all.for_each_leaf([&](size_t leaf) {
+    const std::vector<Item> items = all.items(leaf);
+    if (!items[0].is_tensor()) return;
+    const Item result(once(items));
+    // What gives its argument back has written it, unless that was a lazy node's copy.
+    const TensorDict& owner = all.node(all.site_of(leaf));
+    if (result.exists() && (owner.node_->lazy || result.tensor.identity() != items[0].tensor.identity()))
+      changes.write(owner, all.key(leaf), result);
+  });
+  changes.commit();
+  return *this;
+}
+
+TensorDict TensorDict::combine(std::string_view name, const Value& other, bool reversed) const {
+  const Combination how(*this, name, other, reversed);
+  if (name != "aten::eq" && name != "aten::ne") return how.self.apply(how.function, how.others);
+  const Alignment all = align(how.self, how.others);
+  OncePerTuple once(how.function);
+  return all.rebuild(how.self.batch_size(), [&](size_t leaf) {
+    std::vector<Item> items = all.items(leaf);
+    if (items[0].is_tensor()) return Item(once(items));
+    if (items.size() == 1) items.push_back(Item::uniform(other, {}));
+    return Item(name == "aten::eq" ? equal_values(items) : ~equal_values(items));
+  });
+}
+
+const TensorDict& TensorDict::combine_(std::string_view name, const Value& other) const {
+  const Combination how(*this, name, other, false);
+  check(how.self.batch_size() == batch_size(), "the result's batch size {} isn't {}", how.self.batch_size(),
+        batch_size());
+  const auto checked = [&](std::span<const Tensor> x) {
+    Tensor result = how.function(x);
+    check(ops::can_cast(result.dtype(), x[0].dtype()), "the result is {}, but the tensor is {}", result.dtype(),
+          x[0].dtype());
+    return result;
+  };
+  return apply_(checked, how.others);
+}
+
+TensorDict TensorDict::clone(bool recurse) const {
+  if (node_->lazy && !node_->lazy->indices) {
+    std::vector<TensorDict> members = node_->lazy->bases;
+    for (TensorDict& member : members) member = member.clone(recurse);
+    return lazy_stack(members, node_->lazy->dim);
+  }
+  return recurse ? to_tensordict() : map_tensors(*this, [](const Tensor& x) { return x; });
+}
+
+TensorDict TensorDict::to_tensordict() const { return map_tensors(*this, copy_of); }
+TensorDict TensorDict::contiguous() const { return map_tensors(*this, rush::contiguous); }
+
+bool TensorDict::is_contiguous() const {
+  return std::ranges::none_of(tensordict::Node::reachable({node_}),
+                              [](const auto* node) { return node->lazy != nullptr; }) &&
+         every_tensor(*this, [](const Tensor& x) { return x.is_contiguous(); });
+}
+
+TensorDict TensorDict::to(DType dtype) const {
+  return map_tensors(*this, [&](const Tensor& x) { return rush::to(x, dtype); });
+}
+
+const TensorDict& TensorDict::zero_() const {
+  index_put_({}, false);
+  return *this;
+}
+
+const TensorDict& TensorDict::fill_(const NestedKey& key, const Value& number) const {
+  return set_(key, number.is_float() ? Value(full({}, number, DType::Float64)) : number);
+}
+
+bool TensorDict::all() const {
+  return every_tensor(*this, [](const Tensor& x) { return ops::call("aten::all", x).item<bool>(); });
+}
+
+bool TensorDict::any() const {
+  return !every_tensor(*this, [](const Tensor& x) { return !ops::call("aten::any", x).item<bool>(); });
+}
+
+TensorDict TensorDict::reduce(std::string_view name, std::optional<int64_t> dim, bool keepdim) const {
+  if (!dim) {
+    const TensorDict flat = map_tensors(*this, [](const Tensor& x) { return x; });
+    for (tensordict::Node* node : tensordict::Node::reachable({flat.node_})) {
+      node->batch = {};
+      for (Item& item : node->items) {
+        if (item.palette) item = Item::uniform(item.value(), {});
+      }
+    }
+    return flat.apply([&](std::span<const Tensor> x) { return call_operator(name, Arguments::of(x[0])).tensor(); });
+  }
+  check(*dim >= -batch_dims() && *dim < batch_dims(), "the batch size {} has no dimension {}", batch_size(), *dim);
+  const int64_t along = wrap_dim(*dim, batch_dims());
+  Dims batch = batch_size().with(along, 1);
+  if (!keepdim) batch.erase(along);
+  const auto each = [&](std::span<const Tensor> x) {
+    return call_operator(name, Arguments::of(x[0], kw("dim", along), kw("keepdim", keepdim))).tensor();
+  };
+  return apply(each, {}, batch);
+}
+
+void assert_close(const TensorDict& actual, const TensorDict& expected, const Closeness& closeness) {
+  const Alignment both = align(actual, std::span(&expected, 1));
+  for (size_t site = 0; site < both.sites().size(); ++site) {
+    const Dims& own = both.node(site).batch_size();
+    const Dims& wanted = both.node(site, 1).batch_size();
+    if (own != wanted) fail("the batch size {} is not {}, at {}", own, wanted, to_string(both.path_of_site(site)));
+  }
+  if (closeness.same_cycles) {
+    // With the same loops, walking the two in step pairs each dict of a cycle with just one other.
+    const auto on_cycles = [](const Alignment& all) { return std::ranges::count(all.cyclic_sites(), true); };
+    check(on_cycles(both) == on_cycles(Alignment(actual)) && on_cycles(both) == on_cycles(Alignment(expected)),
+          "the two have different cycles");
+  }
+  both.for_each_leaf([&](size_t leaf) { require_close(both.items(leaf), closeness); });
+}
+
+}  // namespace rush
