@@ -97,7 +97,7 @@ ModelFile read_torchscript(const std::shared_ptr<const io::TorchArchive>& archiv
   hold_weights(root);
 
   ModelFile model = {
-      .code = library, .root = ir::Instance::of(root).shared_from_this(), .extra_files = archive->read_all("extra/")};
+      .code = library, .root = ir::Instance::of(root).handle(), .extra_files = archive->read_all("extra/")};
   model.example_inputs = [archive, library](const std::string& method) -> std::optional<std::vector<Value>> {
     if (!archive->has("traced_inputs.pkl")) return std::nullopt;
     ObjectMaker plain_objects(*library, nullptr);

@@ -1,10 +1,12 @@
 #include "io/json.h"
 
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>  // Slow to compile, so only this file includes it.
 #include <vector>
 
 #include "base/check.h"
+#include "core/format.h"
 #include "io/bounds.h"
 
 namespace rush::io {
@@ -66,6 +68,21 @@ class ValueBuilder {
   Value result_;
 };
 
+std::string json_of(const Value& value, int depth) {
+  check<UnsupportedError>(depth < kMaxNesting, "it is nested more than {} deep", kMaxNesting);
+  if (value.is_none()) return "null";
+  if (value.is_bool()) return value.to_bool() ? "true" : "false";
+  if (value.is_int() || (value.is_float() && std::isfinite(value.to_float()))) return repr(value);
+  if (value.is_string()) return quote_json(value.string());
+  const auto inner = [depth](const Value& item) { return json_of(item, depth + 1); };
+  if (value.is_list() || value.is_tuple()) return "[" + join(value.items(), inner) + "]";
+  if (!value.is_dict()) fail<UnsupportedError>("JSON can't hold {}", describe(value));
+  const auto member = [&](const Dict::Entry& entry) {
+    return quote_json(entry.first.string()) + ": " + inner(entry.second);
+  };
+  return "{" + join(value.dict().entries(), member) + "}";
+}
+
 }  // namespace
 
 Value parse_json(std::string_view text, std::string_view what) {
@@ -73,6 +90,8 @@ Value parse_json(std::string_view text, std::string_view what) {
   nlohmann::json::sax_parse(text.begin(), text.end(), &builder);
   return builder.result();
 }
+
+std::string to_json(const Value& value) { return json_of(value, 0); }
 
 std::string quote_json(std::string_view text) {
   std::string quoted = "\"";

@@ -3,26 +3,18 @@
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "core/packed.h"
+#include "core/quantization.h"
 #include "io/bounds.h"
 #include "io/pickle_globals.h"
+#include "io/pickle_opcodes.h"
+#include "io/quantized_state.h"
 
 namespace rush::io {
 namespace {
-
-// clang-format off
-/// Named as in Python's pickletools.
-enum class Op : uint8_t {
-  Mark = '(', EmptyTuple = ')', Stop = '.', BinBytes = 'B', ShortBinBytes = 'C', BinFloat = 'G', BinInt = 'J',
-  BinInt1 = 'K', BinInt2 = 'M', None = 'N', BinPersId = 'Q', Reduce = 'R', BinString = 'T', ShortBinString = 'U',
-  BinUnicode = 'X', EmptyList = ']', Append = 'a', Build = 'b', Global = 'c', Appends = 'e', BinGet = 'h',
-  LongBinGet = 'j', BinPut = 'q', LongBinPut = 'r', SetItem = 's', Tuple = 't', SetItems = 'u', EmptyDict = '}',
-  Proto = 0x80, NewObj = 0x81, Tuple1 = 0x85, Tuple2 = 0x86, Tuple3 = 0x87, NewTrue = 0x88, NewFalse = 0x89,
-  Long1 = 0x8a, ShortBinUnicode = 0x8c, BinUnicode8 = 0x8d, BinBytes8 = 0x8e, EmptySet = 0x8f, AddItems = 0x90,
-  FrozenSet = 0x91, StackGlobal = 0x93, Memoize = 0x94, Frame = 0x95, ByteArray8 = 0x96,
-};
-// clang-format on
 
 /// A value on the stack or in the memo.
 ///
@@ -31,6 +23,7 @@ enum class Op : uint8_t {
 struct Item {
   Value value;  // For a function or a class, its name.
   bool is_global = false;
+  bool awaits_state = false;  // It will be packed parameters, and until then is the name of their class.
   bool sealed = false;
   int depth = 0;
   int64_t unfolded = 1;
@@ -203,9 +196,10 @@ class Unpickler {
   void push_global(std::string_view module, std::string_view member) {
     const std::string name = fmt::format("{}.{}", module == "__builtin__" ? "builtins" : module, member);
     if (const std::optional<DType> dtype = dtype_global(name)) return push(*dtype);
+    if (const std::optional<int64_t> scheme = scheme_global(name)) return push(*scheme);
     const bool is_model_class =
         classes_ != nullptr && name.starts_with("__torch__.") && !name.starts_with("__torch__.torch.classes.");
-    if (!is_model_class && constructor_named(name) == nullptr) refuse_global(name);
+    if (!is_model_class && !is_packed_class(name) && constructor_named(name) == nullptr) refuse_global(name);
     push(name);
     top().is_global = true;
   }
@@ -216,6 +210,10 @@ class Unpickler {
     const Value& arguments = call[1]->value;
     if (const Constructor constructor = constructor_named(name)) {
       push(constructor(arguments));
+    } else if (is_packed_class(name)) {
+      push(name);
+      top().awaits_state = true;
+      return;
     } else {
       push(op == Op::NewObj ? classes_->make_object(name) : classes_->enum_member(name, arguments));
     }
@@ -226,6 +224,10 @@ class Unpickler {
   }
 
   void build(const Items& state) {
+    if (std::exchange(top().awaits_state, false)) {
+      top().value = restore_packed(absorb(state).string(), state[0]->value);
+      return;
+    }
     // A state dict's own attributes hold only version numbers for the `load_state_dict` of PyTorch's layers.
     if (top().value.is_dict()) return;
     expect(top().value.is_object(), "state is given to something other than an object");
@@ -238,7 +240,7 @@ class Unpickler {
     expect(storages_ != nullptr, "a storage is named");
     if (id[0].string() != "storage") refuse_global(id[1].string());
     check<UnsupportedError>(id.items().size() < 6 || id[5].is_none(), "storage views from PyTorch 0.3 are unsupported");
-    const DType dtype = dtype_from_code(id[1].to_int());
+    const DType dtype = stored_dtype(dtype_from_code(id[1].to_int()));
     Tensor& whole = storages_by_key_[id[2].string()];
     if (!whole.defined()) whole = storages_->storage(id[2].string(), dtype, id[4].to_int());
     // Empty storages of any dtype may share a key.

@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/storage.h"
 #include "io/elements.h"
+#include "io/quantized_state.h"
 
 namespace rush::io {
 namespace {
@@ -22,6 +23,9 @@ constexpr std::pair<std::string_view, DType> kStorageClasses[] = {
     {"torch.BoolStorage", DType::Bool},
     {"torch.ComplexFloatStorage", DType::Complex64},
     {"torch.ComplexDoubleStorage", DType::Complex128},
+    {"torch.QUInt8Storage", DType::QUInt8},
+    {"torch.QInt8Storage", DType::QInt8},
+    {"torch.QInt32Storage", DType::QInt32},
     {"torch.storage.UntypedStorage", DType::UInt8},
 };
 
@@ -39,7 +43,20 @@ Value view_of_storage(const Value& arguments, DType dtype, size_t flags_at) {
   return Tensor(arguments[0].tensor().storage(), std::move(type), arguments[1].to_int());
 }
 
-Value rebuild_tensor(const Value& arguments) { return view_of_storage(arguments, arguments[0].tensor().dtype(), 6); }
+/// Notes the `requires_grad` at that position, if there is one.
+Value with_flag(Value tensor, const Value& arguments, size_t position) {
+  if (arguments.items().size() > position && arguments[position].to_bool())
+    tensor.tensor().storage()->saved_as_trainable = true;
+  return tensor;
+}
+
+Value rebuild_quantized(const Value& arguments) {
+  return restore_quantized(view_of_storage(arguments, arguments[0].tensor().dtype(), SIZE_MAX).tensor(), arguments[4]);
+}
+
+Value rebuild_tensor(const Value& arguments) {
+  return with_flag(view_of_storage(arguments, arguments[0].tensor().dtype(), 6), arguments, 4);
+}
 
 Value rebuild_untyped_tensor(const Value& arguments) {
   const DType dtype = dtype_from_code(arguments[6].to_int());
@@ -98,6 +115,7 @@ Value refuse_bare_tensor(const Value& /*arguments*/) { fail<FileError>("a tensor
 constexpr std::pair<std::string_view, Constructor> kConstructors[] = {
     {"torch._utils._rebuild_tensor_v2", rebuild_tensor},
     {"collections.OrderedDict", make_dict},
+    {"torch._utils._rebuild_qtensor", rebuild_quantized},
     {"collections.Counter", make_dict},
     {"torch._utils._rebuild_tensor", rebuild_tensor},
     {"torch._utils._rebuild_tensor_v3", rebuild_untyped_tensor},
@@ -139,10 +157,15 @@ std::optional<DType> dtype_global(std::string_view name) {
   return name.starts_with(kTorch) ? dtype_named(name.substr(kTorch.size())) : std::nullopt;
 }
 
+std::string_view storage_class(DType dtype) {
+  for (const auto& [name, candidate] : kStorageClasses) {
+    if (candidate == dtype) return name;
+  }
+  fail<UnsupportedError>("a {} tensor can't be pickled", name_of(dtype));
+}
+
 void refuse_global(std::string_view name) {
   const auto mentions = [&](std::string_view part) { return name.find(part) != name.npos; };
-  check<UnsupportedError>(!mentions("._rebuild_qtensor") && !mentions("torch.classes.quantized."),
-                          "it holds quantized tensors ({}), which are unsupported", name);
   check<UnsupportedError>(!mentions("._rebuild_sparse"), "it holds sparse tensors, which are unsupported");
   check<UnsupportedError>(!mentions("._rebuild_meta"), "it holds tensors on the meta device, which have no values");
   check<UnsupportedError>(!name.starts_with("__torch__.torch.classes."),

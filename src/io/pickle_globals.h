@@ -18,6 +18,9 @@ Constructor constructor_named(std::string_view name);
 /// The dtype that `name` is, or that it is the storage class of.
 std::optional<DType> dtype_global(std::string_view name);
 
+/// The class of the storages of a dtype, such as "torch.FloatStorage".
+std::string_view storage_class(DType dtype);
+
 /// Throws the UnsupportedError for a name that isn't on the list.
 [[noreturn]] void refuse_global(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include "io/checkpoint.h"
 #include "io/file_kind.h"
 #include "io/safetensors.h"
+#include "io/torch_archive_writer.h"
 
 namespace rush {
 namespace {
@@ -28,12 +29,36 @@ Value read_weights(const Bytes& file) {
   }
 }
 
+NamedTensors as_named_tensors(const Value& weights) {
+  constexpr std::string_view kAdvice = "safetensors holds only tensors by name, so save a .pt file instead";
+  check(weights.is_dict(), "the weights are {}, but {}", describe(weights), kAdvice);
+  NamedTensors tensors;
+  for (const auto& [name, tensor] : weights.dict().entries()) {
+    if (!name.is_string() || !tensor.is_tensor()) fail("{} holds {}, but {}", repr(name), describe(tensor), kAdvice);
+    tensors.emplace_back(name.string(), tensor.tensor());
+  }
+  return tensors;
+}
+
 }  // namespace
 
 Value load_weights(const std::string& path) {
   Value weights;
   io::reading_file(path, [&] { weights = read_weights(map_file(path)); });
   return weights;
+}
+
+void save_weights(const std::string& path, const Value& weights) {
+  if (path.ends_with(".safetensors")) return save_tensors(path, as_named_tensors(weights));
+  try {
+    constexpr int64_t kVersion = 3;
+    io::TorchArchiveWriter archive(path);
+    archive.add("data", io::pickle(weights));
+    archive.commit(kVersion);
+  } catch (Error& error) {
+    error.name_subject(path);
+    throw;
+  }
 }
 
 }  // namespace rush

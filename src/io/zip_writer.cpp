@@ -9,6 +9,9 @@ namespace {
 constexpr uint16_t kVersion = 45;  // The first with zip64.
 constexpr uint16_t kUtf8Names = 1 << 11;
 constexpr uint32_t kTimestamp = 0x21 << 16;  // 1980-01-01, so that equal contents give equal files.
+// Contents are aligned as PyTorch aligns them, so that tensors can be mapped.
+constexpr uint64_t kAlignment = 64;
+constexpr uint16_t kPaddingField = 0x4246;
 
 }  // namespace
 
@@ -30,7 +33,11 @@ void ZipWriter::add(std::string_view name, std::initializer_list<std::string_vie
   directory_.append(pack(zip::kOverflow)).append(name).append(wide);
   ++count_;
 
-  const std::string local_wide = pack(zip::kExtra64, uint16_t{16}, size, size);
+  std::string local_wide = pack(zip::kExtra64, uint16_t{16}, size, size);
+  constexpr uint64_t kFixedHeader = 30;
+  const uint64_t start = file_.size() + kFixedHeader + name.size() + local_wide.size() + /*the padding's header*/ 4;
+  const auto padding = static_cast<uint16_t>(-start % kAlignment);
+  local_wide.append(pack(kPaddingField, padding)).append(padding, '\0');
   std::string header(zip::kLocalHeader);
   file_.write(header.append(common).append(pack(static_cast<uint16_t>(local_wide.size()))).append(name) + local_wide);
   for (const std::string_view part : parts) file_.write(part);

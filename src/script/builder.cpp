@@ -1,5 +1,7 @@
 #include "script/builder.h"
 
+#include <utility>
+
 namespace rush::scripting {
 namespace {
 
@@ -31,6 +33,7 @@ const Registers& Builder::add(ir::Node node, size_t outputs) {
   for (size_t i = 0; i < outputs; ++i) node.outputs.push_back(graph_.new_register());
   node.line = line;
   node.module = module;
+  if (node.kind != ir::Node::Kind::Constant) node.enters = std::exchange(enters, {});
   return graph_.body.nodes.emplace_back(std::move(node)).outputs;
 }
 
@@ -47,6 +50,11 @@ ir::Register Builder::op(std::string name, Registers inputs, std::vector<std::st
 
 ir::Register Builder::attribute(ir::Register object, std::string name) {
   return add({.kind = ir::Node::Kind::GetAttr, .inputs = {object}, .name = std::move(name)});
+}
+
+ir::Register Builder::cast(ir::Register value, Type type) {
+  return add(
+      {.kind = ir::Node::Kind::Operator, .inputs = {value}, .name = "prim::unchecked_cast", .type = std::move(type)});
 }
 
 Registers Builder::unpack(ir::Register sequence, size_t count) {

@@ -16,6 +16,7 @@ class Builder {
  public:
   int line = 0;
   std::string module;
+  std::string enters;  ///< For the next node only.
 
   /// Adds a parameter to the block being built.
   ir::Register parameter();
@@ -27,6 +28,8 @@ class Builder {
   ir::Register constant(Value value);
   ir::Register op(std::string name, Registers inputs, std::vector<std::string> keywords = {});
   ir::Register attribute(ir::Register object, std::string name);
+  /// The same value, which saved code takes to be of `type` from then on.
+  ir::Register cast(ir::Register value, Type type);
   Registers unpack(ir::Register sequence, size_t count);
 
   /// A nested block of the nodes that `build` adds. Its results are what `build` returns.

@@ -83,12 +83,19 @@ const ir::Function& Library::function_named(const std::string& name) {
 }
 
 const ir::Function& Library::add_function(const Definition& owner, const Stmt& def) {
-  return add_function(owner, declare_signature(*this, def, /*is_method=*/owner.kind != Definition::Kind::Function),
-                      [this, &owner, &def] { return lower(*this, def, owner.file); });
+  const bool is_method = owner.kind != Definition::Kind::Function;
+  ir::Function& function = add_function(owner, declare_signature(*this, def, is_method),
+                                        [this, &owner, &def] { return lower(*this, def, owner.file); });
+  function.source = {this, &owner, &def};
+  return function;
 }
 
-const ir::Function& Library::add_function(const Definition& owner, Signature signature,
-                                          std::function<ir::Graph()> build) {
+std::string_view Library::file_text(const Definition& definition) {
+  const std::lock_guard lock(mutex_);
+  return files_.at(definition.name.substr(0, definition.name.rfind('.')))->text;
+}
+
+ir::Function& Library::add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build) {
   const std::lock_guard lock(mutex_);
   std::string name(unqualified(owner.name));
   if (owner.kind != Definition::Kind::Function) name += "." + signature.name;

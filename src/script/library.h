@@ -53,7 +53,10 @@ class Library {
   /// Adds a method if `owner` is a class, and otherwise the function that `owner` is.
   const ir::Function& add_function(const Definition& owner, const Stmt& def);
   /// The same for one that has no source.
-  const ir::Function& add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build);
+  ir::Function& add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build);
+
+  /// The whole text of the file that holds a definition.
+  std::string_view file_text(const Definition& definition);
 
  private:
   struct File {

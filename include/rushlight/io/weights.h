@@ -10,4 +10,8 @@ namespace rush {
 /// shared memory still do. They are mapped, so leave the file as it is while they are in use.
 Value load_weights(const std::string& path);
 
+/// Writes a flat dict of tensors as safetensors if `path` ends in `.safetensors`. Otherwise it writes tensors, scalars
+/// and containers of them as `torch.save` does. A failure leaves any earlier file whole.
+void save_weights(const std::string& path, const Value& weights);
+
 }  // namespace rush

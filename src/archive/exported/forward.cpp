@@ -136,10 +136,10 @@ class Forward {
                      "the program's inputs aren't a pair of positional and named arguments");
     const Value* names = optional_field(module_["module_call_graph"][0]["signature"], "forward_arg_names");
     Supply arguments(arguments_);
-    const auto add = [&](std::string name, const Structure& structure, bool keyword_only) {
-      const Type type = structure.type([&] { return leaf_type(arguments.next()); });
+    const auto add = [&](std::string name, Structure structure, bool keyword_only) {
+      const Type type = structure.set_types([&] { return leaf_type(arguments.next()); });
       signature_.parameters.push_back({.name = std::move(name), .type = type, .keyword_only = keyword_only});
-      parameters_.push_back(structure);
+      parameters_.push_back(std::move(structure));
     };
     const Structure& positional = call.children[0];
     for (size_t i = 0; i < positional.children.size(); ++i) {
@@ -158,7 +158,7 @@ class Forward {
       if (tag == "user_output") types.push_back(leaf_type(spec["arg"]));
     }
     Supply leaves(std::move(types));
-    signature_.result = result_.type([&] { return leaves.next(); });
+    signature_.result = result_.set_types([&] { return leaves.next(); });
   }
 
   Value program_;

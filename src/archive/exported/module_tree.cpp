@@ -35,7 +35,7 @@ struct Draft {
   std::shared_ptr<ir::Instance> instantiate(std::vector<const ir::Function*> methods = {}) const {
     const auto cls = std::make_shared<ir::Class>();
     cls->name = class_name;
-    cls->is_module = true;
+    cls->is_module = cls->is_flattened = true;
     cls->methods = std::move(methods);
     std::vector<Value> slots;
     for (const auto& [field, tensor] : tensors) {

@@ -1,5 +1,6 @@
 #include "archive/exported/nodes.h"
 
+#include <algorithm>
 #include <span>
 #include <unordered_map>
 
@@ -48,7 +49,11 @@ class GraphLowering {
     if (source.file == file_) builder_.line = source.line;
     const std::vector<ModuleCall> calls = module_stack(node);
     // The stack of a node that export added on its own doesn't start from the root.
-    if (!calls.empty() && calls[0].path.empty()) builder_.module = calls.back().path;
+    if (calls.empty() || !calls[0].path.empty()) return;
+    builder_.module = calls.back().path;
+    const auto fresh = std::ranges::mismatch(calls, calls_, {}, &ModuleCall::key, &ModuleCall::key).in1;
+    if (fresh != calls.end()) builder_.enters = fresh->path;
+    calls_ = calls;
   }
 
   Register value_of(const Value& argument) {
@@ -195,6 +200,7 @@ class GraphLowering {
 
   scripting::Builder& builder_;
   std::string_view file_;
+  std::vector<ModuleCall> calls_;  // Of the node before.
   std::unordered_map<std::string, Register> values_;
 };
 

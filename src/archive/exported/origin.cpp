@@ -28,9 +28,9 @@ std::vector<ModuleCall> module_stack(const Value& node) {
   for (std::string_view rest = metadata(node, "nn_module_stack"); !rest.empty();) {
     std::string_view call = take_until(rest, ";");
     if (std::count(call.begin(), call.end(), ',') != 2) continue;
-    take_until(call, ",");
+    const std::string_view key = take_until(call, ",");
     const std::string_view path = take_until(call, ",");
-    calls.push_back({path, call});
+    calls.push_back({key, path, call});
   }
   return calls;
 }

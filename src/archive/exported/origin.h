@@ -10,6 +10,7 @@
 namespace rush::archive::exported {
 
 struct ModuleCall {
+  std::string_view key;   ///< Differs between the calls of one module.
   std::string_view path;  ///< Dotted, and empty for the root.
   std::string_view class_name;
 };

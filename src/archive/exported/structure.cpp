@@ -6,6 +6,7 @@
 #include "archive/exported/schema.h"
 #include "base/check.h"
 #include "core/format.h"
+#include "core/value_types.h"
 #include "io/json.h"
 
 namespace rush::archive::exported {
@@ -73,15 +74,15 @@ Structure Structure::of_root(const Value& graph_module, std::string_view spec) {
   return read_structure(graph_module, versioned[1]);
 }
 
-Type Structure::type(FunctionRef<Type()> next_leaf) const {
-  if (kind == Structure::Kind::Leaf) return next_leaf();
+const Type& Structure::set_types(FunctionRef<Type()> next_leaf) {
+  if (kind == Kind::Leaf) return type = next_leaf();
   std::vector<Type> parts;
   parts.reserve(children.size());
-  for (const Structure& child : children) parts.push_back(child.type(next_leaf));
-  if (kind == Structure::Kind::Tuple) return {Type::Kind::Tuple, std::move(parts), names};
-  if (kind == Structure::Kind::List) return {Type::Kind::List, {common_type(parts)}};
-  const bool by_name = std::ranges::all_of(keys, &Value::is_string);
-  return {Type::Kind::Dict, {Type{by_name ? Type::Kind::String : Type::Kind::Any}, common_type(parts)}};
+  for (Structure& child : children) parts.push_back(child.set_types(next_leaf));
+  if (kind == Kind::Tuple) return type = {Type::Kind::Tuple, std::move(parts), names};
+  if (kind == Kind::List) return type = {Type::Kind::List, {common_type(parts)}};
+  const Type key = keys.empty() ? Type{Type::Kind::String} : type_of(List(keys)).arguments[0];
+  return type = {Type::Kind::Dict, {key, common_type(parts)}};
 }
 
 ir::Register Structure::assemble(scripting::Builder& builder, FunctionRef<ir::Register()> next_leaf) const {
@@ -90,7 +91,7 @@ ir::Register Structure::assemble(scripting::Builder& builder, FunctionRef<ir::Re
   ir::Node node = {.kind = kind == Structure::Kind::Tuple  ? NodeKind::MakeTuple
                            : kind == Structure::Kind::List ? NodeKind::MakeList
                                                            : NodeKind::MakeDict};
-  if (names) node.type = {Type::Kind::Tuple, std::vector<Type>(children.size()), names};
+  node.type = type;
   for (size_t i = 0; i < children.size(); ++i) {
     if (kind == Structure::Kind::Dict) node.inputs.push_back(builder.constant(keys[i]));
     node.inputs.push_back(children[i].assemble(builder, next_leaf));
@@ -103,11 +104,17 @@ void Structure::flatten(scripting::Builder& builder, const Leaf& whole, std::vec
   // A missing key is the likelier mistake, and has the better message, so the items are fetched first.
   scripting::Registers items;
   for (const Value& key : keys) items.push_back(builder.op("aten::__getitem__", {whole.value, builder.constant(key)}));
-  require_equal(builder, "the length of " + whole.path, builder.op("aten::len", {whole.value}),
-                builder.constant(children.size()));
+  // A tuple's length is part of its type.
+  if (kind != Kind::Tuple) {
+    require_equal(builder, "the length of " + whole.path, builder.op("aten::len", {whole.value}),
+                  builder.constant(children.size()));
+  }
   if (kind != Structure::Kind::Dict) items = builder.unpack(whole.value, children.size());
 
   for (size_t i = 0; i < children.size(); ++i) {
+    if (kind != Kind::Tuple && type.arguments.back().kind == Type::Kind::Any) {
+      items[i] = builder.cast(items[i], children[i].type);
+    }
     const Value step = names ? Value(names->fields[i]) : kind == Structure::Kind::Dict ? keys[i] : Value(i);
     Leaf part = {whole.path + (names ? "." + step.string() : "[" + repr(step) + "]"), whole.steps, items[i]};
     part.steps.push_back(step);

@@ -25,12 +25,13 @@ struct Structure {
   std::vector<Structure> children;
   std::vector<Value> keys;                  ///< Of a dict.
   std::shared_ptr<const TupleNames> names;  ///< Of a named tuple.
+  Type type;                                ///< Worked out by `set_types`.
 
   /// Reads the root module's "in_spec" or "out_spec".
   static Structure of_root(const Value& graph_module, std::string_view spec);
 
   // `next_leaf` is asked for each leaf in order.
-  Type type(FunctionRef<Type()> next_leaf) const;
+  const Type& set_types(FunctionRef<Type()> next_leaf);
   ir::Register assemble(scripting::Builder& builder, FunctionRef<ir::Register()> next_leaf) const;
 
   /// Takes `whole` apart, with nodes that fail if it has another structure.
