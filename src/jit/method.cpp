@@ -1,44 +1,44 @@
-#include "jit/conform.h"
+#include "core/conform.h"
 #include "jit/engine.h"
 #include "jit/profiler.h"
 #include "jit/rehearsal.h"
 
 namespace rush {
 
-Method::Method(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self, const ir::Function& function)
-    : engine_(std::move(engine)), self_(std::move(self)), function_(&function) {}
+Method::Method(std::shared_ptr<ir::Instance> self, const ir::Function& function)
+    : self_(std::move(self)), function_(&function) {}
 
 const Signature& Method::signature() const { return function_->signature(); }
 
-Value Method::call(const Arguments& arguments) const {
-  return engine_->run(*function_, conform_arguments(std::shared_ptr<Object>(self_), signature(), arguments));
-}
+Value Method::call(const Arguments& arguments) const { return self_->call(arguments, signature().name); }
 
 void Method::compile(const Arguments& example) const {
   const std::vector<Value> arguments = conform_arguments(std::shared_ptr<Object>(self_), signature(), example);
-  const runtime::PlanCache* plans = engine_->plans();
-  if (plans == nullptr) return;
+  Engine& engine = Engine::of(*self_);
+  const ir::Function& function = method_named(*self_, signature().name);
+  if (engine.plans() == nullptr) return;
 
   // Only running shows which plans follow a data-dependent step.
   const Rehearsal rehearsal(arguments);
-  engine_->run(*function_, arguments);
+  engine.run(function, arguments);
   // A stateful model often takes one path on its first call, when its state is empty, and another from then on.
   if (!rehearsal.has_assignments()) return;
   try {
-    engine_->run(*function_, arguments);
+    engine.run(function, arguments);
   } catch (const Error&) {
     return;  // Nothing says that the example is valid twice in a row.
   }
 }
 
 Profile Method::profile(const Arguments& example, int calls) const {
-  return profile_call(*engine_, *function_, conform_arguments(std::shared_ptr<Object>(self_), signature(), example),
-                      calls);
+  return profile_call(Engine::of(*self_), method_named(*self_, signature().name),
+                      conform_arguments(std::shared_ptr<Object>(self_), signature(), example), calls);
 }
 
 std::optional<std::vector<Value>> Method::example_inputs() const {
-  const archive::ModelFile& file = engine_->file();
-  return self_ == file.root && file.example_inputs ? file.example_inputs(signature().name) : std::nullopt;
+  const archive::ModelFile& file = Engine::of(*self_).file();
+  return Engine::of(*self_).is_root(*self_) && file.example_inputs ? file.example_inputs(signature().name)
+                                                                   : std::nullopt;
 }
 
 }  // namespace rush

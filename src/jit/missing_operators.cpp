@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "ir/module_tree.h"
+#include "module/tree.h"
 
 namespace rush {
 namespace {
@@ -56,11 +56,13 @@ class Search {
 
 }  // namespace
 
-std::vector<MissingOperator> find_missing_operators(const ir::Instance& root, const ops::OperatorTable& operators) {
+std::vector<MissingOperator> find_missing_operators(const nn::Module& root, const ops::OperatorTable& operators) {
   Search search(operators);
-  for (const ir::NamedModule& entry : ir::module_tree(root)) {
-    search.add(*entry.module->cls());
-    for (const Value& attribute : entry.module->slots()) {
+  for (const auto& [path, module] : root.named_modules()) {
+    const auto* instance = module.as<ir::Instance>();
+    if (instance == nullptr) continue;
+    search.add(*instance->cls());
+    for (const Value& attribute : instance->slots()) {
       if (const ir::Instance* object = ir::Instance::find(attribute)) search.add(*object->cls());
     }
   }

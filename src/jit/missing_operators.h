@@ -9,6 +9,6 @@
 namespace rush {
 
 /// The operators that the table lacks, by name, in all the code that `root` and its submodules may reach.
-std::vector<MissingOperator> find_missing_operators(const ir::Instance& root, const ops::OperatorTable& operators);
+std::vector<MissingOperator> find_missing_operators(const nn::Module& root, const ops::OperatorTable& operators);
 
 }  // namespace rush

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "base/check.h"
-#include "ir/module_tree.h"
 #include "jit/rehearsal.h"
+#include "module/tree.h"
 #include "runtime/runner.h"
 
 namespace rush {
@@ -15,8 +15,8 @@ namespace {
 /// An interpreter that writes down what one call does.
 class Profiler final : public interpret::Interpreter, runtime::PlanListener {
  public:
-  explicit Profiler(Engine& engine) : Interpreter(engine.operators()) {
-    for (ir::NamedModule& entry : ir::module_tree(*engine.file().root)) paths_[entry.module] = std::move(entry.path);
+  Profiler(Engine& engine, const nn::Module& root) : Interpreter(engine.operators(), &engine) {
+    for (const auto& [path, module] : root.named_modules()) paths_[module.get()] = path;
     if (engine.plans() != nullptr) use_runner(plan_runner_.emplace(*engine.plans(), static_cast<PlanListener*>(this)));
   }
 
@@ -24,7 +24,7 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
 
  private:
   void ran(const std::shared_ptr<const runtime::Plan>& plan, const interpret::Site& start,
-           std::span<const double> seconds) override {
+           std::span<const double> seconds, const runtime::Workspace&) override {
     const convert::Conversion& conversion = plan->conversion();
     const auto [entry, is_new] = plans_.emplace(plan, profile_.plans.size());
     if (is_new) {
@@ -61,14 +61,14 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
     return shares && (!node.name.ends_with("_") || node.name == "aten::__getitem__");
   }
 
-  using StepKey = std::pair<const void*, const ir::Instance*>;
+  using StepKey = std::pair<const void*, const nn::Module*>;
 
   void count(const StepKey& key, const std::string& operation, const interpret::Site& site, const Tensor& result,
              int plan, double seconds, double flops) {
     const auto [entry, is_new] = steps_.emplace(key, profile_.steps.size());
     if (is_new) {
       profile_.steps.push_back(
-          {operation, ir::join_path(paths_[site.module], site.node->module), describe(result.type()), plan});
+          {operation, nn::join_path(paths_[site.module], site.node->module), describe(result.type()), plan});
     }
     Profile::Step& step = profile_.steps[entry->second];
     ++step.runs;
@@ -77,7 +77,7 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
   }
 
   std::optional<runtime::Runner> plan_runner_;
-  std::map<const ir::Instance*, std::string> paths_;
+  std::map<const nn::Module*, std::string> paths_;
   std::map<std::shared_ptr<const runtime::Plan>, int> plans_;
   std::map<StepKey, size_t> steps_;
   Profile profile_;
@@ -96,7 +96,7 @@ Profile profile_call(Engine& engine, const ir::Function& function, const std::ve
   Rehearsal rehearsal(arguments);
   Profile best;
   for (int call = 0; call < calls; ++call) {
-    Profiler profiler(engine);
+    Profiler profiler(engine, *nn::as_module(arguments[0]));
     engine.run(profiler, function, arguments);
     rehearsal.undo();
     Profile latest = profiler.take();

@@ -10,9 +10,14 @@ namespace {
 
 std::vector<Value> parts_of(const Value& value) {
   if (value.is_tensor()) return {Tensor(value.tensor().storage(), value.tensor().type(), value.tensor().offset())};
-  if (value.is_object()) return ir::Instance::of(value).slots();
-  if (!value.is_dict()) return value.items();
   std::vector<Value> parts;
+  if (value.is_object()) {
+    const auto* owner = dynamic_cast<const nn::Module*>(value.object().get());
+    for (const nn::Member& member : owner != nullptr ? owner->members() : std::vector<nn::Member>())
+      parts.push_back(member.get());
+    return parts;
+  }
+  if (!value.is_dict()) return value.items();
   for (const auto& [key, item] : value.dict().entries()) parts.insert(parts.end(), {key, item});
   return parts;
 }
@@ -37,8 +42,14 @@ Rehearsal::Rehearsal(std::span<const Value> roots) {
 }
 
 void Rehearsal::before_write(Storage& storage) {
+  if (outer_ != nullptr) outer_->before_write(storage);
   if (overwritten_.contains(&storage)) return;
   overwritten_[&storage] = {storage.shared_from_this(), {storage.data(), storage.data() + storage.size()}};
+}
+
+void Rehearsal::keep() {
+  snapshots_.clear();
+  overwritten_.clear();
 }
 
 bool Rehearsal::has_assignments() const {
@@ -58,8 +69,9 @@ void Rehearsal::restore(const Snapshot& snapshot) {
     const Tensor& is = value.tensor();
     if (is.storage() != was.storage() || is.type() != was.type() || is.offset() != was.offset()) is.rebind(was);
   } else if (value.is_object()) {
-    for (size_t slot = 0; slot < before.size(); ++slot) {
-      if (!unchanged(before[slot], now[slot])) ir::Instance::of(value).set(slot, before[slot]);
+    ir::Instance* instance = ir::Instance::find(value);
+    for (size_t slot = 0; instance != nullptr && slot < before.size(); ++slot) {
+      if (!unchanged(before[slot], now[slot])) instance->set(slot, before[slot]);
     }
   } else if (std::equal(before.begin(), before.end(), now.begin(), now.end(), unchanged)) {
     return;

@@ -23,6 +23,8 @@ class Rehearsal final : WriteObserver {
   bool has_assignments() const;
   /// Puts everything back now.
   void undo() noexcept;
+  /// Lets what has happened so far stand after all.
+  void keep();
 
  private:
   struct Snapshot {
@@ -39,6 +41,7 @@ class Rehearsal final : WriteObserver {
   static void restore(const Snapshot& snapshot);
 
   ContextScope scope_;
+  WriteObserver* outer_ = context().observer;
   std::vector<Snapshot> snapshots_;
   std::unordered_map<const Storage*, Contents> overwritten_;
 };

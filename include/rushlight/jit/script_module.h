@@ -12,10 +12,9 @@
 #include "rushlight/core/signature.h"
 #include "rushlight/core/value.h"
 #include "rushlight/jit/report.h"
+#include "rushlight/module/module.h"
 
 namespace rush {
-
-class Engine;
 
 namespace ir {
 class Function;
@@ -62,25 +61,18 @@ class Method {
 
  private:
   friend class ScriptModule;
-  Method(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self, const ir::Function& function);
+  Method(std::shared_ptr<ir::Instance> self, const ir::Function& function);
 
-  std::shared_ptr<Engine> engine_;
   std::shared_ptr<ir::Instance> self_;
   const ir::Function* function_;
 };
 
-/// A loaded model, or one of its submodules. It is a handle: a copy is the same module.
-class ScriptModule {
+/// A handle to a loaded, traced or scripted module. It is called and indexed like any `nn::Ref`, and `->` reaches what
+/// every module has, such as `attr`, `named_parameters`, `replace_module` and `save`.
+class ScriptModule : public nn::Ref<> {
  public:
-  template <typename T>
-  using Named = std::vector<std::pair<std::string, T>>;
-
-  /// Calls `forward` with its hooks, as calling a module does in Python.
-  template <typename... Args>
-  Value operator()(Args&&... args) const {
-    return call(Arguments::of(std::forward<Args>(args)...));
-  }
-  Value call(const Arguments& arguments) const;
+  /// The module as one of these, or nothing if it is of another kind.
+  static std::optional<ScriptModule> of(const nn::Ref<>& module);
 
   /// Compiles `forward` for arguments like these ahead of the first call. Changes no state.
   template <typename... Args>
@@ -88,29 +80,17 @@ class ScriptModule {
     method("forward").compile(Arguments::of(std::forward<Args>(example)...));
   }
 
+  /// For a trace: records the path that these arguments take too, so that a saved file holds it as a branch.
+  template <typename... Args>
+  void add_example(Args&&... example) const {
+    add_path(Arguments::of(std::forward<Args>(example)...));
+  }
+  void add_path(const Arguments& example) const;
+
   std::vector<std::string> method_names() const;
-  bool has_method(std::string_view name) const;
   /// The error for an unknown name lists the methods that there are.
   Method method(std::string_view name) const;
 
-  /// Attributes include parameters, buffers, constants and submodules. A path may be dotted, as in "fc.weight".
-  std::vector<std::string> attribute_names() const;
-  bool has_attr(std::string_view path) const;
-  Value attr(std::string_view path) const;
-  /// Throws, and changes nothing, unless the attribute exists and `value` is of its declared type.
-  void set_attr(std::string_view path, const Value& value) const;
-
-  /// The submodule at `path`.
-  ScriptModule child(std::string_view path) const;
-  /// The module that an attribute or a result holds, or nothing if it holds something else.
-  std::optional<ScriptModule> as_module(const Value& value) const;
-  Named<ScriptModule> named_children() const;
-  /// With `recurse`, those of all submodules too, by dotted path. A tensor with several names is listed once.
-  Named<Tensor> named_parameters(bool recurse = true) const;
-  Named<Tensor> named_buffers(bool recurse = true) const;
-
-  /// The name of its class without the package, such as "ResNet".
-  std::string class_name() const;
   /// The size of the model's thread pool.
   int threads() const;
   /// The operators that this module's code may reach and that Rushlight lacks.
@@ -119,11 +99,8 @@ class ScriptModule {
   const std::map<std::string, std::string>& extra_files() const;
 
  private:
-  friend class Engine;
-  ScriptModule(std::shared_ptr<Engine> engine, std::shared_ptr<ir::Instance> self);
-
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<ir::Instance> self_;
+  explicit ScriptModule(const nn::Ref<>& module) : Ref(module) {}
+  ir::Instance& instance() const;
 };
 
 /// Opens a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.

@@ -18,7 +18,7 @@ INSTANTIATE_TEST_SUITE_P(Compiled, Shapes, testing::Bool());
 
 TEST_P(Shapes, ReturnsADict) {
   const Value out = model_(kw("image", disc_));
-  EXPECT_EQ(model_.attr("names")[out["labels"].tensor().item<int64_t>()].string(), "disc");
+  EXPECT_EQ(model_->attr("names")[out["labels"].tensor().item<int64_t>()].string(), "disc");
   EXPECT_EQ(out["boxes"].tensor().sizes(), Dims({1, 4}));
 }
 
@@ -35,10 +35,10 @@ TEST_P(Shapes, ReadsTheCallersMemoryAfreshOnEachCall) {
 
 TEST_P(Shapes, SeesChangesToAttributes) {
   model_(disc_);
-  model_.set_attr("locate.weight", zeros({4, 512}));
-  copy_(model_.attr("locate.bias").tensor(), 0);
+  model_->set_attr("locate.weight", zeros({4, 512}));
+  copy_(model_->attr("locate.bias").tensor(), 0);
   EXPECT_THAT(model_(disc_)["boxes"].tensor().to_vector<float>(), ElementsAre(16, 16, 16, 16));
-  model_.child("locate").attr("bias").tensor().mutable_data<float>()[1] = 0.25F;
+  model_["locate"]->attr("bias").tensor().mutable_data<float>()[1] = 0.25F;
   EXPECT_THAT(model_(disc_)["boxes"].tensor().to_vector<float>(), ElementsAre(16, 24, 16, 16));
 }
 
@@ -47,10 +47,12 @@ TEST_P(Shapes, NamesTheCauseOfAnError) {
   EXPECT_ERROR(model_(disc_, 1), "it takes at most 1 positional argument, but got 2");
   EXPECT_ERROR(model_(3), "image must be of type Tensor, but it is the int 3");
   EXPECT_ERROR(model_(to(disc_, DType::Float64)), "the input is float64[1, 1, 32, 32], but the weight is float32");
-  EXPECT_ERROR(model_(zeros({1, 1, 64, 64})), "linear: the input [1, 2048] has 2048 features, but the weight [3, 512] takes 512\n  in module classify");
+  EXPECT_ERROR(
+      model_(zeros({1, 1, 64, 64})),
+      "linear: the input [1, 2048] has 2048 features, but the weight [3, 512] takes 512\n  in module classify");
   EXPECT_ERROR(model_.method("predict"), "has no method 'predict'. Its methods are forward");
-  EXPECT_ERROR(model_.attr("locate.weights"), "Linear has no attribute 'weights'");
-  EXPECT_ERROR(model_.set_attr("names", 3), "names must be of type List[str], but it is the int 3");
+  EXPECT_ERROR(model_->attr("locate.weights"), "Linear has no attribute 'weights'");
+  EXPECT_ERROR(model_->set_attr("names", 3), "names must be of type List[str], but it is the int 3");
   EXPECT_EQ(model_(disc_)["labels"].tensor().item<int64_t>(), 1);
 }
 
@@ -66,7 +68,8 @@ TEST_P(Shapes, ServesManyThreadsAtOnce) {
 }
 
 TEST(CustomOperator, ReplacesABuiltInForOneModel) {
-  const CustomOperator negate{"aten::softmax(Tensor self, int dim) -> Tensor", [](std::span<const Value> args) { return -args[0].tensor(); }};
+  const CustomOperator negate{"aten::softmax(Tensor self, int dim) -> Tensor",
+                              [](std::span<const Value> args) { return -args[0].tensor(); }};
   const Tensor disc = load_tensors("examples/disc.npy")[0].second;
   EXPECT_NE(load("examples/shapes.pt", {.operators = {negate}})(disc)["labels"].tensor().item<int64_t>(), 1);
   EXPECT_EQ(load("examples/shapes.pt")(disc)["labels"].tensor().item<int64_t>(), 1);

@@ -1,0 +1,48 @@
+"""The `rushlight` command of the Python package. It adds `export` to the compiled command's."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from ._errors import Error
+
+EXAMPLES = """examples:
+  rushlight export timm:resnet18.a1_in1k --random 1x3x224x224 -o resnet18.pt
+  rushlight export my_package.models:make_net --weights net.pth --random 1x48 -o net.pt
+  rushlight export hf:sentence-transformers/all-MiniLM-L6-v2 --random input_ids=1x16:int64 \\
+      --random attention_mask=1x16:int64 --dynamic 0,1 -o minilm.pt"""
+
+
+def parse_export(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "rushlight export",
+        description="Trace a PyTorch model in eval mode, check it at two shapes, and save it as TorchScript.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("model", metavar="package.module:factory | timm:NAME | hf:NAME")
+    parser.add_argument("--weights", metavar="FILE", help="a state dict or a checkpoint to load first")
+    repeated = {"action": "append", "default": []}
+    parser.add_argument("--random", metavar="[NAME=]1x3x224x224[:DTYPE]", required=True, help="an input", **repeated)  # type: ignore[arg-type]
+    parser.add_argument("--dynamic", metavar="[NAME=]DIM,...", help="dimensions that must be free to vary", **repeated)  # type: ignore[arg-type]
+    parser.add_argument("-o", "--output", metavar="FILE.pt", required=True)
+    return parser.parse_args(arguments)
+
+
+def main() -> None:
+    if sys.argv[1:2] != ["export"]:
+        os.execv(Path(__file__).with_name("rushlight"), ["rushlight", *sys.argv[1:]])
+    options = parse_export(sys.argv[2:])
+    try:
+        from ._export import export
+
+        export(options)
+    except ImportError as error:
+        sys.exit(f"rushlight: {error}. Exporting runs the model in PyTorch, so install what it needs")
+    except (Error, OSError, AttributeError, RuntimeError) as error:
+        sys.exit(f"rushlight: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Tracing live PyTorch code. Only this package imports torch."""

@@ -1,0 +1,60 @@
+"""Rushlight modules that stand for PyTorch's in a trace."""
+
+import functools
+import tempfile
+from typing import Any
+
+import torch
+
+from .. import _core
+from .._core import Module, Tensor
+
+
+@functools.cache
+def _class_for(original: type) -> type:
+    return type(original.__name__, (Module,), {"__module__": original.__module__, "forward": lambda self, *_: None})
+
+
+class Skeleton:
+    """For each torch module that has been met, a module with the same tree and copies of its tensors."""
+
+    def __init__(self, subject: Any) -> None:
+        self.tensors: dict[int, tuple[torch.Tensor, Tensor]] = {}
+        self.modules: dict[int, tuple[torch.nn.Module, Module]] = {}
+        self.root = self.module_for(subject) if isinstance(subject, torch.nn.Module) else None
+
+    def module_for(self, original: torch.nn.Module) -> Module:
+        if id(original) in self.modules:
+            return self.modules[id(original)][1]
+        kind: Any = type(original)
+        module: Module = load_scripted(original) if is_scripted(original) else _class_for(kind)()
+        self.modules[id(original)] = (original, module)
+        if is_scripted(original):
+            return module
+        module.training = original.training
+        for name, parameter in original.named_parameters(recurse=False, remove_duplicate=False):
+            module.register_parameter(name, self._copy(parameter))
+            module[name]._freeze_as_loaded(parameter.requires_grad)
+        for name, buffer in original.named_buffers(recurse=False, remove_duplicate=False):
+            module.register_buffer(name, self._copy(buffer))
+        for name, child in original._modules.items():
+            if child is not None:
+                module.register_module(name, self.module_for(child))
+        return module
+
+    def _copy(self, original: torch.Tensor) -> Tensor:
+        if id(original) not in self.tensors:
+            copy = _core.untraced_copy(original.detach().cpu())
+            is_parameter = isinstance(original, torch.nn.Parameter)
+            self.tensors[id(original)] = (original, copy._as_parameter(False) if is_parameter else copy)
+        return self.tensors[id(original)][1]
+
+
+def is_scripted(value: Any) -> bool:
+    return isinstance(value, torch.jit.ScriptModule)
+
+
+def load_scripted(module: Any) -> Module:
+    with tempfile.NamedTemporaryFile(suffix=".pt") as file:
+        module.save(file.name)
+        return _core.load(file.name.encode(), 0, True, True, "float32", {})

@@ -1,0 +1,91 @@
+"""`rushlight export`, and the example that traces a network written in C++."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+import timm
+import torch
+import transformers
+
+import rushlight
+from command import BUILD, succeeds
+from saving import assert_same, run_saved
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+FACTORY = """
+import torch
+
+def make():
+    return torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Dropout(), torch.nn.Flatten())
+"""
+
+
+def export(arguments, folder):
+    command = [sys.executable, "-m", "rushlight", "export", *shlex.split(arguments), "-o", "model.pt"]
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+
+
+def run_on(folder, **inputs):
+    rushlight.save_weights(folder / "in.safetensors", inputs)
+    succeeds("run", folder / "model.pt", "--input", folder / "in.safetensors", "--output", folder / "out.safetensors")
+    return rushlight.load_weights(folder / "out.safetensors")
+
+
+def test_a_factory_with_a_checkpoint(tmp_path):
+    (tmp_path / "nets.py").write_text(FACTORY)
+    weight, bias, x = torch.randn(4, 3), torch.randn(4), torch.randn(5, 3)
+    torch.save({"epoch": 3, "state_dict": {"module.0.weight": weight, "module.0.bias": bias}}, tmp_path / "net.pth")
+    result = export("nets:make --weights net.pth --random 1x3", tmp_path)
+    assert result.returncode == 0, result.stderr
+    for answer in run_saved(tmp_path / "model.pt", x):
+        assert_same(answer, x @ weight.T + bias)
+
+
+def test_a_mistake_writes_nothing(tmp_path):
+    result = export("nets --random 1x3", tmp_path)
+    assert result.returncode == 1 and "package.module:factory" in result.stderr
+    assert not (tmp_path / "model.pt").exists()
+
+
+@pytest.mark.full
+def test_timm(tmp_path):
+    result = export("timm:resnet18.a1_in1k --random 1x3x224x224", tmp_path)
+    assert result.returncode == 0, result.stderr
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    for x in (torch.randn(1, 3, 224, 224), torch.randn(5, 3, 224, 224)):
+        assert_same(run_on(tmp_path, x=x)["output"], model(x), 1e-4)
+    recipe = json.loads(rushlight.load(tmp_path / "model.pt").extra_files["vision.json"])
+    assert (recipe["crop"], recipe["interpolation"], len(recipe["classes"])) == (224, "bicubic", 1000)
+
+
+@pytest.mark.full
+def test_minilm(tmp_path):
+    inputs = "--random input_ids=1x16:int64 --random attention_mask=1x16:int64"
+    result = export(f"hf:{MINILM} {inputs} --dynamic 0,1", tmp_path)
+    assert result.returncode == 0, result.stderr
+    model = transformers.AutoModel.from_pretrained(MINILM)
+    for lengths in ([1], [9], [40, 40], [33, 7, 20]):
+        mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
+        inputs = {"input_ids": torch.randint(1000, 30000, mask.shape), "attention_mask": mask}
+        assert_same(dict(sorted(run_on(tmp_path, **inputs).items())), dict(model(**inputs)), 1e-4)
+
+
+@pytest.mark.parametrize("keys", [["rgb"], ["depth", "rgb"]])
+def test_the_multitask_example(tmp_path, keys):
+    subprocess.run([BUILD / "bin/multitask", tmp_path / "model.pt"], check=True)
+    batch = {key: torch.randn(2, 3 if key == "rgb" else 1, 9, 12) for key in keys}
+    weights = torch.jit.load(tmp_path / "model.pt").state_dict()
+
+    def convolve(name, x):
+        return torch.conv2d(x, weights[f"{name}.weight"], weights[f"{name}.bias"], padding="same")
+
+    features = sum(convolve({"rgb": "colour"}.get(key, key), x) for key, x in batch.items()).relu()
+    scores = features.mean((2, 3)) @ weights["classify.2.weight"].T + weights["classify.2.bias"]
+    image, pixels = {"scores": scores, "chances": scores.softmax(1)}, {"mask": convolve("segment", features)}
+    for answer in run_saved(tmp_path / "model.pt", batch):
+        assert_same(answer, {"image": image, "pixels": pixels})
