@@ -9,6 +9,21 @@
 
 namespace rush::cli {
 
+/// The flags of `finetune`.
+struct Training {
+  std::string data;
+  std::string head;
+  int64_t epochs = 5;
+  double lr = 1e-3;
+  int64_t batch_size = 32;
+  double val = 0.2;
+  int64_t size = 0;  ///< 0, like an empty `mean` or `std`, keeps the model's own.
+  std::vector<double> mean;
+  std::vector<double> std;
+  std::vector<std::string> unfreeze;
+  int64_t lora = 0;
+};
+
 /// What the command line asks for. Each command reads the fields that it has flags for.
 struct Request {
   std::string model;
@@ -20,6 +35,10 @@ struct Request {
   double seconds = 1;
   bool profile = false;
   std::string filter;
+  std::string stage = "source";
+  int depth = 0;
+  std::string tensorboard;
+  Training training;
   bool json = false;
 };
 
@@ -27,6 +46,8 @@ struct Request {
 void run(const Request& request);
 void inspect(const Request& request);
 void bench(const Request& request);
+void graph(const Request& request);
+void finetune(const Request& request);
 void list_operators(const Request& request);
 
 /// The call that a request describes, ready to be made.
@@ -36,7 +57,7 @@ class Call {
       : model_(std::move(model)),
         method_(model_.method(request.method)),
         is_forward_(request.method == "forward"),
-        arguments_(bind_inputs(method_.signature(), request.inputs, request.seed)) {}
+        arguments_(bind_inputs(model_, request.method, request.inputs, request.seed)) {}
 
   /// `forward` goes through the module, which runs its hooks.
   Value operator()() const { return is_forward_ ? model_.call(arguments_) : method_.call(arguments_); }

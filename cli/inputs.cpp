@@ -9,6 +9,8 @@
 #include "cli/literal.h"
 #include "cli/slot.h"
 #include "rushlight/io/tensor_files.h"
+#include "rushlight/ops/functions.h"
+#include "rushlight/vision/images.h"
 
 namespace rush::cli {
 namespace {
@@ -36,7 +38,8 @@ bool names_a_file(const std::string& text, const Type& type) {
 /// Fills a signature's parameters from inputs.
 class Binder {
  public:
-  Binder(const Signature& signature, uint64_t seed) : signature_(signature), generator_(seed) {
+  Binder(const ScriptModule& model, const Signature& signature, uint64_t seed)
+      : model_(model), signature_(signature), generator_(seed) {
     for (const Parameter& parameter : signature.parameters) slots_.emplace_back(parameter.name, parameter.type);
   }
 
@@ -58,6 +61,8 @@ class Binder {
     if (input.name.empty() && has_keys(input.text)) return bind_by_keys(input.text);
     Slot& slot = input.name.empty() ? next_slot() : named_slot(input.name);
     if (input.random) return slot.fill(random_tensor(*input.random, generator_));
+    if (vision::has_image_extension(input.text) && takes(slot.type(), Type::Kind::Tensor))
+      return slot.fill(image_batch(input.text));
     if (!names_a_file(input.text, slot.type())) return slot.fill_from_literal(input.text);
 
     const NamedTensors tensors = load_tensors(input.text);
@@ -68,6 +73,13 @@ class Binder {
            tensors.size(), slot.path());
     }
     for (const auto& [key, tensor] : tensors) slot.part(key).fill(tensor);
+  }
+
+  Tensor image_batch(const std::string& path) const {
+    const std::optional<vision::Recipe> recipe = vision::Recipe::of(model_);
+    if (!recipe)
+      fmt::print(stderr, "rushlight: the model doesn't say how it wants images, so ImageNet's recipe is used\n");
+    return unsqueeze(recipe.value_or(vision::Recipe())(vision::read_image(path)), 0);
   }
 
   Slot* find_parameter(std::string_view path) {
@@ -109,6 +121,7 @@ class Binder {
     fail("{}: {}\n  its signature is {}", signature_.name, why, to_string(signature_));
   }
 
+  const ScriptModule& model_;
   const Signature& signature_;
   std::mt19937_64 generator_;
   std::vector<Slot> slots_;
@@ -146,10 +159,11 @@ Input parse_random(std::string_view text) {
   return {.name = input.name, .random = TensorType::contiguous(dtype, sizes)};
 }
 
-Arguments bind_inputs(const Signature& signature, std::span<const Input> inputs, uint64_t seed) {
+Arguments bind_inputs(const ScriptModule& model, const std::string& method, std::span<const Input> inputs,
+                      uint64_t seed) {
   std::vector<Input> ordered(inputs.begin(), inputs.end());
   std::ranges::stable_partition(ordered, [](const Input& in) { return !in.name.empty() || has_keys(in.text); });
-  return Binder(signature, seed).bind(ordered);
+  return Binder(model, model.method(method).signature(), seed).bind(ordered);
 }
 
 }  // namespace rush::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "rushlight/core/signature.h"
+#include "rushlight/jit/script_module.h"
 
 namespace rush::cli {
 
@@ -23,6 +23,8 @@ Input parse_input(std::string_view text);
 Input parse_random(std::string_view text);
 
 /// The arguments that the inputs spell. Those with no name take, in order, the parameters that the others leave.
-Arguments bind_inputs(const Signature& signature, std::span<const Input> inputs, uint64_t seed);
+/// An image is preprocessed as the model's recipe says.
+Arguments bind_inputs(const ScriptModule& model, const std::string& method, std::span<const Input> inputs,
+                      uint64_t seed);
 
 }  // namespace rush::cli

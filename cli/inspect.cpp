@@ -12,7 +12,7 @@ struct Size {
   int64_t elements = 0;
   int64_t bytes = 0;
 
-  explicit Size(const ScriptModule::Named<Tensor>& tensors) {
+  explicit Size(const nn::Named<Tensor>& tensors) {
     for (const auto& [name, tensor] : tensors) {
       elements += tensor.numel();
       bytes += tensor.numel() * size_of(tensor.dtype());
@@ -34,12 +34,12 @@ Value outline(const Value& value) {
   return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
 }
 
-List report_children(const ScriptModule& module) {
+List report_children(const nn::Ref<>& module) {
   const List children;
-  for (const auto& [name, child] : module.named_children()) {
+  for (const auto& [name, child] : module->named_children()) {
     children.edit().emplace_back(Dict{{"name", name},
-                                      {"class", child.class_name()},
-                                      {"parameters", Size(child.named_parameters()).elements},
+                                      {"class", child->type_name()},
+                                      {"parameters", Size(child->named_parameters()).elements},
                                       {"modules", report_children(child)}});
   }
   return children;
@@ -59,8 +59,8 @@ Dict report_model(const ScriptModule& model) {
     missing.edit().emplace_back(Dict{{"name", name}, {"locations", locations}});
   }
   for (const auto& [name, contents] : model.extra_files()) extra_files.edit().emplace_back(name);
-  const Size parameters(model.named_parameters()), buffers(model.named_buffers());
-  return {{"class", model.class_name()},       {"parameters", parameters.elements},
+  const Size parameters(model->named_parameters()), buffers(model->named_buffers());
+  return {{"class", model->type_name()},       {"parameters", parameters.elements},
           {"buffers", buffers.elements},       {"bytes", parameters.bytes + buffers.bytes},
           {"modules", report_children(model)}, {"methods", methods},
           {"extra_files", extra_files},        {"unsupported_operators", missing}};

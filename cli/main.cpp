@@ -17,6 +17,8 @@ constexpr const char* kExamples = R"(Examples:
   rushlight run model.pt --random 1x3x224x224
   rushlight run model.pt --input image.npy --output result.npz
   rushlight bench model.pt --random 1x3x224x224 --threads 2 --profile
+  rushlight graph model.pt --random 1x3x224x224 --depth 2 -o model.svg
+  rushlight finetune model.pt --data photos --head fc -o tuned.pt
 
 The exit status is 1 for bad input and 2 for bad usage.)";
 
@@ -27,6 +29,7 @@ constexpr const char* kInputExamples = R"(Inputs:
   --input state.0=h.npy              an item of a tuple or a list
   --input inputs.npz                 an .npz or .safetensors file binds by its keys
   --input 'names=["cat", "dog"]'     containers and tensors may be written in JSON
+  --input photo.jpg                  a PNG or a JPEG, preprocessed as the model says
   --random ids=1x128:int64           floats are standard normal; integers are 0 or 1)";
 
 CLI::App* add_command(CLI::App& app, Request& request, const char* name, const char* summary) {
@@ -42,6 +45,12 @@ CLI::App* add_model_command(CLI::App& app, Request& request, const char* name, c
   return command;
 }
 
+void add_threads_option(CLI::App& command, Request& request) {
+  command.add_option("--threads", request.options.threads, "How many threads to use (every core)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
 CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, const char* summary) {
   CLI::App* command = add_model_command(app, request, name, summary);
   command->add_option("--method", request.method, "The method to call (forward)")->type_name("NAME");
@@ -52,9 +61,7 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
   CLI::Option* input = add_repeatable("--input", "[NAME=]FILE_OR_LITERAL", "An argument. Repeat it for more");
   CLI::Option* random = add_repeatable("--random", "[NAME=]1x3x224x224[:DTYPE]", "A random tensor (float32)");
   command->add_option("--seed", request.seed, "The seed of the random tensors (0)")->type_name("N");
-  command->add_option("--threads", request.options.threads, "How many threads to use (every core)")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->type_name("N");
+  add_threads_option(*command, request);
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
   command->add_flag("!--no-winograd", request.options.winograd, "Keep 3x3 convolutions direct, which rounds less");
   command->footer(kInputExamples);
@@ -68,6 +75,58 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
     }
   });
   return command;
+}
+
+void add_graph_command(CLI::App& app, Request& request) {
+  CLI::App* command = add_call_command(app, request, "graph", "Draw how tensors flow through a model");
+  command->remove_option(command->get_option("--json"));
+  command->add_option("-o,--output", request.output, "Where to save it (DOT on stdout)")->type_name("FILE.svg|.dot");
+  command->add_option("--tensorboard", request.tensorboard, "Add it to a TensorBoard log folder")->type_name("FOLDER");
+  command
+      ->add_option("--stage", request.stage, "The model's own operators, the primitives, or the plans' steps (source)")
+      ->check(CLI::IsMember({"source", "converted", "fused"}))
+      ->type_name("");
+  command->add_option("--depth", request.depth, "Draw a module this many levels down as one box")
+      ->check(CLI::Range(1, 1000).description(""))
+      ->type_name("N");
+  command->final_callback([&] { graph(request); });
+}
+
+void add_finetune_command(CLI::App& app, Request& request) {
+  CLI::App* command = add_model_command(app, request, "finetune", "Give an image classifier a new head, and train it");
+  Training& how = request.training;
+  const auto count = CLI::Range(1, 1 << 20).description("");
+  command->add_option("--data", how.data, "A folder of class folders of images, or a memmapped TensorDict")
+      ->required()
+      ->type_name("PATH");
+  command->add_option("--head", how.head, "The module to replace, such as fc")->required()->type_name("NAME");
+  command->add_option("-o,--output", request.output, "Where to save the result")->required()->type_name("FILE.pt");
+  command->add_option("--epochs", how.epochs, "How many passes to make (5)")->check(count)->type_name("N");
+  command->add_option("--lr", how.lr, "Adam's learning rate (0.001)")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("R");
+  command->add_option("--batch-size", how.batch_size, "Images in a step (32)")->check(count)->type_name("N");
+  command->add_option("--val", how.val, "The share to hold out (0.2)")
+      ->check(CLI::Range(0.0, 0.99).description(""))
+      ->type_name("SHARE");
+  command->add_option("--size", how.size, "The side of the cropped image (the model's own, or 224)")
+      ->check(CLI::Range(1, 16384).description(""))
+      ->type_name("N");
+  command->add_option("--mean", how.mean, "What to subtract (the model's own, or ImageNet's)")
+      ->expected(3)
+      ->delimiter(',')
+      ->type_name("R,G,B");
+  command->add_option("--std", how.std, "What to divide by (likewise)")
+      ->expected(3)
+      ->delimiter(',')
+      ->type_name("R,G,B");
+  command->add_option("--unfreeze", how.unfreeze, "Also train these modules or parameters")
+      ->allow_extra_args(false)
+      ->type_name("GLOB");
+  command->add_option("--lora", how.lora, "Also train low-rank adapters")->check(count)->type_name("RANK");
+  command->add_option("--seed", request.seed, "The seed of the new weights and the order (0)")->type_name("N");
+  add_threads_option(*command, request);
+  command->final_callback([&] { finetune(request); });
 }
 
 int execute(int argc, char** argv) {
@@ -90,6 +149,12 @@ int execute(int argc, char** argv) {
       ->check(CLI::Range(0.0, 3600.0).description(""))
       ->type_name("S");
   timing->final_callback([&] { bench(request); });
+
+  add_graph_command(app, request);
+  add_finetune_command(app, request);
+  app.add_subcommand("export", "Make a model file from PyTorch code, with the Python package's command")
+      ->prefix_command()
+      ->final_callback([] { throw UsageError("export runs the model in PyTorch. Use `python -m rushlight export`"); });
 
   CLI::App* listing = add_command(app, request, "ops", "List the supported operators");
   listing->add_option("FILTER", request.filter, "List only those whose names hold this")->type_name("");

@@ -9,6 +9,8 @@
 #include "cli/literal.h"
 #include "cli/table.h"
 #include "rushlight/io/tensor_files.h"
+#include "rushlight/ops/functions.h"
+#include "rushlight/vision/images.h"
 
 namespace rush::cli {
 namespace {
@@ -103,6 +105,21 @@ void print_summary(const Leaves& leaves) {
   print_table(rows, "<<<");
 }
 
+/// Prints the likeliest classes, if the result is one row of scores for them.
+void print_classes(const Leaves& leaves, const std::vector<std::string>& classes) {
+  constexpr size_t kShown = 5;
+  const Value& scores = leaves[0].second;
+  if (leaves.size() != 1 || !scores.is_tensor() || classes.empty() || scores.tensor().numel() != classes.size()) return;
+  const auto chances = softmax(scores.tensor(), -1).to_vector<double>();
+  std::vector<size_t> order(classes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return chances[i]; });
+  order.resize(std::min(order.size(), kShown));
+  Table rows;
+  for (const size_t i : order) rows.push_back({fmt::format("{:.1f}%", 100 * chances[i]), classes[i]});
+  print_table(rows, "><");
+}
+
 }  // namespace
 
 void run(const Request& request) {
@@ -110,7 +127,8 @@ void run(const Request& request) {
   if (!output.empty() && !output.ends_with(".npz") && !output.ends_with(".safetensors") && !output.ends_with(".npy")) {
     fail<UsageError>("--output must end in .npz or .safetensors, or .npy for one tensor, but is '{}'", output);
   }
-  const Value result = Call(load(request.model, request.options), request)();
+  const ScriptModule model = load(request.model, request.options);
+  const Value result = Call(model, request)();
   Leaves leaves;
   flatten(result, "", 0, leaves);
   if (!output.empty()) save(leaves, output);
@@ -120,6 +138,7 @@ void run(const Request& request) {
     fmt::print("{}\n", repr(result));
   } else if (output.empty()) {
     print_summary(leaves);
+    if (const auto recipe = vision::Recipe::of(model)) print_classes(leaves, recipe->classes);
   }
 }
 

@@ -1,2 +1,11 @@
-add_executable(find_shape find_shape.cpp)
-target_link_libraries(find_shape PRIVATE rushlight::rushlight)
+function(add_example name library)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${library})
+endfunction()
+
+add_example(find_shape rushlight::rushlight)
+add_example(multitask rushlight::rushlight)
+if(RUSHLIGHT_VISION)
+  add_example(finetune rushlight::vision)
+  add_example(classify rushlight::vision)
+endif()

@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
   const auto label = out["labels"].tensor().item<int64_t>();
   const std::vector<int64_t> box = out["boxes"].tensor().to_vector<int64_t>();
   std::cout << "drew a square from (14, 6) to (26, 18)\n"
-            << "found a " << model.attr("names")[label].string() << " from (" << box[0] << ", " << box[1] << ") to ("
+            << "found a " << model->attr("names")[label].string() << " from (" << box[0] << ", " << box[1] << ") to ("
             << box[2] << ", " << box[3] << ")\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <map>
+
+#include "core/conform.h"
+#include "core/storage.h"
+#include "draw/flow.h"
+#include "jit/engine.h"
+#include "jit/rehearsal.h"
+#include "jit/tracing/structure.h"
+#include "module/tree.h"
+#include "ops/dispatch.h"
+#include "runtime/runner.h"
+#include "rushlight/autograd/autograd.h"
+
+namespace rush::draw {
+namespace {
+
+using Kind = Picture::Node::Kind;
+
+/// An interpreter that adds a node for each operator, primitive or step. It follows tensors by where they lie.
+class CallObserver final : public interpret::Interpreter, runtime::PlanListener, Recorder {
+ public:
+  CallObserver(const ir::Instance& model, Stage stage)
+      : Interpreter(Engine::of(model).operators(), model.executor.get()),
+        stage_(stage),
+        plans_(Engine::of(model).operators(), model.executor.get()) {
+    for (const auto& [path, module] : model.named_modules()) paths_[module.get()] = path;
+    if (stage == Stage::Fused) use_runner(plan_runner_.emplace(plans_, static_cast<PlanListener*>(this)));
+  }
+
+  void add_ends(Kind kind, const Value& value, const std::string& name) {
+    tracing::map_leaves(
+        value,
+        [&](const Value& leaf, const std::string& path) {
+          if (leaf.is_tensor()) add(kind, path, {}, kind == Kind::Output ? ops::Args(&leaf, 1) : ops::Args(), leaf);
+          return leaf;
+        },
+        name);
+  }
+
+  Nodes nodes;
+
+ private:
+  struct Source {
+    size_t node;
+    int64_t bytes;
+  };
+
+  std::string module_of(const interpret::Site& site) { return nn::join_path(paths_[site.module], site.node->module); }
+
+  std::optional<size_t> source_at(const std::byte* address) const {
+    const auto after = by_address_.upper_bound(address);
+    if (after == by_address_.begin()) return std::nullopt;
+    const auto& [start, source] = *std::prev(after);
+    return address < start + source.bytes ? std::optional(source.node) : std::nullopt;
+  }
+
+  std::optional<size_t> source_of(const Tensor& x) const {
+    const auto known = by_identity_.find(x.identity());
+    return known != by_identity_.end() ? known->second.first : source_at(x.storage()->data());
+  }
+
+  void note_source(const std::byte* start, int64_t bytes, size_t node) {
+    by_address_.erase(by_address_.lower_bound(start), by_address_.lower_bound(start + bytes));
+    by_address_[start] = {node, bytes};
+  }
+
+  void add(Kind kind, const std::string& label, const std::string& module, ops::Args inputs, const Value& result) {
+    Picture::Node node{kind, label.substr(kind == Kind::Operator ? label.rfind(':') + 1 : 0), module};
+    for (const Value& input : inputs) {
+      convert::for_each_tensor(input, [&](const Tensor& x) {
+        if (const std::optional<size_t> source = source_of(x)) node.inputs.push_back(*source);
+      });
+    }
+    // What is worked out from weights alone is part of them.
+    if (kind == Kind::Operator && node.inputs.empty()) return;
+    convert::for_each_tensor(result, [&](const Tensor& x) {
+      if (!node.type) node.type = x.type();
+      if (kind == Kind::Output) return;
+      if (stage_ == Stage::Source) by_identity_.insert_or_assign(x.identity(), std::pair(nodes.size(), x));
+      note_source(x.storage()->data(), x.storage()->size(), nodes.size());
+      kept_.push_back(x);
+    });
+    if (node.type) nodes.push_back(std::move(node));
+  }
+
+  Value call_operator(const ir::Node& node, CallArguments arguments) override {
+    const ContextScope scope;
+    const bool is_switch = node.name == "aten::set_grad_enabled";
+    if (stage_ != Stage::Source) context().recorder = this;
+    Value result = is_switch ? Value() : Interpreter::call_operator(node, arguments);
+    const bool only_fetches =
+        node.name == "aten::__getitem__" || node.name.starts_with("prim::") || node.name == "aten::append";
+    if (stage_ == Stage::Source && !only_fetches)
+      add(Kind::Operator, node.name, module_of(trace_.back()), arguments.values, result);
+    return result;
+  }
+
+  Value call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments) override {
+    Value result = module.call(arguments, method);
+    add(Kind::Module, module.type_name(), paths_[&module], arguments.values(), result);
+    return result;
+  }
+
+  Value record(const ops::Operator& op, ops::Args args) override {
+    Value result = ops::run_eagerly(op, args);
+    if (op.kind == ops::Operator::Kind::Edit) return result;
+    add(Kind::Operator, op.name(), module_of(trace_.back()), args,
+        op.kind == ops::Operator::Kind::Write ? args[0] : result);
+    return result;
+  }
+
+  void refuse_gradients() override {
+    fail<UnsupportedError>("a model that takes gradients itself can be drawn only as its source");
+  }
+
+  void ran(const std::shared_ptr<const runtime::Plan>& plan, const interpret::Site&, std::span<const double>,
+           const runtime::Workspace& workspace) override {
+    const convert::Dataflow& dataflow = plan->conversion().dataflow;
+    std::map<const Storage*, size_t> sources;
+    auto base = workspace.bases.begin() + runtime::Plan::kFirstInput;
+    for (const Tensor& input : dataflow.inputs) {
+      if (const std::optional<size_t> source = source_at(*base++)) sources[input.storage().get()] = *source;
+    }
+    for (const convert::Instruction& instruction : dataflow.instructions) {
+      Picture::Node node{Kind::Operator, instruction.label, module_of(instruction.origin.back()),
+                         instruction.results[0].type()};
+      for_each_tensor(instruction, [&](const Tensor& x) {
+        if (const auto found = sources.find(x.storage().get()); found != sources.end())
+          node.inputs.push_back(found->second);
+      });
+      for (const Tensor& result : instruction.results) sources[result.storage().get()] = nodes.size();
+      nodes.push_back(std::move(node));
+    }
+    for (const std::shared_ptr<Storage>& output : dataflow.outputs)
+      note_source(*base++, output->size(), sources.at(output.get()));
+  }
+
+  Stage stage_;
+  runtime::PlanCache plans_;
+  std::optional<runtime::Runner> plan_runner_;
+  std::map<const nn::Module*, std::string> paths_;
+  std::map<const void*, std::pair<size_t, Tensor>> by_identity_;
+  std::map<const std::byte*, Source> by_address_;
+  std::vector<Tensor> kept_;  // So that nothing else takes their memory.
+};
+
+}  // namespace
+
+Nodes observe_call(ir::Instance& model, const ir::Function& method, const Arguments& example, Stage stage) {
+  const std::vector<Value> arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
+  const Rehearsal rehearsal(arguments);
+  const NoGrad no_grad;
+  CallObserver observer(model, stage);
+  for (size_t i = 1; i < arguments.size(); ++i)
+    observer.add_ends(Kind::Input, arguments[i], method.signature().parameters[i - 1].name);
+  observer.add_ends(Kind::Output, Engine::of(model).run(observer, method, arguments), "output");
+  return std::move(observer.nodes);
+}
+
+}  // namespace rush::draw
