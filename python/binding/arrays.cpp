@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "binding/exchange.h"
 #include "rushlight/base/error.h"
 
 namespace rush::python {
@@ -32,22 +33,44 @@ std::optional<DType> from_dlpack(nb::dlpack::dtype wanted) {
   return std::nullopt;
 }
 
-/// `Access` is `nb::ro` or empty. Gives nothing unless a tensor can describe the array's memory as it lies.
+/// Nothing unless a tensor can describe the array's memory as it lies.
+std::optional<TensorType> type_of(const nb::dlpack::dltensor& array) {
+  const int device = array.device.device_type;
+  const std::optional<DType> dtype = from_dlpack(array.dtype);
+  if (!dtype || (device != nb::device::cpu::value && device != nb::device::cuda_host::value)) return std::nullopt;
+  const int64_t alignment = size_of(*dtype) / (is_complex(*dtype) ? 2 : 1);
+  if ((reinterpret_cast<uintptr_t>(array.data) + array.byte_offset) % alignment != 0) return std::nullopt;
+
+  const Dims sizes = std::span<const int64_t>(array.shape, array.ndim);
+  if (array.strides == nullptr) return TensorType::contiguous(*dtype, sizes);
+  const std::span<const int64_t> strides(array.strides, array.ndim);
+  if (std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; })) return std::nullopt;
+  return TensorType{*dtype, sizes, strides};
+}
+
+/// `Access` is `nb::ro` or empty.
 template <typename... Access>
 std::optional<Tensor> try_wrap(nb::handle source) {
   nb::ndarray<Access...> array;
   if (!nb::try_cast(source, array, /*convert=*/false)) return std::nullopt;
-  const int device = array.device_type();
-  const std::optional<DType> dtype = from_dlpack(array.dtype());
-  if (!dtype || (device != nb::device::cpu::value && device != nb::device::cuda_host::value)) return std::nullopt;
-
-  TensorType type{*dtype, std::span(array.shape_ptr(), array.ndim()), std::span(array.stride_ptr(), array.ndim())};
   const auto data = array.data();
-  const int64_t alignment = size_of(*dtype) / (is_complex(*dtype) ? 2 : 1);
-  if (reinterpret_cast<uintptr_t>(data) % alignment != 0) return std::nullopt;
-  if (std::ranges::any_of(type.strides, [](int64_t stride) { return stride < 0; })) return std::nullopt;
+  std::optional<TensorType> type = type_of({.data = const_cast<void*>(data),
+                                            .device = {array.device_type()},
+                                            .ndim = static_cast<int32_t>(array.ndim()),
+                                            .dtype = array.dtype(),
+                                            .shape = const_cast<int64_t*>(array.shape_ptr()),
+                                            .strides = const_cast<int64_t*>(array.stride_ptr())});
+  if (!type) return std::nullopt;
   // An ndarray takes the GIL to let go of its source, so the tensor may die on any thread.
-  return Tensor::wrap(data, std::move(type), std::make_shared<nb::ndarray<Access...>>(std::move(array)));
+  return Tensor::wrap(data, *std::move(type), std::make_shared<nb::ndarray<Access...>>(std::move(array)));
+}
+
+std::optional<Tensor> try_exchange(nb::handle source) {
+  auto [layout, writable] = exchange(source);
+  std::optional<TensorType> type = layout && writable ? type_of(*layout) : std::nullopt;
+  if (!type) return std::nullopt;
+  std::byte* data = static_cast<std::byte*>(layout->data) + layout->byte_offset;
+  return Tensor::wrap(data, *std::move(type), std::move(layout));
 }
 
 [[noreturn]] void refuse(nb::handle array, std::string_view cause) {
@@ -99,14 +122,22 @@ void join(std::span<const WrappedArray> arrays, const std::byte* end) {
 
 }  // namespace
 
+bool is_array(nb::handle object) {
+  static PyObject* const kDlpack = PyUnicode_InternFromString("__dlpack__");
+  return nb::isinstance<Tensor>(object) || nb::hasattr(object.type(), kDlpack);
+}
+
 WrappedArray wrap_array(nb::handle array) {
+  static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
+  static PyObject* const kIsConj = PyUnicode_InternFromString("is_conj");
   nb::object source = nb::borrow(array);
-  if (!array.type().is(imports().ndarray) && nb::hasattr(array, "is_neg")) {
-    // DLPack has no place for PyTorch's gradients, nor for its lazy conjugation and negation.
-    if (nb::cast<bool>(source.attr("requires_grad"))) source = source.attr("detach")();
-    if (nb::cast<bool>(source.attr("is_conj")()) || nb::cast<bool>(source.attr("is_neg")())) {
-      return wrap_read_only(source.attr("resolve_conj")().attr("resolve_neg")());
+  if (!array.type().is(imports().ndarray) && nb::hasattr(array.type(), kIsNeg)) {
+    // DLPack has no place for PyTorch's lazy conjugation and negation, nor for its gradients.
+    if (nb::cast<bool>(array.attr(kIsConj)()) || nb::cast<bool>(array.attr(kIsNeg)())) {
+      return wrap_read_only(array.attr("detach")().attr("resolve_conj")().attr("resolve_neg")());
     }
+    if (std::optional<Tensor> tensor = try_exchange(array)) return {*std::move(tensor), true};
+    source = array.attr("detach")();
   }
   if (std::optional<Tensor> tensor = try_wrap<>(source)) return {*std::move(tensor), true};
   return wrap_read_only(source);

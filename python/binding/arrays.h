@@ -13,6 +13,9 @@ struct WrappedArray {
   bool writable;
 };
 
+/// Whether the object is a tensor, a NumPy array or anything else with `__dlpack__`.
+bool is_array(nb::handle object);
+
 /// Wraps a NumPy array or anything with `__dlpack__`. One whose layout a tensor can't have is copied, and the copy is
 /// read-only, so that a write that couldn't reach the caller is an error.
 WrappedArray wrap_array(nb::handle array);

@@ -1,8 +1,10 @@
+#include "binding/classes.h"
 #include "binding/from_python.h"
 #include "binding/module.h"
 #include "binding/tensor.h"
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
+#include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
@@ -11,31 +13,26 @@ namespace rush::python {
 namespace {
 
 CustomOperator custom_operator(nb::handle schema, nb::handle callable) {
-  // The model may be destroyed on a thread that doesn't hold the GIL.
-  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
-    if (const nb::gil_scoped_acquire gil; gil.is_valid()) Py_DECREF(object);
-  });
-  return {from_str(schema), [held](std::span<const Value> arguments) {
+  return {from_str(schema), [held = Held(callable)](std::span<const Value> arguments) {
             const nb::gil_scoped_acquire gil;
-            const List list(std::vector(arguments.begin(), arguments.end()));
-            return from_python(nb::handle(held.get())(*to_python(list)));
+            return from_python((*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
           }};
 }
 
-Module load_module(const nb::bytes& path, int threads, bool compile, bool winograd, const nb::str& default_dtype,
-                   const nb::dict& operators) {
+nb::object load_module(const nb::bytes& path, int threads, bool compile, bool winograd, const nb::str& default_dtype,
+                       const nb::dict& operators) {
   const std::optional<DType> dtype = dtype_named(from_str(default_dtype));
   if (!dtype || !is_floating(*dtype)) {
     throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + from_str(default_dtype));
   }
   LoadOptions options{.threads = threads, .compile = compile, .winograd = winograd, .default_dtype = *dtype};
   for (const auto [schema, callable] : operators) options.operators.push_back(custom_operator(schema, callable));
-  const std::string file(path.c_str(), path.size());
-  return {without_gil([&] { return load(file, options); })};
+  const std::string file = from_bytes(path);
+  return wrap_module(without_gil([&] { return load(file, options); }));
 }
 
 nb::object read_weights(const nb::bytes& path) {
-  const std::string file(path.c_str(), path.size());
+  const std::string file = from_bytes(path);
   return to_python(without_gil([&] { return load_weights(file); }));
 }
 
@@ -56,9 +53,22 @@ NB_MODULE(_core, extension) {
   translate_errors();
   bind_tensor(extension);
   bind_module(extension);
+  bind_tensordict(extension);
+  bind_training(extension);
+  bind_tracing(extension);
+  bind_drawing(extension);
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);
   extension.def("load_weights", read_weights);
+  extension.def("save_weights", [](const nb::bytes& path, nb::handle object) {
+    without_gil([file = from_bytes(path), weights = from_python(object)] { rush::save_weights(file, weights); });
+  });
+  extension.def("set_num_threads", rush::set_num_threads);
+  extension.def("get_num_threads", rush::get_num_threads);
+  rush::set_warning_handler([](std::string_view message) {
+    const nb::gil_scoped_acquire gil;
+    nb::module_::import_("warnings").attr("warn")(to_str(message));
+  });
   extension.def("call_operator", call_eagerly);
   extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
 }

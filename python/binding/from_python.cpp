@@ -4,8 +4,11 @@
 #include <unordered_map>
 
 #include "binding/arrays.h"
+#include "binding/module.h"
+#include "binding/tensor.h"
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
+#include "rushlight/tensordict/tensordict.h"
 
 namespace rush::python {
 namespace {
@@ -51,7 +54,9 @@ Value read_int(nb::handle object) {
 /// Converts the objects of one call, so that what is one object in Python is one value.
 class Reader {
  public:
-  explicit Reader(bool copy_tensors = false) : copy_tensors_(copy_tensors) {}
+  enum class Mode : uint8_t { Share, Copy, PassAnything };
+
+  explicit Reader(Mode mode = Mode::Share) : mode_(mode) {}
 
   Value read(nb::handle object, const Type& type) {
     PyObject* const raw = object.ptr();
@@ -64,6 +69,8 @@ class Reader {
     if (PyList_Check(raw)) return once(object, [&] { return List(read_items(object, type)); });
     if (PyTuple_Check(raw)) return once(object, [&] { return read_tuple(object, type); });
     if (PyDict_Check(raw)) return once(object, [&] { return read_dict(object, type); });
+    if (nb::isinstance<TensorDict>(object)) return *nb::inst_ptr<TensorDict>(object);
+    if (nb::isinstance<Module>(object)) return nn::as_value(nb::cast<const Module&>(object).ref);
     if (nb::hasattr(object, "__dlpack__")) return once(object, [&] { return read_array(object); });
     return read_other(object, type);
   }
@@ -91,7 +98,7 @@ class Reader {
     return *value;
   }
 
-  Tensor keep(const Tensor& tensor) const { return copy_tensors_ ? tensor.dense_copy(tensor.dtype()) : tensor; }
+  Tensor keep(const Tensor& tensor) const { return mode_ == Mode::Copy ? tensor.dense_copy(tensor.dtype()) : tensor; }
 
   Tensor read_array(nb::handle array) { return keep(arrays_.emplace_back(wrap_array(array)).tensor); }
 
@@ -127,6 +134,12 @@ class Reader {
 
   Value read_other(nb::handle object, const Type& type) {
     PyObject* const raw = object.ptr();
+    if (!PyType_Check(raw) && nb::hasattr(object, "__dataclass_fields__")) {
+      return once(object, [&] { return read_tuple(imports().records.attr("as_named_tuple")(object), type); });
+    }
+    if (mode_ == Mode::PassAnything && !PyUnicode_CheckExact(raw) && !nb::isinstance<ObjectHandle>(object)) {
+      return std::shared_ptr<Object>(std::make_shared<ForeignObject>(object));
+    }
     if (stands_for_member(object, type)) {
       return Tuple({read(nb::getattr(object, "name"), kAny), read(nb::getattr(object, "value"), kAny)},
                    names_for(object, {"name", "value"}, find_kind(type, Kind::Enum)));
@@ -134,6 +147,7 @@ class Reader {
     if (find_kind(type, Kind::Device) != nullptr && (PyUnicode_Check(raw) || nb::hasattr(object, "type"))) {
       return Device{from_str(nb::str(object))};
     }
+    if (is_dtype(object) && find_kind(type, Kind::String) == nullptr) return to_dtype(object);
     if (PyUnicode_Check(raw)) return from_str(object);
     if (PyBytes_Check(raw)) return std::string(PyBytes_AS_STRING(raw), PyBytes_GET_SIZE(raw));
     if (nb::isinstance(object, imports().numpy_scalar)) {
@@ -151,7 +165,7 @@ class Reader {
                 ". Pass arrays, numbers, strings, enums, None, or tuples, lists and dicts of those");
   }
 
-  bool copy_tensors_;
+  Mode mode_;
   int depth_ = 0;
   std::unordered_map<PyObject*, Seen> seen_;
   std::vector<WrappedArray> arrays_;
@@ -166,7 +180,21 @@ Value from_python(nb::handle object) {
   return value;
 }
 
-Value copy_from_python(nb::handle object) { return Reader(/*copy_tensors=*/true).read(object, kAny); }
+Value copy_from_python(nb::handle object) { return Reader(Reader::Mode::Copy).read(object, kAny); }
+
+Value any_from_python(nb::handle object) {
+  Reader reader(Reader::Mode::PassAnything);
+  Value value = reader.read(object, kAny);
+  reader.finish();
+  return value;
+}
+
+Arguments any_from_python(const nb::args& args, const nb::kwargs& kwargs) {
+  const Value both = any_from_python(nb::make_tuple(args, kwargs));
+  Arguments arguments(both[0].items());
+  for (const auto& [name, value] : both[1].dict().entries()) arguments.add(kw(name.string(), value));
+  return arguments;
+}
 
 Arguments from_python(const nb::args& args, const nb::kwargs& kwargs, const Signature& signature) {
   const std::vector<Parameter>& parameters = signature.parameters;

@@ -10,6 +10,10 @@ Value from_python(nb::handle object);
 /// The same with copies of the arrays, for a value that a model will keep.
 Value copy_from_python(nb::handle object);
 
+/// These two let any object through, as a `ForeignObject` if it has no other value.
+Value any_from_python(nb::handle object);
+Arguments any_from_python(const nb::args& args, const nb::kwargs& kwargs);
+
 /// The arguments of a call. The declared types settle what Python leaves open: whether a NumPy scalar is a number or
 /// a tensor, and which of the model's classes an enum or a named tuple stands for.
 Arguments from_python(const nb::args& args, const nb::kwargs& kwargs, const Signature& signature);

@@ -1,186 +1,205 @@
 #include "binding/module.h"
 
 #include "binding/from_python.h"
+#include "binding/identities.h"
+#include "binding/tensor.h"
 #include "binding/to_python.h"
-#include "rushlight/base/error.h"
+#include "rushlight/module/extension.h"
 
 namespace rush::python {
 namespace {
 
 using namespace nb::literals;
+using Self = nb::pointer_and_handle<Module>;
 
-/// `rushlight.Method`.
-struct BoundMethod {
-  ScriptModule module;
-  Method method;
-  const Signature* signature;
-
-  static BoundMethod of(const ScriptModule& module, std::string_view name) {
-    return without_gil([&] {
-      const Method method = module.method(name);
-      return BoundMethod{module, method, &method.signature()};
-    });
-  }
-};
-
-/// An instance of the class of that name in `rushlight._records`.
-nb::object record(const char* kind, std::initializer_list<Value> fields) {
-  return imports().records.attr(kind)(*to_python(Tuple(fields)));
+Arguments arguments_for(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
+  const std::optional<ScriptModule> script = ScriptModule::of(self.ref);
+  return script ? from_python(args, kwargs, script->method("forward").signature()) : any_from_python(args, kwargs);
 }
 
-nb::object call_method(const BoundMethod& self, const nb::args& args, const nb::kwargs& kwargs) {
-  const Arguments arguments = from_python(args, kwargs, *self.signature);
-  return to_python(without_gil([&] { return self.method.call(arguments); }), &self.module);
+nb::object call_module(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
+  const Arguments arguments = arguments_for(self, args, kwargs);
+  return to_python(without_gil([&] { return self.ref.call(arguments); }));
 }
 
-nb::object call_module(Module& self, const nb::args& args, const nb::kwargs& kwargs) {
-  if (self.forward == nullptr) self.forward = BoundMethod::of(self.script, "forward").signature;
-  const Arguments arguments = from_python(args, kwargs, *self.forward);
-  return to_python(without_gil([&] { return self.script.call(arguments); }), &self.script);
+nb::object run_forward(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
+  const Arguments arguments = arguments_for(self, args, kwargs);
+  return to_python(without_gil([&] { return self.ref->invoke("forward", arguments); }));
 }
 
-void compile(const BoundMethod& self, const nb::args& args, const nb::kwargs& kwargs) {
-  const Arguments example = from_python(args, kwargs, *self.signature);
-  without_gil([&] { self.method.compile(example); });
-}
-
-nb::object profile(const BoundMethod& self, const nb::args& args, const nb::kwargs& kwargs) {
-  const Arguments example = from_python(args, kwargs, *self.signature);
-  const Profile result = without_gil([&] { return self.method.profile(example); });
-  nb::list steps, plans;
-  for (const Profile::Step& s : result.steps) {
-    const Value plan = s.plan < 0 ? Value() : Value(s.plan);
-    steps.append(record("Step", {s.operation, s.module, s.result, plan, s.runs, s.seconds, s.flops}));
-  }
-  for (const Profile::Plan& p : result.plans) {
-    plans.append(record("Plan", {p.begins, p.ends, p.reason, p.runs, p.arena_bytes}));
-  }
-  return imports().records.attr("Profile")(steps, plans);
-}
-
-/// Python's `hasattr` and `copy` expect an AttributeError.
-template <typename Read>
-Value read_attribute(const Read& read) {
-  try {
-    return without_gil(read);
-  } catch (const Error& error) {
-    raise_error("NoSuchAttributeError", error.what());
-  }
-}
-
-nb::object get_attribute(nb::pointer_and_handle<Module> self, const nb::str& name) {
-  const ScriptModule& module = self.p->script;
+nb::object get_attribute(Self self, const nb::str& name) {
   const std::string path = from_str(name);
-  if (!module.has_method(path)) return to_python(read_attribute([&] { return module.attr(path); }), &module);
-  // Methods never change, and one that is found in the instance's dict costs a fraction of one that comes here.
-  nb::object method = nb::cast(BoundMethod::of(module, path));
+  nb::object method = find_method(self.p->ref, path);
+  if (!method.is_valid()) return attribute_of(*self.p->ref, path);
+  // A method that is found in the instance's dict costs a fraction of one that comes here.
   self.h.attr("__dict__")[name] = method;
   return method;
 }
 
-void set_attribute(const Module& self, const nb::str& name, nb::handle object) {
-  const std::string path = from_str(name);
-  read_attribute([&] { return self.script.attr(path); });
-  const Value value = copy_from_python(object);
-  without_gil([&] { self.script.set_attr(path, value); });
+/// A model keeps what it is given, so it gets copies of arrays. Tensors of its own kind are tied, as in PyTorch.
+Value value_to_keep(nb::handle object) {
+  const bool is_parameter = nb::isinstance<Tensor>(object) && nn::Parameter::backs(*nb::inst_ptr<Tensor>(object));
+  return is_parameter ? from_python(object) : copy_from_python(object);
 }
 
-nb::list to_pairs(const ScriptModule::Named<Tensor>& named) {
+/// A dotted path, or the position of a child.
+std::string member_named(const nn::Module& module, nb::handle key) {
+  if (!PyLong_Check(key.ptr())) return from_str(nb::cast<nb::str>(key));
+  const nn::Named<nn::Ref<>> children = module.named_children();
+  const auto position = nb::cast<int64_t>(key);
+  const int64_t count = std::ssize(children);
+  if (position < -count || position >= count) throw nb::index_error("the module has no child at that position");
+  return children[position < 0 ? position + count : position].first;
+}
+
+void set_attribute(Self self, nb::handle name, nb::handle object) {
+  nn::Module& module = *self.p->ref;
+  const std::string path = member_named(module, name);
+  const bool is_open = !ScriptModule::of(self.p->ref);
+  if (nb::isinstance<Module>(object) && !module.has_attr(path) && path.find('.') == path.npos && is_open) {
+    module.register_module(path, nb::cast<const Module&>(object).ref);
+  } else if (nb::isinstance<Module>(object)) {
+    module.replace_module(path, nb::cast<const Module&>(object).ref);
+  } else if (module.has_attr(path) || !is_open) {
+    attribute_of(module, path);
+    module.set_attr(path, value_to_keep(object));
+  } else if (nb::isinstance<Tensor>(object) && nn::Parameter::backs(*nb::inst_ptr<Tensor>(object))) {
+    const Tensor& tensor = *nb::inst_ptr<Tensor>(object);
+    module.register_parameter(path, {tensor, tensor.requires_grad()});
+  } else {
+    if (PyObject_GenericSetAttr(self.h.ptr(), name.ptr(), object.ptr()) != 0) throw nb::python_error();
+    return;
+  }
+  if (is_open) self.h.attr("__dict__").attr("pop")(name, nb::none());
+}
+
+template <typename T>
+nb::list to_pairs(const nn::Named<T>& named) {
   nb::list pairs;
-  for (const auto& [name, tensor] : named) pairs.append(to_python(Tuple{name, tensor}));
+  for (const auto& [name, item] : named) {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      pairs.append(nb::make_tuple(to_str(name), to_python(item)));
+    } else {
+      pairs.append(nb::make_tuple(to_str(name), wrap_module(item)));
+    }
+  }
   return pairs;
 }
 
-nb::list named_children(const Module& self) {
-  nb::list pairs;
-  for (auto& [name, child] : self.script.named_children()) {
-    pairs.append(nb::make_tuple(to_str(name), Module{std::move(child)}));
-  }
-  return pairs;
+nb::object list_names(Self self) {
+  const nb::object own = nb::module_::import_("builtins").attr("object").attr("__dir__")(self.h);
+  const std::optional<ScriptModule> script = ScriptModule::of(self.p->ref);
+  return own + to_python(script ? script->method_names() : std::vector<std::string>()) +
+         to_python(self.p->ref->attribute_names());
 }
 
-nb::list missing_operators(const Module& self) {
-  nb::list missing;
-  for (const MissingOperator& entry : without_gil([&] { return self.script.missing_operators(); })) {
-    missing.append(record("MissingOperator", {entry.name, entry.locations}));
-  }
-  return missing;
+void bind_tree(nb::class_<Module>& modules) {
+  modules.def("named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
+      .def("named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
+      .def(
+          "named_parameters",
+          [](const Module& self, bool recurse) { return to_pairs(self.ref->named_parameters(recurse)); },
+          "recurse"_a = true)
+      .def(
+          "named_buffers", [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse)); },
+          "recurse"_a = true)
+      .def("get_submodule",
+           [](const Module& self, const nb::str& path) { return wrap_module(self.ref->get_submodule(from_str(path))); })
+      .def(
+          "replace_module",
+          [](const Module& self, const nb::str& path, const Module& module) {
+            return wrap_module(self.ref->replace_module(from_str(path), module.ref));
+          },
+          "path"_a, "module"_a, "Puts a module of any type in the place of the one at a dotted path, and returns it.")
+      .def("register_module",
+           [](const Module& self, const nb::str& name, const Module& module) {
+             return wrap_module(self.ref->register_module(from_str(name), module.ref));
+           })
+      .def(
+          "register_parameter",
+          [](const Module& self, const nb::str& name, nb::handle given) {
+            const Tensor tensor = nn::Unbox<Tensor>::from(value_to_keep(given));
+            self.ref->register_parameter(
+                from_str(name), {tensor, !tensor.defined() || !nn::Parameter::backs(tensor) || tensor.requires_grad()});
+          },
+          "name"_a, "param"_a.none())
+      .def(
+          "register_buffer",
+          [](const Module& self, const nb::str& name, nb::handle given) {
+            self.ref->register_buffer(
+                from_str(name),
+                nn::Unbox<Tensor>::from(nb::isinstance<Tensor>(given) ? from_python(given) : copy_from_python(given)));
+          },
+          "name"_a, "tensor"_a.none())
+      .def("_unregister", [](const Module& self, const nb::str& name) { self.ref->unregister(from_str(name)); })
+      .def("clone", [](const Module& self) { return wrap_module(without_gil([&] { return self.ref->clone(); })); });
 }
 
-nb::dict extra_files(const Module& self) {
-  nb::dict files;
-  for (const auto& [name, bytes] : self.script.extra_files()) {
-    files[to_str(name)] = nb::bytes(bytes.data(), bytes.size());
-  }
-  return files;
+void bind_state(nb::class_<Module>& modules) {
+  modules
+      .def(
+          "train", [](Self self, bool mode) { return self.p->ref->train(mode), nb::borrow(self.h); }, "mode"_a = true)
+      .def(
+          "requires_grad_", [](Self self, bool on) { return self.p->ref->requires_grad_(on), nb::borrow(self.h); },
+          "requires_grad"_a = true)
+      .def("_convert", [](const Module& self, nb::handle dtype) { self.ref->to(to_dtype(dtype)); })
+      .def("zero_grad", [](const Module& self) { self.ref->zero_grad(); })
+      .def("state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })
+      .def("_load_state_dict",
+           [](const Module& self, nb::handle source, bool strict) {
+             const auto keys =
+                 without_gil([&, given = from_python(source)] { return self.ref->load_state_dict(given, strict); });
+             return to_python(Tuple{keys.missing_keys, keys.unexpected_keys});
+           })
+      .def("_save", [](const Module& self, const nb::bytes& path, const nb::dict& extra_files) {
+        std::map<std::string, std::string> files;
+        for (const auto [name, contents] : extra_files)
+          files[from_str(name)] = from_bytes(nb::cast<nb::bytes>(contents));
+        without_gil([&, file = from_bytes(path)] { self.ref->save(file, files); });
+      });
 }
 
-nb::object list_names(nb::pointer_and_handle<Module> self) {
-  const ScriptModule& module = self.p->script;
-  const nb::object own = nb::module_::import_("builtins").attr("dir")(self.h.type());
-  return own + to_python(module.method_names()) + to_python(module.attribute_names());
+void bind_hooks(nb::module_& extension, nb::class_<Module>& modules) {
+  nb::class_<nn::HookHandle>(extension, "HookHandle", nb::is_final()).def("remove", &nn::HookHandle::remove);
+  const auto calling = [](const nb::callable& hook) {
+    return [held = Held(hook)](nn::Module& module, const auto&... values) {
+      const nb::gil_scoped_acquire gil;
+      return call_python(*held, Arguments::of(nn::as_value(module.self()), values...));
+    };
+  };
+  modules
+      .def("register_forward_pre_hook",
+           [=](const Module& self, const nb::callable& hook) {
+             return self.ref->register_forward_pre_hook(calling(hook));
+           })
+      .def("register_forward_hook", [=](const Module& self, const nb::callable& hook) {
+        return self.ref->register_forward_hook(calling(hook));
+      });
 }
-
-/// Makes a function of a method into a function of a module, by way of its `forward`.
-template <auto function>
-auto on_forward(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
-  return function(BoundMethod::of(self.script, "forward"), args, kwargs);
-}
-
-constexpr const char* kCompileDoc = "Compiles for arguments like these ahead of the first call. Changes no state.";
-constexpr const char* kProfileDoc = "Times each step of a call with these arguments. Changes no state.";
 
 }  // namespace
 
 void bind_module(nb::module_& extension) {
-  nb::class_<BoundMethod>(extension, "Method", nb::is_final(), "A method of a model, bound to its module.")
-      .def("__call__", call_method)
-      .def("compile", compile, kCompileDoc)
-      .def("profile", profile, kProfileDoc)
-      .def_prop_ro("signature", [](const BoundMethod& self) { return to_str(to_string(*self.signature)); })
-      .def_prop_ro("example_inputs", [](const BoundMethod& self) { return to_python(self.method.example_inputs()); })
-      .def("__repr__", [](const BoundMethod& self) {
-        return to_str("<method " + self.module.class_name() + "." + to_string(*self.signature) + ">");
-      });
-
-  nb::class_<Module>(extension, "Module", nb::dynamic_attr(), nb::is_final(), nb::is_weak_referenceable(),
-                     "A loaded model or one of its submodules, with the model's methods and attributes as its own.")
-      .def("__call__", call_module)
-      .def("compile", on_forward<compile>, kCompileDoc)
-      .def("profile", on_forward<profile>, kProfileDoc)
+  nb::class_<Module> modules(extension, "Module", nb::dynamic_attr(), nb::is_weak_referenceable(),
+                             "Any module: loaded, traced, scripted, built in, or a subclass with a `forward`.");
+  Identities<Module>::watch(modules);
+  modules.def("__call__", call_module)
+      .def("_forward", run_forward)
       .def("__getattr__", get_attribute)
       .def("__setattr__", set_attribute, "name"_a, "value"_a.none())
       .def("__getitem__",
-           [](const Module& self, const nb::str& path) {
-             const std::string name = from_str(path);
-             if (self.script.has_method(name)) return nb::cast(BoundMethod::of(self.script, name));
-             return to_python(without_gil([&] { return self.script.attr(name); }), &self.script);
+           [](const Module& self, nb::handle key) {
+             const std::string path = member_named(*self.ref, key);
+             nb::object method = find_method(self.ref, path);
+             return method.is_valid() ? method : to_python(self.ref->attr(path));
            })
       .def("__setitem__", set_attribute, "path"_a, "value"_a.none())
       .def("__dir__", list_names)
-      .def("method_names", [](const Module& self) { return to_python(self.script.method_names()); })
-      .def("named_children", named_children)
-      .def(
-          "named_parameters",
-          [](const Module& self, bool recurse) { return to_pairs(self.script.named_parameters(recurse)); },
-          "recurse"_a = true)
-      .def(
-          "named_buffers",
-          [](const Module& self, bool recurse) { return to_pairs(self.script.named_buffers(recurse)); },
-          "recurse"_a = true)
-      .def("missing_operators", missing_operators, "The operators that its code may reach and that Rushlight lacks.")
-      .def_prop_ro("extra_files", extra_files, "The extra files that were saved with the model, by name.")
-      .def_prop_ro("threads", [](const Module& self) { return self.script.threads(); })
-      .def("__repr__",
-           [](const Module& self) { return to_str("<rushlight.Module " + self.script.class_name() + ">"); });
-
-  nb::class_<ObjectHandle>(extension, "Object", nb::is_final(), "An instance of a class that a model defines.")
-      .def("__getattr__",
-           [](const ObjectHandle& self, const nb::str& name) {
-             return to_python(read_attribute([&, path = from_str(name)] { return self.object->attr(path); }));
-           })
-      .def("__dir__", [](const ObjectHandle& self) { return to_python(self.object->attribute_names()); })
-      .def("__repr__", [](const ObjectHandle& self) { return to_str(repr(Value(self.object))); });
+      .def("__repr__", [](const Module& self) { return to_str(to_string(*self.ref)); });
+  bind_tree(modules);
+  bind_state(modules);
+  bind_hooks(extension, modules);
+  bind_script_methods(extension, modules);
 }
 
 }  // namespace rush::python

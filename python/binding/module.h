@@ -7,11 +7,22 @@ namespace rush::python {
 
 /// `rushlight.Module`.
 struct Module {
-  ScriptModule script;
-  const Signature* forward = nullptr;  ///< Looked up by the first call.
+  nn::Ref<> ref;
+
+  const void* identity() const { return ref.get(); }
 };
 
-/// Defines `rushlight.Module`, `Method` and `Object`.
+/// The one Python object for a module, of the Python class that it was made as.
+nb::object wrap_module(const nn::Ref<>& module);
+/// Finishes `__init__`: makes `self` the object for a new module.
+void adopt_module(nb::handle self, nn::Ref<> module);
+
+/// Defines `rushlight.Module`, which `bind_script_methods` adds to.
 void bind_module(nb::module_& extension);
+/// Defines `Method` and `Object`, and what only loaded, traced and scripted modules have.
+void bind_script_methods(nb::module_& extension, nb::class_<Module>& modules);
+
+/// The method of a loaded, traced or scripted module, or a null object if there is none.
+nb::object find_method(const nn::Ref<>& module, std::string_view name);
 
 }  // namespace rush::python

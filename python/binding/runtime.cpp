@@ -1,6 +1,8 @@
 #include "binding/runtime.h"
 
 #include "rushlight/base/error.h"
+#include "rushlight/ops/indexing.h"
+#include "rushlight/tensordict/tensordict.h"
 
 namespace rush::python {
 namespace {
@@ -22,6 +24,11 @@ const Imports& imports() {
   static const Imports* const kImports = new Imports();
   return *kImports;
 }
+
+Held::Held(nb::handle object)
+    : object_(object.inc_ref().ptr(), [](PyObject* dying) {
+        if (const nb::gil_scoped_acquire gil; gil.is_valid()) Py_DECREF(dying);
+      }) {}
 
 nb::str to_str(std::string_view text) { return decode(text, "surrogateescape"); }
 
@@ -49,6 +56,10 @@ void translate_errors() {
       set_error("UnsupportedError", error.what());
     } catch (const ModelError& error) {
       set_error("ModelError", error.what());
+    } catch (const MissingKeyError& error) {
+      set_error("MissingKeyError", error.what());
+    } catch (const IndexingError& error) {
+      set_error("IndexingError", error.what());
     } catch (const Error& error) {
       set_error("Error", error.what());
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <memory>
 
 #include <string>
 #include <string_view>
@@ -32,6 +33,19 @@ std::string from_str(nb::handle text);
 [[noreturn]] void raise_error(const char* kind, std::string_view message);
 /// Makes each C++ error of the library arrive as the Python error of the same name.
 void translate_errors();
+
+/// A reference to a Python object that any thread may copy and drop.
+class Held {
+ public:
+  explicit Held(nb::handle object);
+  nb::handle operator*() const { return object_.get(); }
+
+ private:
+  std::shared_ptr<PyObject> object_;
+};
+
+/// The bytes of a path, or of a file's contents.
+inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 /// Anything that may compute or wait for a lock runs this way: the thread that holds the lock may need the GIL, to
 /// call a custom operator or to let go of an array.

@@ -3,9 +3,13 @@
 #include <nanobind/stl/optional.h>
 
 #include "binding/arrays.h"
+#include "binding/from_python.h"
+#include "binding/identities.h"
+#include "binding/tensor_operators.h"
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
 #include "rushlight/core/sharing.h"
+#include "rushlight/ops/call.h"
 
 namespace rush::python {
 namespace {
@@ -43,26 +47,53 @@ nb::object to_capsule(const Tensor& tensor, nb::handle stream, nb::handle max_ve
       .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 
-nb::object item(const Tensor& tensor) {
-  if (tensor.dtype() == DType::Bool) return to_python(tensor.item<bool>());
-  if (is_integer(tensor.dtype())) return to_python(tensor.item<int64_t>());
-  return is_floating(tensor.dtype()) ? to_python(tensor.item<double>())
-                                     : to_python(tensor.item<std::complex<double>>());
+/// Reads go through the operator table, where a trace hears of them.
+template <typename... Args>
+nb::object ask(std::string_view name, const Tensor& tensor, Args... args) {
+  return to_python(call_operator(name, Arguments::of(tensor, args...)));
+}
+
+nb::object item(const Tensor& tensor) { return ask("aten::item", tensor); }
+
+nb::object item_as_index(const Tensor& tensor) {
+  if (tensor.numel() != 1 || !(is_integer(tensor.dtype()) || tensor.dtype() == DType::Bool)) {
+    throw nb::type_error("only a tensor of one integer can serve as an int");
+  }
+  return nb::steal(PyNumber_Long(item(tensor).ptr()));
+}
+
+nb::handle dtypes() {
+  static const nb::handle kModule = nb::module_::import_("rushlight._dtypes").release();
+  return kModule;
 }
 
 }  // namespace
 
+bool is_dtype(nb::handle object) {
+  return PyUnicode_Check(object.ptr()) && !PyUnicode_CheckExact(object.ptr()) &&
+         nb::isinstance(object, nb::getattr(dtypes(), "dtype"));
+}
+
+DType to_dtype(nb::handle object) {
+  return dtype_from_code(
+      nb::cast<int64_t>((is_dtype(object) ? nb::borrow(object) : dtypes().attr("as_dtype")(object)).attr("code")));
+}
+
 void bind_tensor(nb::module_& extension) {
   static const PyType_Slot kSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)}, {0, nullptr}};
-  nb::class_<Tensor>(extension, "Tensor", nb::type_slots(kSlots), nb::is_final(),
-                     "A tensor that a model returned or holds. np.asarray and torch.from_dlpack share its memory.")
-      .def_prop_ro("shape", [](const Tensor& self) { return nb::tuple(to_python(self.sizes())); })
-      .def_prop_ro("ndim", &Tensor::dim)
-      .def_prop_ro("dtype", [](const Tensor& self) { return to_str(name_of(self.dtype())); })
-      .def("numel", &Tensor::numel)
+  nb::class_<Tensor> tensor(
+      extension, "Tensor", nb::type_slots(kSlots), nb::is_final(),
+      "A tensor, with PyTorch's operators and methods. np.asarray and torch.from_dlpack share its memory.");
+  Identities<Tensor>::watch(tensor);
+  dtypes();
+  tensor.def_prop_ro("shape", [](const Tensor& self) { return nb::tuple(ask("aten::size", self)); })
+      .def_prop_ro("ndim", [](const Tensor& self) { return ask("aten::dim", self); })
+      .def_prop_ro("dtype",
+                   [](const Tensor& self) -> nb::object { return dtypes().attr("BY_CODE")[ask("prim::dtype", self)]; })
+      .def("numel", [](const Tensor& self) { return ask("aten::numel", self); })
       .def("numpy", to_numpy, "An array over the same memory, read-only for a weight. A bfloat16 becomes float32.")
       .def("item", item, "The only element, as a Python number.")
-      .def("tolist", [](const Tensor& self) { return to_numpy(self).attr("tolist")(); })
+      .def("tolist", [](const Tensor& self) { return ask("aten::tolist", self); })
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
@@ -70,12 +101,27 @@ void bind_tensor(nb::module_& extension) {
       .def("__len__",
            [](const Tensor& self) {
              if (self.dim() == 0) throw nb::type_error("a tensor with no dimensions has no length");
-             return self.size(0);
+             return ask("aten::size", self, 0);
            })
-      .def("__bool__", [](const Tensor& self) { return nb::bool_(item(self)); })
+      .def("__bool__", [](const Tensor& self) { return ask("aten::is_nonzero", self); })
       .def("__int__", [](const Tensor& self) { return nb::int_(item(self)); })
+      .def("__index__", item_as_index)
       .def("__float__", [](const Tensor& self) { return nb::float_(item(self)); })
+      .def("__complex__", [](const Tensor& self) { return to_python(from_python(item(self)).to_complex()); })
       .def("__repr__", [](const Tensor& self) { return to_str(repr(Value(self))); });
+  tensor
+      .def_prop_rw("requires_grad", &Tensor::requires_grad,
+                   [](const Tensor& self, bool on) { self.requires_grad_(on); })
+      .def_prop_rw(
+          "grad", [](const Tensor& self) { return to_python(self.grad()); },
+          [](const Tensor& self, nb::handle given) { self.set_grad(nn::Unbox<Tensor>::from(from_python(given))); },
+          nb::for_setter("value"_a.none()))
+      .def_prop_ro("is_leaf", &Tensor::is_leaf)
+      .def_prop_ro("is_quantized", [](const Tensor& self) { return is_quantized(self.dtype()); })
+      .def_prop_ro("_is_parameter", nn::Parameter::backs)
+      .def("_freeze_as_loaded", freeze_as_loaded)
+      .def("_as_parameter", [](const Tensor& self, bool trained) { return to_python(nn::Parameter(self, trained)); });
+  bind_tensor_operators(tensor);
 }
 
 }  // namespace rush::python

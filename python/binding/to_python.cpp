@@ -2,8 +2,11 @@
 
 #include <unordered_map>
 
+#include "binding/from_python.h"
+#include "binding/identities.h"
 #include "binding/module.h"
 #include "rushlight/base/error.h"
+#include "rushlight/tensordict/tensordict.h"
 
 namespace rush::python {
 namespace {
@@ -11,8 +14,6 @@ namespace {
 /// Converts one value, so that what is one tensor or container in it is one Python object.
 class Writer {
  public:
-  explicit Writer(const ScriptModule* model) : model_(model) {}
-
   nb::object write(const Value& value) {
     const void* identity = value.identity();
     if (identity == nullptr) return convert(value);
@@ -39,7 +40,7 @@ class Writer {
       case Value::Kind::Device:
         return to_str(to_string(value));
       case Value::Kind::Tensor:
-        return nb::cast(Tensor(value.tensor()));
+        return Identities<Tensor>::wrap(value.tensor());
       case Value::Kind::Tuple:
         return write_tuple(value.tuple());
       case Value::Kind::List:
@@ -49,8 +50,11 @@ class Writer {
       case Value::Kind::Object:
         break;
     }
-    std::optional<ScriptModule> module = model_ != nullptr ? model_->as_module(value) : std::nullopt;
-    return module ? nb::cast(Module{*std::move(module)}) : nb::cast(ObjectHandle{value.object()});
+    if (const nn::Module* module = nn::as_module(value)) return wrap_module(module->self());
+    if (const std::optional<TensorDict> dict = TensorDict::held_by(value)) return Identities<TensorDict>::wrap(*dict);
+    if (const auto* foreign = dynamic_cast<const ForeignObject*>(value.object().get()))
+      return nb::borrow(*foreign->object);
+    return nb::cast(ObjectHandle{value.object()});
   }
 
  private:
@@ -74,13 +78,30 @@ class Writer {
     return dict;
   }
 
-  const ScriptModule* model_;
   int depth_ = 0;
   std::unordered_map<const void*, nb::object> seen_;
 };
 
 }  // namespace
 
-nb::object to_python(const Value& value, const ScriptModule* model) { return Writer(model).convert(value); }
+nb::object to_python(const Value& value) {
+  return value.is_tensor() ? Identities<Tensor>::wrap(value.tensor()) : Writer().convert(value);
+}
+
+nb::object attribute_of(const Object& object, const std::string& name) {
+  try {
+    return to_python(object.attr(name));
+  } catch (const Error& error) {
+    raise_error("NoSuchAttributeError", error.what());
+  }
+}
+
+Value call_python(nb::handle function, const Arguments& arguments) {
+  const nb::list values(to_python(List(arguments.values())));
+  nb::dict named;
+  for (auto name = arguments.keywords().rbegin(); name != arguments.keywords().rend(); ++name)
+    named[to_str(*name)] = values.attr("pop")();
+  return any_from_python(function(*values, **named));
+}
 
 }  // namespace rush::python

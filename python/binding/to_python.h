@@ -16,7 +16,28 @@ struct ObjectHandle {
   std::shared_ptr<Object> object;
 };
 
-/// The Python object for a value. Given the `model` that it came from, its submodules become `rushlight.Module`s.
-nb::object to_python(const Value& value, const ScriptModule* model = nullptr);
+/// Any other Python object, on its way through code that only passes it on.
+class ForeignObject final : public Object {
+ public:
+  explicit ForeignObject(nb::handle object) : object(object), name_(from_str(nb::inst_name(object))) {}
+
+  const std::string& class_name() const override { return name_; }
+  std::vector<std::string> attribute_names() const override { return {}; }
+  Value attr(std::string_view /*name*/) const override { throw Error("only Python can look into a " + name_); }
+
+  Held object;
+
+ private:
+  std::string name_;
+};
+
+/// The Python object for a value.
+nb::object to_python(const Value& value);
+
+/// An object's attribute. A missing one raises the AttributeError that Python's `hasattr` and `copy` expect.
+nb::object attribute_of(const Object& object, const std::string& name);
+
+/// Calls a Python function. The caller holds the GIL.
+Value call_python(nb::handle function, const Arguments& arguments);
 
 }  // namespace rush::python

@@ -7,38 +7,55 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, ops
-from ._core import Method, Module, Object, Tensor
-from ._errors import Error, FileError, ModelError, NoSuchAttributeError, UnsupportedError
+from . import _core, _functions, _modules, autograd, nn, ops, optim
+from ._core import Method, Module, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
+from ._creation import as_tensor, tensor
+from ._dtypes import dtype
+from ._errors import (
+    Error,
+    FileError,
+    IndexingError,
+    MissingKeyError,
+    ModelError,
+    NoSuchAttributeError,
+    UnsupportedError,
+)
+from ._functions import einsum, manual_seed, meshgrid
 from ._records import MissingOperator, Plan, Profile, Step
+from ._tensor import nonzero
+from ._tensordict import assert_close, cat, pad, stack
+from ._trace import trace
+from .autograd import enable_grad, is_grad_enabled, no_grad
+from .nn import TensorDictModule, TensorDictSequential
 
 __all__ = [
-    "Error",
-    "FileError",
-    "Method",
-    "MissingOperator",
-    "ModelError",
-    "Module",
-    "NoSuchAttributeError",
-    "Object",
-    "Plan",
-    "Profile",
-    "Step",
-    "Tensor",
-    "UnsupportedError",
-    "load",
-    "load_weights",
-    "ops",
-]
+    "Error", "FileError", "IndexingError", "Method", "MissingKeyError", "MissingOperator", "ModelError", "Module",
+    "NoSuchAttributeError", "Object", "Picture", "Plan", "Profile", "Step", "Tensor", "TensorDict", "TensorDictModule",
+    "TensorDictSequential", "UnsupportedError", "as_tensor", "assert_close", "autograd", "cat", "draw", "dtype",
+    "einsum", "enable_grad", "get_num_threads", "is_grad_enabled", "lazy_stack", "load", "load_weights", "manual_seed",
+    "meshgrid", "nn", "no_grad", "nonzero", "ops", "optim", "pad", "save_weights", "set_num_threads", "stack", "tensor",
+    "trace",
+]  # fmt: skip
 __version__ = _core.version
 
 # Tracebacks and reprs then give the names that users import.
-for _class in (Error, FileError, ModelError, NoSuchAttributeError, UnsupportedError, Method, Module, Object, Tensor):
+for _class in (Error, *Error.__subclasses__(), Method, Module, Object, Picture, Tensor, TensorDict, dtype):
     _class.__module__ = __name__
+
+from_dlpack = from_numpy = as_tensor
+
+
+def __getattr__(name: str) -> Any:
+    """Each dtype and each operator of the table is a member too, as in `rushlight.zeros(3, dtype=rushlight.int8)`."""
+    return _functions.lookup(name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_functions.names()})
 
 
 def load(
-    path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    path: _modules.Path,
     threads: int | None = None,
     compile: bool = True,
     *,
@@ -62,20 +79,40 @@ def load(
     for schema, function in (operators or {}).items():
         if not isinstance(schema, str) or not callable(function):
             raise Error(f"operators must map schemas to functions, but maps {schema!r} to {function!r}")
-    dtype = np.dtype(default_dtype).name if isinstance(default_dtype, type) else str(default_dtype)
+    name = np.dtype(default_dtype).name if isinstance(default_dtype, type) else str(default_dtype)
     return _core.load(
         os.fsencode(path),
         operator.index(threads or 0),
         bool(compile),
         bool(winograd),
-        dtype.removeprefix("torch."),
+        name.removeprefix("torch."),
         dict(operators or {}),
     )
 
 
-def load_weights(path: str | bytes | os.PathLike[str] | os.PathLike[bytes]) -> Any:
+def draw(
+    model: Module, /, *args: Any, method: str = "forward", stage: str = "source", depth: int = 0, **kwargs: Any
+) -> Picture:
+    """Picture how tensors flow through a call. Without arguments, the model's own example is used, if it has one.
+
+    Args:
+        stage: "source" for the operators of its code, "converted" for primitives, or "fused" for its plans' steps.
+        depth: A module this many levels down is one box. 0 opens them all.
+    """
+    stages = ["source", "converted", "fused"]
+    if stage not in stages:
+        raise Error(f"stage must be one of {stages}, but is {stage!r}")
+    return _core.draw(model, method, stages.index(stage), depth, *args, **kwargs)
+
+
+def load_weights(path: _modules.Path) -> Any:
     """Read what `torch.save` wrote, or a safetensors file, as tensors inside ordinary dicts, lists and tuples.
 
     The tensors are mapped, so leave the file as it is while they are in use.
     """
     return _core.load_weights(os.fsencode(path))
+
+
+def save_weights(path: _modules.Path, weights: Any) -> None:
+    """Write a flat dict of tensors as safetensors if `path` ends in `.safetensors`, and else as `torch.save` does."""
+    _core.save_weights(os.fsencode(path), weights)

@@ -19,3 +19,13 @@ class ModelError(Error):
 
 class NoSuchAttributeError(Error, AttributeError):
     """The model has no attribute of that name."""
+
+
+class IndexingError(Error, IndexError):
+    """Indices don't fit what they index."""
+
+
+class MissingKeyError(Error, KeyError):
+    """A TensorDict has no entry under a key."""
+
+    __str__ = Error.__str__

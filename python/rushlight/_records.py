@@ -1,6 +1,7 @@
 """The plain records that the extension returns."""
 
 import collections
+import dataclasses
 import functools
 import keyword
 from typing import Any, NamedTuple
@@ -48,6 +49,12 @@ def named_tuple(qualified: str, fields: tuple[str, ...]) -> Any:
     module, _, name = qualified.rpartition(".")
     name = name if name.isidentifier() and not keyword.iskeyword(name) else "NamedTuple"
     return collections.namedtuple(name, fields, rename=True, module=module)
+
+
+def as_named_tuple(instance: Any) -> Any:
+    """A dataclass, in the form that a model has for it."""
+    fields = tuple(field.name for field in dataclasses.fields(instance))
+    return named_tuple(qualified_name(type(instance)), fields)(*(getattr(instance, name) for name in fields))
 
 
 def qualified_name(cls: type) -> str:

@@ -14,3 +14,6 @@ foreach(folder IN LISTS entries)
     add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+# Dicts that contain themselves must not leak.
+target_link_options(tensordict_test PRIVATE -fsanitize=leak)

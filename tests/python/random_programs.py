@@ -66,7 +66,10 @@ class Program:
                 (f".permute({order})", [shape[d] for d in order]),
             ]
         if rank > 1:
-            options += [(".diagonal()", [*shape[2:], min(shape[:2])]), (".flatten(1)", [shape[0], math.prod(shape[1:])])]
+            options += [
+                (".diagonal()", [*shape[2:], min(shape[:2])]),
+                (".flatten(1)", [shape[0], math.prod(shape[1:])]),
+            ]
         suffix, shape = self.random.choice(options)
         self.define(variables, depth, x.name + suffix, shape)
 

@@ -101,9 +101,7 @@ def test_submodules_and_their_tensors(pair):
     assert_matches(list(model.named_parameters()), list(module.named_parameters()))
     assert_matches(list(model.named_buffers()), list(module.named_buffers()))
     assert model.named_parameters(recurse=False) == []
-    assert [(name, repr(child)) for name, child in model.named_children()] == [
-        ("body", "<rushlight.Module Sequential>")
-    ]
+    assert [(name, repr(child).partition("(")[0]) for name, child in model.named_children()] == [("body", "Sequential")]
 
 
 def test_the_module_describes_itself(pair):
@@ -300,5 +298,5 @@ assert "torch" not in sys.modules
 def test_the_stubs_list_what_the_extension_has():
     stubs = ast.parse((ROOT / "python/rushlight/_core.pyi").read_text())
     for stub in (node for node in stubs.body if isinstance(node, ast.ClassDef)):
-        declared, actual = {member.name for member in stub.body}, set(vars(getattr(rushlight, stub.name)))
+        declared, actual = {member.name for member in stub.body}, set(vars(getattr(rushlight._core, stub.name)))
         assert {name for name in actual if not name.startswith("_")} <= declared <= actual

@@ -171,7 +171,7 @@ def test_a_tensor_of_one_element_is_a_number(echo):
     assert repr(half) == "tensor(-2.5, float64[])"
     with pytest.raises(TypeError, match="no length"):
         len(half)
-    with pytest.raises(rushlight.Error, match="12 elements"):
+    with pytest.raises(rushlight.Error, match=r"one element.*float32\[3, 4\]"):
         bool(echo(grid()))
 
 

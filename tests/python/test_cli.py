@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import subprocess
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 import rushlight
+from command import COMMAND
 
-COMMAND = Path(__file__).parents[2] / "build/bin/rushlight"
 A, B = np.float32([[1, 2, 3]]), np.float32([[10, 20, 30]])
 library = torch.library.Library("cli", "DEF")
 library.define("absent(Tensor x) -> Tensor")

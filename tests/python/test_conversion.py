@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from oracle import assert_matches, from_source, load, matches_torch
 from torch import randn
 
 import rushlight
+from oracle import assert_matches, from_source, load, matches_torch
 
 
 def test_write_through_an_index_tensor():
@@ -197,3 +197,13 @@ def test_error_in_a_step_says_where(compile):
     with pytest.raises(rushlight.Error, match=r"embedding: index 9 is out of range .* 5\n  in module 1, at "):
         model(torch.tensor([1, 9]))
     assert model(torch.tensor([1, 2])).shape == (2, 2)
+
+
+def test_a_list_grows_after_an_operator_has_read_it():
+    def densely_connected(x):
+        features = [x]
+        for _ in range(3):
+            features.append(torch.cat(features, 1).sum(1, keepdim=True))
+        return torch.cat(features, 1)
+
+    matches_torch(densely_connected, torch.randn(2, 3), plans=1)

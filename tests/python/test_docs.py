@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", "docs/running.md"]
+PAGES = sorted(str(page.relative_to(ROOT)) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def samples(page, language):
@@ -41,13 +41,13 @@ def checkout(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page, "python")])
 def test_python_samples(page, checkout):
     source = "\n".join(samples(page, "python"))
     assert_prints_what_it_promises(source, run([sys.executable, "-c", source], checkout))
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page, "cpp")])
 def test_cpp_samples(page, checkout):
     [recipe] = [sample for sample in samples("docs/running.md", "sh") if "main.cpp" in sample]
     for source in samples(page, "cpp"):
@@ -76,8 +76,7 @@ def test_the_examples_find_what_they_draw(command, checkout):
 
 
 def test_every_flag_is_in_the_manual(checkout):
-    helps = "".join(
-        run(["build/bin/rushlight", name, "--help"], checkout) for name in ("run", "inspect", "bench", "ops")
-    )
-    documented = set(re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/running.md").read_text(), re.MULTILINE))
-    assert set(re.findall(r"--[\w-]+", helps)) == documented | {"--help"}
+    names = ("run", "inspect", "bench", "ops", "graph", "finetune")
+    helps = "".join(run(["build/bin/rushlight", name, "--help"], checkout) for name in names)
+    manual = "".join((ROOT / page).read_text() for page in PAGES)
+    assert set(re.findall(r"--[\w-]+", helps)) == set(re.findall(r"^\| `(--[\w-]+)", manual, re.MULTILINE)) | {"--help"}

@@ -134,7 +134,9 @@ def test_literals():
 
 def test_defaults():
     class Defaults(nn.Module):
-        def forward(self, k: int = -2, pair: tuple[int, float] = (1, math.inf), name: str = "é", on: bool | None = None):
+        def forward(
+            self, k: int = -2, pair: tuple[int, float] = (1, math.inf), name: str = "é", on: bool | None = None
+        ):
             return k, pair, name, on
 
     matches_torch(Defaults())

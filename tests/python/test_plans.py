@@ -3,8 +3,9 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from oracle import assert_matches, from_source, load, matches_torch
 from torch import nn, randn
+
+from oracle import assert_matches, from_source, load, matches_torch
 
 
 def operations(model, *args):

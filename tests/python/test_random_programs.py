@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from oracle import MODES, assert_matches, clone, from_source, saved
-from random_programs import SHAPE, Program
 
 import rushlight
+from oracle import MODES, assert_matches, clone, from_source, saved
+from random_programs import SHAPE, Program
 
 
 def whole_numbers(*shape):

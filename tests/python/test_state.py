@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from oracle import assert_matches, load, matches_torch
 from torch import nn, randn
+
+from oracle import assert_matches, load, matches_torch
 
 
 class Stateful(nn.Module):

@@ -58,7 +58,7 @@ def cases(names, quick):
 def rescaled(name, example, **options):
     """A model whose every product gives values of about unit size for `example`.
 
-    As initialised, some of these models have a head of zeros, or blocks scaled down to nothing, which would hide errors.
+    As initialised, some of these have a head of zeros, or blocks scaled down to nothing, which would hide errors.
     """
     torch.manual_seed(0)
     model = torchvision.models.get_model(name, **options).eval().requires_grad_(False)

@@ -114,6 +114,8 @@ def test_traced(architecture):
 @pytest.mark.parametrize("architecture", [bert, gpt2, t5, llama, whisper, wav2vec2])
 def test_exported(architecture, decomposed, tmp_path):
     model, example, inputs = build(architecture)
+    if decomposed and architecture is gpt2:
+        model.model.set_attn_implementation("eager")  # PyTorch fails to decompose the other.
     program = torch.export.export(model, example)
     torch.export.save(program.run_decompositions() if decomposed else program, tmp_path / "model.pt2")
     with torch.no_grad():

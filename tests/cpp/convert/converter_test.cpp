@@ -82,7 +82,8 @@ def f(x: Tensor, w: Tensor) -> Tensor:
 )");
   Dataflow dataflow = program.convert({zeros({1, 2, 4, 4}), zeros({3, 2, 1, 1})}).dataflow;
   passes::optimise(dataflow);
-  EXPECT_THAT(to_string(dataflow), HasSubstr("%4: float32[1, 2, 2, 2]/[8, 1, 4, 2] = sin(%3: float32[1, 2, 2, 2]/[12, 1, 6, 3])"));
+  EXPECT_THAT(to_string(dataflow),
+              HasSubstr("%4: float32[1, 2, 2, 2]/[8, 1, 4, 2] = sin(%3: float32[1, 2, 2, 2]/[12, 1, 6, 3])"));
   EXPECT_TRUE(dataflow.instructions.back().results[0].is_contiguous());
 }
 

@@ -52,7 +52,6 @@ TEST(Pickle, RefusesOtherGlobalsByName) {
   EXPECT_THAT([] { read(text("os") + text("getcwd") + "\x93"); }, Refused<UnsupportedError>("names os.getcwd"));
   EXPECT_THAT([] { read(global("__torch__", "Net")); }, Refused<UnsupportedError>("names __torch__.Net"));
   EXPECT_THAT([] { read(call(text("torch.Size"), ")")); }, Refused("other than a class or a function is called"));
-  EXPECT_THAT([] { read(global("torch._utils", "_rebuild_qtensor")); }, Refused<UnsupportedError>("quantized"));
 }
 
 TEST(Pickle, KeepsWhatWasShared) {

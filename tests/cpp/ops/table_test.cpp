@@ -10,9 +10,11 @@ namespace {
 using testing::ElementsAre;
 
 TEST(Schema, GivesTypesDefaultsAndKeywords) {
-  const Operator op = parse_schema("my::f.name(Tensor(a) self, int[2] k=3, *, float? e=1e-05, str m=\"x\") -> (Tensor a, int)");
-  EXPECT_EQ(to_string(op.signature),
-            "my::f(self: Tensor, k: List[int] = [3, 3], *, e: Optional[float] = 1e-05, m: str = 'x') -> Tuple[Tensor, int]");
+  const Operator op =
+      parse_schema("my::f.name(Tensor(a) self, int[2] k=3, *, float? e=1e-05, str m=\"x\") -> (Tensor a, int)");
+  EXPECT_EQ(
+      to_string(op.signature),
+      "my::f(self: Tensor, k: List[int] = [3, 3], *, e: Optional[float] = 1e-05, m: str = 'x') -> Tuple[Tensor, int]");
   EXPECT_ERROR(parse_schema("my::f(Tensr x) -> Tensor"), "expected a type before");
   EXPECT_ERROR(parse_schema("f(Tensor x) -> Tensor"), "expected a name");
 }
@@ -20,7 +22,8 @@ TEST(Schema, GivesTypesDefaultsAndKeywords) {
 TEST(OperatorTable, BindsByName) {
   const Tensor x = Tensor::from<float>({1, 2});
   EXPECT_THAT(call("aten::sub", kw("alpha", 2), kw("other", 1), kw("self", x)).to_vector<float>(), ElementsAre(-1, 0));
-  EXPECT_ERROR(call("aten::sub", x, 1, kw("beta", 2)), "unsupported: (a float32[2] tensor, the int 1, beta: the int 2)");
+  EXPECT_ERROR(call("aten::sub", x, 1, kw("beta", 2)),
+               "unsupported: (a float32[2] tensor, the int 1, beta: the int 2)");
   EXPECT_ERROR(call("aten::nothing", x), "the operator aten::nothing is unsupported");
 }
 

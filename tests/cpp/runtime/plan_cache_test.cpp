@@ -17,7 +17,7 @@ class Plans : public testing::Test {
  protected:
   std::vector<float> call(std::vector<Value> arguments) {
     Runner runner(cache_);
-    interpret::Interpreter interpreter(ops::OperatorTable::builtin(), &runner);
+    interpret::Interpreter interpreter(ops::OperatorTable::builtin(), nullptr, &runner);
     return interpreter.call(program_.function(), std::move(arguments)).tensor().to_vector<float>();
   }
 

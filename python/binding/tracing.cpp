@@ -1,0 +1,52 @@
+#include "binding/classes.h"
+#include "binding/from_python.h"
+#include "binding/module.h"
+#include "binding/to_python.h"
+#include "rushlight/jit/trace.h"
+
+namespace rush::python {
+namespace {
+
+using namespace nb::literals;
+
+nb::object trace_function(const nb::callable& function, nb::handle module, nb::handle names, const nb::args& args,
+                          const nb::kwargs& kwargs, int threads) {
+  const Traceable traceable{[held = Held(function)](const Arguments& arguments) {
+                              const nb::gil_scoped_acquire gil;
+                              return call_python(*held, arguments);
+                            },
+                            module.is_none() ? nn::Ref<>() : nb::cast<const Module&>(module).ref,
+                            nn::Unbox<std::vector<std::string>>::from(from_python(names))};
+  const Arguments example = from_python(args, kwargs, {});
+  return wrap_module(without_gil([&] { return trace_call(traceable, example, {.threads = threads}); }));
+}
+
+}  // namespace
+
+void bind_tracing(nb::module_& extension) {
+  extension
+      .def(
+          "trace",
+          [](const nb::callable& function, nb::handle module, nb::handle names, const nb::tuple& args,
+             const nb::dict& kwargs, int threads) {
+            return trace_function(function, module, names, nb::borrow<nb::args>(args), nb::borrow<nb::kwargs>(kwargs),
+                                  threads);
+          },
+          "function"_a, "module"_a.none(), "names"_a, "args"_a, "kwargs"_a, "threads"_a)
+      .def("is_tracing", tracing::is_active)
+      .def("untraced_copy",
+           [](nb::handle array) { return to_python(tracing::unheard_copy(from_python(array).tensor())); })
+      .def("symbol",
+           [](const nb::str& name, const nb::args& args) {
+             return to_python(tracing::symbol(from_str(name), from_python(args, nb::kwargs(), {})));
+           })
+      .def("value_of",
+           [](nb::handle symbol, bool guard, const nb::str& why) {
+             return to_python(tracing::value_of(from_python(symbol), guard, from_str(why)));
+           })
+      .def("enter_module",
+           [](const Module& module, nb::handle arguments) { tracing::enter(module.ref, from_python(arguments)); })
+      .def("leave_module", [](nb::handle result) { tracing::leave(from_python(result)); });
+}
+
+}  // namespace rush::python
