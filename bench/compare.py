@@ -12,11 +12,11 @@ import pickle
 import platform
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from contestants import CONTESTANTS
+from contestants import CONTESTANTS, Contestant
 from worker import ContestantError, Entrant, started
 
 US = "Rushlight"
@@ -29,13 +29,15 @@ class Score(NamedTuple):
     memory: int
 
 
-def race(folder: Path, threads: int, rounds: int, seconds: float) -> dict[str, Score]:
+def race(
+    folder: Path, threads: int, rounds: int, seconds: float, field: Mapping[str, Sequence[Contestant]] = CONTESTANTS
+) -> dict[str, Score]:
     """Each contestant's best figures. Where the model has a series of calls, a round makes its share of them."""
     series = len(pickle.loads((folder / "case.pickle").read_bytes()).calls) - 1
     with contextlib.ExitStack() as stack:
         entrants = {
             name: [stack.enter_context(started(name, contestant, folder, threads)) for contestant in contestants]
-            for name, contestants in CONTESTANTS.items()
+            for name, contestants in field.items()
         }
         times: dict[Entrant, list[float]] = {entrant: [] for group in entrants.values() for entrant in group}
         order = list(times)
@@ -86,6 +88,16 @@ def print_ratios(model: str, threads: int, figures: Mapping[str, float], show: C
     ratios = {peer: figures[peer] / figures[US] for peer in PEERS}
     cells = [f"{show(figures[peer])} ({ratio:.2f}x)" for peer, ratio in ratios.items()]
     print_row(model, threads, show(figures[US]), *cells, f"**{min(ratios.values()):.2f}x**")
+
+
+def print_duel(results: Mapping[tuple[str, int], Mapping[str, Score]]) -> None:
+    """For races against PyTorch alone, by name and thread count."""
+    print_row("Case", "Threads", US, "PyTorch", "Ratio", "Peak memory", "PyTorch's")
+    print_row("---", *["---:"] * 6)
+    for case, scores in results.items():
+        us, them = scores[US], scores["PyTorch"]
+        times = show_time(us.call), show_time(them.call), f"**{them.call / us.call:.2f}x**"
+        print_row(*case, *times, show_size(us.memory), show_size(them.memory))
 
 
 def main() -> None:

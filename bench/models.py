@@ -17,15 +17,11 @@ def images(batch: int) -> tuple[Tensor]:
     return (torch.randn(batch, 3, 224, 224),)
 
 
-def vision_model(name: str) -> nn.Module:
-    """A torchvision model with random weights.
+def conditioned(model: nn.Module) -> nn.Module:
+    """As initialised, a deep network collapses to an output that ignores its input, which would hide errors.
 
-    As initialised, a deep one collapses to an output that ignores its input, which would hide errors. These ranges
-    and one pass of real statistics keep the signal alive without amplifying rounding.
+    These ranges and one pass of real statistics keep the signal alive without amplifying rounding.
     """
-    import torchvision
-
-    model: nn.Module = torchvision.models.get_model(name)
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             nn.init.uniform_(layer.weight, 0.3, 0.7)
@@ -36,6 +32,27 @@ def vision_model(name: str) -> nn.Module:
     if hasattr(model, "heads"):
         nn.init.normal_(model.heads.head.weight, std=0.02)  # A vision transformer's starts as zeros.
     return model
+
+
+def vision_model(name: str) -> nn.Module:
+    """A torchvision model with random weights."""
+    import torchvision
+
+    return conditioned(torchvision.models.get_model(name))
+
+
+def statically_quantized(name: str) -> nn.Module:
+    """The quantizable form of one, in int8. The x86 engine's settings keep activations to 7 bits."""
+    import torchvision
+
+    options = {"aux_logits": False, "init_weights": True} if name == "googlenet" else {}
+    model = conditioned(torchvision.models.get_model(f"quantized_{name}", **options)).eval()
+    model.fuse_model()
+    model.qconfig = torch.ao.quantization.get_default_qconfig("x86")
+    torch.ao.quantization.prepare(model, inplace=True)
+    with torch.no_grad():
+        model(*images(8))
+    return torch.ao.quantization.convert(model)
 
 
 class Bert(nn.Module):

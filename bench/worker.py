@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 
 from contestants import READERS_OF_ONNX, Call, Contestant, Inputs
 
-TOLERANCE = 1e-4
-
 
 class Case(NamedTuple):
     """What a model's folder holds in case.pickle."""
@@ -28,6 +26,7 @@ class Case(NamedTuple):
     answers: list[list[NDArray[Any]]]  # PyTorch's, when the first call is made several times in a row.
     # For an ONNX twin that takes its state as an input and gives it back after the results.
     onnx_inputs: Inputs | None = None
+    tolerance: float = 1e-4  # Of the largest magnitude in an answer.
 
 
 class ContestantError(Exception):
@@ -91,7 +90,7 @@ def serve(connection: Connection, contestant: Contestant, folder: Path, threads:
     seconds_to_first_answer = time.perf_counter() - start
     # TorchScript profiles its first calls and only then optimises, so each of those is checked.
     for answer in case.answers:
-        check(result, answer)
+        check(result, answer, case.tolerance)
         result = call()
 
     while True:
@@ -104,10 +103,10 @@ def serve(connection: Connection, contestant: Contestant, folder: Path, threads:
                 connection.send(time_per_call(call, duration))
 
 
-def check(result: object, answer: list[NDArray[Any]]) -> None:
+def check(result: object, answer: list[NDArray[Any]], tolerance: float) -> None:
     results = list(result) if isinstance(result, list | tuple) else [result]
     for got, want in zip(results[: len(answer)], answer, strict=True):
-        np.testing.assert_allclose(np.asarray(got), want, rtol=0, atol=TOLERANCE * np.abs(want).max(), strict=True)
+        np.testing.assert_allclose(np.asarray(got), want, rtol=0, atol=tolerance * np.abs(want).max(), strict=True)
 
 
 def time_batch(call: Call, calls: int) -> float:

@@ -13,6 +13,7 @@ LAYERS = [
     "io",
     "ops",
     "autograd",
+    "module",
     "ir",
     "script",
     "interpret",

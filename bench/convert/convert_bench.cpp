@@ -18,7 +18,8 @@ namespace {
 constexpr int kRounds = 20;
 
 /// The best time, in milliseconds, to make one plan of the whole of a function.
-double time_planning(const ir::Function& function, const std::vector<Value>& arguments) {
+double time_planning(const ir::Function& function, const std::vector<Value>& arguments,
+                     const ir::Executor* home = nullptr) {
   const ir::Graph& graph = function.graph();
   interpret::Registers registers(graph.register_count);
   for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
@@ -29,7 +30,7 @@ double time_planning(const ir::Function& function, const std::vector<Value>& arg
   for (int round = 0; round < kRounds; ++round) {
     const auto start = std::chrono::steady_clock::now();
     convert::Conversion conversion =
-        convert::Converter::convert(ops::OperatorTable::builtin(), {graph.body, 0, registers, {&function}, {}});
+        convert::Converter::convert(ops::OperatorTable::builtin(), {graph.body, 0, registers, {&function}, {}, home});
     check(conversion.end == graph.body.nodes.size(), "the plan ends early: {}", conversion.reason);
     passes::optimise(conversion.dataflow);
     auto plan = std::make_unique<runtime::Plan>(std::move(conversion), weights);
@@ -48,11 +49,11 @@ double time_chain(int nodes) {
 }
 
 double time_model(const std::string& path) {
-  const Engine engine([&](const archive::Invoke& invoke) { return archive::read_model(path, invoke); }, {});
-  const archive::ModelFile& file = engine.file();
-  std::vector<Value> arguments = file.example_inputs("forward").value();
-  arguments.insert(arguments.begin(), std::shared_ptr<Object>(file.root));
-  return time_planning(*file.root->cls()->find_method("forward"), arguments);
+  const ScriptModule model = load(path, {.threads = 1});
+  const auto* root = model.as<ir::Instance>();
+  std::vector<Value> arguments = model.method("forward").example_inputs().value();
+  arguments.insert(arguments.begin(), nn::as_value(model));
+  return time_planning(*root->find_method("forward"), arguments, root->executor.get());
 }
 
 }  // namespace
