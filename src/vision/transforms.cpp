@@ -20,18 +20,6 @@ void require_image(const Tensor& image) {
 
 }  // namespace
 
-Tensor resize(const Tensor& image, int64_t height, int64_t width, Interpolation how) {
-  require_image(image);
-  Tensor resized = unsqueeze(image, 0);
-  // As PIL does it: across and then down, with whole numbers after each.
-  for (const Dims& sizes : {Dims{image.size(1), width}, Dims{height, width}}) {
-    if (sizes == resized.sizes().slice(2)) continue;
-    const char* name = how == Interpolation::Bicubic ? "aten::_upsample_bicubic2d_aa" : "aten::_upsample_bilinear2d_aa";
-    resized = to(clamp(ops::call(name, to(resized, DType::Float32), sizes, false) + 0.5, 0, 255), DType::UInt8);
-  }
-  return squeeze(resized, 0);
-}
-
 Tensor resize(const Tensor& image, int64_t size, Interpolation how) {
   require_image(image);
   const int64_t shorter = std::min(image.size(1), image.size(2));

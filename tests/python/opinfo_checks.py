@@ -89,6 +89,15 @@ def keeps_elements(got, want, x, *args, **kwargs):
     return torch.equal(got[0].flatten()[: x.numel()], want[0].flatten()[: x.numel()])
 
 
+# PyTorch sums float32 weights in float32, even for a float64 input.
+
+
+@defines("cov")
+def is_covariance(got, want, x, aweights=None, **kwargs):
+    weights = aweights if aweights is None else aweights.to(want[0].dtype)
+    return close(got[0], torch.cov(x, aweights=weights, **kwargs), x)
+
+
 # Ties.
 
 

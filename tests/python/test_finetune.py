@@ -120,13 +120,12 @@ def test_mistakes_are_named(folder):
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 def test_images_read_as_in_torchvision(tmp_path, mode, name, orientation, interpolation):
     recipe = {"resize": 24, "crop": 21, "interpolation": interpolation, "mean": MEAN, "std": STD, "classes": []}
-    torch.jit.script(nn.Identity()).save(tmp_path / "echo.pt", {"vision.json": json.dumps(recipe)})
+    torch.jit.save(torch.jit.script(nn.Identity()), tmp_path / "echo.pt", {"vision.json": json.dumps(recipe)})
     exif = Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(torch.randint(256, (37, 58, 3)).byte().numpy()).convert(mode).save(tmp_path / name, exif=exif)
-    one_level = 1 / 255 / min(STD)
     got = scores_of(tmp_path / "echo.pt", tmp_path / name)[0]
-    torch.testing.assert_close(got, preprocessed(tmp_path / name, **recipe), rtol=0, atol=1.01 * one_level)
+    torch.testing.assert_close(got, preprocessed(tmp_path / name, **recipe), rtol=0, atol=1e-5)
 
 
 def test_the_cpp_examples(folder):

@@ -24,6 +24,15 @@ NAMES = [
 ]
 
 
+def has_reference(case):
+    """PyTorch's own gradient must be determined, and right."""
+    if case.op.name == "as_strided_scatter":  # It passes on the overwritten part of the input, and not the rest.
+        return False
+    if case.op.name == "index_reduce" and case.sample.args[-1] in ("amax", "amin"):
+        return case.sample.kwargs["include_self"]  # It shares the gradient with an equal input that was left out.
+    return not case.sample.kwargs.get("dropout_p")
+
+
 def gradients(library, function, inputs, wanted):
     """Of a weighted sum of the real results. What doesn't depend on an input has a gradient of zeros."""
     inputs = [library.as_tensor(x).requires_grad_(flag) for x, flag in zip(clone(inputs), wanted)]
@@ -59,7 +68,7 @@ def results(name, full):
     warnings.simplefilter("ignore")
     for dtype in TOLERANCES.keys() & op.supported_backward_dtypes("cpu"):
         cases = opinfo.cases_of(op, dtype, None if full else SUBSET, requires_grad=True)
-        cases = [case for case in cases if not case.sample.kwargs.get("dropout_p")]
+        cases = [case for case in cases if has_reference(case)]
         for start in range(0, len(cases), opinfo.BATCH):
             with saved(opinfo.module_of(batch := cases[start : start + opinfo.BATCH])) as path:
                 model = rushlight.load(path, threads=1)

@@ -117,6 +117,12 @@ void define_indexing_formulas(Rules& rules) {
                                       return call("aten::scatter_add", zeros(sizes, g.dtype()), dim, index, g);
                                     }}});
   define_scatters(rules);
+  // A position that is listed twice is filled once.
+  rules.composite("aten::index_fill",
+                  {{"self value: grad dim index", [](const Tensor& g, int64_t dim, const Tensor& index) {
+                      const Tensor kept = call("aten::index_fill", g, dim, index, 0);
+                      return Tuple{kept, sum(g - kept)};
+                    }}});
   rules.composite("aten::embedding",
                   {{"weight: grad weight.shape indices padding_idx scale_grad_by_freq", of_embedding}});
   rules.primitive(

@@ -23,6 +23,31 @@ Tensor of_cholesky(const Tensor& g, const Tensor& lower) {
   return adjoint(solve_adjoint(lower, adjoint(solve_adjoint(lower, symmetric))));
 }
 
+/// For a function of `factor factor^H`, whose gradient is `-product`. As in PyTorch, the unread triangle gets its
+/// share.
+Tensor of_factor(const Tensor& product, const Tensor& factor, bool upper) {
+  const Tensor symmetric = product + adjoint(product);
+  return upper ? -matmul(factor, symmetric) : -matmul(symmetric, factor);
+}
+
+Tuple of_cholesky_solution(const Tensor& g, const Tensor& factor, const Tensor& x, bool upper) {
+  const Tensor of_sides = call("aten::cholesky_solve", g, factor, upper);
+  return {of_sides, of_factor(matmul(of_sides, adjoint(x)), factor, upper)};
+}
+
+Tensor of_cholesky_inverse(const Tensor& g, const Tensor& factor, const Tensor& inverse, bool upper) {
+  return of_factor(matmul(matmul(inverse, g), inverse), factor, upper);
+}
+
+/// It holds at a constant rank, where the gradients of the singular vectors needn't exist.
+Tensor of_pseudo_inverse(const Tensor& g, const Tensor& a, const Tensor& inverse) {
+  const Tensor back = adjoint(inverse);
+  const Tensor left = matmul(matmul(adjoint(g), inverse), back);
+  const Tensor right = matmul(matmul(back, inverse), adjoint(g));
+  return left - matmul(matmul(a, inverse), left) + right - matmul(right, matmul(inverse, a)) -
+         matmul(matmul(back, g), back);
+}
+
 /// The cofactors by the singular values, which a singular matrix has too.
 Tensor cofactors(const Tensor& a) {
   const auto parts = call<std::vector<Tensor>>("aten::linalg_svd", a);
@@ -95,6 +120,9 @@ void define_distances(Rules& rules) {
 void define_linalg_formulas(Rules& rules) {
   rules.primitive("rush::solve", {{"A B: grad A result", of_solution}});
   rules.primitive("rush::cholesky", {{"A: grad result", of_cholesky}});
+  rules.composite("aten::cholesky_solve", {{"self input2: grad input2 result upper", of_cholesky_solution}});
+  rules.composite("aten::cholesky_inverse", {{"self: grad self result upper", of_cholesky_inverse}});
+  rules.composite("aten::linalg_pinv", {{"self: grad self result", of_pseudo_inverse}});
   rules.composite("aten::det", {{"self: grad self result", of_determinant}});
   rules.composite("aten::linalg_det", {{"A: grad A result", of_determinant}});
   rules.composite("aten::_linalg_det", {{"A: grad A result", of_determinant}});

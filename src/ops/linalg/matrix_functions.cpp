@@ -92,7 +92,7 @@ Tuple least_squares(const Tensor& a, const Tensor& b, const Value& rcond, const 
   return {vectors ? squeeze(solution, -1) : solution,
           has_residuals ? sum(pow(matmul(a, solution) - sides, 2), {-2}) : nothing,
           driver == "gels" ? zeros({0}, DType::Int64) : spectrum.rank(),
-          driver == "gelsd" || driver == "gelss" ? spectrum.values : nothing};
+          driver == "gelsd" || driver == "gelss" ? spectrum.values.detach() : nothing};
 }
 
 }  // namespace

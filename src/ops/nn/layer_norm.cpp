@@ -67,7 +67,7 @@ Tuple native_layer_norm(const Tensor& x, const Dims& shape, const Tensor& weight
   if (x.numel() == 0) rows.mean = zeros(rows.mean.sizes(), rows.mean.dtype());
   const auto [centre, scale] =
       saved_statistics(rows, epsilon, rows.mean.sizes(), (weight.defined() ? weight : x).dtype());
-  return {y, centre, scale};
+  return {y, centre.detach(), scale.detach()};
 }
 
 /// `x` as `[batch, group, element]`.
@@ -92,7 +92,7 @@ Tuple native_group_norm(const Tensor& x, const Tensor& weight, const Tensor& bia
         "the input {} isn't {} samples of {} channels at {} positions", x.sizes(), batch, channels, positions);
   const auto [centre, scale] = saved_statistics(moments(grouped(x, groups), {2}), epsilon, {batch, groups},
                                                 (weight.defined() ? weight : x).dtype());
-  return {y, centre, scale};
+  return {y, centre.detach(), scale.detach()};
 }
 
 Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight, std::optional<double> given_epsilon) {

@@ -10,8 +10,7 @@ Tensor covariance(const Tensor& input, int64_t correction, const Tensor& frequen
   check(input.dim() <= 2 && input.dtype() != DType::Bool,
         "the input must be a vector or a matrix of numbers, but it is {}", input.type());
   const Tensor x = to(call("aten::atleast_2d", input), inexact(input.dtype()));
-  // The weights keep their own precision, as in PyTorch.
-  Tensor weights = ones({x.size(1)}, importances.defined() ? importances.dtype() : real_dtype(x.dtype()));
+  Tensor weights = ones({x.size(1)}, real_dtype(x.dtype()));
   for (const Tensor& factor : {frequencies, importances}) {
     if (!factor.defined()) continue;
     check(factor.dim() <= 1 && factor.numel() == x.size(1), "the weights {} don't suit {} observations", factor.sizes(),
