@@ -34,10 +34,11 @@ struct Timings {
 std::vector<double> time_calls(const Call& call, double seconds) {
   constexpr size_t kFewest = 3, kMost = 10'000'000;
   std::vector<double> times;
-  for (double spent = 0; times.size() < kFewest || (spent < seconds && times.size() < kMost); spent += times.back()) {
+  double spent = 0;
+  while (times.size() < kFewest || (spent < seconds && times.size() < kMost)) {
     Stopwatch watch;
     call();
-    times.push_back(watch.lap());
+    spent += times.emplace_back(watch.lap());
   }
   std::ranges::sort(times);
   return times;

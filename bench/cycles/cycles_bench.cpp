@@ -11,32 +11,34 @@ using rush::Tensor;
 using rush::TensorDict;
 
 struct Tree {
+  std::string key;
   Tensor leaf;
-  std::vector<std::pair<std::string, Tree>> children;
+  std::vector<Tree> children;
 };
 
-Tree make_tree(int depth, int leaves, int branches) {
-  Tree tree;
-  for (int i = 0; i < leaves; ++i) tree.children.emplace_back(fmt::format("x{}", i), Tree{rush::ones({3, 4})});
-  for (int i = 0; depth > 0 && i < branches; ++i)
-    tree.children.emplace_back(fmt::format("d{}", i), make_tree(depth - 1, leaves, branches));
+Tree make_tree(int depth, int leaves, int branches, const std::string& key = "") {
+  Tree tree{key};
+  for (int i = 0; i < leaves; ++i) tree.children.push_back({fmt::format("x{}", i), rush::ones({3, 4})});
+  for (int i = 0; depth > 0 && i < branches; ++i) {
+    tree.children.push_back(make_tree(depth - 1, leaves, branches, fmt::format("d{}", i)));
+  }
   return tree;
 }
 
 TensorDict as_dict(const Tree& tree) {
   TensorDict dict(rush::Dims{3});
-  for (const auto& [key, child] : tree.children)
-    dict.set(key, child.leaf.defined() ? rush::Value(child.leaf) : as_dict(child));
+  for (const Tree& child : tree.children)
+    dict.set(child.key, child.leaf.defined() ? rush::Value(child.leaf) : as_dict(child));
   return dict;
 }
 
 Tensor first_row(const Tensor& x) { return x.view_at({4}, {1}, x.offset()); }
 
 Tree first_rows(const Tree& tree) {
-  if (tree.leaf.defined()) return {first_row(tree.leaf)};
-  Tree result;
+  if (tree.leaf.defined()) return {tree.key, first_row(tree.leaf)};
+  Tree result{tree.key};
   result.children.reserve(tree.children.size());
-  for (const auto& [key, child] : tree.children) result.children.emplace_back(key, first_rows(child));
+  for (const Tree& child : tree.children) result.children.push_back(first_rows(child));
   return result;
 }
 
@@ -60,9 +62,12 @@ void compare(const char* name, const Tree& tree) {
 
 }  // namespace
 
-int main() {
+int main() try {
   fmt::print("| A view of each leaf | Plain recursion | TensorDict | Cost |\n|---|--:|--:|--:|\n");
   compare("100 leaves", make_tree(0, 100, 0));
   compare("A chain 19 deep", make_tree(19, 1, 1));
   compare("40 dicts of 3 leaves", make_tree(3, 3, 3));
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
 }

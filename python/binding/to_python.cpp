@@ -1,5 +1,6 @@
 #include "binding/to_python.h"
 
+#include <ranges>
 #include <unordered_map>
 
 #include "binding/from_python.h"
@@ -99,8 +100,7 @@ nb::object attribute_of(const Object& object, const std::string& name) {
 Value call_python(nb::handle function, const Arguments& arguments) {
   const nb::list values(to_python(List(arguments.values())));
   nb::dict named;
-  for (auto name = arguments.keywords().rbegin(); name != arguments.keywords().rend(); ++name)
-    named[to_str(*name)] = values.attr("pop")();
+  for (const std::string& name : std::views::reverse(arguments.keywords())) named[to_str(name)] = values.attr("pop")();
   return any_from_python(function(*values, **named));
 }
 

@@ -1,6 +1,7 @@
 #include "autograd/backward_pass.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "autograd/variable.h"
@@ -46,8 +47,8 @@ void BackwardPass::run(std::vector<Tensor> gradients, bool retain_graph) {
     if (GradientSum* sum = sum_for(roots_[i])) sum->add(std::move(gradients[i]));
   }
   ThreadPool* const given = context().pool;
-  for (auto next = nodes_.rbegin(); next != nodes_.rend(); ++next) {
-    Node& node = **next;
+  for (const auto& next : std::views::reverse(nodes_)) {
+    Node& node = *next;
     // A tape may outlive the model that made it, and so can't borrow that model's threads.
     context().pool = given != nullptr || node.threads() == 1 ? given : &shared_pool(node.threads());
     context().winograd = node.winograd();

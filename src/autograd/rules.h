@@ -29,7 +29,7 @@ struct Formula {
     size_t result = 0;
   };
 
-  Formula(std::string_view heading, auto function) : Formula(heading, ops::detail::erase(function)) {}
+  Formula(std::string_view heading, auto function) : Formula(heading, ops::detail::erase(std::move(function))) {}
   Formula(std::string_view heading, ops::detail::Erased implementation);
 
   /// A copy that serves only the calls whose arguments pass `test`.
@@ -58,7 +58,7 @@ class Rules {
   void composite(std::string_view name, std::vector<Formula> formulas);
   /// A function of the operator's parameters that runs in its place when gradients are needed.
   void stand_in(std::string_view name, auto function) {
-    rules_[std::string(name)] = {{}, ops::detail::erase(function).body, true};
+    rules_[std::string(name)] = {{}, ops::detail::erase(std::move(function)).body, true};
   }
 
   const Rule* find(const ops::Operator& op) const;

@@ -13,7 +13,7 @@ Tensor view_of_input(const Tensor& input, const Tensor& like) {
   const int64_t start = input.offset() * size_of(input.dtype());
   check(start % size_of(like.dtype()) == 0, "a {} tensor at offset {} can't be viewed as {}", input.type(),
         input.offset(), like.dtype());
-  const Tensor view(input.storage(), like.type(), start / size_of(like.dtype()) + like.offset());
+  Tensor view(input.storage(), like.type(), start / size_of(like.dtype()) + like.offset());
   // A plan makes no view that needs gradients. Any other belongs to the input's family, unless it was detached.
   if (like.variable()) return autograd::with_edge(view, {});
   if (input.variable()) autograd::follow(input, view);

@@ -83,7 +83,7 @@ std::string to_string(const Type& type) {
   constexpr std::string_view kNames[] = {"Any",    "None",  "bool",   "int",    "float", "complex",
                                          "number", "str",   "Device", "Tensor", "tuple", "Optional",
                                          "Union",  "Tuple", "List",   "Dict",   "Future"};
-  const std::string name(kNames[static_cast<int>(type.kind)]);
+  std::string name(kNames[static_cast<int>(type.kind)]);
   if (type.kind < Kind::Optional) return name;
   return name + "[" + join(type.arguments, [](const Type& argument) { return to_string(argument); }) + "]";
 }

@@ -66,7 +66,7 @@ std::string Picture::dot() const {
     std::string_view path = node.module;
     std::string label = escaped(node.label);
     if (node.kind == Node::Kind::Module) {
-      label = escaped(unqualified(path)) + ": " + label;
+      label.insert(0, escaped(unqualified(path)) + ": ");
       path = path.substr(0, path.rfind('.') == path.npos ? 0 : path.rfind('.'));
     }
     Cluster* cluster = &root;

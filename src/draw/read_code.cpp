@@ -79,6 +79,7 @@ class CodeReader {
   void read_block(const ir::Block& block, std::vector<Known>& values, const std::string& module) {
     for (const ir::Node& node : block.nodes) {
       std::vector<Known> inputs;
+      inputs.reserve(node.inputs.size());
       for (const ir::Register r : node.inputs) inputs.push_back(values[r]);
       if (node.blocks.empty()) {
         const Known result = read_node(node, inputs, module);

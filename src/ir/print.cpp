@@ -49,6 +49,7 @@ std::string arguments(const Node& node) {
   if (node.kind == Node::Kind::Constant) return "";
   std::vector<std::string> parts;
   const size_t positional = node.inputs.size() - node.keywords.size();
+  parts.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     parts.push_back(fmt::format("{}%{}", i < positional ? "" : node.keywords[i - positional] + "=", node.inputs[i]));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
 #include <unordered_set>
 
 #include "base/check.h"
@@ -21,8 +22,8 @@ Named<Ref<>> walk(const Module& root, const Enters& enters) {
     pending.pop_back();
     if (!enters(path, *module)) continue;
     const Named<Ref<>> children = module->named_children();
-    for (auto child = children.rbegin(); child != children.rend(); ++child) {
-      pending.emplace_back(join_path(path, child->first), child->second);
+    for (const auto& [name, child] : std::views::reverse(children)) {
+      pending.emplace_back(join_path(path, name), child);
     }
     tree.emplace_back(std::move(path), std::move(module));
   }
@@ -75,7 +76,7 @@ Named<Ref<>> all_paths(const Module& root) {
   constexpr size_t kMostPathBytes = size_t{1} << 28;
   size_t bytes = 0;
   return walk(root, [&](const std::string& path, const Module&) {
-    bytes += path.size() + sizeof(path);
+    bytes += path.size() + sizeof(std::string);
     check(bytes < kMostPathBytes, "the module has too many paths to list. Does it contain itself?");
     return true;
   });

@@ -6,7 +6,8 @@ namespace rush::nn {
 namespace {
 
 template <typename... Rest>
-Tensor loss(std::string_view name, const Tensor& input, const Tensor& target, Reduction reduction, Rest... rest) {
+Tensor loss(std::string_view name, const Tensor& input, const Tensor& target, Reduction reduction,
+            const Rest&... rest) {
   return call_operator(name, Arguments::of(input, target, kw("reduction", static_cast<int>(reduction)), rest...))
       .tensor();
 }

@@ -46,7 +46,7 @@ struct Erased {
 
 template <typename F, typename Result, typename... Params>
 Erased erase(F function, Result (*)(Params...)) {
-  const auto body = [function](Args args) -> Value {
+  const auto body = [function = std::move(function)](Args args) -> Value {
     if constexpr (std::is_void_v<Result>) {
       Unboxer<Params...>::apply(function, args);
       return {};
@@ -84,14 +84,18 @@ class Definitions {
  public:
   explicit Definitions(OperatorTable& table) : table_(table) {}
 
-  void composite(std::string_view schema, auto function) { add(Kind::Composite, schema, detail::erase(function)); }
-  void reader(std::string_view schema, auto function) { add(Kind::Reader, schema, detail::erase(function)); }
-  void write(std::string_view schema, auto function) { add(Kind::Write, schema, detail::erase(function)); }
-  void edit(std::string_view schema, auto function) { add(Kind::Edit, schema, detail::erase(function)); }
-  void effect(std::string_view schema, auto function) { add(Kind::Effect, schema, detail::erase(function)); }
+  void composite(std::string_view schema, auto function) {
+    add(Kind::Composite, schema, detail::erase(std::move(function)));
+  }
+  void reader(std::string_view schema, auto function) { add(Kind::Reader, schema, detail::erase(std::move(function))); }
+  void write(std::string_view schema, auto function) { add(Kind::Write, schema, detail::erase(std::move(function))); }
+  void edit(std::string_view schema, auto function) { add(Kind::Edit, schema, detail::erase(std::move(function))); }
+  void effect(std::string_view schema, auto function) { add(Kind::Effect, schema, detail::erase(std::move(function))); }
   /// For these two, the function's first parameter is the `Step&` to prepare.
-  void primitive(std::string_view schema, auto function) { add(Kind::Primitive, schema, detail::erase(function)); }
-  void random(std::string_view schema, auto function) { add(Kind::Random, schema, detail::erase(function)); }
+  void primitive(std::string_view schema, auto function) {
+    add(Kind::Primitive, schema, detail::erase(std::move(function)));
+  }
+  void random(std::string_view schema, auto function) { add(Kind::Random, schema, detail::erase(std::move(function))); }
 
   /// For a function that reads the bound arguments itself, as a variadic one must.
   void untyped(Operator::Kind kind, std::string_view schema, std::function<Value(Args)> body);

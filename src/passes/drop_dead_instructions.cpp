@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -8,12 +9,12 @@ namespace rush::passes {
 void drop_dead_instructions(Dataflow& dataflow) {
   std::unordered_set<const Storage*> needed = escaping_buffers(dataflow);
   const auto is_needed = [&](const Tensor& x) { return needed.contains(x.storage().get()); };
-  for (auto it = dataflow.instructions.rbegin(); it != dataflow.instructions.rend(); ++it) {
+  for (auto& instruction : std::views::reverse(dataflow.instructions)) {
     // A random instruction stays, so that a seed gives the same numbers with plans and without.
-    if (it->op->kind == ops::Operator::Kind::Random || std::any_of(it->results.begin(), it->results.end(), is_needed)) {
-      for_each_tensor(*it, [&](const Tensor& x) { needed.insert(x.storage().get()); });
+    if (instruction.op->kind == ops::Operator::Kind::Random || std::ranges::any_of(instruction.results, is_needed)) {
+      for_each_tensor(instruction, [&](const Tensor& x) { needed.insert(x.storage().get()); });
     } else {
-      it->op = nullptr;
+      instruction.op = nullptr;
     }
   }
   sweep(dataflow);

@@ -1,5 +1,6 @@
 #include "script/builder.h"
 
+#include <ranges>
 #include <utility>
 
 namespace rush::scripting {
@@ -8,20 +9,20 @@ namespace {
 /// A block's temporaries would otherwise live until it ends, and plans would have to produce them all.
 void drop_unused_outputs(ir::Block& block, std::vector<bool>& used) {
   for (const ir::Register result : block.results) used[result] = true;
-  for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
-    if (node->kind == ir::Node::Kind::If || node->kind == ir::Node::Kind::With) {
+  for (ir::Node& node : std::views::reverse(block.nodes)) {
+    if (node.kind == ir::Node::Kind::If || node.kind == ir::Node::Kind::With) {
       const auto keep_used = [&](const Registers& registers) {
         Registers kept;
         for (size_t i = 0; i < registers.size(); ++i) {
-          if (used[node->outputs[i]]) kept.push_back(registers[i]);
+          if (used[node.outputs[i]]) kept.push_back(registers[i]);
         }
         return kept;
       };
-      for (ir::Block& inner : node->blocks) inner.results = keep_used(inner.results);
-      node->outputs = keep_used(node->outputs);
+      for (ir::Block& inner : node.blocks) inner.results = keep_used(inner.results);
+      node.outputs = keep_used(node.outputs);
     }
-    for (ir::Block& inner : node->blocks) drop_unused_outputs(inner, used);
-    for (const ir::Register input : node->inputs) used[input] = true;
+    for (ir::Block& inner : node.blocks) drop_unused_outputs(inner, used);
+    for (const ir::Register input : node.inputs) used[input] = true;
   }
 }
 

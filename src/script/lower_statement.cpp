@@ -1,4 +1,5 @@
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "base/check.h"
@@ -59,8 +60,8 @@ ir::Block Lowering::nested(Scope& scope, FunctionRef<Registers()> build) {
 }
 
 Lowering::Binding Lowering::lookup(std::string_view name) const {
-  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (const Scope& scope : std::views::reverse(scopes_)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   return {};
 }

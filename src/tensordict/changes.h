@@ -14,7 +14,7 @@ class Changes {
   void bind(const TensorDict& dict, const std::string& key, Item item);
   void remove(const TensorDict& dict, const std::string& key);
   /// Copies into the leaf under a key, which must exist. The value broadcasts.
-  void write(const TensorDict& dict, const std::string& key, const Item& value);
+  void write(const TensorDict& dict, const std::string& key, const Item& given);
 
   enum class Merge : uint8_t { Bind, WriteOrBind, Write };
   /// Takes over each entry of `source`, at any depth.

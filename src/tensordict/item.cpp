@@ -52,9 +52,9 @@ Item Item::of(const Value& value, const Dims& batch) {
   return uniform(value, batch);
 }
 
-Item Item::uniform(Value value, const Dims& batch) {
+Item Item::uniform(const Value& value, const Dims& batch) {
   return Item(Tensor::from<int64_t>({0}).view_at(batch, Dims::filled(batch.size(), 0), 0),
-              std::make_shared<const std::vector<Value>>(1, std::move(value)));
+              std::make_shared<const std::vector<Value>>(1, value));
 }
 
 Item Item::varied(std::vector<Value> values, const Dims& batch) {

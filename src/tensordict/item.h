@@ -21,7 +21,7 @@ struct Item {
   /// A dict becomes a child of that batch size, and a number a tensor with no dimensions.
   static Item of(const Value& value, const Dims& batch);
   /// One value for the whole batch, taken as it is.
-  static Item uniform(Value value, const Dims& batch);
+  static Item uniform(const Value& value, const Dims& batch);
   /// Values for the elements of the batch, in row-major order.
   static Item varied(std::vector<Value> values, const Dims& batch);
 

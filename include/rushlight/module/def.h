@@ -52,7 +52,7 @@ constexpr Arity arity_of(std::tuple<Parameters...>*) {
 template <typename Derived>
 class Def : public detail::Handwritten {
  public:
-  Def() : Handwritten(sizeof(Derived)) {}  // NOLINT(bugprone-crtp-constructor-accessibility): spares a friend.
+  Def() : Handwritten(sizeof(Derived)) {}
 
   /// Calls `forward` with its hooks.
   template <typename... Args>

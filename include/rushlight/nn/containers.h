@@ -10,7 +10,6 @@ namespace rush::nn {
 
 namespace detail {
 
-// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): its constructors are inherited.
 template <typename Derived>
 class Container : public Layer<Derived> {
  public:
@@ -33,7 +32,6 @@ class Container : public Layer<Derived> {
   bool has_method(std::string_view /*name*/) const override { return false; }
   std::string code() const override { return "pass"; }
 };
-// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 }  // namespace detail
 

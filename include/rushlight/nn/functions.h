@@ -10,8 +10,7 @@ namespace rush::nn {
 namespace detail {
 
 template <typename Derived>
-class Expression
-    : public Layer<Derived> {  // NOLINT(bugprone-crtp-constructor-accessibility): spares each layer a friend.
+class Expression : public Layer<Derived> {
  public:
   explicit Expression(std::string text, Named<Value> settings = {})
       : text_(std::move(text)), settings_(std::move(settings)) {}
@@ -28,7 +27,7 @@ class Expression
 
 /// A window's size, and its stride and padding. No stride means the size.
 template <typename Derived>
-struct Pool : Expression<Derived> {  // NOLINT(bugprone-crtp-constructor-accessibility): its constructor is inherited.
+struct Pool : Expression<Derived> {
   explicit Pool(const Dims& kernel_size, const Dims& stride = {}, const Dims& padding = {0}, bool ceil_mode = false)
       : Expression<Derived>(std::string(Derived::kOperator) +
                                 "(input, self.kernel_size, self.stride, self.padding, ceil_mode=self.ceil_mode)",

@@ -28,7 +28,7 @@ Parameter uniform_parameter(const Dims& sizes, int64_t fan_in);
 
 /// The base of the built-in layers. Their names, members and initial values are PyTorch's.
 template <typename Derived, typename Result = Tensor>
-class Layer : public detail::Coded {  // NOLINT(bugprone-crtp-constructor-accessibility): spares each layer a friend.
+class Layer : public detail::Coded {
  public:
   Result forward(const Tensor& input) { return Unbox<Result>::from(invoke("forward", Arguments::of(input))); }
   /// Calls it with its hooks, and with any further arguments that PyTorch's takes.

@@ -49,8 +49,7 @@ struct Convolution {
 };
 
 template <typename Derived, int Rank, bool Transposed>
-struct Conv : Layer<Derived>,
-              Convolution {  // NOLINT(bugprone-crtp-constructor-accessibility): its constructors are inherited.
+struct Conv : Layer<Derived>, Convolution {
   Conv(int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Convolution(Rank, Transposed, in_channels, out_channels, kernel_size, options) {}
   Conv(int64_t in_channels, int64_t out_channels, int64_t kernel_size, const ConvOptions& options = {})

@@ -108,7 +108,7 @@ class TensorDict {
 
   // The batch dimensions. Results are views wherever a tensor's would be.
 
-  TensorDict index(const Indices& indices) const;
+  TensorDict index(const Indices& given) const;
   TensorDict operator[](int64_t position) const { return index({position}); }
   /// `td[indices] = value`, for a TensorDict, a dict or a number. A new key starts as zeros elsewhere.
   void index_put_(const Indices& indices, const Value& value) const;

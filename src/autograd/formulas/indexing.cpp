@@ -79,7 +79,7 @@ Tensor of_embedding(const Tensor& g, const Dims& sizes, const Tensor& given, int
   const Tensor indices = flatten(given);
   Tensor rows = reshape(g, {indices.numel(), sizes[1]});
   if (padding >= 0) rows = where(unsqueeze(eq(indices, padding), 1), 0, rows);
-  const Tensor table = of_selected(rows, sizes, 0, indices);
+  Tensor table = of_selected(rows, sizes, 0, indices);
   if (!by_frequency) return table;
   return table / clamp(of_selected(ones({indices.numel(), 1}, g.dtype()), {sizes[0], 1}, 0, indices), 1, {});
 }

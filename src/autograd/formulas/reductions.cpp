@@ -82,7 +82,7 @@ Tensor of_picked(const Tensor& g, const Tensor& positions, const Dims& sizes, in
 
 Tensor of_moments(const Tensor& g_spread, const Tensor& g_mean, const Tensor& x, const Dims& dims, double correction,
                   bool root) {
-  const Tensor of_mean = g_mean.defined() ? of_sum(g_mean, x.sizes(), dims, true) : flat(x);
+  Tensor of_mean = g_mean.defined() ? of_sum(g_mean, x.sizes(), dims, true) : flat(x);
   if (!g_spread.defined()) return of_mean;
   const Value moments = call<Value>("rush::moments", x, dims, correction, true, root);
   Tensor g = unreduced(g_spread, x.sizes(), dims);

@@ -41,7 +41,7 @@ class LiveTrace final : public nn::Extension {
   };
 
   Dict by_name(const Arguments& arguments) const;
-  std::optional<Value> try_paths(nn::Module& module, const Dict& given) const;
+  std::optional<Value> try_paths(nn::Module& module, const Dict& named) const;
 
   Traceable traceable_;
   Mirror mirror_;

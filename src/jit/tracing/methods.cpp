@@ -141,6 +141,7 @@ class MethodWriter {
     if (!guard.inputs.empty())
       return {{{value(frame, path, guard.inputs[0]), path.operands[guard.inputs[0]].type}, guard.expected}};
     std::vector<std::pair<Typed, Value>> pairs;
+    pairs.reserve(parameters_.size());
     for (const Parameter& parameter : signature_.parameters) {
       pairs.emplace_back(Typed{parameters_[pairs.size()], parameter.type}, argument(path, parameter.name));
     }

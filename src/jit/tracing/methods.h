@@ -9,6 +9,6 @@ namespace rush::tracing {
 
 /// Gives the mirrors their methods. The root's `forward` holds all the paths, which part where their guards differ. A
 /// call of a module becomes a method of that module, unless paths part inside it. `names` are those of the parameters.
-void write_methods(Mirror& mirror, std::span<const Path* const> paths, const std::vector<std::string>& names);
+void write_methods(Mirror& mirror, std::span<const Path* const> given, const std::vector<std::string>& names);
 
 }  // namespace rush::tracing

@@ -23,13 +23,13 @@ class PathRecorder final : public Tracer, WriteObserver {
 
   Value call_operator(std::string_view name, CallArguments arguments, Run run) override;
   Value call_module(const std::shared_ptr<Object>& module, CallArguments arguments, Run run) override;
-  Value call_method(const std::shared_ptr<Object>& module, std::string_view method, CallArguments arguments,
+  Value call_method(const std::shared_ptr<Object>& object, std::string_view method, CallArguments arguments,
                     Run run) override;
   void read(const Tensor& tensor, Fact fact, int64_t dim) override;
 
   // What `rushlight/jit/trace.h` offers front ends.
   Value symbol(std::string_view name, CallArguments arguments);
-  Value value_of(const Value& symbol, bool guard, std::string_view why);
+  Value value_of(const Value& given, bool guard, std::string_view why);
   void enter(const nn::Ref<>& module, const Value& arguments);
   void leave(const Value& result);
 

@@ -134,7 +134,7 @@ bool is_alike(const Value& a, const Value& b, const std::function<void(const Ten
          });
 }
 
-std::optional<ir::Register> test_alike(Builder& builder, Pairs pairs) {
+std::optional<ir::Register> test_alike(Builder& builder, const Pairs& pairs) {
   std::optional<ir::Register> all;
   for (const auto& [subject, outline] : pairs) {
     if (is_certain(subject.type, outline)) continue;

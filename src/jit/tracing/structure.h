@@ -28,7 +28,7 @@ struct Typed {
 };
 
 /// Writes code that tests whether values are like their outlines. Nothing means that they always are.
-std::optional<ir::Register> test_alike(scripting::Builder& builder, std::vector<std::pair<Typed, Value>> pairs);
+std::optional<ir::Register> test_alike(scripting::Builder& builder, const std::vector<std::pair<Typed, Value>>& pairs);
 /// Writes code that takes the tensors out of a value that has passed the test.
 void extract_tensors(scripting::Builder& builder, const Typed& subject, const Value& outline,
                      scripting::Registers& tensors);

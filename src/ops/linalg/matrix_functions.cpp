@@ -22,7 +22,8 @@ Tensor matrix_power(const Tensor& a, int64_t exponent) {
   for (uint64_t bits = exponent < 0 ? 0 - static_cast<uint64_t>(exponent) : exponent;;
        square = matmul(square, square)) {
     if ((bits & 1) != 0) product = product.defined() ? matmul(product, square) : square;
-    if ((bits >>= 1) == 0) return product;
+    bits >>= 1;
+    if (bits == 0) return product;
   }
 }
 

@@ -95,7 +95,7 @@ Tuple make_ragged(const Tensor& x, const Tensor& mask, bool check_mask) {
 
 Tensor pad_ragged(const Value& ragged, double padding, const std::optional<Dims>& sizes) {
   const Tensor& counted = ragged[1].tensor();
-  const Tensor padded = where(unsqueeze(counted, 2), ragged[0], padding);
+  Tensor padded = where(unsqueeze(counted, 2), ragged[0], padding);
   if (!sizes) return narrow(padded, 1, 0, call<int64_t>("aten::item", call("aten::max", sum(counted, {1}))));
   check<UnsupportedError>(*sizes == padded.sizes(), "a batch that was {} can't be padded to {}", padded.sizes(),
                           *sizes);

@@ -44,7 +44,9 @@ Value format_percents(Args args) {
   std::string text;
   size_t used = 0;
   for (size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] != '%' || pattern[++i] == '%') {
+    const bool is_plain = pattern[i] != '%';
+    if (!is_plain) ++i;
+    if (is_plain || pattern[i] == '%') {
       text += pattern[i];
       continue;
     }

@@ -24,8 +24,8 @@ void combine_row(void* to, int64_t to_step, const void* from, int64_t from_step,
     if constexpr (kHow == kReplace) a = b;
     if constexpr (kHow == kSum) a = static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
     if constexpr (kHow == kProduct) a = static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
-    if constexpr (kHow == kMaximum) a = b > a || b != b ? b : a;
-    if constexpr (kHow == kMinimum) a = b < a || b != b ? b : a;
+    if constexpr (kHow == kMaximum) a = b > a || std::isnan(static_cast<double>(b)) ? b : a;
+    if constexpr (kHow == kMinimum) a = b < a || std::isnan(static_cast<double>(b)) ? b : a;
   }
 }
 

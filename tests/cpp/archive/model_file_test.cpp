@@ -10,7 +10,7 @@ using namespace fixtures;
 using namespace pickled;
 using namespace std::string_literals;
 
-const std::string kCode = R"(class Net(Module):
+constexpr const char* kCode = R"(class Net(Module):
   __parameters__ = ["weight", ]
   __buffers__ = []
   weight : Tensor
@@ -28,10 +28,12 @@ class Mode(Enum):
   FAST = 1
 )";
 
-const std::string kNet = object("Net", dict(text("weight") + tensor("0", 1) + "q\x01" +      //
-                                            text("flat") + list("h\x01" + tensor("1", 1)) +  //
-                                            text("points") + list(tuple(integer(3))) +       //
-                                            text("mode") + global("__torch__", "Mode") + integer(1) + "R"));
+std::string net() {
+  return object("Net", dict(text("weight") + tensor("0", 1) + "q\x01" +      //
+                            text("flat") + list("h\x01" + tensor("1", 1)) +  //
+                            text("points") + list(tuple(integer(3))) +       //
+                            text("mode") + global("__torch__", "Mode") + integer(1) + "R"));
+}
 
 std::string archive_of(const std::string& root, const std::string& folder = "m/", const std::string& version = "3\n") {
   return zip_of({{folder + "extra/notes.txt", "hello"},
@@ -63,7 +65,7 @@ class ModelFiles : public testing::Test {
 };
 
 TEST_F(ModelFiles, HoldObjectsOfTheirDeclaredTypes) {
-  const ModelFile model = read(archive_of(kNet));
+  const ModelFile model = read(archive_of(net()));
   EXPECT_EQ(model.root->class_name(), "__torch__.Net");
   EXPECT_EQ(model.root->attr("weight").identity(), model.root->attr("flat")[0].identity());
   EXPECT_EQ(model.root->attr("points")[0]["x"].to_int(), 3);
@@ -72,7 +74,7 @@ TEST_F(ModelFiles, HoldObjectsOfTheirDeclaredTypes) {
 }
 
 TEST_F(ModelFiles, HoldTheirTensorsAsWeights) {
-  const ModelFile model = read(archive_of(kNet));
+  const ModelFile model = read(archive_of(net()));
   const Tensor constant = model.root->cls()->find_method("forward")->graph().body.nodes.at(0).constant.tensor();
   EXPECT_EQ(constant.item<float>(), 3);
   EXPECT_EQ(constant.storage()->role(), Storage::Role::Buffer);
@@ -81,7 +83,7 @@ TEST_F(ModelFiles, HoldTheirTensorsAsWeights) {
 }
 
 TEST_F(ModelFiles, GiveTheShapesOfTracedInputs) {
-  const ModelFile model = read(archive_of(kNet));
+  const ModelFile model = read(archive_of(net()));
   EXPECT_EQ(model.example_inputs("forward").value().at(0).tensor().to_vector<float>(), std::vector<float>(5));
   EXPECT_FALSE(model.example_inputs("other").has_value());
 }
@@ -93,12 +95,12 @@ TEST_F(ModelFiles, RunSetState) {
 
 TEST_F(ModelFiles, MayLieInAnyFolder) {
   for (const std::string root : {"", "outer/my model/"}) {
-    EXPECT_EQ(read(archive_of(kNet, root)).root->attr("weight").tensor().item<float>(), 1);
+    EXPECT_EQ(read(archive_of(net(), root)).root->attr("weight").tensor().item<float>(), 1);
   }
 }
 
 TEST_F(ModelFiles, LeaveNothingBehind) {
-  ModelFile model = read(archive_of(kNet));
+  ModelFile model = read(archive_of(net()));
   model.root->cls()->find_method("forward")->graph();
   const std::weak_ptr<const void> code = model.code;
   const std::weak_ptr<Storage> weight = model.root->attr("weight").tensor().storage();
@@ -112,8 +114,8 @@ TEST_F(ModelFiles, AreRefusedWhenDamaged) {
   EXPECT_THAT(reading(archive_of(object("Other", dict("")))), Refused("doesn't define __torch__.Other"));
   EXPECT_THAT(reading(archive_of(object("Net", "N"))), Refused("model.pt: expected a dict, but got None"));
   EXPECT_THAT(reading(archive_of(integer(1))), Refused("in place of a module"));
-  EXPECT_THAT(reading(archive_of(kNet, "m/", "11\n")), Refused<UnsupportedError>("version 11"));
-  EXPECT_THAT(reading(archive_of(kNet).substr(0, 500)), Refused("model.pt: it is truncated"));
+  EXPECT_THAT(reading(archive_of(net(), "m/", "11\n")), Refused<UnsupportedError>("version 11"));
+  EXPECT_THAT(reading(archive_of(net()).substr(0, 500)), Refused("model.pt: it is truncated"));
 }
 
 TEST_F(ModelFiles, NameWhatTheyAreInstead) {

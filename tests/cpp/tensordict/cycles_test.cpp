@@ -42,7 +42,7 @@ TEST(Cycles, AHandleToAnyNodeKeepsTheRest) {
 }
 
 TEST(Cycles, RandomGraphsAndWhatIsMadeOfThemAreFreed) {
-  std::mt19937 random(std::seed_seq::result_type{7});  // NOLINT(bugprone-random-generator-seed): it must repeat.
+  std::mt19937 random(7);
   for (int round = 0; round < 200; ++round) {
     std::vector<TensorDict> nodes(6);
     std::ranges::generate(nodes, with_leaf);
