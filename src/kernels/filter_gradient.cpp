@@ -8,6 +8,7 @@
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/product.h"
+#include "kernels/transpose.h"
 
 namespace rush::kernels {
 namespace {
@@ -16,12 +17,15 @@ namespace {
 constexpr int64_t kStepPixels = 256;
 constexpr int64_t kWidestBlock = 128;
 constexpr int64_t kStepSize = kStepPixels * kWidestBlock;
+// Rows whose distance is a power of two would compete for the same sets of the cache.
+constexpr int64_t kStepStride = kStepPixels + 16;
 
 }  // namespace
 
 FilterGradient::FilterGradient(const ConvolutionShape& shape)
     : shape_(shape),
       pixels_(shape.batch * shape.height.output * shape.width.output),
+      steps_(std::max<int64_t>(ceil_div(pixels_, kStepPixels), 1)),
       depth_(shape.in_channels / shape.groups),
       columns_(shape.height.taps * shape.width.taps * depth_),
       blocks_(ceil_div(columns_, kWidestBlock)),
@@ -29,7 +33,9 @@ FilterGradient::FilterGradient(const ConvolutionShape& shape)
   if (shape.groups == 1) blocks_ = round_up(blocks_, threads_);
 }
 
-int64_t FilterGradient::scratch_size() const { return is_depthwise() ? 0 : 2 * kStepSize * threads_; }
+int64_t FilterGradient::scratch_size() const {
+  return is_depthwise() ? 0 : 2 * kStepSize * threads_ + steps_ * shape_.out_channels * kStepStride;
+}
 
 const float* FilterGradient::tap_of(const float* x, int64_t pixel, int64_t tap) const {
   const Window& h = shape_.height;
@@ -71,21 +77,29 @@ void FilterGradient::gather(const float* x, int64_t pixel, int64_t first, int64_
 void FilterGradient::run(const float* x, const float* g, float* y, float* scratch) const {
   if (is_depthwise()) return run_depthwise(x, g, y);
   const int64_t filters = shape_.out_channels / shape_.groups;
-  const int64_t steps = std::max<int64_t>(ceil_div(pixels_, kStepPixels), 1);
+  // Each step has its own pixels as one row for each channel.
+  const auto rows_of = [&](int64_t step) {
+    return scratch + 2 * kStepSize * threads_ + step * shape_.out_channels * kStepStride;
+  };
+  parallel_tasks(steps_, [&](int64_t step, int) {
+    const Range pixels = share(pixels_, 1, steps_, step);
+    transpose(g + pixels.begin * shape_.out_channels, shape_.out_channels, rows_of(step), kStepStride, pixels.size(),
+              shape_.out_channels);
+  });
   parallel_tasks(shape_.groups * blocks_, [&](int64_t task, int worker) {
     const int64_t group = task / blocks_;
     const Range block = share(columns_, panel_layout().width, blocks_, task % blocks_);
     float* patches = scratch + 2 * kStepSize * worker;
     float* packed = patches + kStepSize;
     float* sums = y + group * filters * columns_ + block.begin;
-    for (int64_t step = 0; step < steps && block.size() > 0; ++step) {
-      const Range pixels = share(pixels_, 1, steps, step);
+    for (int64_t step = 0; step < steps_ && block.size() > 0; ++step) {
+      const Range pixels = share(pixels_, 1, steps_, step);
       for (int64_t i = 0; i < pixels.size(); ++i) {
         gather(x + group * depth_, pixels.begin + i, block.begin, block.end, patches + i * block.size());
       }
       pack_panels({patches, block.size()}, pixels.size(), block.size(), packed);
       multiply({{filters, block.size(), pixels.size()},
-                {g + group * filters * pixels_ + pixels.begin, pixels_},
+                {rows_of(step) + group * filters * kStepStride, kStepStride},
                 packed,
                 sums,
                 columns_,

@@ -11,12 +11,12 @@ class FilterGradient {
   /// Cuts the work up for the context's thread count.
   explicit FilterGradient(const ConvolutionShape& shape);
 
-  /// Whether `run` takes `g` as rows of channels. If not, it takes one row of all pixels for each channel.
   bool is_depthwise() const { return shape_.groups == shape_.in_channels && shape_.groups == shape_.out_channels; }
   /// In floats.
   int64_t scratch_size() const;
 
-  /// `x` is channels-last. `y` is `[out, row, column, in / groups]`, or if depthwise, `[row, column, channel]`.
+  /// `x` and `g` are channels-last. `y` is `[out, row, column, in / groups]`, or if depthwise, `[row, column,
+  /// channel]`.
   void run(const float* x, const float* g, float* y, float* scratch) const;
 
  private:
@@ -27,6 +27,7 @@ class FilterGradient {
 
   ConvolutionShape shape_;
   int64_t pixels_;
+  int64_t steps_;    ///< Of pixels.
   int64_t depth_;    ///< The input channels of a group.
   int64_t columns_;  ///< The weights of a filter.
   int64_t blocks_;   ///< Of columns, for each group.

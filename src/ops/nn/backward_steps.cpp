@@ -130,7 +130,7 @@ void prepare_weight_gradient(Step& step, const Tensor& g, const Tensor& x, const
   const Operand y = step.output(TensorType::contiguous(x.dtype(), sizes),
                                 laid(sizes, depthwise ? spatial + Dims{0, 1} : Dims{0} + spatial + Dims{1}));
   const Operand image = step.input(x, channels_last(DType::Float32, x.sizes()));
-  const Operand given = step.input(g, laid(outputs, depthwise ? Dims{0} + spatial + Dims{1} : Dims{1, 0} + spatial));
+  const Operand given = step.input(g, channels_last(DType::Float32, outputs));
   const Operand scratch = step.scratch(method.scratch_size() * sizeof(float));
   step.flops = 2.0 * outputs.product() * sizes.slice(1).product();
   step.run([=](const Memory& m) {
