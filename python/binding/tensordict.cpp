@@ -93,18 +93,36 @@ class Source {
   Value value;
 };
 
-void construct(nb::pointer_and_handle<TensorDict> self, nb::handle source, nb::handle batch_size, nb::handle device) {
-  if (!device.is_none() && from_str(nb::str(device)) != "cpu") throw UnsupportedError("a TensorDict lives on the CPU");
-  const Source given(source);
+/// Nothing unless the source is a flat dict of tensors, which needs no copy in between.
+std::optional<TensorDict> from_flat(nb::handle source, const Dims& batch) {
+  if (!PyDict_Check(source.ptr())) return std::nullopt;
+  const TensorDict made(batch);
+  NestedKey path("");
+  for (const auto [key, item] : nb::borrow<nb::dict>(source)) {
+    if (!PyUnicode_Check(key.ptr()) || !nb::isinstance<Tensor>(item)) return std::nullopt;
+    path.parts[0] = from_str(key);
+    made.set(path, *nb::inst_ptr<Tensor>(item));
+  }
+  return made;
+}
+
+TensorDict from_source(nb::handle source, nb::handle batch_size) {
   const Dims batch = batch_size.is_none() ? Dims() : to_sizes(batch_size);
+  if (std::optional<TensorDict> flat = from_flat(source, batch)) return *std::move(flat);
+  const Source given(source);
   const std::optional<TensorDict> other = given.value.is_object() ? TensorDict::held_by(given.value) : std::nullopt;
   if (!other && !given.value.is_dict() && !source.is_none())
     throw Error("a TensorDict is made from a dict, not from " + describe(given.value));
-  const TensorDict made = other              ? other->clone(false)
-                          : source.is_none() ? TensorDict(batch)
-                                             : TensorDict(given.value.dict(), batch);
+  TensorDict made = other              ? other->clone(false)
+                    : source.is_none() ? TensorDict(batch)
+                                       : TensorDict(given.value.dict(), batch);
   if (other && !batch_size.is_none()) made.set_batch_size(batch);
-  new (self.p) TensorDict(made);
+  return made;
+}
+
+void construct(nb::pointer_and_handle<TensorDict> self, nb::handle source, nb::handle batch_size, nb::handle device) {
+  if (!device.is_none() && from_str(nb::str(device)) != "cpu") throw UnsupportedError("a TensorDict lives on the CPU");
+  new (self.p) TensorDict(from_source(source, batch_size));
   Identities<TensorDict>::adopt(self.h);
 }
 

@@ -1,6 +1,7 @@
 #include "tensordict/node.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_set>
 
 #include "base/check.h"
@@ -15,9 +16,9 @@ constexpr size_t kFewKeys = 8;
 }  // namespace
 
 std::optional<size_t> KeyTable::find(const std::string& name) const {
-  if (names_.size() > kFewKeys) {
-    const auto found = positions_.find(name);
-    return found == positions_.end() ? std::nullopt : std::optional(found->second);
+  if (!slots_.empty()) {
+    const size_t held = slots_[slot_of(name)];
+    return held == 0 ? std::nullopt : std::optional(held - 1);
   }
   const auto found = std::ranges::find(names_, name);
   return found == names_.end() ? std::nullopt : std::optional<size_t>(found - names_.begin());
@@ -25,18 +26,25 @@ std::optional<size_t> KeyTable::find(const std::string& name) const {
 
 void KeyTable::add(std::string name) {
   names_.push_back(std::move(name));
-  index();
+  if (slots_.size() < 2 * names_.size()) return index();
+  slots_[slot_of(names_.back())] = names_.size();
 }
 
 void KeyTable::erase(size_t position) {
   names_.erase(names_.begin() + position);
-  positions_.clear();
   index();
 }
 
+size_t KeyTable::slot_of(const std::string& name) const {
+  const size_t mask = slots_.size() - 1;
+  size_t slot = std::hash<std::string>()(name) & mask;
+  while (slots_[slot] != 0 && names_[slots_[slot] - 1] != name) slot = (slot + 1) & mask;
+  return slot;
+}
+
 void KeyTable::index() {
-  for (size_t i = positions_.size(); names_.size() > kFewKeys && i < names_.size(); ++i)
-    positions_.emplace(names_[i], i);
+  slots_.assign(names_.size() > kFewKeys ? std::bit_ceil(4 * names_.size()) : 0, 0);
+  for (size_t i = 0; !slots_.empty() && i < names_.size(); ++i) slots_[slot_of(names_[i])] = i + 1;
 }
 
 TensorDict Node::make(Dims batch, std::shared_ptr<const KeyTable> keys) {

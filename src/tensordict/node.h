@@ -20,10 +20,11 @@ class KeyTable {
   void erase(size_t position);
 
  private:
+  size_t slot_of(const std::string& name) const;
   void index();
 
   std::vector<std::string> names_;
-  std::unordered_map<std::string, size_t> positions_;  // Empty while there are few.
+  std::vector<uint32_t> slots_;  // An open hash table of positions plus one. Empty while there are few.
 };
 
 /// A lazy stack, or with `indices`, a sub-view of its one base.
