@@ -2,6 +2,7 @@
 // Usage: convert_bench [TRACED_MODEL.pt]...
 
 #include <fmt/core.h>
+#include <cmath>
 
 #include <algorithm>
 #include <chrono>
@@ -15,7 +16,7 @@
 namespace rush {
 namespace {
 
-constexpr int kRounds = 20;
+constexpr int kRounds = 5;
 
 /// The best time, in milliseconds, to make one plan of the whole of a function.
 double time_planning(const ir::Function& function, const std::vector<Value>& arguments,
@@ -60,8 +61,13 @@ double time_model(const std::string& path) {
 }  // namespace rush
 
 int main(int argc, char** argv) try {
-  const double small = rush::time_chain(2000);
-  const double large = rush::time_chain(20000);
+  // A machine's speed drifts, so the two take turns.
+  double small = HUGE_VAL;
+  double large = HUGE_VAL;
+  for (int turn = 0; turn < 8; ++turn) {
+    small = std::min(small, rush::time_chain(2000));
+    large = std::min(large, rush::time_chain(20000));
+  }
   fmt::print("2,000 nodes: {:.2f} ms\n20,000 nodes: {:.2f} ms, {:.1f} times as long\n", small, large, large / small);
   for (int i = 1; i < argc; ++i) fmt::print("{}: {:.2f} ms\n", argv[i], rush::time_model(argv[i]));
   return 0;

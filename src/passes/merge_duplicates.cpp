@@ -44,7 +44,7 @@ void append_argument(std::string& key, const Value& value) {
 
 void merge_duplicates(Dataflow& dataflow) {
   const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
-  std::unordered_map<std::string, const Instruction*> first_of;
+  std::unordered_map<std::string, const Instruction*> first_of(dataflow.instructions.size());
   std::unordered_map<const Storage*, std::shared_ptr<Storage>> replacement;
   const auto replace = [&](const Tensor& x) {
     const auto found = replacement.find(x.storage().get());

@@ -12,7 +12,7 @@ std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dat
 }
 
 std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const convert::Dataflow& dataflow) {
-  std::unordered_map<const Storage*, std::vector<Tensor>> views;
+  std::unordered_map<const Storage*, std::vector<Tensor>> views(dataflow.instructions.size());
   for (const convert::Instruction& instruction : dataflow.instructions) {
     for_each_tensor(instruction, [&](const Tensor& x) {
       if (!convert::is_constant(x)) views[x.storage().get()].push_back(x);
@@ -28,6 +28,7 @@ void sweep(convert::Dataflow& dataflow) {
 
 void fuse_into_producers(convert::Dataflow& dataflow, FunctionRef<bool(const convert::Instruction&)> is_producer,
                          Absorb absorb) {
+  if (std::ranges::none_of(dataflow.instructions, is_producer)) return;
   const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
   auto views = views_by_buffer(dataflow);
   std::unordered_map<const Storage*, convert::Instruction*> products;  // By result, if one view is all that needs it.

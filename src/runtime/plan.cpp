@@ -28,6 +28,7 @@ void* resolve(const Plan::Address& address, const Workspace& workspace) {
 class Plan::Builder {
  public:
   Builder(Plan& plan, WeightCache& weights) : plan_(plan), dataflow_(plan.conversion_.dataflow), weights_(weights) {
+    buffers_.reserve(dataflow_.inputs.size() + dataflow_.instructions.size());
     size_t base = kFirstInput;
     for (const Tensor& input : dataflow_.inputs) buffers_[input.storage().get()].address = {base++};
     for (const auto& output : dataflow_.outputs) buffers_[output.get()].address = {base++};
