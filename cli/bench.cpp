@@ -122,7 +122,7 @@ Dict report(const Timings& timings, const std::optional<Profile>& profile) {
 
 void bench(const Request& request) {
   Stopwatch watch;
-  const ScriptModule model = load(request.model, request.options);
+  const ScriptModule model = open_model(request.model, request.options);
   Timings timings{.threads = model.threads(), .load = watch.lap()};
   const Call call(model, request);
   watch.lap();  // Reading the inputs is no part of either figure.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/inputs.h"
-#include "rushlight/jit/script_module.h"
+#include "rushlight/jit/script.h"
 
 namespace rush::cli {
 
@@ -49,6 +49,11 @@ void bench(const Request& request);
 void graph(const Request& request);
 void finetune(const Request& request);
 void list_operators(const Request& request);
+
+/// A `.py` file is scripted, and any other loaded.
+inline ScriptModule open_model(const std::string& path, const LoadOptions& options) {
+  return path.ends_with(".py") ? script_file(path, {}, options) : load(path, options);
+}
 
 /// The call that a request describes, ready to be made.
 class Call {

@@ -8,7 +8,7 @@ void graph(const Request& request) {
   const std::string& output = request.output;
   if (!output.empty() && !output.ends_with(".dot") && !output.ends_with(".svg"))
     fail<UsageError>("-o must end in .dot or .svg, but is '{}'", output);
-  const ScriptModule model = load(request.model, request.options);
+  const ScriptModule model = open_model(request.model, request.options);
   const draw::Stage stage = request.stage == "fused"       ? draw::Stage::Fused
                             : request.stage == "converted" ? draw::Stage::Converted
                                                            : draw::Stage::Source;

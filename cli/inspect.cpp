@@ -104,7 +104,7 @@ void print_report(const Value& report) {
 }  // namespace
 
 void inspect(const Request& request) {
-  const Value report = report_model(load(request.model, {.threads = 1}));
+  const Value report = report_model(open_model(request.model, {.threads = 1}));
   request.json ? print_json(report) : print_report(report);
 }
 

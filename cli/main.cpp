@@ -41,7 +41,9 @@ CLI::App* add_command(CLI::App& app, Request& request, const char* name, const c
 
 CLI::App* add_model_command(CLI::App& app, Request& request, const char* name, const char* summary) {
   CLI::App* command = add_command(app, request, name, summary);
-  command->add_option("MODEL", request.model, "A model file that PyTorch saved")->required()->type_name("");
+  command->add_option("MODEL", request.model, "A model file that PyTorch saved, or a .py file of functions")
+      ->required()
+      ->type_name("");
   return command;
 }
 

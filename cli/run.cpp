@@ -127,7 +127,7 @@ void run(const Request& request) {
   if (!output.empty() && !output.ends_with(".npz") && !output.ends_with(".safetensors") && !output.ends_with(".npy")) {
     fail<UsageError>("--output must end in .npz or .safetensors, or .npy for one tensor, but is '{}'", output);
   }
-  const ScriptModule model = load(request.model, request.options);
+  const ScriptModule model = open_model(request.model, request.options);
   const Value result = Call(model, request)();
   Leaves leaves;
   flatten(result, "", 0, leaves);

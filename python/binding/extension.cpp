@@ -56,6 +56,7 @@ NB_MODULE(_core, extension) {
   bind_tensordict(extension);
   bind_training(extension);
   bind_tracing(extension);
+  bind_scripting(extension);
   bind_drawing(extension);
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);

@@ -22,6 +22,7 @@ from ._errors import (
 )
 from ._functions import einsum, manual_seed, meshgrid
 from ._records import MissingOperator, Plan, Profile, Step
+from ._script import Infer, script
 from ._tensor import nonzero
 from ._tensordict import assert_close, cat, pad, stack
 from ._trace import trace
@@ -29,11 +30,52 @@ from .autograd import enable_grad, is_grad_enabled, no_grad
 from .nn import TensorDictModule, TensorDictSequential
 
 __all__ = [
-    "Error", "FileError", "IndexingError", "Method", "MissingKeyError", "MissingOperator", "ModelError", "Module",
-    "NoSuchAttributeError", "Object", "Picture", "Plan", "Profile", "Step", "Tensor", "TensorDict", "TensorDictModule",
-    "TensorDictSequential", "UnsupportedError", "as_tensor", "assert_close", "autograd", "cat", "draw", "dtype",
-    "einsum", "enable_grad", "get_num_threads", "is_grad_enabled", "lazy_stack", "load", "load_weights", "manual_seed",
-    "meshgrid", "nn", "no_grad", "nonzero", "ops", "optim", "pad", "save_weights", "set_num_threads", "stack", "tensor",
+    "Error",
+    "FileError",
+    "IndexingError",
+    "Infer",
+    "Method",
+    "MissingKeyError",
+    "MissingOperator",
+    "ModelError",
+    "Module",
+    "NoSuchAttributeError",
+    "Object",
+    "Picture",
+    "Plan",
+    "Profile",
+    "Step",
+    "Tensor",
+    "TensorDict",
+    "TensorDictModule",
+    "TensorDictSequential",
+    "UnsupportedError",
+    "as_tensor",
+    "assert_close",
+    "autograd",
+    "cat",
+    "draw",
+    "dtype",
+    "einsum",
+    "enable_grad",
+    "get_num_threads",
+    "is_grad_enabled",
+    "lazy_stack",
+    "load",
+    "load_weights",
+    "manual_seed",
+    "meshgrid",
+    "nn",
+    "no_grad",
+    "nonzero",
+    "ops",
+    "optim",
+    "pad",
+    "save_weights",
+    "script",
+    "set_num_threads",
+    "stack",
+    "tensor",
     "trace",
 ]  # fmt: skip
 __version__ = _core.version

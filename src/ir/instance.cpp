@@ -127,7 +127,27 @@ void Instance::set_training(bool mode) {
   if (slot && is_training() != mode) set(*slot, mode);
 }
 
+void Instance::set_class(std::shared_ptr<const Class> cls) {
+  std::vector<Value> slots(cls->fields().size());
+  std::vector<bool> is_state(slots.size());
+  for (size_t slot = 0; slot < slots.size(); ++slot) {
+    const std::optional<size_t> old = cls_->find_field(cls->fields()[slot].name);
+    if (!old) continue;
+    slots[slot] = slots_[*old];
+    is_state[slot] = is_state_[*old];
+  }
+  cls_ = std::move(cls);
+  slots_ = std::move(slots);
+  is_state_ = std::move(is_state);
+  touch();
+}
+
 void Instance::assign(const nn::Member& member, const Value& value) {
+  const std::shared_ptr<const Class> before = cls_;
+  if (executor && executor->retyper && !is_instance(value, cls_->fields()[slot_of(member.name)].type)) {
+    executor->retyper->before_assigning(*this, member.name, value);
+  }
+  if (cls_ != before) return set_attr(member.name, value);
   const size_t slot = slot_of(member.name);
   const bool is_parameter = member.role == nn::Member::Role::Parameter;
   Value conformed = conform(value, cls_->fields()[slot].type, member.name);

@@ -11,6 +11,16 @@ namespace rush::ir {
 
 class Instance;
 
+/// Compiles a scripted model again when what its types were inferred from changes.
+class Retyper {
+ public:
+  virtual ~Retyper() = default;
+
+  /// Makes the attribute's type fit the value, if its declaration allows that.
+  virtual void before_assigning(Instance& self, const std::string& name, const Value& value) = 0;
+  virtual void before_calling(Instance& self, std::string_view method, const Arguments& arguments) = 0;
+};
+
 /// What runs the modules of one model, and owns their code.
 class Executor {
  public:
@@ -20,6 +30,7 @@ class Executor {
   /// Keeps a function for as long as the rest of the code.
   virtual const Function& adopt(std::shared_ptr<const Function> function) = 0;
 
+  std::shared_ptr<Retyper> retyper;  ///< Null unless the model was scripted from source.
   std::atomic<bool> has_warned_of_mode{false};
 };
 
@@ -45,6 +56,9 @@ class Instance final : public nn::Module {
   void add_field(Field field, Value value);
   /// Likewise, with any change that leaves the fields as they are.
   void edit_class(FunctionRef<void(Class&)> edit);
+
+  /// Takes on another class. A field that both have keeps its value, and any other starts as None.
+  void set_class(std::shared_ptr<const Class> cls);
 
   /// The slot of a field. The error for an unknown name lists the attributes that there are.
   size_t slot_of(std::string_view name) const;

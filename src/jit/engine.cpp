@@ -60,6 +60,7 @@ const ir::Function& method_named(const ir::Instance& module, std::string_view na
 }
 
 Value Engine::call(ir::Instance& self, std::string_view method, const Arguments& arguments) {
+  if (retyper) retyper->before_calling(self, method == "__call__" ? "forward" : method, arguments);
   const std::shared_ptr<const ir::Class> cls = self.cls();
   const ir::Function& function = method_named(self, method == "__call__" ? "forward" : method);
   const Value module = std::shared_ptr<Object>(self.shared_from_this());

@@ -33,7 +33,11 @@ struct Expr {
     Conditional,  ///< `[0] if [1] else [2]`
     /// `[0]` is a List or a Dict with one item. Each further operand is a For, or a condition.
     Comprehension,
-    For,  ///< `for [0] in [1]`, in a comprehension.
+    For,          ///< `for [0] in [1]`, in a comprehension.
+    Formatted,    ///< An f-string, of Literals and Fields.
+    Field,        ///< `{[0]text}`, where `text` is any conversion and format.
+    Inferred,     ///< The annotation `[0]`, on a line that a comment tells the compiler to ignore.
+    Unsupported,  ///< Python that TorchScript lacks, which `text` names.
   };
 
   Kind kind;
@@ -42,6 +46,7 @@ struct Expr {
   std::string_view text;
   Value value;
   std::vector<Expr> operands;
+  std::string_view span;  ///< All of its source.
 
   const Expr& operator[](size_t operand) const { return operands[operand]; }
   bool is_name(std::string_view name) const { return kind == Kind::Name && text == name; }
@@ -52,6 +57,8 @@ struct ParameterDecl {
   std::optional<Expr> annotation;
   std::optional<Expr> default_value;
   bool keyword_only = false;
+  int stars = 0;  ///< 1 for `*args` and 2 for `**kwargs`.
+  int line = 0;
 };
 
 struct Stmt {
@@ -66,13 +73,14 @@ struct Stmt {
     Pass,
     Break,
     Continue,
-    Import,  ///< Either form. What it names is not kept, since archives spell every name out in full.
-    If,      ///< `if value: body else: otherwise`
-    While,   ///< `while value: body`
-    For,     ///< `for target in value: body`
-    With,    ///< `with value as target: body`, whose target is optional. Several managers nest.
-    Def,     ///< `def name(parameters) -> annotation: body`
-    Class,   ///< `class name(extras): body`
+    Import,       ///< Either form. Each of `extras` is a Keyword that binds a name to the dotted name in its `value`.
+    If,           ///< `if value: body else: otherwise`
+    While,        ///< `while value: body`
+    For,          ///< `for target in value: body`
+    With,         ///< `with value as target: body`, whose target is optional. Several managers nest.
+    Def,          ///< `def name(parameters) -> annotation: body`
+    Class,        ///< `class name(extras): body`
+    Unsupported,  ///< Python that TorchScript lacks, which `name` names.
   };
 
   Kind kind;
@@ -86,10 +94,15 @@ struct Stmt {
   std::vector<ParameterDecl> parameters;
   std::vector<Stmt> body;
   std::vector<Stmt> otherwise;
+  std::string_view span;  ///< All of a simple statement, and the first word of another.
 };
 
-/// The statements of a file. A syntax error is a FileError that names `file` and the line.
+/// The statements of a file in an archive. Throws a SyntaxError.
 std::vector<Stmt> parse(std::string_view source, std::string_view file);
+
+/// The statements of a file that a person wrote, with `# type:` and `# tscript: ignore` comments applied to their
+/// annotations. Given a `definition_line`, it reads only the `def` or the `class` that begins there.
+std::vector<Stmt> parse_python(std::string_view source, std::string_view file, int definition_line = 0);
 
 /// "a.b.c" for a chain of attributes on a name, and "" for any other expression.
 std::string dotted_name(const Expr& expr);

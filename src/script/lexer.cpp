@@ -1,6 +1,7 @@
 #include "script/lexer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 
@@ -18,13 +19,19 @@ bool is_name_part(char c) {
 
 class Lexer {
  public:
-  Lexer(std::string_view source, std::string_view file) : source_(source), file_(file) {}
+  Lexer(const Passage& passage, Comments& comments)
+      : source_(passage.text),
+        file_(passage.file),
+        extent_(passage.extent),
+        comments_(comments),
+        line_(passage.first_line),
+        open_brackets_(extent_ == Passage::Extent::Expression ? 1 : 0) {}
 
   std::vector<Token> run() {
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     if (source_.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
-    while (more()) logical_line();
-    set_indentation(0);
+    while (more() && !ended_) logical_line();
+    set_indentation(columns_[0]);
     add(Token::Kind::End, at_);
     return std::move(tokens_);
   }
@@ -34,6 +41,10 @@ class Lexer {
   char peek(size_t ahead = 0) const { return at_ + ahead < source_.size() ? source_[at_ + ahead] : '\0'; }
   void add(Token::Kind kind, size_t start) { tokens_.push_back({kind, line_, source_.substr(start, at_ - start)}); }
 
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw SyntaxError(file_, line_, problem, source_.substr(at_, 1));
+  }
+
   void end_line() {
     if (more()) at_ += peek() == '\r' && peek(1) == '\n' ? 2 : 1;
     ++line_;
@@ -41,7 +52,9 @@ class Lexer {
 
   void skip_blanks_and_comment() {
     while (peek() == ' ' || peek() == '\t' || peek() == '\f') ++at_;
-    if (peek() == '#') at_ = std::min(source_.find_first_of("\r\n", at_), source_.size());
+    if (peek() != '#') return;
+    const size_t start = std::exchange(at_, std::min(source_.find_first_of("\r\n", at_), source_.size()));
+    comments_.emplace(line_, source_.substr(start, at_ - start));
   }
 
   void logical_line() {
@@ -49,6 +62,11 @@ class Lexer {
     for (; peek() == ' ' || peek() == '\t'; ++at_) column += peek() == '\t' ? 8 - column % 8 : 1;
     skip_blanks_and_comment();
     if (!more() || is_line_end(peek())) return end_line();
+    if (tokens_.empty() && extent_ != Passage::Extent::File) columns_ = {column};
+    if (extent_ == Passage::Extent::Definition && column <= columns_[0]) {
+      ended_ = std::exchange(past_decorators_, peek() != '@');
+      if (ended_) return;
+    }
     set_indentation(column);
 
     for (; more() && (open_brackets_ > 0 || !is_line_end(peek())); skip_blanks_and_comment()) {
@@ -65,13 +83,18 @@ class Lexer {
       add(Token::Kind::Indent, at_);
     }
     for (; column < columns_.back(); columns_.pop_back()) add(Token::Kind::Dedent, at_);
-    if (column != columns_.back()) fail_at(file_, line_, "the indentation matches no outer block");
+    if (column != columns_.back()) fail("the indentation matches no outer block");
+  }
+
+  bool at_string() const {
+    const auto is_prefix = [](char c) { return std::string_view("rRfFbBuU").find(c) != std::string_view::npos; };
+    return is_quote(peek()) || (is_prefix(peek()) && is_quote(peek(is_prefix(peek(1)) ? 2 : 1)));
   }
 
   void token() {
     const size_t start = at_;
     const char first = peek();
-    if (is_quote(first) || ((first == 'r' || first == 'R') && is_quote(peek(1)))) {
+    if (at_string()) {
       string();
       add(Token::Kind::String, start);
     } else if (is_digit(first) || (first == '.' && is_digit(peek(1)))) {
@@ -87,14 +110,17 @@ class Lexer {
   }
 
   void string() {
-    if (!is_quote(peek())) ++at_;
+    const size_t start = at_;
+    while (!is_quote(peek())) ++at_;
     const int first_line = line_;
     const std::string_view quote = source_.substr(at_, peek(1) == peek() && peek(2) == peek() ? 3 : 1);
     for (at_ += quote.size(); !source_.substr(at_).starts_with(quote);) {
       const bool escaped = peek() == '\\';
       if (escaped) ++at_;
       const bool breaks = is_line_end(peek());
-      if (!more() || (breaks && !escaped && quote.size() == 1)) fail_at(file_, first_line, "a string is never closed");
+      if (!more() || (breaks && !escaped && quote.size() == 1)) {
+        throw SyntaxError(file_, first_line, "a string is never closed", source_.substr(start, 1));
+      }
       breaks ? end_line() : void(++at_);
     }
     at_ += quote.size();
@@ -120,27 +146,32 @@ class Lexer {
       if (peek(1) == '=') ++at_;
     } else if (source_.substr(at_).starts_with("...")) {
       at_ += 2;
+    } else if (first == ':' && peek(1) == '=') {
+      ++at_;
     } else if (!is_among(".,:;~")) {
-      fail_at(file_, line_, fmt::format("the byte 0x{:02x} has no meaning here", static_cast<unsigned char>(first)));
+      fail(fmt::format("the byte 0x{:02x} has no meaning here", static_cast<unsigned char>(first)));
     }
     ++at_;
   }
 
   std::string_view source_;
   std::string_view file_;
+  Passage::Extent extent_;
+  Comments& comments_;
   size_t at_ = 0;
-  int line_ = 1;
-  int64_t open_brackets_ = 0;
+  int line_;
+  int64_t open_brackets_;
+  bool past_decorators_ = false;
+  bool ended_ = false;
   std::vector<int64_t> columns_ = {0};
   std::vector<Token> tokens_;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view source, std::string_view file) { return Lexer(source, file).run(); }
+std::vector<Token> tokenize(const Passage& passage, Comments& comments) { return Lexer(passage, comments).run(); }
 
-void fail_at(std::string_view file, int line, std::string_view problem) {
-  fail<FileError>("{} ({}:{})", problem, file, line);
-}
+SyntaxError::SyntaxError(std::string_view file, int line, std::string_view problem, std::string_view span)
+    : FileError(fmt::format("{} ({}:{})", problem, file, line)), problem(problem), span(span) {}
 
 }  // namespace rush::scripting

@@ -19,7 +19,15 @@ Definition::Kind kind_of(const Stmt& stmt, std::string_view file) {
   if (base.is_name("NamedTuple")) return Definition::Kind::NamedTuple;
   if (base.is_name("Enum")) return Definition::Kind::Enum;
   if (base.is_name("Interface") || base.is_name("ModuleInterface")) return Definition::Kind::Interface;
-  fail_at(file, stmt.line, fmt::format("{} has a base class, which TorchScript doesn't allow", stmt.name));
+  throw SyntaxError(file, stmt.line, fmt::format("{} has a base class, which TorchScript doesn't allow", stmt.name));
+}
+
+void renumber(ir::Block& block, const Origin& origin, int first_line) {
+  for (ir::Node& node : block.nodes) {
+    const size_t position = node.line - first_line;
+    node.line = position < origin.lines.size() ? origin.lines[position] : 0;
+    for (ir::Block& inner : node.blocks) renumber(inner, origin, first_line);
+  }
 }
 
 }  // namespace
@@ -84,8 +92,18 @@ const ir::Function& Library::function_named(const std::string& name) {
 
 const ir::Function& Library::add_function(const Definition& owner, const Stmt& def) {
   const bool is_method = owner.kind != Definition::Kind::Function;
-  ir::Function& function = add_function(owner, declare_signature(*this, def, is_method),
-                                        [this, &owner, &def] { return lower(*this, def, owner.file); });
+  Signature signature = declare_signature(*this, def, is_method);
+  const auto found = origins_.find(is_method ? fmt::format("{}.{}", owner.name, def.name) : owner.name);
+  const Origin* origin = found == origins_.end() ? nullptr : &found->second;
+  const auto build = [this, &owner, &def, origin] {
+    ir::Graph graph = lower(*this, def, owner.file);
+    if (origin != nullptr) renumber(graph.body, *origin, def.line);
+    return graph;
+  };
+  const std::lock_guard lock(mutex_);
+  ir::Function& function = origin != nullptr
+                               ? functions_.emplace_back(origin->label, origin->file, std::move(signature), build)
+                               : add_function(owner, std::move(signature), build);
   function.source = {this, &owner, &def};
   return function;
 }

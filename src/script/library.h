@@ -24,6 +24,15 @@ struct Definition {
   const Stmt* source;
 };
 
+/// Where generated code comes from, for messages.
+struct Origin {
+  std::string label;
+  std::string file;
+  std::vector<int> lines;  ///< One for each line of the `def`.
+};
+/// By the qualified names of functions and methods.
+using Origins = std::map<std::string, Origin>;
+
 /// The code of one archive. The definition `a.b.C` lies in the file `a/b.py`, which is parsed when something in it is
 /// first asked for. The library owns the functions that its classes and graphs point to. Any thread may use it.
 class Library {
@@ -42,6 +51,8 @@ class Library {
   /// What the code calls `CONSTANTS.c0` and so on. They are set once, while the archive is being opened.
   const std::vector<Value>& constants() const { return constants_; }
   void set_constants(std::vector<Value> constants) { constants_ = std::move(constants); }
+
+  void set_origins(Origins origins) { origins_ = std::move(origins); }
 
   /// Null if nothing has that qualified name.
   const Definition* find(const std::string& name);
@@ -69,6 +80,7 @@ class Library {
   Reader read_;
   int64_t version_;
   std::vector<Value> constants_;
+  Origins origins_;
 
   std::recursive_mutex mutex_;
   std::map<std::string, std::unique_ptr<File>> files_;  // By package. Null where there is no file.

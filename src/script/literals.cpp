@@ -30,7 +30,7 @@ void append_utf8(uint32_t code, std::string& text) {
 }
 
 /// Appends what the escape at the start of `rest`, after its backslash, stands for. Returns its length.
-std::optional<size_t> unescape(std::string_view rest, std::string& text) {
+std::optional<size_t> unescape(std::string_view rest, Dialect dialect, std::string& text) {
   constexpr std::string_view kLetters = "abfnrtv\\'\"";
   constexpr std::string_view kMeanings = "\a\b\f\n\r\t\v\\'\"";
   const char first = rest[0];
@@ -39,10 +39,11 @@ std::optional<size_t> unescape(std::string_view rest, std::string& text) {
     return 1;
   }
   if (first == '\n' || first == '\r') return rest.starts_with("\r\n") ? 2 : 1;
-  // PyTorch writes each byte of UTF-8 in octal, so these are bytes where Python's would be code points.
   const std::string_view octal = rest.substr(0, std::min<size_t>(rest.find_first_not_of("01234567"), 3));
   if (!octal.empty()) {
-    text += static_cast<char>(*parse_whole<int>(octal, 8));
+    // PyTorch writes each byte of UTF-8 in octal, so an archive's are bytes where Python's are code points.
+    const int code = *parse_whole<int>(octal, 8);
+    dialect == Dialect::Archive ? text.push_back(static_cast<char>(code)) : append_utf8(code, text);
     return octal.size();
   }
   const size_t digits = first == 'x' ? 2 : first == 'u' ? 4 : first == 'U' ? 8 : 0;
@@ -70,20 +71,24 @@ Value number_value(std::string_view text, bool negated) {
   return imaginary ? Value(std::complex(0.0, *imaginary)) : Value();
 }
 
-Value string_value(std::string_view text) {
-  const bool raw = text[0] == 'r' || text[0] == 'R';
-  if (raw) text.remove_prefix(1);
-  const size_t quotes = text.size() >= 6 && text[1] == text[0] ? 3 : 1;
-  text = text.substr(quotes, text.size() - 2 * quotes);
+StringParts::StringParts(std::string_view token) {
+  const std::string_view prefix = token.substr(0, token.find_first_of("'\""));
+  raw = prefix.find_first_of("rR") != prefix.npos;
+  formatted = prefix.find_first_of("fF") != prefix.npos;
+  token.remove_prefix(prefix.size());
+  const size_t quotes = token.size() >= 6 && token[1] == token[0] ? 3 : 1;
+  body = token.substr(quotes, token.size() - 2 * quotes);
+}
 
+Value string_value(std::string_view body, bool raw, Dialect dialect) {
   std::string value;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\\' && !raw) {
-      const std::optional<size_t> length = unescape(text.substr(at + 1), value);
+  for (size_t at = 0; at < body.size(); ++at) {
+    if (body[at] == '\\' && !raw && at + 1 < body.size()) {
+      const std::optional<size_t> length = unescape(body.substr(at + 1), dialect, value);
       if (!length) return {};
       at += *length;
-    } else if (!text.substr(at).starts_with("\r\n")) {
-      value += text[at];
+    } else if (!body.substr(at).starts_with("\r\n")) {
+      value += body[at];
     }
   }
   return value;

@@ -43,12 +43,19 @@ class ExpressionParser {
   explicit ExpressionParser(TokenStream& tokens) : tokens_(tokens) {}
 
   Expr expression() {
+    const Token& first = tokens_.peek();
+    if (tokens_.is_python()) {
+      if (tokens_.at("lambda")) return lambda();
+      if (tokens_.at("yield")) return skip_to_end("'yield'");
+      if (tokens_.at("await")) return skip_to_end("'await'");
+      if (tokens_.peek(1).text == ":=") return skip_to_end("an assignment expression (':=')");
+    }
     Expr value = operation(kOr);
     if (!tokens_.accept("if")) return value;
     const TokenStream::Level level(tokens_);
     Expr condition = operation(kOr);
     tokens_.expect("else");
-    return make(Kind::Conditional, {}, std::move(value), std::move(condition), expression());
+    return from(first, make(Kind::Conditional, {}, std::move(value), std::move(condition), expression()));
   }
 
   Expr expressions() { return tuple_of(&ExpressionParser::item); }
@@ -72,6 +79,34 @@ class ExpressionParser {
     parent.operands.push_back(std::move(operand));
   }
 
+  /// Gives `expr`, which has just been read, its place in the source.
+  Expr from(const Token& first, Expr expr) const {
+    expr.line = first.line;
+    expr.span = tokens_.since(first);
+    return expr;
+  }
+
+  /// Passes over an unsupported expression, which is an error only if it is compiled.
+  Expr skip_to_end(std::string_view name, std::string_view ends = ",:)]}") {
+    const Token& first = tokens_.next();
+    for (int depth = 0; !tokens_.peek().text.empty(); tokens_.next()) {
+      const std::string_view text = tokens_.peek().text;
+      if (text.size() > 1) continue;
+      if (depth == 0 && ends.find(text) != ends.npos) break;
+      depth += (text == "(" || text == "[" || text == "{") - (text == ")" || text == "]" || text == "}");
+    }
+    return from(first, make(Kind::Unsupported, name));
+  }
+
+  Expr lambda() {
+    const TokenStream::Level level(tokens_);
+    const Token& first = tokens_.peek();
+    Expr whole = skip_to_end("'lambda'", ":");
+    tokens_.expect(":");
+    expression();
+    return from(first, std::move(whole));
+  }
+
   Expr literal(Value value) { return {.kind = Kind::Literal, .line = tokens_.peek().line, .value = std::move(value)}; }
 
   bool at_end_of_items() const {
@@ -88,18 +123,27 @@ class ExpressionParser {
   }
 
   Expr tuple_of(Rule rule) {
-    Expr first = (this->*rule)();
-    return tokens_.at(",") ? rest_of(make(Kind::Tuple, {}, std::move(first)), rule) : std::move(first);
+    const Token& first = tokens_.peek();
+    Expr head = (this->*rule)();
+    return tokens_.at(",") ? from(first, rest_of(make(Kind::Tuple, {}, std::move(head)), rule)) : std::move(head);
   }
 
-  Expr item() { return tokens_.accept("*") ? make(Kind::Starred, {}, operation(kBitOr)) : expression(); }
-  Expr target() { return tokens_.at("*") ? item() : operation(kBitOr); }
+  Expr item() {
+    const Token& first = tokens_.peek();
+    return tokens_.accept("*") ? from(first, make(Kind::Starred, {}, operation(kOr))) : expression();
+  }
+
+  Expr target() {
+    const Token& first = tokens_.peek();
+    return tokens_.accept("*") ? from(first, make(Kind::Starred, {}, operation(kBitOr))) : operation(kBitOr);
+  }
 
   Expr argument() {
+    if (tokens_.is_python() && tokens_.at("**")) return skip_to_end("unpacking with '**'");
     if (!tokens_.at(Token::Kind::Name) || tokens_.peek(1).text != "=") return item();
-    const std::string_view name = tokens_.next().text;
+    const Token& name = tokens_.next();
     tokens_.next();
-    return make(Kind::Keyword, name, expression());
+    return from(name, make(Kind::Keyword, name.text, expression()));
   }
 
   Expr index() {
@@ -122,7 +166,8 @@ class ExpressionParser {
   /// An expression whose operators all bind at least as tightly as `loosest`.
   Expr operation(int loosest) {
     const TokenStream::Level level(tokens_);
-    Expr left = prefixed();
+    const Token& first = tokens_.peek();
+    Expr left = from(first, prefixed());
     bool compared = false;
     for (Infix infix; (infix = next_infix()).precedence >= loosest;) {
       tokens_.next();
@@ -130,21 +175,24 @@ class ExpressionParser {
       const bool compares = infix.precedence == kComparison;
       if (std::exchange(compared, compares) && compares) left.kind = Kind::ChainLink;
       Expr right = operation(infix.precedence == kPower ? kSign : infix.precedence + 1);
-      left = make(compares ? Kind::Comparison : Kind::Binary, infix.text, std::move(left), std::move(right));
+      left =
+          from(first, make(compares ? Kind::Comparison : Kind::Binary, infix.text, std::move(left), std::move(right)));
     }
     return left;
   }
 
   Expr prefixed() {
     if (tokens_.accept("not")) return make(Kind::Unary, "not", operation(kNot));
-    if (!tokens_.at("-") && !tokens_.at("+") && !tokens_.at("~")) return with_trailers(atom());
+    if (!tokens_.at("-") && !tokens_.at("+") && !tokens_.at("~")) return with_trailers();
     const std::string_view sign = tokens_.next().text;
     if (sign == "-" && tokens_.at(Token::Kind::Number) && tokens_.peek(1).text != "**") return number(/*negated=*/true);
     return make(Kind::Unary, sign, operation(kSign));
   }
 
-  Expr with_trailers(Expr expr) {
-    while (true) {
+  Expr with_trailers() {
+    const Token& first = tokens_.peek();
+    for (Expr expr = atom();;) {
+      expr = from(first, std::move(expr));
       if (tokens_.accept(".")) {
         expr = make(Kind::Attribute, tokens_.expect_name(), std::move(expr));
       } else if (tokens_.accept("[")) {
@@ -166,7 +214,7 @@ class ExpressionParser {
 
   Expr atom() {
     if (tokens_.at(Token::Kind::Number)) return number(/*negated=*/false);
-    if (tokens_.at(Token::Kind::String)) return strings();
+    if (tokens_.at(Token::Kind::String)) return parse_strings(tokens_);
     if (tokens_.accept("None")) return literal({});
     if (tokens_.at("True") || tokens_.at("False")) return literal(tokens_.next().text == "True");
     if (tokens_.at(Token::Kind::Name)) return make(Kind::Name, tokens_.next().text);
@@ -175,7 +223,7 @@ class ExpressionParser {
       return closed_by(")", tokens_.at(")") ? make(Kind::Tuple, {}) : maybe_comprehension(expressions()));
     }
     if (tokens_.accept("[")) return closed_by("]", list());
-    if (tokens_.accept("{")) return closed_by("}", dict());
+    if (tokens_.at("{")) return closed_by("}", dict());
     tokens_.fail_expecting("an expression");
   }
 
@@ -186,16 +234,6 @@ class ExpressionParser {
     return expr;
   }
 
-  Expr strings() {
-    std::string text;
-    for (; tokens_.at(Token::Kind::String); tokens_.next()) {
-      const Value part = string_value(tokens_.peek().text);
-      if (part.is_none()) tokens_.fail("a string has a malformed escape");
-      text += part.string();
-    }
-    return literal(std::move(text));
-  }
-
   Expr list() {
     if (tokens_.at("]")) return make(Kind::List, {});
     Expr items = make(Kind::List, {}, item());
@@ -203,9 +241,16 @@ class ExpressionParser {
   }
 
   Expr dict() {
+    const Token& brace = tokens_.next();
+    const auto unsupported = [&](std::string_view name) {
+      tokens_.rewind(brace);
+      return skip_to_end(name, "}");
+    };
     Expr entries = make(Kind::Dict, {});
     while (!tokens_.at("}")) {
-      add(entries, expression());
+      if (tokens_.at("**")) return unsupported("unpacking with '**'");
+      add(entries, item());
+      if (entries.operands.size() == 1 && !tokens_.at(":")) return unsupported("a set");
       tokens_.expect(":");
       add(entries, expression());
       if (entries.operands.size() == 2 && tokens_.at("for")) return comprehension(std::move(entries));
@@ -216,7 +261,10 @@ class ExpressionParser {
 
   /// TorchScript reads a generator as a list.
   Expr maybe_comprehension(Expr first) {
-    return tokens_.at("for") ? comprehension(make(Kind::List, {}, std::move(first))) : std::move(first);
+    if (!tokens_.at("for")) return first;
+    Expr whole = comprehension(make(Kind::List, {}, std::move(first)));
+    whole.span = whole[0][0].span;
+    return whole;
   }
 
   Expr comprehension(Expr pattern) {

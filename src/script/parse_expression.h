@@ -14,4 +14,7 @@ Expr parse_expressions(TokenStream& tokens);
 /// The same for the target of a `for`, which ends before `in`.
 Expr parse_loop_target(TokenStream& tokens);
 
+/// One or more strings in a row, which make a Literal, or a Formatted if any is an f-string.
+Expr parse_strings(TokenStream& tokens);
+
 }  // namespace rush::scripting

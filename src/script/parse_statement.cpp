@@ -1,23 +1,31 @@
+#include <algorithm>
 #include <utility>
 
 #include "script/ast.h"
+#include "script/comments.h"
 #include "script/parse_expression.h"
+#include "script/parse_import.h"
 
 namespace rush::scripting {
 namespace {
 
+/// By their first word.
+constexpr std::pair<std::string_view, std::string_view> kUnsupportedStatements[] = {
+    {"try", "'try'"}, {"async", "'async'"}, {"global", "'global'"}, {"nonlocal", "'nonlocal'"}};
+
 class StatementParser {
  public:
-  StatementParser(std::string_view source, std::string_view file) : tokens_(source, file) {}
+  /// Source that Python has run `is_valid`, so whatever this parser can't read in it is merely unsupported.
+  explicit StatementParser(TokenStream& tokens, bool is_valid = false) : tokens_(tokens), is_valid_(is_valid) {}
 
   std::vector<Stmt> statements_until(Token::Kind end) {
     std::vector<Stmt> statements;
-    while (!tokens_.accept(end)) add_line(statements);
+    while (!tokens_.accept(end)) tokens_.is_python() ? add_python_line(statements) : add_line(statements);
     return statements;
   }
 
  private:
-  Stmt start(Stmt::Kind kind) const { return {.kind = kind, .line = tokens_.peek().line}; }
+  Stmt start(Stmt::Kind kind) const { return {.kind = kind, .line = tokens_.peek().line, .span = tokens_.peek().text}; }
 
   /// A module may have an attribute with a keyword's name, and then declares it as it does any other.
   bool accept_keyword(std::string_view keyword) { return tokens_.peek(1).text != ":" && tokens_.accept(keyword); }
@@ -26,6 +34,37 @@ class StatementParser {
 
   void end_line() {
     if (!tokens_.accept(Token::Kind::Newline)) tokens_.fail_expecting("the end of the line");
+  }
+
+  void add_python_line(std::vector<Stmt>& statements) {
+    const Token& first = tokens_.peek();
+    for (const auto& [word, name] : kUnsupportedStatements) {
+      if (first.text == word) return statements.push_back(skip_statement(name));
+    }
+    try {
+      add_line(statements);
+    } catch (const SyntaxError&) {
+      // `match` is a keyword only where nothing else makes sense.
+      if (!is_valid_ && first.text != "match") throw;
+      tokens_.rewind(first);
+      statements.push_back(skip_statement(first.text == "match" ? "'match'" : "the syntax of this statement"));
+    }
+  }
+
+  /// Passes over a statement with all its clauses. It is an error only if it is compiled.
+  Stmt skip_statement(std::string_view name) {
+    Stmt stmt = start(Stmt::Kind::Unsupported);
+    stmt.name = name;
+    const auto goes_on = [&] {
+      return tokens_.at(Token::Kind::Indent) || tokens_.at("except") || tokens_.at("finally") || tokens_.at("elif") ||
+             tokens_.at("else");
+    };
+    for (int depth = 0; !tokens_.at(Token::Kind::End);) {
+      const Token::Kind kind = tokens_.next().kind;
+      depth += (kind == Token::Kind::Indent) - (kind == Token::Kind::Dedent);
+      if (depth == 0 && (kind == Token::Kind::Newline || kind == Token::Kind::Dedent) && !goes_on()) break;
+    }
+    return stmt;
   }
 
   void add_line(std::vector<Stmt>& statements) {
@@ -41,7 +80,9 @@ class StatementParser {
 
   void add_simple_statements(std::vector<Stmt>& statements) {
     do {
+      const Token& first = tokens_.peek();
       statements.push_back(simple_statement());
+      statements.back().span = tokens_.since(first);
     } while (tokens_.accept(";") && !tokens_.at(Token::Kind::Newline));
     end_line();
   }
@@ -74,8 +115,7 @@ class StatementParser {
   Stmt while_loop() {
     Stmt stmt = start(Stmt::Kind::While);
     stmt.value = parse_expression(tokens_);
-    stmt.body = loop_body();
-    return stmt;
+    return with_loop_body(std::move(stmt));
   }
 
   Stmt for_loop() {
@@ -83,14 +123,12 @@ class StatementParser {
     stmt.targets.push_back(parse_loop_target(tokens_));
     tokens_.expect("in");
     stmt.value = parse_expressions(tokens_);
-    stmt.body = loop_body();
-    return stmt;
+    return with_loop_body(std::move(stmt));
   }
 
-  std::vector<Stmt> loop_body() {
-    std::vector<Stmt> body = block();
-    if (tokens_.at("else")) tokens_.fail("TorchScript has no 'else' after a loop");
-    return body;
+  Stmt with_loop_body(Stmt loop) {
+    loop.body = block();
+    return tokens_.at("else") ? skip_statement("'else' after a loop") : std::move(loop);
   }
 
   Stmt with() {
@@ -113,12 +151,15 @@ class StatementParser {
     stmt.decorators = std::move(decorators);
     tokens_.expect(stmt.kind == Stmt::Kind::Class ? "class" : "def");
     stmt.name = tokens_.expect_name();
+    stmt.span = stmt.name;
     if (stmt.kind == Stmt::Kind::Def) {
       stmt.parameters = parameters();
       if (tokens_.accept("->")) stmt.annotation = parse_expression(tokens_);
     } else if (tokens_.accept("(")) {
-      if (!tokens_.at(")")) stmt.extras = comma_separated();
-      tokens_.expect(")");
+      for (; !tokens_.accept(")"); tokens_.accept(",")) {
+        const bool is_option = tokens_.peek(1).text == "=" && !tokens_.expect_name().empty() && tokens_.accept("=");
+        if (Expr base = parse_expression(tokens_); !is_option) stmt.extras.push_back(std::move(base));
+      }
     }
     stmt.body = block();
     return stmt;
@@ -129,15 +170,17 @@ class StatementParser {
     bool keyword_only = false;
     tokens_.expect("(");
     while (!tokens_.at(")")) {
-      if (tokens_.accept("*")) {
-        keyword_only = true;
-      } else {
+      const int stars = tokens_.accept("*") ? 1 : tokens_.accept("**") ? 2 : 0;
+      if (!tokens_.accept("/") && !(stars == 1 && tokens_.at(","))) {
         ParameterDecl& parameter = declared.emplace_back();
+        parameter.stars = stars;
+        parameter.line = tokens_.peek().line;
         parameter.name = tokens_.expect_name();
         parameter.keyword_only = keyword_only;
         if (tokens_.accept(":")) parameter.annotation = parse_expression(tokens_);
         if (tokens_.accept("=")) parameter.default_value = parse_expression(tokens_);
       }
+      keyword_only |= stars == 1;
       if (!tokens_.accept(",")) break;
     }
     tokens_.expect(")");
@@ -157,7 +200,11 @@ class StatementParser {
     if (accept_keyword("break")) return start(Stmt::Kind::Break);
     if (accept_keyword("continue")) return start(Stmt::Kind::Continue);
     if (accept_keyword("return")) return with_optional_value(Stmt::Kind::Return);
-    if (accept_keyword("raise")) return with_optional_value(Stmt::Kind::Raise);
+    if (accept_keyword("raise")) {
+      Stmt stmt = with_optional_value(Stmt::Kind::Raise);
+      if (tokens_.accept("from")) stmt.extras.push_back(parse_expression(tokens_));
+      return stmt;
+    }
     if (accept_keyword("assert")) {
       Stmt stmt = start(Stmt::Kind::Assert);
       stmt.value = parse_expression(tokens_);
@@ -169,10 +216,8 @@ class StatementParser {
       stmt.targets = comma_separated();
       return stmt;
     }
-    if ((tokens_.at("import") || tokens_.at("from")) && tokens_.peek(1).kind == Token::Kind::Name) {
-      while (!at_end_of_statement()) tokens_.next();
-      return start(Stmt::Kind::Import);
-    }
+    const bool imports = tokens_.at("import") || tokens_.at("from");
+    if (imports && (tokens_.is_python() || tokens_.peek(1).kind == Token::Kind::Name)) return parse_import(tokens_);
     return assignment_or_expression();
   }
 
@@ -205,13 +250,28 @@ class StatementParser {
     return stmt;
   }
 
-  TokenStream tokens_;
+  TokenStream& tokens_;
+  bool is_valid_;
 };
 
 }  // namespace
 
 std::vector<Stmt> parse(std::string_view source, std::string_view file) {
-  return StatementParser(source, file).statements_until(Token::Kind::End);
+  TokenStream tokens(source, file);
+  return StatementParser(tokens).statements_until(Token::Kind::End);
+}
+
+std::vector<Stmt> parse_python(std::string_view source, std::string_view file, int definition_line) {
+  for (int line = 1; line < definition_line; ++line) {
+    source = {std::ranges::find_if(source, [](char c) { return c == '\r' || c == '\n'; }), source.end()};
+    source.remove_prefix(source.starts_with("\r\n") ? 2 : std::min<size_t>(source.size(), 1));
+  }
+  const bool is_part = definition_line > 0;
+  TokenStream tokens({source, file, Dialect::Python, is_part ? Passage::Extent::Definition : Passage::Extent::File,
+                      std::max(definition_line, 1)});
+  std::vector<Stmt> statements = StatementParser(tokens, /*is_valid=*/is_part).statements_until(Token::Kind::End);
+  apply_comments(statements, tokens);
+  return statements;
 }
 
 }  // namespace rush::scripting

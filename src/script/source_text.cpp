@@ -53,7 +53,8 @@ bool is_added_by_loading(const ir::Function& method) {
 std::string SourceWriter::copy(Library& library, const Definition& owner, const Stmt& stmt,
                                const std::string& own_name) {
   const std::string_view text = lines_of(stmt, library.file_text(owner));
-  const std::vector<Token> tokens = tokenize(text, owner.file);
+  Comments comments;
+  const std::vector<Token> tokens = tokenize({.text = text, .file = owner.file}, comments);
   std::string result;
   const char* copied = text.data();
   const auto replace = [&](size_t first, size_t last, const std::string& with) {

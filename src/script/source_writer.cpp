@@ -151,6 +151,9 @@ std::string SourceWriter::literal(const Value& value, Library* library) {
 }
 
 void SourceWriter::require_meaning(std::string_view callee, std::string_view meant) {
+  check<UnsupportedError>(
+      meant != "python::call",
+      "the model calls a function that is ignored, which only Python can run. Mark it as unused instead");
   std::erase_if(versions_, [&](int64_t version) { return operator_called(callee, version) != meant; });
   check<UnsupportedError>(!versions_.empty(),
                           "its parts were written for versions of TorchScript that disagree on what {} means. Load "

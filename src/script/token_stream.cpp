@@ -26,6 +26,16 @@ std::string describe(const Token& token) {
 
 TokenStream::Level::Level(TokenStream& tokens) : tokens_(tokens) { tokens.check_nesting(++tokens.depth_); }
 
+TokenStream::TokenStream(const TokenStream& outer, std::string_view text, int line)
+    : TokenStream(Passage{text, outer.passage_.file, outer.dialect(), Passage::Extent::Expression, line}) {
+  depth_ = outer.depth_;
+}
+
+std::string_view TokenStream::since(const Token& first) const {
+  const std::string_view last = tokens_[std::min(at_, tokens_.size()) - 1].text;
+  return {first.text.data(), last.data() + last.size()};
+}
+
 const Token& TokenStream::next() {
   const Token& token = peek();
   ++at_;
@@ -43,6 +53,10 @@ std::string_view TokenStream::expect_name() {
 
 void TokenStream::check_nesting(int depth) const {
   if (depth > io::kMaxNesting) fail(fmt::format("the source is nested more than {} deep", io::kMaxNesting));
+}
+
+void TokenStream::fail(std::string_view problem) const {
+  throw SyntaxError(passage_.file, peek().line, problem, peek().text);
 }
 
 void TokenStream::fail_expecting(std::string_view wanted) const {

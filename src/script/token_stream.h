@@ -23,7 +23,14 @@ class TokenStream {
     TokenStream& tokens_;
   };
 
-  TokenStream(std::string_view source, std::string_view file) : file_(file), tokens_(tokenize(source, file)) {}
+  explicit TokenStream(const Passage& passage) : passage_(passage), tokens_(tokenize(passage, comments_)) {}
+  TokenStream(std::string_view source, std::string_view file) : TokenStream(Passage{source, file}) {}
+  /// The tokens of an expression within a string or a comment of `outer`, which count towards its nesting.
+  TokenStream(const TokenStream& outer, std::string_view text, int line);
+
+  Dialect dialect() const { return passage_.dialect; }
+  bool is_python() const { return dialect() == Dialect::Python; }
+  const Comments& comments() const { return comments_; }
 
   /// The End token repeats for ever.
   const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
@@ -41,12 +48,17 @@ class TokenStream {
   void expect(std::string_view text);
   std::string_view expect_name();
 
+  /// The source from `first` to the last token taken.
+  std::string_view since(const Token& first) const;
+  void rewind(const Token& token) { at_ = &token - tokens_.data(); }
+
   void check_nesting(int depth) const;
-  [[noreturn]] void fail(std::string_view problem) const { fail_at(file_, peek().line, problem); }
+  [[noreturn]] void fail(std::string_view problem) const;
   [[noreturn]] void fail_expecting(std::string_view wanted) const;
 
  private:
-  std::string_view file_;
+  Passage passage_;
+  Comments comments_;
   std::vector<Token> tokens_;
   size_t at_ = 0;
   int depth_ = 0;

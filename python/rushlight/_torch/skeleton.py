@@ -33,16 +33,16 @@ class Skeleton:
             return module
         module.training = original.training
         for name, parameter in original.named_parameters(recurse=False, remove_duplicate=False):
-            module.register_parameter(name, self._copy(parameter))
+            module.register_parameter(name, self.copy_of(parameter))
             module[name]._freeze_as_loaded(parameter.requires_grad)
         for name, buffer in original.named_buffers(recurse=False, remove_duplicate=False):
-            module.register_buffer(name, self._copy(buffer))
+            module.register_buffer(name, self.copy_of(buffer))
         for name, child in original._modules.items():
             if child is not None:
                 module.register_module(name, self.module_for(child))
         return module
 
-    def _copy(self, original: torch.Tensor) -> Tensor:
+    def copy_of(self, original: torch.Tensor) -> Tensor:
         if id(original) not in self.tensors:
             copy = _core.untraced_copy(original.detach().cpu())
             is_parameter = isinstance(original, torch.nn.Parameter)

@@ -1,0 +1,27 @@
+"""Scripting."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from . import _core
+from ._core import Module
+
+_T = TypeVar("_T")
+INFER = "rushlight.Infer"
+
+# `Infer[T]` is `T` to a type checker, and tells the compiler to infer the type.
+Infer: TypeAlias = Annotated[_T, INFER]
+
+
+def script(module_or_function: Callable[..., Any], *, threads: int | None = None, compile: bool = True) -> Module:
+    """Compile a `torch.nn.Module` or a function from its Python source, with copies of its tensors.
+
+    Args:
+        module_or_function: What to compile. A function becomes the `forward` of a module.
+        threads: The size of the model's thread pool. None takes every core.
+        compile: False runs one operator at a time, in the interpreter.
+    """
+    from ._torch.gather import Gatherer
+
+    gatherer = Gatherer()
+    return _core.script(gatherer, gatherer.accept(module_or_function), threads or 0, compile)

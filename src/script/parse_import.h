@@ -1,0 +1,11 @@
+#pragma once
+
+#include "script/ast.h"
+#include "script/token_stream.h"
+
+namespace rush::scripting {
+
+/// `import a.b as c` or `from a import b as c`.
+Stmt parse_import(TokenStream& tokens);
+
+}  // namespace rush::scripting
