@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 import models
 import rushlight
+from command import fails, succeeds
 from saving import assert_same, run_saved
 
 SCALE = 3
@@ -277,3 +278,7 @@ def test_torchvision(check, name):
 def test_the_command_runs_a_file_of_functions(tmp_path):
     helpers = "import torch.nn.functional as F\nGAIN = 2 * 5\n\ndef _twice(x):\n\treturn x + x\n\n"
     source = helpers + "def main(x, n: int):\n\treturn int(F.relu(_twice(x)).sum()) * GAIN + n\n"
+    (tmp_path / "f.py").write_text("\ufeff" + source, newline="\r\n")
+    assert succeeds("run", tmp_path / "f.py", "--input", "[1.0, -2.0]", "--input", 3, "--json").strip() == "23"
+    (tmp_path / "f.py").write_text("def f(x):\n    return y\n")
+    assert "f.py:2:12" in fails("run", tmp_path / "f.py", "--input", 1)
