@@ -47,7 +47,7 @@ Tensor rotate(const Tensor& x, int64_t turns, const Dims& dims) {
   check(dims.size() == 2 && wrap_dim(dims[0], x.dim()) != wrap_dim(dims[1], x.dim()),
         "{} must be two different dimensions of {}", dims, x.sizes());
   turns = floor_mod(turns, 4);
-  if (turns == 0) return call("aten::clone", x, kw("memory_format", kContiguous));
+  if (turns == 0) return call("aten::clone", x, kw("memory_format", int64_t{kContiguous}));
   if (turns == 2) return call("aten::flip", x, dims);
   return transpose(call("aten::flip", x, Dims{dims[turns == 1 ? 1 : 0]}), dims[0], dims[1]);
 }
