@@ -64,6 +64,9 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
   CLI::Option* random = add_repeatable("--random", "[NAME=]1x3x224x224[:DTYPE]", "A random tensor (float32)");
   command->add_option("--seed", request.seed, "The seed of the random tensors (0)")->type_name("N");
   add_threads_option(*command, request);
+  command->add_option("--timeout", request.options.timeout, "Give up on a call that loops for this long")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("S");
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
   command->add_flag("!--no-winograd", request.options.winograd, "Keep 3x3 convolutions direct, which rounds less");
   command->footer(kInputExamples);

@@ -20,12 +20,17 @@ CustomOperator custom_operator(nb::handle schema, nb::handle callable) {
 }
 
 nb::object load_module(const nb::bytes& path, int threads, bool compile, bool winograd, const nb::str& default_dtype,
-                       const nb::dict& operators) {
+                       const nb::dict& operators, double timeout) {
   const std::optional<DType> dtype = dtype_named(from_str(default_dtype));
   if (!dtype || !is_floating(*dtype)) {
     throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + from_str(default_dtype));
   }
-  LoadOptions options{.threads = threads, .compile = compile, .winograd = winograd, .default_dtype = *dtype};
+  LoadOptions options{.threads = threads,
+                      .compile = compile,
+                      .winograd = winograd,
+                      .default_dtype = *dtype,
+                      .timeout = timeout,
+                      .check_interrupt = check_signals};
   for (const auto [schema, callable] : operators) options.operators.push_back(custom_operator(schema, callable));
   const std::string file = from_bytes(path);
   return wrap_module(without_gil([&] { return load(file, options); }));

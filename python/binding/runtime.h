@@ -47,6 +47,12 @@ class Held {
 /// The bytes of a path, or of a file's contents.
 inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+/// Lets Ctrl-C end a call.
+inline void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 /// Anything that may compute or wait for a lock runs this way: the thread that holds the lock may need the GIL, to
 /// call a custom operator or to let go of an array.
 template <typename Work>

@@ -98,7 +98,8 @@ class PythonHost final : public scripting::Host {
 void bind_scripting(nb::module_& extension) {
   extension.def("script", [](nb::handle gatherer, nb::handle subject, int threads, bool compile) {
     const auto host = std::make_shared<PythonHost>(gatherer);
-    return wrap_module(scripting::script(host, *host->entity_for(subject), {.threads = threads, .compile = compile}));
+    return wrap_module(scripting::script(host, *host->entity_for(subject),
+                                         {.threads = threads, .compile = compile, .check_interrupt = check_signals}));
   });
 }
 

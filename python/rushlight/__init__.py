@@ -104,6 +104,7 @@ def load(
     winograd: bool = True,
     default_dtype: Any = "float32",
     operators: Mapping[str, Callable[..., Any]] | None = None,
+    timeout: float | None = None,
 ) -> Module:
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
@@ -115,6 +116,7 @@ def load(
         default_dtype: What `torch.set_default_dtype` would set: a name, or a NumPy or PyTorch dtype.
         operators: Functions by schema, such as "my::scale(Tensor x, float by=2.0) -> Tensor". Each gets one
             positional argument for each parameter, and may replace a built-in operator.
+        timeout: A call that is still looping after this many seconds raises.
     """
     if threads is not None and not 0 < threads < 2**31:
         raise Error(f"threads must be a positive number, or None for every core, but is {threads}")
@@ -129,6 +131,7 @@ def load(
         bool(winograd),
         name.removeprefix("torch."),
         dict(operators or {}),
+        float(timeout or 0),
     )
 
 

@@ -376,6 +376,7 @@ def load(
     winograd: bool,
     default_dtype: str,
     operators: dict[str, Callable[..., Any]],
+    timeout: float,
     /,
 ) -> Module: ...
 def save_weights(path: bytes, weights: Any, /) -> None: ...

@@ -40,6 +40,7 @@ Dict make_dict(std::vector<Value> inputs) {
 
 Value Interpreter::call(const ir::Function& function, std::vector<Value> arguments) {
   check(trace_.size() < kDeepestCall, "calls are nested more than {} deep", kDeepestCall);
+  if (checkpoint && !trace_.empty()) checkpoint();
   const ir::Graph& graph = function.graph();
   const bool is_method = arguments.size() > function.signature().parameters.size();
   const nn::Module* self = is_method ? nn::as_module(arguments[0]) : nullptr;
@@ -176,6 +177,7 @@ std::vector<Value> Interpreter::run_loop(const ir::Block& body, std::vector<Valu
   for (int64_t trip = 0; trip < most_trips && carried[0].to_bool(); ++trip) {
     trace_.back().node = loop;
     begin_trip(trip, most_trips);
+    if (checkpoint) checkpoint();
     carried[0] = trip;
     carried = run_block(body, std::move(carried), registers);
   }

@@ -42,6 +42,9 @@ class Interpreter {
   /// Takes one argument for each parameter, after `self` if it is a method.
   Value call(const ir::Function& function, std::vector<Value> arguments);
 
+  /// If set, it is called before each call and each trip of a loop, and may throw.
+  std::function<void()> checkpoint;
+
   /// The calls in progress. After an error they are left as they were.
   const Trace& trace() const { return trace_; }
 

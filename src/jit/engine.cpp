@@ -1,6 +1,7 @@
 #include "jit/engine.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/check.h"
 #include "base/context.h"
@@ -24,16 +25,45 @@ ops::Operator define_custom(const CustomOperator& custom) {
   return op;
 }
 
+/// Ends a call that runs too long. Its clock starts with its first check, so a call that is one plan never reads it.
+class Watchdog {
+ public:
+  Watchdog(double timeout, const std::function<void()>& check_interrupt)
+      : timeout_(timeout), check_interrupt_(check_interrupt) {}
+
+  void operator()() {
+    constexpr double kInterval = 0.05;
+    const Clock::time_point now = Clock::now();
+    if (!start_) start_ = now;
+    const double spent = std::chrono::duration<double>(now - *start_).count();
+    check(timeout_ == 0 || spent < timeout_, "the call ran past its timeout of {:g} s", timeout_);
+    if (!check_interrupt_ || spent < asked_at_ + kInterval) return;
+    asked_at_ = spent;
+    check_interrupt_();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double timeout_;
+  const std::function<void()>& check_interrupt_;
+  std::optional<Clock::time_point> start_;
+  double asked_at_ = 0;
+};
+
 }  // namespace
 
 Engine::Engine(const LoadOptions& options)
     : compile_(options.compile),
       winograd_(options.winograd),
       default_dtype_(options.default_dtype),
+      timeout_(options.timeout),
+      check_interrupt_(options.check_interrupt),
       operators_(&ops::OperatorTable::builtin()),
       pool_(options.threads == 0 ? available_cores() : options.threads),
       plans_(operators_, this) {
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
+  check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
 }
 
@@ -99,6 +129,8 @@ Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& funct
                .default_dtype = default_dtype_,
                .grad_enabled = context().grad_enabled,
                .winograd = winograd_};
+  Watchdog watchdog(timeout_, check_interrupt_);
+  interpreter.checkpoint = timeout_ > 0 || check_interrupt_ ? std::function<void()>(std::ref(watchdog)) : nullptr;
   const Value self = arguments.empty() ? Value() : arguments[0];  // It must outlive the explanation of an error.
   try {
     return interpreter.call(function, std::move(arguments));

@@ -46,6 +46,8 @@ class Engine final : public ir::Executor {
   bool compile_;
   bool winograd_;
   DType default_dtype_;
+  double timeout_;
+  std::function<void()> check_interrupt_;
   ops::OperatorTable operators_;
   ThreadPool pool_;
   archive::ModelFile file_;

@@ -36,6 +36,10 @@ struct LoadOptions {
   bool winograd = true;                  ///< False keeps 3x3 convolutions direct, which is slower but rounds less.
   DType default_dtype = DType::Float32;  ///< What `torch.set_default_dtype` would set.
   std::vector<CustomOperator> operators;
+  /// A call that is still looping after this many seconds throws. 0 sets no limit. No operator is stopped halfway.
+  double timeout = 0;
+  /// Called about every 50 ms while a call loops, on its thread. It cancels the call by throwing.
+  std::function<void()> check_interrupt;
 };
 
 /// A method bound to its module.

@@ -57,4 +57,4 @@ def is_scripted(value: Any) -> bool:
 def load_scripted(module: Any) -> Module:
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:
         module.save(file.name)
-        return _core.load(file.name.encode(), 0, True, True, "float32", {})
+        return _core.load(file.name.encode(), 0, True, True, "float32", {}, 0)
