@@ -84,8 +84,12 @@ Tuple least_squares(const Tensor& a, const Tensor& b, const Value& rcond, const 
   const Tensor sides = vectors ? unsqueeze(b, -1) : b;
   const Dims sizes = broadcast_sizes(batch_of(a), batch_of(sides)) + Dims{a.size(-2), a.size(-1)};
   const bool by_precision = !rcond.is_none() && (rcond.to_float() < 0 || driver == "gels");
-  const Spectrum spectrum(expand(a, sizes), {}, by_precision ? Value() : rcond, false);
-  const Tensor solution = matmul(spectrum.pseudo_inverse(), sides);
+  const Value tolerance = by_precision ? Value() : rcond;
+  const Spectrum spectrum(expand(a, sizes), {}, tolerance, false);
+  // The operator's own gradient stays accurate where singular values are close.
+  const Tensor inverse = a.requires_grad() ? call("aten::linalg_pinv", expand(a, sizes), kw("rtol", tolerance))
+                                           : spectrum.pseudo_inverse();
+  const Tensor solution = matmul(inverse, sides);
 
   const Tensor nothing = zeros({0}, a.dtype());
   const bool has_residuals = a.size(-2) > a.size(-1) && driver != "gelsy" &&
