@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(rushlight VERSION 0.1.0 LANGUAGES CXX)
 
 include(CMakeDependentOption)
+include(GNUInstallDirs)
 option(RUSHLIGHT_CLI "Build the rushlight command" ON)
 cmake_dependent_option(RUSHLIGHT_VISION "Build rushlight::vision, which needs libpng and libjpeg" ON "NOT RUSHLIGHT_CLI" ON)
 option(RUSHLIGHT_PYTHON "Build the Python extension" OFF)
@@ -31,10 +32,12 @@ add_library(rushlight STATIC ${sources})
 add_library(rushlight::rushlight ALIAS rushlight)
 compile_in_batches(rushlight)
 target_compile_features(rushlight PUBLIC cxx_std_20)
-target_include_directories(rushlight PUBLIC include)
+target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(rushlight SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(rushlight PRIVATE rushlight_internals nlohmann_json::nlohmann_json Eigen3::Eigen ZLIB::ZLIB
-                                        Threads::Threads)
+target_link_libraries(rushlight PRIVATE
+  "$<BUILD_INTERFACE:rushlight_internals;nlohmann_json::nlohmann_json;Eigen3::Eigen;ZLIB::ZLIB;Threads::Threads>"
+  "$<INSTALL_INTERFACE:fmt;hwy;z;pthread>")
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 include(cmake/OperatorFamilies.cmake)
 
@@ -56,4 +59,5 @@ if(RUSHLIGHT_TESTS)
 endif()
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(examples)
+  include(cmake/Install.cmake)
 endif()

@@ -6,5 +6,6 @@ file(GLOB vision_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/vision/*.cp
 add_library(rushlight_vision STATIC ${vision_sources})
 add_library(rushlight::vision ALIAS rushlight_vision)
 compile_in_batches(rushlight_vision)
-target_link_libraries(rushlight_vision PUBLIC rushlight
-                      PRIVATE rushlight_internals nlohmann_json::nlohmann_json PNG::PNG JPEG::JPEG)
+target_link_libraries(rushlight_vision PUBLIC rushlight PRIVATE
+  "$<BUILD_INTERFACE:rushlight_internals;nlohmann_json::nlohmann_json;PNG::PNG;JPEG::JPEG>"
+  "$<INSTALL_INTERFACE:png;jpeg>")

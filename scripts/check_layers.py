@@ -26,20 +26,23 @@ LAYERS = [
     "jit",
     "draw",
     "vision",
+    "c_api",
 ]
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
 def layer_of(path: str) -> str | None:
     """The layer of a file or of an included name, if it lies in one."""
-    folder = path.removeprefix("src/").removeprefix("include/").removeprefix("rushlight/").split("/")[0]
+    folder = (
+        path.removeprefix("src/").removeprefix("include/").removeprefix("rushlight/").split("/")[0].removesuffix(".h")
+    )
     return folder if folder in LAYERS else None
 
 
 def objection(file: str, included: str) -> str | None:
     """Why `file` may not include `included`, if it may not."""
     is_public = included.startswith("rushlight/")
-    is_standard = re.fullmatch(r"\w+", included) is not None
+    is_standard = re.fullmatch(r"\w+|std\w+\.h", included) is not None
     own, other = layer_of(file), layer_of(included)
     if ".." in included:
         return "a path must start from an include folder"

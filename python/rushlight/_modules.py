@@ -2,6 +2,8 @@
 
 import inspect
 import os
+import pathlib
+import tempfile
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -120,6 +122,22 @@ def save(self: Module, path: Path, extra_files: Mapping[str, str | bytes] | None
             raise Error(f"extra_files must map names to strings or bytes, but maps {name!r} to {type(contents)}")
         files[name] = contents.encode() if isinstance(contents, str) else contents
     self._save(os.fsencode(path), files)
+
+
+@attach
+def __reduce__(self: Module) -> tuple[Any, ...]:
+    """A module pickles as the archive that it saves, and so comes back as a loaded one."""
+    with tempfile.TemporaryDirectory() as folder:
+        self.save(file := pathlib.Path(folder, "model.pt"))
+        return _restore, (file.read_bytes(), getattr(self, "threads", None))
+
+
+def _restore(archive: bytes, threads: int | None) -> Module:
+    from . import load
+
+    with tempfile.NamedTemporaryFile() as file:  # Its mapping outlives its name.
+        pathlib.Path(file.name).write_bytes(archive)
+        return load(file.name, threads)
 
 
 _MEMBERS = {

@@ -1,0 +1,48 @@
+#include "rushlight/c_api.h"
+
+#include <gmock/gmock.h>
+
+#include <memory>
+#include <vector>
+
+namespace {
+
+class CApi : public testing::Test {
+ protected:
+  rush_value* keep(rush_value* value) { return owned_.emplace_back(value, rush_free).get(); }
+
+ private:
+  std::vector<std::unique_ptr<rush_value, decltype(&rush_free)>> owned_;
+};
+
+TEST_F(CApi, CallsByNameAndReadsADict) {
+  const std::vector<float> pixels(2 * 32 * 32);
+  const int64_t sizes[] = {2, 1, 32, 32};
+  const char* names[] = {"image"};
+  rush_value* image = keep(rush_tensor(pixels.data(), RUSH_FLOAT32, sizes, 4));
+  rush_value* result = keep(rush_call(keep(rush_load("examples/shapes.pt", 1)), "forward", &image, names, 1));
+  ASSERT_EQ(rush_kind_of(result), RUSH_DICT) << rush_last_error();
+  EXPECT_STREQ(rush_to_string(keep(rush_key(result, rush_length(result) - 1))), "boxes");
+  rush_value* boxes = keep(rush_get(result, "boxes"));
+  EXPECT_EQ(rush_tensor_size(boxes, -1), 4);
+  double elements[8];
+  EXPECT_EQ(rush_tensor_read(boxes, RUSH_FLOAT64, elements, 8), 8);
+  EXPECT_EQ(rush_tensor_read(boxes, RUSH_FLOAT64, elements, 7), -1);
+}
+
+TEST_F(CApi, ContainersHoldScalars) {
+  const char* keys[] = {"k"};
+  rush_value* items[] = {keep(rush_int(7)), keep(rush_none())};
+  rush_value* list = keep(rush_list(items, 2));
+  double number = 0;
+  EXPECT_EQ(rush_to_float(keep(rush_item(keep(rush_get(keep(rush_dict(keys, &list, 1)), "k")), 0)), &number), 0);
+  EXPECT_EQ(number, 7);
+  EXPECT_EQ(rush_item(list, 2), nullptr);
+}
+
+TEST_F(CApi, AChainKeepsItsFirstError) {
+  EXPECT_EQ(rush_length(rush_call(rush_load("absent.pt", 1), nullptr, nullptr, nullptr, 0)), -1);
+  EXPECT_THAT(rush_last_error(), testing::HasSubstr("absent.pt"));
+}
+
+}  // namespace
