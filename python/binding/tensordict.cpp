@@ -96,7 +96,7 @@ class Source {
 /// Nothing unless the source is a flat dict of tensors, which needs no copy in between.
 std::optional<TensorDict> from_flat(nb::handle source, const Dims& batch) {
   if (!PyDict_Check(source.ptr())) return std::nullopt;
-  const TensorDict made(batch);
+  TensorDict made(batch);
   NestedKey path("");
   for (const auto [key, item] : nb::borrow<nb::dict>(source)) {
     if (!PyUnicode_Check(key.ptr()) || !nb::isinstance<Tensor>(item)) return std::nullopt;

@@ -104,6 +104,14 @@ def declared_dimensions(specs: list[str], inputs: dict[str, Any]) -> dict[str, l
     return dynamic
 
 
+def smallest_inputs(inputs: dict[str, Any], dynamic: dict[str, list[int]]) -> list[dict[str, Any]]:
+    """For each declared dimension, the inputs cut to a size of 1 there, which code often treats apart."""
+    return [
+        {name: x.narrow(dim, 0, 1) if dim in dynamic.get(name, ()) else x for name, x in inputs.items()}
+        for dim in sorted({dim for dims in dynamic.values() for dim in dims})
+    ]
+
+
 def call_arguments(model: Any, inputs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
     takes_names = set(inputs) <= set(inspect.signature(model.forward).parameters)
     return ((), inputs) if takes_names else (tuple(inputs.values()), {})
@@ -129,6 +137,9 @@ def export(options: argparse.Namespace) -> None:
     dynamic = declared_dimensions(options.dynamic, inputs)
     traced = trace(model, *call_arguments(model, inputs), dynamic=dynamic)
     others = map_leaves(torch.from_dlpack, other_shape(inputs, dynamic or dict.fromkeys(inputs, 0)))
+    for smallest in smallest_inputs(inputs, dynamic):
+        args, kwargs = call_arguments(model, smallest)
+        traced(*args, **kwargs)  # If a guard fails, that path is recorded too.
     with tempfile.NamedTemporaryFile(suffix=".pt") as draft:
         traced.save(draft.name)
         check(draft.name, model, inputs)

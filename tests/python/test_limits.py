@@ -1,7 +1,8 @@
-"""A call that never ends can be stopped, and leaves its model usable."""
+"""Calls that never end, and calls that run at once."""
 
 import _thread
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -34,3 +35,16 @@ def test_ctrl_c():
             threading.Timer(0.2, _thread.interrupt_main).start()
             model(True)
         assert model(False) == 100
+
+
+def halves(x):
+    return torch.ones(x.size()) / 2 + x
+
+
+def test_conversions_with_different_options_run_at_once():
+    def dtypes_of(model):
+        return {str(model(torch.arange(size)).dtype) for size in range(1, 300)}  # Each size is converted afresh.
+
+    with saved(torch.jit.script(halves)) as path, ThreadPoolExecutor(2) as pool:
+        both = [rushlight.load(path, threads=1, default_dtype=dtype) for dtype in ("float32", "float64")]
+        assert list(pool.map(dtypes_of, both)) == [{"float32"}, {"float64"}]

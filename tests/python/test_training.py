@@ -118,7 +118,8 @@ def assert_ten_steps_agree(ours, theirs, dtype, batches, loss_of):
         histories.append(losses)
     assert histories[0] == pytest.approx(histories[1], abs=tolerance) and len(set(histories[1])) == 10
     if dtype == "float64":
-        assert_same(dict(sorted(ours.state_dict().items())), dict(sorted(theirs.state_dict().items())), tolerance)
+        final = ours.state_dict()  # TorchScript also lists the buffers that aren't persistent.
+        assert_same({name: final[name] for name in theirs.state_dict()}, theirs.state_dict(), tolerance)
 
 
 @pytest.mark.parametrize("dtype", [pytest.param("float64", marks=pytest.mark.full), "float32"])

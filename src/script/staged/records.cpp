@@ -100,7 +100,7 @@ std::optional<Value> Program::fit(const Value& value, const Type& type) {
     return Tuple({identifier(value[0].string()), value[1]}, type.names);
   }
   if (type.kind == Type::Kind::Dict && value.is_dict()) {
-    const Dict dict;
+    Dict dict;
     for (const auto& [key, item] : value.dict().entries()) {
       const std::optional<Value> parts[] = {fit(key, type.arguments[0]), fit(item, type.arguments[1])};
       if (!parts[0] || !parts[1]) return std::nullopt;

@@ -213,7 +213,7 @@ Operand invoke(Body& body, const Operand& callee, const Call& call);
 // functions.cpp
 
 /// Calls a Function or a wrapper of one. If `method` isn't empty, it is that method of the first argument.
-Operand call_function(Body& body, const Entity& function, const Call& call, const std::string& method = {});
+Operand call_function(Body& body, const Entity& function, const Call& given, const std::string& method = {});
 /// The argument for each of the names, or null where there is none. Only the first `positional` may come by position.
 std::vector<const Operand*> place_arguments(std::string_view callee, const std::vector<std::string_view>& names,
                                             size_t positional, const Call& call);

@@ -35,7 +35,7 @@ std::string parameter_name(std::string_view name) {
 std::string spell(const Type& type) {
   if (type.names) return type.names->type;
   if (type.kind == Type::Kind::None) return "NoneType";
-  const std::string head = to_string(Type{type.kind});
+  std::string head = to_string(Type{type.kind});
   if (type.kind < Type::Kind::Optional) return head;
   return fmt::format(
       "{}{}]", head.substr(0, head.size() - 1),
