@@ -118,6 +118,23 @@ _OPERATORS: dict[str, tuple[str | None, Callable[..., Any]]] = {
 }
 
 
+def _comparison(name: str) -> Callable[[Any, Any], Any]:
+    def compare(self: Any, other: Any) -> Any:
+        result = getattr(torch.SymInt, name)(self, other)
+        return bool(result) if isinstance(result, torch.SymBool) else result
+
+    return compare
+
+
+class Size(torch.SymInt):
+    """Comparing one gives a plain bool, under a guard, because PyTorch's functions take no other for a flag."""
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = (
+        _comparison(f"__{name}__") for name in "lt le gt ge eq ne".split()
+    )
+    __hash__ = torch.SymInt.__hash__
+
+
 def node_of(value: Any) -> Node | None:
     node = value.node if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else None
     return node if isinstance(node, Node) else None
@@ -126,4 +143,4 @@ def node_of(value: Any) -> Node | None:
 def symbolic(name: str, *arguments: Any) -> Any:
     """What an operator gives, as a SymInt."""
     symbol = _core.symbol(name, *arguments)
-    return torch.SymInt(Node(symbol, _core.value_of(symbol, False, "")))
+    return Size(Node(symbol, _core.value_of(symbol, False, "")))
