@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rushlight_cli ${sources})
 set_target_properties(rushlight_cli PROPERTIES OUTPUT_NAME rushlight)

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/table.h"
+#include "cli/terminal.h"
 
 namespace rush::cli {
 namespace {
@@ -72,17 +73,17 @@ void print_profile(const Profile& profile) {
     add_row(step, step.plan < 0 ? "-" : std::to_string(step.plan), show_count(step.runs));
   }
   add_row(total, "", "");
-  fmt::print("\n");
+  say(stdout, "\n");
   print_table(rows, "><<<>>>>");
 
   for (size_t i = 0; i < profile.plans.size(); ++i) {
     const Profile::Plan& plan = profile.plans[i];
-    fmt::print("\nplan {}: {} run{} a call, in an arena of {}\n  begins at {}\n", i, show_count(plan.runs),
-               plan.runs == 1 ? "" : "s", show_bytes(plan.arena_bytes), plan.begins);
+    say(stdout, "\nplan {}: {} run{} a call, in an arena of {}\n  begins at {}\n", i, show_count(plan.runs),
+        plan.runs == 1 ? "" : "s", show_bytes(plan.arena_bytes), plan.begins);
     if (plan.ends.empty()) {
-      fmt::print("  ends with its block\n");
+      say(stdout, "  ends with its block\n");
     } else {
-      fmt::print("  ends at {}: {}\n", plan.ends, plan.reason);
+      say(stdout, "  ends at {}: {}\n", plan.ends, plan.reason);
     }
   }
 }

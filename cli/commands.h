@@ -62,7 +62,7 @@ class Call {
       : model_(std::move(model)),
         method_(model_.method(request.method)),
         is_forward_(request.method == "forward"),
-        arguments_(bind_inputs(model_, request.method, request.inputs, request.seed)) {}
+        arguments_(bind_inputs(model_, request.method, request.inputs, request.seed, request.options.limits)) {}
 
   /// `forward` goes through the module, which runs its hooks.
   Value operator()() const { return is_forward_ ? model_.call(arguments_) : method_.call(arguments_); }

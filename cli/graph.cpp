@@ -13,7 +13,8 @@ void graph(const Request& request) {
                             : request.stage == "converted" ? draw::Stage::Converted
                                                            : draw::Stage::Source;
   draw::Options options{request.method, stage, request.depth};
-  if (!request.inputs.empty()) options.example = bind_inputs(model, request.method, request.inputs, request.seed);
+  if (!request.inputs.empty())
+    options.example = bind_inputs(model, request.method, request.inputs, request.seed, request.options.limits);
   const draw::Picture picture(model, options);
   if (!output.empty()) picture.save(output);
   if (!request.tensorboard.empty()) picture.save_for_tensorboard(request.tensorboard);

@@ -27,6 +27,12 @@ Tensor random_tensor(const TensorType& type, std::mt19937_64& generator) {
 
 bool has_keys(std::string_view path) { return path.ends_with(".npz") || path.ends_with(".safetensors"); }
 
+bool is_table(std::string_view path) {
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  return extension == ".csv" || extension == ".tsv" || extension == ".txt";
+}
+
 /// A file's kind is told by its content, so one that exists needs no extension where nothing else could be meant.
 bool names_a_file(const std::string& text, const Type& type) {
   if (takes(type, Type::Kind::String)) return false;
@@ -38,8 +44,8 @@ bool names_a_file(const std::string& text, const Type& type) {
 /// Fills a signature's parameters from inputs.
 class Binder {
  public:
-  Binder(const ScriptModule& model, const Signature& signature, uint64_t seed)
-      : model_(model), signature_(signature), generator_(seed) {
+  Binder(const ScriptModule& model, const Signature& signature, uint64_t seed, const Limits& limits)
+      : model_(model), signature_(signature), limits_(limits), generator_(seed) {
     for (const Parameter& parameter : signature.parameters) slots_.emplace_back(parameter.name, parameter.type);
   }
 
@@ -63,9 +69,12 @@ class Binder {
     if (input.random) return slot.fill(random_tensor(*input.random, generator_));
     if (vision::has_image_extension(input.text) && takes(slot.type(), Type::Kind::Tensor))
       return slot.fill(image_batch(input.text));
+    std::string_view path = input.text;
+    const DType dtype = take_dtype_suffix(path).value_or(DType::Float32);
+    if (is_table(path) && takes(slot.type(), Type::Kind::Tensor)) return slot.fill(load_csv(std::string(path), dtype));
     if (!names_a_file(input.text, slot.type())) return slot.fill_from_literal(input.text);
 
-    const NamedTensors tensors = load_tensors(input.text);
+    const NamedTensors tensors = load_tensors(input.text, limits_);
     const bool is_single = tensors.size() == 1 && (tensors[0].first.empty() || !slot.has_parts());
     if (is_single) return slot.fill(tensors[0].second);
     if (!slot.has_parts()) {
@@ -104,7 +113,7 @@ class Binder {
   /// A key names a parameter, or else an entry of the first dict parameter. NumPy names unnamed arrays `arr_N`.
   void bind_by_keys(const std::string& path) {
     const auto dict = std::ranges::find_if(slots_, [](const Slot& s) { return takes(s.type(), Type::Kind::Dict); });
-    for (const auto& [key, tensor] : load_tensors(path)) {
+    for (const auto& [key, tensor] : load_tensors(path, limits_)) {
       if (find_parameter(key) != nullptr) {
         named_slot(key).fill(tensor);
       } else if (key.empty() || key.starts_with("arr_")) {
@@ -123,6 +132,7 @@ class Binder {
 
   const ScriptModule& model_;
   const Signature& signature_;
+  Limits limits_;
   std::mt19937_64 generator_;
   std::vector<Slot> slots_;
   size_t inputs_to_come_ = 0;
@@ -160,10 +170,10 @@ Input parse_random(std::string_view text) {
 }
 
 Arguments bind_inputs(const ScriptModule& model, const std::string& method, std::span<const Input> inputs,
-                      uint64_t seed) {
+                      uint64_t seed, const Limits& limits) {
   std::vector<Input> ordered(inputs.begin(), inputs.end());
   std::ranges::stable_partition(ordered, [](const Input& in) { return !in.name.empty() || has_keys(in.text); });
-  return Binder(model, model.method(method).signature(), seed).bind(ordered);
+  return Binder(model, model.method(method).signature(), seed, limits).bind(ordered);
 }
 
 }  // namespace rush::cli

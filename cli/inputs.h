@@ -25,6 +25,6 @@ Input parse_random(std::string_view text);
 /// The arguments that the inputs spell. Those with no name take, in order, the parameters that the others leave.
 /// An image is preprocessed as the model's recipe says.
 Arguments bind_inputs(const ScriptModule& model, const std::string& method, std::span<const Input> inputs,
-                      uint64_t seed);
+                      uint64_t seed, const Limits& limits);
 
 }  // namespace rush::cli

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/table.h"
+#include "cli/terminal.h"
 #include "rushlight/ops/call.h"
 
 namespace rush::cli {
@@ -76,28 +77,28 @@ void add_module_rows(const Value& modules, const std::string& indent, Table& row
 }
 
 void print_report(const Value& report) {
-  fmt::print("{}: {} parameters and {} buffer elements, {}\n", report["class"].string(),
-             show_count(report["parameters"].to_int()), show_count(report["buffers"].to_int()),
-             show_bytes(report["bytes"].to_int()));
+  say(stdout, "{}: {} parameters and {} buffer elements, {}\n", report["class"].string(),
+      show_count(report["parameters"].to_int()), show_count(report["buffers"].to_int()),
+      show_bytes(report["bytes"].to_int()));
   Table modules;
   add_module_rows(report["modules"], "  ", modules);
-  if (!modules.empty()) fmt::print("\nModules, with their parameters:\n");
+  if (!modules.empty()) say(stdout, "\nModules, with their parameters:\n");
   print_table(modules, "<<>");
 
-  fmt::print("\nMethods:{}\n", report["methods"].items().empty() ? " none" : "");
+  say(stdout, "\nMethods:{}\n", report["methods"].items().empty() ? " none" : "");
   for (const Value& method : report["methods"].items()) {
-    fmt::print("  {}\n", method["signature"].string());
+    say(stdout, "  {}\n", method["signature"].string());
     if (method["example"].is_none()) continue;
-    for (const Value& input : method["example"].items()) fmt::print("    example input: {}\n", to_string(input));
+    for (const Value& input : method["example"].items()) say(stdout, "    example input: {}\n", to_string(input));
   }
-  if (!report["extra_files"].items().empty()) fmt::print("\nExtra files: {}\n", repr(report["extra_files"]));
+  if (!report["extra_files"].items().empty()) say(stdout, "\nExtra files: {}\n", repr(report["extra_files"]));
 
   const std::vector<Value>& missing = report["unsupported_operators"].items();
-  fmt::print("\nUnsupported operators{}\n", missing.empty() ? ": none" : ", which fail only if a call reaches them:");
+  say(stdout, "\nUnsupported operators{}\n", missing.empty() ? ": none" : ", which fail only if a call reaches them:");
   for (const Value& entry : missing) {
     const std::vector<Value>& locations = entry["locations"].items();
-    fmt::print("  {}: {} use{}\n", entry["name"].string(), locations.size(), locations.size() == 1 ? "" : "s");
-    for (const Value& location : locations) fmt::print("    {}\n", location.string());
+    say(stdout, "  {}: {} use{}\n", entry["name"].string(), locations.size(), locations.size() == 1 ? "" : "s");
+    for (const Value& location : locations) say(stdout, "    {}\n", location.string());
   }
 }
 
@@ -114,7 +115,7 @@ void list_operators(const Request& request) {
     return schema.substr(0, schema.find('(')).find(request.filter) == std::string_view::npos;
   });
   if (request.json) return print_json(schemas);
-  for (const std::string& schema : schemas) fmt::print("{}\n", schema);
+  for (const std::string& schema : schemas) say(stdout, "{}\n", schema);
 }
 
 }  // namespace rush::cli

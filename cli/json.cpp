@@ -101,7 +101,7 @@ std::optional<Value> from_json(std::string_view text) {
 }
 
 void print_json(const Value& value) {
-  fmt::print("{}\n", encode(value, 0).dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace));
+  fmt::print("{}\n", encode(value, 0).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
 }
 
 }  // namespace rush::cli

@@ -4,6 +4,8 @@
 
 #include "cli/commands.h"
 #include "cli/failure.h"
+#include "cli/literal.h"
+#include "cli/terminal.h"
 #include "rushlight/base/version.h"
 
 namespace rush::cli {
@@ -29,6 +31,7 @@ constexpr const char* kInputExamples = R"(Inputs:
   --input state.0=h.npy              an item of a tuple or a list
   --input inputs.npz                 an .npz or .safetensors file binds by its keys
   --input 'names=["cat", "dog"]'     containers and tensors may be written in JSON
+  --input samples.csv                a table with one sample a row, as float32 or as in ids.csv:int64
   --input photo.jpg                  a PNG or a JPEG, preprocessed as the model says
   --random ids=1x128:int64           floats are standard normal; integers are 0 or 1)";
 
@@ -44,6 +47,22 @@ CLI::App* add_model_command(CLI::App& app, Request& request, const char* name, c
   command->add_option("MODEL", request.model, "A model file that PyTorch saved, or a .py file of functions")
       ->required()
       ->type_name("");
+  command->add_option("--max-memory", request.options.max_memory, "Refuse to use more, as in 500M or 2G")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->type_name("BYTES");
+  const auto set_limits = [&request](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t equals = setting.find('=');
+      const std::optional<int64_t> value =
+          equals == setting.npos ? std::nullopt : parse_int(setting.substr(equals + 1));
+      if (!value) fail<UsageError>("--limit takes a name and a number, such as nesting=1000, but got '{}'", setting);
+      request.options.limits.set(setting.substr(0, equals), *value);
+    }
+  };
+  command->add_option_function<std::vector<std::string>>("--limit", set_limits, "Change a limit that an error names")
+      ->allow_extra_args(false)
+      ->type_name("NAME=N");
+  command->add_flag("!--no-checksums", request.options.verify_checksums, "Leave the weights' checksums untested");
   return command;
 }
 
@@ -64,7 +83,7 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
   CLI::Option* random = add_repeatable("--random", "[NAME=]1x3x224x224[:DTYPE]", "A random tensor (float32)");
   command->add_option("--seed", request.seed, "The seed of the random tensors (0)")->type_name("N");
   add_threads_option(*command, request);
-  command->add_option("--timeout", request.options.timeout, "Give up on a call that loops for this long")
+  command->add_option("--timeout", request.options.timeout, "Give up on a call that runs for this long")
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("S");
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
@@ -181,7 +200,8 @@ int execute(int argc, char** argv) {
 }
 
 int report(const char* message, int status) {
-  std::fprintf(stderr, "rushlight: %s\n%s", message, status == kBadUsage ? "Run with --help for the usage.\n" : "");
+  std::fprintf(stderr, "rushlight: %s\n%s", printable(message, /*keeps_lines=*/true).c_str(),
+               status == kBadUsage ? "Run with --help for the usage.\n" : "");
   return status;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/json.h"
 #include "cli/literal.h"
 #include "cli/table.h"
+#include "cli/terminal.h"
 #include "rushlight/io/tensor_files.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/vision/images.h"
@@ -57,11 +58,11 @@ void save(const Leaves& leaves, const std::string& path) {
     if (Tensor tensor = as_tensor(leaf); tensor.defined()) {
       tensors.emplace_back(name, std::move(tensor));
     } else {
-      fmt::print(stderr, "rushlight: '{}' is {}, which {} can't hold\n", name, describe(leaf), path);
+      say(stderr, "rushlight: '{}' is {}, which {} can't hold\n", name, describe(leaf), path);
     }
   }
   save_tensors(path, tensors);
-  fmt::print(stderr, "Saved {} tensor{} to {}\n", tensors.size(), tensors.size() == 1 ? "" : "s", path);
+  say(stderr, "Saved {} tensor{} to {}\n", tensors.size(), tensors.size() == 1 ? "" : "s", path);
 }
 
 std::string show_element(std::complex<double> element, DType dtype) {
@@ -135,7 +136,7 @@ void run(const Request& request) {
   if (request.json) {
     print_json(result);
   } else if (leaves.empty()) {
-    fmt::print("{}\n", repr(result));
+    say(stdout, "{}\n", repr(result));
   } else if (output.empty()) {
     print_summary(leaves);
     if (const auto recipe = vision::Recipe::of(model)) print_classes(leaves, recipe->classes);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cli/terminal.h"
+
 namespace rush::cli {
 namespace {
 
@@ -16,7 +18,10 @@ std::string in_units(double quantity, std::initializer_list<const char*> units) 
 
 }  // namespace
 
-void print_table(const Table& rows, std::string_view alignment) {
+void print_table(Table rows, std::string_view alignment) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = printable(cell);
+  }
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());

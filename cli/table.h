@@ -10,7 +10,7 @@ namespace rush::cli {
 using Table = std::vector<std::vector<std::string>>;
 
 /// Prints the rows in aligned columns. `alignment` has a '<' or a '>' for each column.
-void print_table(const Table& rows, std::string_view alignment);
+void print_table(Table rows, std::string_view alignment);
 
 /// Quantities for people to read: "11,689,512", "44.6 MB", "3.21 ms".
 std::string show_count(int64_t count);

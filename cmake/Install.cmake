@@ -1,8 +1,10 @@
-# `cmake --install` and `cpack`: the static library, its headers, the command, and what finds them.
+# `cmake --install` and `cpack`: the libraries, their headers, the command, and what finds them.
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/rushlight)
-install(TARGETS rushlight EXPORT rushlight)
+set_target_properties(rushlight PROPERTIES EXPORT_NAME static)
+set_target_properties(rushlight_shared PROPERTIES EXPORT_NAME rushlight)
+install(TARGETS rushlight rushlight_shared EXPORT rushlight)
 install(DIRECTORY include/ TYPE INCLUDE)
 if(RUSHLIGHT_VISION)
   set_target_properties(rushlight_vision PROPERTIES EXPORT_NAME vision)
@@ -21,12 +23,15 @@ Name: rushlight
 Description: Runs PyTorch model files without libtorch
 Version: @PROJECT_VERSION@
 Cflags: -I${pcfiledir}/@to_headers@
-Libs: -L${pcfiledir}/.. -lrushlight -lfmt -lhwy -lz -lstdc++ -lm -pthread
+Libs: -L${pcfiledir}/.. -Wl,-rpath,${pcfiledir}/.. -lrushlight
+Libs.private: -lfmt -lhwy -lz -lstdc++ -lm -pthread
 ]])
 install(FILES ${PROJECT_BINARY_DIR}/rushlight.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/triggers)
+file(WRITE ${PROJECT_BINARY_DIR}/triggers "activate-noawait ldconfig\n")
 set(CPACK_PACKAGE_CONTACT "The Rushlight developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Runs PyTorch model files without libtorch")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, zlib1g-dev, libpng-dev, libjpeg-dev")

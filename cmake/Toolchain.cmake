@@ -7,7 +7,6 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -15,6 +14,23 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The hot loops are vectorised by hand, so -O3 would only lengthen the build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# The shared library's exports are chosen when it is linked, and nothing may replace them.
+add_compile_options(-fno-semantic-interposition)
+
+if(RUSHLIGHT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
+  if(RUSHLIGHT_SANITIZE STREQUAL thread)
+    set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # Its few tests take less time than optimising would.
+  endif()
+  add_compile_options(-fsanitize=${RUSHLIGHT_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RUSHLIGHT_SANITIZE})
+endif()
+# One build serves the tests and the fuzzer.
+if(RUSHLIGHT_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(RUSHLIGHT_FUZZER ON)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 # Sizes are signed, as in PyTorch, and are compared with the standard containers' unsigned ones throughout.
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -Wno-psabi)

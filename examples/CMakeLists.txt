@@ -4,6 +4,7 @@ function(add_example name library)
 endfunction()
 
 add_example(find_shape rushlight::rushlight)
+add_example(control_loop rushlight::rushlight)
 add_example(multitask rushlight::rushlight)
 if(RUSHLIGHT_VISION)
   add_example(finetune rushlight::vision)

@@ -11,6 +11,7 @@ nanobind_add_module(rushlight_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${so
 compile_in_batches(rushlight_python)
 target_include_directories(rushlight_python PRIVATE .)
 target_link_libraries(rushlight_python PRIVATE rushlight)
+target_link_options(rushlight_python PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS rushlight_python LIBRARY DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL)
 
 # The build folder holds the whole package too, for PYTHONPATH=build/python.

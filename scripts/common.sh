@@ -71,3 +71,12 @@ set_up_development() {
 
 # Builds the given targets, or all.
 build() { cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target "$@"} >&2; }
+
+# Builds with Clang and a sanitizer. Usage: build_with_sanitizer FOLDER SANITIZERS TARGET...
+build_with_sanitizer() {
+  install_packages clang-22 libclang-rt-22-dev llvm-22
+  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DRUSHLIGHT_CLI=OFF -DRUSHLIGHT_VISION=OFF \
+    -DRUSHLIGHT_SANITIZE="$2" -DRUSHLIGHT_TESTS=ON >/dev/null
+  # Otherwise the debug information would keep checkouts from sharing the cache.
+  CCACHE_NOHASHDIR=1 cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:3}" >&2
+}

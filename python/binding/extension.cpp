@@ -19,26 +19,40 @@ CustomOperator custom_operator(nb::handle schema, nb::handle callable) {
           }};
 }
 
-nb::object load_module(const nb::bytes& path, int threads, bool compile, bool winograd, const nb::str& default_dtype,
-                       const nb::dict& operators, double timeout) {
-  const std::optional<DType> dtype = dtype_named(from_str(default_dtype));
+Limits limits_from(nb::handle by_name) {
+  Limits limits;
+  for (const auto [name, value] : nb::cast<nb::dict>(by_name)) limits.set(from_str(name), nb::cast<int64_t>(value));
+  return limits;
+}
+
+/// `rushlight.load` has checked the types.
+nb::object load_module(const nb::bytes& path, const nb::kwargs& given) {
+  const std::string dtype_name = from_str(given["default_dtype"]);
+  const std::optional<DType> dtype = dtype_named(dtype_name);
   if (!dtype || !is_floating(*dtype)) {
-    throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + from_str(default_dtype));
+    throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + dtype_name);
   }
-  LoadOptions options{.threads = threads,
-                      .compile = compile,
-                      .winograd = winograd,
+  LoadOptions options{.threads = nb::cast<int>(given["threads"]),
+                      .compile = nb::cast<bool>(given["compile"]),
+                      .winograd = nb::cast<bool>(given["winograd"]),
                       .default_dtype = *dtype,
-                      .timeout = timeout,
-                      .check_interrupt = check_signals};
-  for (const auto [schema, callable] : operators) options.operators.push_back(custom_operator(schema, callable));
+                      .timeout = nb::cast<double>(given["timeout"]),
+                      .check_interrupt = check_signals,
+                      .max_memory = nb::cast<int64_t>(given["max_memory"]),
+                      .limits = limits_from(given["limits"]),
+                      .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
+                      .realtime = nb::cast<bool>(given["realtime"])};
+  for (const auto [schema, callable] : nb::cast<nb::dict>(given["operators"])) {
+    options.operators.push_back(custom_operator(schema, callable));
+  }
   const std::string file = from_bytes(path);
   return wrap_module(without_gil([&] { return load(file, options); }));
 }
 
-nb::object read_weights(const nb::bytes& path) {
-  const std::string file = from_bytes(path);
-  return to_python(without_gil([&] { return load_weights(file); }));
+nb::object read_weights(const nb::bytes& path, const nb::dict& limits, bool verify_checksums) {
+  return to_python(without_gil([file = from_bytes(path), bounds = limits_from(limits), verify_checksums] {
+    return load_weights(file, bounds, verify_checksums);
+  }));
 }
 
 nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwargs& kwargs) {

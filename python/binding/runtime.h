@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 #include <memory>
 
 #include <string>
@@ -49,6 +50,7 @@ inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), b
 
 /// Lets Ctrl-C end a call.
 inline void check_signals() {
+  if (gettid() != getpid()) return;  // Only the main thread handles signals, so the others needn't wait for the GIL.
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }

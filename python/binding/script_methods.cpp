@@ -105,6 +105,15 @@ void bind_script_methods(nb::module_& extension, nb::class_<Module>& modules) {
                 [script = as_script(self), example = from_python(args, kwargs, {})] { script.add_path(example); });
           },
           "For a trace: records the path that these arguments take too, so that a saved file holds it.")
+      .def(
+          "stream", [](const Module& self) { return wrap_module(as_script(self).stream()); },
+          "A module with the same parameters and a copy of the state, for another thread or another signal.")
+      .def(
+          "snapshot", [](const Module& self) { return to_python(as_script(self).snapshot()); },
+          "A copy of the state: the buffers and attributes of this module and those below it, by dotted path.")
+      .def(
+          "restore", [](const Module& self, nb::handle snapshot) { as_script(self).restore(from_python(snapshot)); },
+          "Goes back to a snapshot of this module or of one of its streams.")
       .def("method_names", [](const Module& self) { return to_python(as_script(self).method_names()); })
       .def("missing_operators", missing_operators, "The operators that its code may reach and that Rushlight lacks.")
       .def_prop_ro("extra_files", extra_files, "The extra files that were saved with the model, by name.")

@@ -98,7 +98,7 @@ nb::object attribute_of(const Object& object, const std::string& name) {
 }
 
 Value call_python(nb::handle function, const Arguments& arguments) {
-  const nb::list values(to_python(List(arguments.values())));
+  const nb::list values(to_python(List(arguments.to_vector())));
   nb::dict named;
   for (const std::string& name : std::views::reverse(arguments.keywords())) named[to_str(name)] = values.attr("pop")();
   return any_from_python(function(*values, **named));

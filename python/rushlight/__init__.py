@@ -105,6 +105,10 @@ def load(
     default_dtype: Any = "float32",
     operators: Mapping[str, Callable[..., Any]] | None = None,
     timeout: float | None = None,
+    max_memory: int | None = None,
+    limits: Mapping[str, int] | None = None,
+    verify_checksums: bool = True,
+    realtime: bool = False,
 ) -> Module:
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
@@ -116,7 +120,12 @@ def load(
         default_dtype: What `torch.set_default_dtype` would set: a name, or a NumPy or PyTorch dtype.
         operators: Functions by schema, such as "my::scale(Tensor x, float by=2.0) -> Tensor". Each gets one
             positional argument for each parameter, and may replace a built-in operator.
-        timeout: A call that is still looping after this many seconds raises.
+        timeout: A call that is still running after this many seconds raises.
+        max_memory: The bytes that the model may hold in tensors, plans, strings and containers, beside its mapped file.
+        limits: New values for the limits on files that an error names, such as {"nesting": 1000}.
+        verify_checksums: False leaves those of the weights untested.
+        realtime: Brings the weights into memory now, and makes a call raise if it needs a plan that `compile` hasn't
+            made.
     """
     if threads is not None and not 0 < threads < 2**31:
         raise Error(f"threads must be a positive number, or None for every core, but is {threads}")
@@ -126,13 +135,21 @@ def load(
     name = np.dtype(default_dtype).name if isinstance(default_dtype, type) else str(default_dtype)
     return _core.load(
         os.fsencode(path),
-        operator.index(threads or 0),
-        bool(compile),
-        bool(winograd),
-        name.removeprefix("torch."),
-        dict(operators or {}),
-        float(timeout or 0),
+        threads=operator.index(threads or 0),
+        compile=bool(compile),
+        winograd=bool(winograd),
+        default_dtype=name.removeprefix("torch."),
+        operators=dict(operators or {}),
+        timeout=float(timeout or 0),
+        max_memory=int(max_memory or 0),
+        limits=_whole_numbers(limits),
+        verify_checksums=bool(verify_checksums),
+        realtime=bool(realtime),
     )
+
+
+def _whole_numbers(limits: Mapping[str, int] | None) -> dict[str, int]:
+    return {name: min(int(value), 2**63 - 1) for name, value in (limits or {}).items()}
 
 
 def draw(
@@ -150,12 +167,12 @@ def draw(
     return _core.draw(model, method, stages.index(stage), depth, *args, **kwargs)
 
 
-def load_weights(path: _modules.Path) -> Any:
+def load_weights(path: _modules.Path, *, limits: Mapping[str, int] | None = None, verify_checksums: bool = True) -> Any:
     """Read what `torch.save` wrote, or a safetensors file, as tensors inside ordinary dicts, lists and tuples.
 
-    The tensors are mapped, so leave the file as it is while they are in use.
+    The tensors are mapped, so leave the file as it is while they are in use. The options are those of `load`.
     """
-    return _core.load_weights(os.fsencode(path))
+    return _core.load_weights(os.fsencode(path), _whole_numbers(limits), bool(verify_checksums))
 
 
 def save_weights(path: _modules.Path, weights: Any) -> None:

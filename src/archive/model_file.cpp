@@ -40,12 +40,16 @@ int64_t count_tensors(const Value& value) {
       contents);
 }
 
-ModelFile read_any(const Bytes& file, const Invoke& invoke) {
+}  // namespace
+
+ModelFile read_model(const Bytes& file, const Invoke& invoke, Reading how) {
   const io::FileKind kind = io::kind_of(file.view());
   if (kind == io::FileKind::LegacyCheckpoint) refuse_checkpoint([&] { return io::read_legacy_checkpoint(file); });
   if (kind != io::FileKind::Zip) io::refuse_file(file.view(), kWanted);
 
   const auto archive = std::make_shared<const io::TorchArchive>(file, kWanted);
+  if (how.verify_checksums) archive->verify();
+  if (how.touch_pages) touch_pages(file);
   if (archive->has("archive_format")) return exported::read_program(archive);
   check<UnsupportedError>(!archive->has("serialized_exported_program.json"),
                           "it has the layout that torch.export.save had before PyTorch 2.8. Export the model again "
@@ -59,11 +63,9 @@ ModelFile read_any(const Bytes& file, const Invoke& invoke) {
   return read_torchscript(archive, invoke);
 }
 
-}  // namespace
-
-ModelFile read_model(const std::string& path, const Invoke& invoke) {
+ModelFile read_model(const std::string& path, const Invoke& invoke, Reading how) {
   ModelFile model;
-  io::reading_file(path, [&] { model = read_any(map_file(path), invoke); });
+  io::reading_file(path, [&] { model = read_model(map_file(path), invoke, how); });
   return model;
 }
 

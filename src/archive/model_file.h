@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/mapped_file.h"
 #include "ir/instance.h"
 
 namespace rush::archive {
@@ -22,9 +23,16 @@ struct ModelFile {
 };
 
 /// Runs a function, with `self` first among the arguments. Loading needs that for `__setstate__`.
-using Invoke = std::function<Value(const ir::Function& function, std::vector<Value> arguments)>;
+using Invoke = std::function<Value(const ir::Function& function, Values arguments)>;
+
+struct Reading {
+  bool verify_checksums = true;  ///< Those of the weights too.
+  bool touch_pages = false;
+};
 
 /// Opens a model file, recognised by its content. The storages of its tensors are held as parameters or buffers.
-ModelFile read_model(const std::string& path, const Invoke& invoke);
+ModelFile read_model(const std::string& path, const Invoke& invoke, Reading how = {});
+/// The same for its contents.
+ModelFile read_model(const Bytes& file, const Invoke& invoke, Reading how = {});
 
 }  // namespace rush::archive

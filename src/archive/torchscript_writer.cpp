@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "base/budget.h"
 #include "base/check.h"
-#include "io/bounds.h"
 #include "io/torch_archive_writer.h"
 #include "module/tree.h"
 #include "script/source_writer.h"
@@ -45,7 +45,7 @@ class ClassWriter final : public io::PickledClasses {
 
   Declared declare(const Value& object, const std::string& path) {
     if (const auto known = declared_.find(object.identity()); known != declared_.end()) return known->second;
-    check<UnsupportedError>(++depth_ < io::kMaxNesting, "a module contains itself");
+    check<UnsupportedError>(++depth_ < limits().nesting, "a module contains itself");
     const Value saved = model_.instance_for(object, path);
     const ir::Instance& instance = ir::Instance::of(saved);
     const ir::Class& cls = *instance.cls();

@@ -4,9 +4,11 @@
 
 namespace rush {
 
+class Budget;
 class Recorder;
 class ThreadPool;
 class Tracer;
+class Watchdog;
 class WriteObserver;
 enum class DType : uint8_t;
 
@@ -16,9 +18,12 @@ struct Context {
   Tracer* tracer = nullptr;           ///< Hears of operator calls before composites expand.
   Recorder* recorder = nullptr;       ///< Takes over the operators that touch tensor data.
   WriteObserver* observer = nullptr;  ///< Hears of each write to a storage before it happens.
+  Budget* budget = nullptr;           ///< Null stands for the default limits.
+  Watchdog* watchdog = nullptr;       ///< Null lets a call run for as long as it takes.
   DType default_dtype = DType{6};     ///< DType::Float32, which a higher layer defines.
   bool grad_enabled = true;
-  bool winograd = true;  ///< Whether convolutions may use Winograd's method.
+  bool in_model = false;  ///< Whether the code that is running is that of a model.
+  bool winograd = true;   ///< Whether convolutions may use Winograd's method.
 };
 
 Context& context();

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <tuple>
 
 #include <algorithm>
 #include <cerrno>
@@ -21,11 +22,18 @@ namespace {
   fail<FileError>("it can't be {}: {}", action, std::generic_category().message(cause));
 }
 
+struct Unmapper {
+  int64_t size;
+  void operator()(std::byte* start) const { munmap(start, size); }
+};
+
+int64_t page_size() { return sysconf(_SC_PAGESIZE); }
+
 Bytes map_bytes(int file, int64_t size, int flags) {
   if (size == 0) return Bytes::allocate(0);
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, file, 0);
   if (memory == MAP_FAILED) fail_to("mapped");
-  return {{static_cast<std::byte*>(memory), [size](std::byte* start) { munmap(start, size); }}, size};
+  return {{static_cast<std::byte*>(memory), Unmapper{size}}, size};
 }
 
 Bytes map_as(const std::string& path, bool shared) {
@@ -65,5 +73,17 @@ Bytes map_file(const std::string& path) { return map_as(path, /*shared=*/false);
 Bytes map_file_shared(const std::string& path) { return map_as(path, access(path.c_str(), W_OK) == 0); }
 
 Bytes map_shared_memory(int64_t size) { return map_bytes(-1, size, MAP_SHARED | MAP_ANONYMOUS); }
+
+void drop_pages(const std::shared_ptr<const void>& owner, std::span<std::byte> bytes) {
+  if (std::get_deleter<Unmapper>(owner) == nullptr) return;
+  const size_t skipped = (0 - reinterpret_cast<uintptr_t>(bytes.data())) % page_size();
+  if (bytes.size() < skipped + page_size()) return;
+  madvise(bytes.data() + skipped, (bytes.size() - skipped) / page_size() * page_size(), MADV_DONTNEED);
+}
+
+void touch_pages(const Bytes& bytes) {
+  const volatile std::byte* data = bytes.data();
+  for (int64_t i = 0; i < bytes.size(); i += page_size()) std::ignore = std::byte{data[i]};
+}
 
 }  // namespace rush

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -38,5 +39,12 @@ Bytes map_file(const std::string& path);
 Bytes map_file_shared(const std::string& path);
 /// Zeroed memory that a forked process shares.
 Bytes map_shared_memory(int64_t size);
+
+/// Takes the whole pages among `bytes` out of the process's memory if `owner` is a mapping, from which they come back
+/// when they are next read. They must not have been written to.
+void drop_pages(const std::shared_ptr<const void>& owner, std::span<std::byte> bytes);
+
+/// Brings all the pages in now.
+void touch_pages(const Bytes& bytes);
 
 }  // namespace rush

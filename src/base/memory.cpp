@@ -5,19 +5,44 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/budget.h"
 #include "base/check.h"
+#include "base/sanitizers.h"
 
 namespace rush {
+namespace {
 
-std::shared_ptr<std::byte> allocate(int64_t size) {
+std::shared_ptr<std::byte> allocate_small(size_t size, Charge charge) {
+  const size_t padded = size + kAlignment;
+  auto* block = static_cast<std::byte*>(take_block(padded));
+  auto release = [block, padded, charge = std::move(charge)](std::byte*) mutable {
+    give_back_block(block, padded);
+    charge = {};
+  };
+  return {block + (0 - reinterpret_cast<uintptr_t>(block)) % kAlignment, std::move(release), Recycling<std::byte>()};
+}
+
+std::shared_ptr<std::byte> allocate_large(int64_t size, Charge charge) {
   // Weights and arenas are streamed through on every call, and huge pages spare that most of its TLB misses.
   constexpr int64_t kHugePage = int64_t{2} << 20;
   const bool huge = size >= kHugePage;
   void* memory = nullptr;
-  check(size >= 0 && posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(size, 1)) == 0,
+  check(posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(size, 1)) == 0,
         "out of memory: could not allocate {} bytes", size);
   if (huge) madvise(memory, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), std::free};
+  auto release = [charge = std::move(charge)](std::byte* bytes) mutable {
+    std::free(bytes);
+    charge = {};
+  };
+  return {static_cast<std::byte*>(memory), std::move(release)};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(int64_t size) {
+  check(size >= 0, "out of memory: could not allocate {} bytes", size);
+  const bool is_small = !kAddressesAreChecked && size <= kLargestRecycled - kAlignment;
+  return is_small ? allocate_small(size, Charge(size)) : allocate_large(size, Charge(size));
 }
 
 }  // namespace rush

@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "base/integers.h"
+#include "base/watchdog.h"
 
 namespace rush {
 namespace {
@@ -13,22 +14,32 @@ constexpr int64_t kLeastCostPerTask = 16384;
 
 // More tasks than threads, so that the others make up for a thread that starts late.
 constexpr int64_t kTasksPerThread = 4;
+// Some tens of milliseconds, after which a watchdog should have its turn.
+constexpr int64_t kMostCostPerTask = int64_t{1} << 26;
 
 }  // namespace
 
 int thread_count() { return context().pool != nullptr ? context().pool->size() : 1; }
 
 void parallel_tasks(int64_t count, Task task) {
-  if (ThreadPool* pool = context().pool) return pool->run(count, task);
-  for (int64_t index = 0; index < count; ++index) task(index, 0);
+  const auto watched = [&](int64_t index, int worker) {
+    if (index > 0) checkpoint();
+    task(index, worker);
+  };
+  if (ThreadPool* pool = context().pool) return pool->run(count, watched);
+  for (int64_t index = 0; index < count; ++index) watched(index, 0);
 }
 
 void parallel_for(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
-  const int64_t grain = ceil_div(kLeastCostPerTask, std::max<int64_t>(cost, 1));
-  if (count < 2 * grain || thread_count() == 1) return body(0, count);
-  const int64_t tasks = std::min(count / grain, thread_count() * kTasksPerThread);
-  parallel_tasks(tasks, [&](int64_t task, int) { body(count * task / tasks, count * (task + 1) / tasks); });
+  cost = std::max<int64_t>(cost, 1);
+  const int64_t grain = ceil_div(kLeastCostPerTask, cost);
+  if (count < 2 * grain) return body(0, count);
+  const int64_t shares = thread_count() == 1 ? 1 : std::min(count / grain, thread_count() * kTasksPerThread);
+  const int64_t tasks = std::max(shares, count / ceil_div(kMostCostPerTask, cost));
+  if (tasks == 1) return body(0, count);
+  const auto start = [&](int64_t task) { return count / tasks * task + std::min(task, count % tasks); };
+  parallel_tasks(tasks, [&](int64_t task, int) { body(start(task), start(task + 1)); });
 }
 
 }  // namespace rush

@@ -11,6 +11,7 @@ namespace rush {
 int thread_count();
 
 /// Runs `task(index, worker)` for each index below `count` on the context's pool. `worker < thread_count()`.
+/// The context's watchdog may stop it between two tasks.
 void parallel_tasks(int64_t count, Task task);
 
 /// Covers `[0, count)` with calls of `body(begin, end)`. `cost` is a rough count of the values that one index

@@ -1,18 +1,43 @@
 #include "convert/dataflow.h"
 
+#include <algorithm>
 #include <unordered_map>
 
+#include "base/watchdog.h"
 #include "core/format.h"
 #include "core/storage.h"
 
 namespace rush::convert {
 
+void look_ahead(const Dataflow& dataflow, const Instruction& current, int direction) {
+  // Each link of the chain from an instruction to a buffer is asked for a few instructions after the one before.
+  const auto ahead = [&](int64_t distance) -> const Instruction& {
+    const int64_t position = &current - dataflow.instructions.data() + distance * direction;
+    return dataflow.instructions[std::clamp<int64_t>(position, 0, dataflow.instructions.size() - 1)];
+  };
+  const auto for_tensors = [](const Instruction& instruction, const auto& visit) {
+    for (const Tensor& x : instruction.results) visit(x);
+    for (const Value& arg : instruction.args) {
+      if (arg.is_tensor()) visit(arg.tensor());
+    }
+  };
+  __builtin_prefetch(ahead(12).args.data());
+  __builtin_prefetch(ahead(12).results.data());
+  for_tensors(ahead(8), [](const Tensor& x) {
+    for (const int offset : {0, 64, 128, 192}) __builtin_prefetch(static_cast<const char*>(x.identity()) + offset);
+  });
+  for_tensors(ahead(4), [](const Tensor& x) {
+    for (const int offset : {-16, 48, 96})
+      __builtin_prefetch(reinterpret_cast<const char*>(x.storage().get()) + offset);
+  });
+}
+
 bool is_constant(const Tensor& tensor) { return !tensor.storage()->is_symbolic(); }
 
 void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit) {
-  if (value.is_tensor()) {
-    visit(value.tensor());
-  } else if (value.is_dict()) {
+  if (value.is_tensor()) return visit(value.tensor());
+  if (value.identity() != nullptr) descend();
+  if (value.is_dict()) {
     for (const auto& [key, item] : value.dict().entries()) {
       for_each_tensor(key, visit);
       for_each_tensor(item, visit);
@@ -28,6 +53,8 @@ void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tens
 
 Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace) {
   if (value.is_tensor()) return replace(value.tensor());
+  if (value.identity() == nullptr) return value;
+  descend();
   bool changed = false;
   const auto map = [&](Value& item) {
     const void* before = item.identity();

@@ -19,6 +19,7 @@ struct Instruction {
   std::optional<kernels::Activation> activation;  ///< As its step reported it.
   std::string label;                              ///< The operator's name, and those of what was fused into it.
   interpret::Trace origin;                        ///< From the region's own function inwards.
+  bool prefers_other_layout = false;              ///< Its kernel writes a result in another order than that lies in.
 };
 
 /// New contents for an input, written when all instructions have run.
@@ -36,6 +37,10 @@ struct Dataflow {
   std::vector<std::shared_ptr<Storage>> outputs;  ///< The buffers that outlive a run. No two are the same.
   std::vector<Update> updates;
 };
+
+/// A walk over a long dataflow calls this with each instruction, to have those that it will come to fetched in time.
+/// `direction` is 1 or -1.
+void look_ahead(const Dataflow& dataflow, const Instruction& current, int direction = 1);
 
 bool is_constant(const Tensor& tensor);
 

@@ -72,14 +72,17 @@ Value Emitter::apply(const ops::Operator& op, std::vector<Value> args) {
 }
 
 Value Emitter::emit(const ops::Operator& op, std::vector<Value> args) {
+  constexpr size_t kMostInstructions = 1 << 17;  // Inlining calls could make any number.
+  if (dataflow_.instructions.size() == kMostInstructions) throw PlanEnd{"the plan would be too long"};
   ops::Step step;
   op.prepare(step, args);
   Instruction& instruction = dataflow_.instructions.emplace_back(
       Instruction{&op, std::move(args), {}, step.activation, short_name(op), trace_});
   for (const ops::Step::Result& result : step.results()) {
-    const Tensor& made = instruction.results.emplace_back(
-        Storage::symbolic(checked_mul(extent(result.type), size_of(result.type.dtype))), result.type);
-    unclaimed_.insert(made.storage().get());
+    instruction.results.emplace_back(Storage::symbolic(checked_mul(extent(result.type), size_of(result.type.dtype))),
+                                     result.type);
+    if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))
+      instruction.prefers_other_layout = true;
   }
   return ops::pack_results(instruction.results);
 }
@@ -118,8 +121,9 @@ size_t Emitter::output_for(const std::shared_ptr<Storage>& storage) {
   if (!is_new) return entry->second;
   // Each storage needs memory of its own on every run, which a constant, an input and another's output can't give it.
   const std::shared_ptr<Storage>& contents = contents_of(storage);
-  dataflow_.outputs.push_back(unclaimed_.contains(contents.get()) ? contents : emit_copy(contents));
-  unclaimed_.erase(dataflow_.outputs.back().get());
+  const bool is_free =
+      contents->is_symbolic() && !importer_.input_of(*contents) && claimed_.insert(contents.get()).second;
+  dataflow_.outputs.push_back(is_free ? contents : emit_copy(contents));
   return entry->second;
 }
 

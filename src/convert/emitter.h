@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "convert/buffer_table.h"
 #include "convert/dataflow.h"
 #include "convert/importer.h"
 #include "ops/dispatch.h"
@@ -40,9 +41,9 @@ class Emitter final : public Recorder {
   Importer& importer_;
   const interpret::Trace& trace_;
   Dataflow dataflow_;
-  std::unordered_map<const Storage*, Written> written_;
+  BufferTable<Written> written_;
   std::unordered_map<const Storage*, size_t> output_of_storage_;
-  std::unordered_set<const Storage*> unclaimed_;  // The instructions' buffers that aren't outputs yet.
+  std::unordered_set<const Storage*> claimed_;  // The instructions' buffers that are outputs.
 };
 
 }  // namespace rush::convert

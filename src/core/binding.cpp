@@ -6,8 +6,7 @@
 
 namespace rush {
 
-bool place_arguments(const Signature& signature, CallArguments arguments, std::vector<const Value*>& placed,
-                     std::string* why) {
+bool place_arguments(const Signature& signature, CallArguments arguments, Placed& placed, std::string* why) {
   const auto refuse = [&]<typename... Args>(fmt::string_view message, const Args&... args) {
     if (why != nullptr) *why = fmt::vformat(message, fmt::make_format_args(args...));
     return false;
@@ -37,13 +36,13 @@ bool place_arguments(const Signature& signature, CallArguments arguments, std::v
   return true;
 }
 
-std::vector<Value> bind_arguments(const Signature& signature, CallArguments arguments) {
-  std::vector<const Value*> placed;
+Values bind_arguments(const Signature& signature, CallArguments arguments) {
+  Placed placed;
   std::string why;
   if (!place_arguments(signature, arguments, placed, &why)) {
     fail("{}: {}\n  its signature is {}", signature.name, why, to_string(signature));
   }
-  std::vector<Value> bound;
+  Values bound;
   bound.reserve(placed.size());
   for (const Value* value : placed) bound.push_back(*value);
   return bound;

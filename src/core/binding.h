@@ -20,12 +20,13 @@ struct CallArguments {
   size_t positional_count() const { return values.size() - keywords.size(); }
 };
 
+using Placed = RecycledVector<const Value*>;
+
 /// Finds the argument or the default for each parameter, followed by any variadic arguments. Types aren't checked.
 /// Returns false if the arguments don't fit, and then says why if `why` isn't null.
-bool place_arguments(const Signature& signature, CallArguments arguments, std::vector<const Value*>& placed,
-                     std::string* why = nullptr);
+bool place_arguments(const Signature& signature, CallArguments arguments, Placed& placed, std::string* why = nullptr);
 
 /// The same, but it throws an error that shows the signature.
-std::vector<Value> bind_arguments(const Signature& signature, CallArguments arguments);
+Values bind_arguments(const Signature& signature, CallArguments arguments);
 
 }  // namespace rush

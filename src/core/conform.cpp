@@ -77,13 +77,13 @@ Value conform(const Value& value, const Type& type, const std::string& name) {
   fail("{} must be of type {}, but it is {}", name, to_string(type), describe(value));
 }
 
-std::vector<Value> conform_arguments(Value self, const Signature& signature, const Arguments& arguments) {
+Values conform_arguments(Value self, const Signature& signature, const Arguments& arguments) {
   const bool in_order = arguments.keywords().empty() && arguments.values().size() == signature.parameters.size() &&
                         (signature.parameters.empty() || !signature.parameters.back().keyword_only);
-  const std::vector<Value> rearranged = in_order ? std::vector<Value>() : bind_arguments(signature, arguments);
-  const std::vector<Value>& bound = in_order ? arguments.values() : rearranged;
+  const Values rearranged = in_order ? Values() : bind_arguments(signature, arguments);
+  const std::span<const Value> bound = in_order ? arguments.values() : rearranged;
 
-  std::vector<Value> conformed;
+  Values conformed;
   conformed.reserve(bound.size() + 1);
   conformed.push_back(std::move(self));
   try {

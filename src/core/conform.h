@@ -12,6 +12,6 @@ namespace rush {
 Value conform(const Value& value, const Type& type, const std::string& name);
 
 /// `self`, followed by one conforming argument for each parameter of a method.
-std::vector<Value> conform_arguments(Value self, const Signature& signature, const Arguments& arguments);
+Values conform_arguments(Value self, const Signature& signature, const Arguments& arguments);
 
 }  // namespace rush

@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/budget.h"
 #include "base/check.h"
+#include "base/memory.h"
+#include "base/watchdog.h"
+#include "core/disposal.h"
 #include "core/format.h"
 #include "rushlight/core/value.h"
 
@@ -15,10 +19,24 @@ struct KeyHash {
     if (key.is_number()) return std::hash<double>()(key.to_complex().real());
     if (key.is_list() || key.is_dict()) fail("{} can't be a key of a dict", describe(key));
     if (!key.is_tuple()) return std::hash<const void*>()(key.identity());
+    descend();
     size_t hash = 0;
     for (const Value& item : key.items()) hash = hash * 31 + (*this)(item);
     return hash;
   }
+};
+
+/// The items of a tuple or a list, which count against the model's memory.
+struct ChargedItems {
+  explicit ChargedItems(std::vector<Value> values) : items(std::move(values)) { update_charge(); }
+  ChargedItems(const ChargedItems&) = delete;
+  ChargedItems& operator=(const ChargedItems&) = delete;
+  ~ChargedItems() { dispose(items); }
+
+  void update_charge() { charge.resize(sizeof(ChargedItems) + items.capacity() * sizeof(Value)); }
+
+  std::vector<Value> items;
+  Charge charge;
 };
 
 struct KeyEqual {
@@ -27,8 +45,10 @@ struct KeyEqual {
 
 }  // namespace
 
-struct Tuple::Impl {
-  std::vector<Value> items;
+struct Tuple::Impl : ChargedItems {
+  Impl(std::vector<Value> values, std::shared_ptr<const TupleNames> names)
+      : ChargedItems(std::move(values)), names(std::move(names)) {}
+
   std::shared_ptr<const TupleNames> names;
 };
 
@@ -36,25 +56,27 @@ Tuple::Tuple(std::vector<Value> items, std::shared_ptr<const TupleNames> names) 
   if (names && names->fields.size() != items.size()) {
     fail("{} has the fields {}, but got {} values", unqualified(names->type), join(names->fields), items.size());
   }
-  impl_ = std::make_shared<const Impl>(Impl{std::move(items), std::move(names)});
+  impl_ = make_recycled<Impl>(std::move(items), std::move(names));
 }
 
 Tuple::Tuple(std::initializer_list<Value> items) : Tuple(std::vector<Value>(items)) {}
 const std::vector<Value>& Tuple::items() const { return impl_->items; }
 const std::shared_ptr<const TupleNames>& Tuple::names() const { return impl_->names; }
 
-struct List::Impl {
-  std::vector<Value> items;
+struct List::Impl : ChargedItems {
+  using ChargedItems::ChargedItems;
+
   uint64_t version = 0;
 };
 
-List::List() : impl_(std::make_shared<Impl>()) {}
-List::List(std::vector<Value> items) : List() { impl_->items = std::move(items); }
+List::List() : List(std::vector<Value>()) {}
+List::List(std::vector<Value> items) : impl_(make_recycled<Impl>(std::move(items))) {}
 List::List(std::initializer_list<Value> items) : List(std::vector<Value>(items)) {}
 const std::vector<Value>& List::items() const { return impl_->items; }
 const uint64_t& List::version() const { return impl_->version; }
 
 std::vector<Value>& List::edit() const {
+  impl_->update_charge();
   ++impl_->version;
   return impl_->items;
 }
@@ -63,6 +85,15 @@ struct Dict::Impl {
   std::vector<Entry> entries;
   std::unordered_map<Value, size_t, KeyHash, KeyEqual> positions;
   uint64_t version = 0;
+  Charge charge;
+
+  ~Impl() {
+    std::vector<Value> nested;
+    for (auto& [key, value] : entries) {
+      if (value.identity() != nullptr && !value.is_tensor()) nested.push_back(std::move(value));
+    }
+    dispose(nested);
+  }
 };
 
 Dict::Dict() : impl_(std::make_shared<Impl>()) {}
@@ -92,6 +123,7 @@ const Value& Dict::at(const Value& key) const {
 }
 
 void Dict::set(Value key, Value value) const {
+  impl_->charge.resize((impl_->entries.size() + 1) * 2 * sizeof(Entry));  // Its index takes about as much again.
   const auto [found, added] = impl_->positions.try_emplace(key, impl_->entries.size());
   if (added) {
     impl_->entries.emplace_back(std::move(key), std::move(value));

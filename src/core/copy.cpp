@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/context.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "core/layout.h"
@@ -75,6 +76,8 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
 }
 
 void StridedCopy::operator()(void* to, const void* from) const {
+  const ContextScope scope;
+  context().watchdog = nullptr;  // A write to a model's state must not be left half done.
   if (across_ >= 0) return transpose(static_cast<float*>(to), static_cast<const float*>(from));
   loop_.visit_in_parallel(1, [&](const int64_t* at, int64_t count) {
     convert_(static_cast<std::byte*>(to) + at[0] * to_size_, loop_.step(0),

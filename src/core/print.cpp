@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/watchdog.h"
 #include "core/format.h"
 #include "rushlight/core/object.h"
 #include "rushlight/core/value.h"
@@ -26,6 +27,7 @@ std::string show_element(const Tensor& element) {
 /// Nested brackets. An abridged dimension shows its first and last three entries.
 std::string show_elements(const Tensor& x, bool abridge) {
   constexpr int64_t kEdge = 3;
+  descend();
   if (x.dim() == 0) return show_element(x);
   std::vector<std::string> parts;
   for (int64_t i = 0; i < x.size(0); ++i) {
@@ -83,6 +85,7 @@ std::string to_string(const Value& value) {
 }
 
 std::string repr(const Value& value) {
+  descend();
   switch (value.kind()) {
     case Value::Kind::None:
       return "None";

@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/mapped_file.h"
 #include "base/memory.h"
 #include "rushlight/core/sharing.h"
 
@@ -10,11 +11,11 @@ namespace rush {
 std::shared_ptr<Storage> Storage::allocate(int64_t size) {
   std::shared_ptr<std::byte> memory = rush::allocate(size);
   std::byte* data = memory.get();
-  return std::make_shared<Storage>(data, size, std::move(memory));
+  return make_recycled<Storage>(data, size, std::move(memory));
 }
 
 std::shared_ptr<Storage> Storage::symbolic(int64_t size) {
-  auto storage = std::make_shared<Storage>(nullptr, size, nullptr);
+  auto storage = make_recycled<Storage>(nullptr, size, nullptr);
   storage->symbolic_ = true;
   return storage;
 }
@@ -34,8 +35,15 @@ bool Storage::expose() {
   return role() == Role::Exposed;
 }
 
+void Storage::drop_pages(int64_t offset, int64_t size) const {
+  if (is_weight() && writes_ == 0) rush::drop_pages(owner_, {data_ + offset, static_cast<size_t>(size)});
+}
+
 void Storage::will_write() {
   check(role() != Role::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
+  if (shared_by_streams && context().in_model) {
+    fail("the model writes to a parameter that its streams share. Give each thread a clone() in place of a stream()");
+  }
   if (WriteObserver* observer = context().observer) observer->before_write(*this);
   ++writes_;
   ++version_;

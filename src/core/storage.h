@@ -58,11 +58,16 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// Must come before each write. Throws if the storage is read-only.
   void will_write();
 
+  /// Says that these bytes won't be read soon. A weight that is still as it lies in a mapped file then takes no memory.
+  void drop_pages(int64_t offset, int64_t size) const;
+
   /// How the contents were computed, if that was from tensors that require gradients.
   std::shared_ptr<autograd::History>& history() { return history_; }
 
   /// Loaded tensors start frozen. This keeps the `requires_grad` of their file for saving, until someone sets it.
   bool saved_as_trainable = false;
+  /// Streams must not see each other, so the code of a model may not write to it.
+  std::atomic<bool> shared_by_streams = false;
 
  private:
   std::byte* data_;

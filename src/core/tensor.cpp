@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/memory.h"
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
@@ -21,7 +22,7 @@ Tensor wrap_as(Storage::Role role, void* data, TensorType type, std::shared_ptr<
   const int64_t alignment = size_of(type.dtype) / (is_complex(type.dtype) ? 2 : 1);
   check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "the memory of a {} tensor must be aligned to {} bytes",
         type, alignment);
-  return {std::make_shared<Storage>(static_cast<std::byte*>(data), size, std::move(owner), role), std::move(type)};
+  return {make_recycled<Storage>(static_cast<std::byte*>(data), size, std::move(owner), role), std::move(type)};
 }
 
 int64_t existing_dim(const Dims& sizes, int64_t dim) {
@@ -46,7 +47,7 @@ Tensor::Tensor(std::shared_ptr<Storage> storage, TensorType type, int64_t offset
         held);
   if (is_quantized(type.dtype) || type.quantization) check_quantization(type);
   const int64_t numel = type.sizes.product();
-  impl_ = std::make_shared<Impl>(Impl{std::move(storage), std::move(type), offset, numel});
+  impl_ = make_recycled<Impl>(Impl{std::move(storage), std::move(type), offset, numel});
 }
 
 Tensor Tensor::empty(const Dims& sizes, DType dtype) { return empty(TensorType::contiguous(dtype, sizes)); }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/check.h"
+#include "base/watchdog.h"
 #include "core/format.h"
 
 namespace rush {
@@ -10,7 +12,11 @@ namespace rush {
 Value::Value() = default;
 Value::Value(double number) : data_(number) {}
 Value::Value(std::complex<double> number) : data_(number) {}
-Value::Value(std::string text) : data_(std::make_shared<const std::string>(std::move(text))) {}
+Value::Value(std::string text) {
+  Charge charge(text.size());
+  const auto both = std::make_shared<std::pair<std::string, Charge>>(std::move(text), std::move(charge));
+  data_ = std::shared_ptr<const std::string>(both, &both->first);
+}
 Value::Value(Device device) : data_(std::make_shared<const Device>(std::move(device))) {}
 Value::Value(Tuple tuple) : data_(std::move(tuple)) {}
 Value::Value(List list) : data_(std::move(list)) {}
@@ -100,6 +106,7 @@ bool equal(const Value& a, const Value& b) {
     return a.is_int() && b.is_int() ? a.to_int() == b.to_int() : a.to_complex() == b.to_complex();
   }
   if (a.kind() != b.kind()) return false;
+  if (a.identity() != nullptr) descend();
   switch (a.kind()) {
     case Value::Kind::String:
       return a.string() == b.string();

@@ -20,6 +20,10 @@ namespace {
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const char c : text) {
+    if (safe.ends_with('\xc2') && (c & 0xe0) == 0x80) {  // The second set of control characters, in UTF-8.
+      safe.back() = '?';
+      continue;
+    }
     safe += c == '&'                              ? "&amp;"
             : c == '"' || c == '\\'               ? std::string{'\\', c}
             : static_cast<unsigned char>(c) < ' ' ? "?"

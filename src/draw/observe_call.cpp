@@ -98,7 +98,7 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
 
   Value call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments) override {
     Value result = module.call(arguments, method);
-    add(Kind::Module, module.type_name(), paths_[&module], arguments.values(), result);
+    add(Kind::Module, module.type_name(), paths_[&module], arguments.to_vector(), result);
     return result;
   }
 
@@ -148,7 +148,7 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
 }  // namespace
 
 Nodes observe_call(ir::Instance& model, const ir::Function& method, const Arguments& example, Stage stage) {
-  const std::vector<Value> arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
+  const Values arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
   const Rehearsal rehearsal(arguments);
   const NoGrad no_grad;
   CallObserver observer(model, stage);

@@ -1,9 +1,12 @@
 #include "interpret/interpreter.h"
 
+#include <iterator>
 #include <utility>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "base/context.h"
+#include "base/watchdog.h"
 #include "core/format.h"
 #include "core/packed.h"
 #include "module/tree.h"
@@ -15,22 +18,23 @@ namespace {
 
 using Kind = ir::Node::Kind;
 
-// TorchScript has no recursion, so real models stay far below this.
-constexpr size_t kDeepestCall = 200;
-
-std::vector<Value> read(const std::vector<ir::Register>& sources, const Registers& registers) {
-  std::vector<Value> values;
+Values read(const std::vector<ir::Register>& sources, const Registers& registers) {
+  Values values;
   values.reserve(sources.size());
   for (const ir::Register r : sources) values.push_back(registers[r]);
   return values;
 }
 
-void assign(const std::vector<ir::Register>& targets, std::vector<Value> values, Registers& registers) {
+void assign(const std::vector<ir::Register>& targets, Values values, Registers& registers) {
   check(values.size() == targets.size(), "expected {} values, but got {}", targets.size(), values.size());
   for (size_t i = 0; i < targets.size(); ++i) registers[targets[i]] = std::move(values[i]);
 }
 
-Dict make_dict(std::vector<Value> inputs) {
+std::vector<Value> as_items(Values values) {
+  return {std::make_move_iterator(values.begin()), std::make_move_iterator(values.end())};
+}
+
+Dict make_dict(Values inputs) {
   std::vector<Dict::Entry> entries;
   for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(std::move(inputs[i]), std::move(inputs[i + 1]));
   return Dict(std::move(entries));
@@ -38,9 +42,8 @@ Dict make_dict(std::vector<Value> inputs) {
 
 }  // namespace
 
-Value Interpreter::call(const ir::Function& function, std::vector<Value> arguments) {
-  check(trace_.size() < kDeepestCall, "calls are nested more than {} deep", kDeepestCall);
-  if (checkpoint && !trace_.empty()) checkpoint();
+Value Interpreter::call(const ir::Function& function, Values arguments) {
+  check_limit<Error>(&Limits::call_depth, trace_.size() + 1, "calls are nested too deeply");
   const ir::Graph& graph = function.graph();
   const bool is_method = arguments.size() > function.signature().parameters.size();
   const nn::Module* self = is_method ? nn::as_module(arguments[0]) : nullptr;
@@ -51,7 +54,8 @@ Value Interpreter::call(const ir::Function& function, std::vector<Value> argumen
   return result;
 }
 
-std::vector<Value> Interpreter::run_block(const ir::Block& block, std::vector<Value> arguments, Registers& registers) {
+Values Interpreter::run_block(const ir::Block& block, Values arguments, Registers& registers) {
+  descend();
   assign(block.parameters, std::move(arguments), registers);
   RegionRunner* const runner = runner_;
   size_t plain_until = 0;
@@ -63,6 +67,7 @@ std::vector<Value> Interpreter::run_block(const ir::Block& block, std::vector<Va
       if (i == block.nodes.size()) break;
     }
     runner_ = i < plain_until ? nullptr : runner;
+    if (block.nodes[i].kind == Kind::Operator) checkpoint();
     execute(block.nodes[i], registers);
   }
   runner_ = runner;
@@ -71,13 +76,13 @@ std::vector<Value> Interpreter::run_block(const ir::Block& block, std::vector<Va
 
 void Interpreter::execute(const ir::Node& node, Registers& registers) {
   trace_.back().node = &node;
-  std::vector<Value> inputs = read(node.inputs, registers);
+  Values inputs = read(node.inputs, registers);
   switch (node.kind) {
     case Kind::SetAttr:
       set_attr(inputs[0], node.name, std::move(inputs[1]));
       break;
     case Kind::Unpack:
-      assign(node.outputs, inputs[0].items(), registers);
+      assign(node.outputs, {inputs[0].items().begin(), inputs[0].items().end()}, registers);
       break;
     case Kind::If:
       assign(node.outputs, run_block(node.blocks[inputs[0].to_bool() ? 0 : 1], {}, registers), registers);
@@ -94,7 +99,7 @@ void Interpreter::execute(const ir::Node& node, Registers& registers) {
   for (const ir::Register r : node.releases) registers[r] = Value();
 }
 
-Value Interpreter::evaluate(const ir::Node& node, std::vector<Value> inputs) {
+Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
   switch (node.kind) {
     case Kind::Constant:
       return constant(node.constant);
@@ -109,9 +114,9 @@ Value Interpreter::evaluate(const ir::Node& node, std::vector<Value> inputs) {
     case Kind::New:
       return std::shared_ptr<Object>(std::make_shared<ir::Instance>(node.cls));
     case Kind::MakeTuple:
-      return Tuple(std::move(inputs), node.type.names);
+      return Tuple(as_items(std::move(inputs)), node.type.names);
     case Kind::MakeList:
-      return List(std::move(inputs));
+      return List(as_items(std::move(inputs)));
     case Kind::MakeDict:
       return make_dict(std::move(inputs));
     case Kind::IsInstance:
@@ -136,7 +141,7 @@ const ir::Function* Interpreter::own_method(const Value& object, std::string_vie
   return method;
 }
 
-Value Interpreter::call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node) {
+Value Interpreter::call_method(std::string_view name, Values inputs, const ir::Node& node) {
   if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
   if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, std::move(inputs), 1, node);
   const size_t positional = inputs.size() - node.keywords.size();
@@ -150,18 +155,17 @@ Value Interpreter::call_foreign(nn::Module& module, std::string_view method, con
 }
 
 /// Calls `function` with the node's inputs, of which the first `receivers` aren't in its signature.
-Value Interpreter::invoke(const ir::Function& function, std::vector<Value> inputs, size_t receivers,
-                          const ir::Node& node) {
+Value Interpreter::invoke(const ir::Function& function, Values inputs, size_t receivers, const ir::Node& node) {
   const Signature& signature = function.signature();
   if (node.keywords.empty() && inputs.size() == receivers + signature.parameters.size()) {
     return call(function, std::move(inputs));
   }
-  std::vector<const Value*> placed;
+  Placed placed;
   std::string why;
   if (!place_arguments(signature, {std::span(inputs).subspan(receivers), node.keywords}, placed, &why)) {
     fail("{}: {}", function.qualified_name(), why);
   }
-  std::vector<Value> arguments(inputs.begin(), inputs.begin() + receivers);
+  Values arguments(inputs.begin(), inputs.begin() + receivers);
   for (size_t i = 0; i < placed.size(); ++i) {
     const std::optional<Value>& fallback = signature.parameters[i].default_value;
     arguments.push_back(fallback && placed[i] == &*fallback ? constant(*fallback) : *placed[i]);
@@ -169,15 +173,15 @@ Value Interpreter::invoke(const ir::Function& function, std::vector<Value> input
   return call(function, std::move(arguments));
 }
 
-std::vector<Value> Interpreter::run_loop(const ir::Block& body, std::vector<Value> inputs, Registers& registers) {
+Values Interpreter::run_loop(const ir::Block& body, Values inputs, Registers& registers) {
   const ir::Node* loop = trace_.back().node;
   const int64_t most_trips = inputs[0].to_int();
   // A trip takes its number and gives whether to go on, both ahead of the carried values.
-  std::vector<Value> carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));
+  Values carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));
   for (int64_t trip = 0; trip < most_trips && carried[0].to_bool(); ++trip) {
     trace_.back().node = loop;
     begin_trip(trip, most_trips);
-    if (checkpoint) checkpoint();
+    checkpoint();
     carried[0] = trip;
     carried = run_block(body, std::move(carried), registers);
   }
@@ -185,9 +189,9 @@ std::vector<Value> Interpreter::run_loop(const ir::Block& body, std::vector<Valu
   return carried;
 }
 
-std::vector<Value> Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
+Values Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
   const auto leave = [&] { call_method("__exit__", {manager, Value(), Value(), Value()}, node); };
-  std::vector<Value> results;
+  Values results;
   try {
     results = run_block(node.blocks[0], {}, registers);
   } catch (const Error&) {

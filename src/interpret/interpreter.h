@@ -11,7 +11,7 @@
 namespace rush::interpret {
 
 /// The values of one call, by register.
-using Registers = std::vector<Value>;
+using Registers = Values;
 
 /// Runs stretches of a block in the interpreter's stead.
 class RegionRunner {
@@ -40,10 +40,7 @@ class Interpreter {
   virtual ~Interpreter() = default;
 
   /// Takes one argument for each parameter, after `self` if it is a method.
-  Value call(const ir::Function& function, std::vector<Value> arguments);
-
-  /// If set, it is called before each call and each trip of a loop, and may throw.
-  std::function<void()> checkpoint;
+  Value call(const ir::Function& function, Values arguments);
 
   /// The calls in progress. After an error they are left as they were.
   const Trace& trace() const { return trace_; }
@@ -65,13 +62,13 @@ class Interpreter {
   Trace trace_;
 
  private:
-  Value evaluate(const ir::Node& node, std::vector<Value> inputs);
-  Value invoke(const ir::Function& function, std::vector<Value> inputs, size_t receivers, const ir::Node& node);
+  Value evaluate(const ir::Node& node, Values inputs);
+  Value invoke(const ir::Function& function, Values inputs, size_t receivers, const ir::Node& node);
   const ir::Function* own_method(const Value& object, std::string_view name) const;
-  Value call_method(std::string_view name, std::vector<Value> inputs, const ir::Node& node);
-  std::vector<Value> run_block(const ir::Block& block, std::vector<Value> arguments, Registers& registers);
-  std::vector<Value> run_loop(const ir::Block& body, std::vector<Value> inputs, Registers& registers);
-  std::vector<Value> run_with(const ir::Node& node, const Value& manager, Registers& registers);
+  Value call_method(std::string_view name, Values inputs, const ir::Node& node);
+  Values run_block(const ir::Block& block, Values arguments, Registers& registers);
+  Values run_loop(const ir::Block& body, Values inputs, Registers& registers);
+  Values run_with(const ir::Node& node, const Value& manager, Registers& registers);
 
   const ops::OperatorTable& operators_;
   const ir::Executor* home_;

@@ -17,7 +17,7 @@ struct Site {
 };
 
 /// The calls in progress, outermost first.
-using Trace = std::vector<Site>;
+using Trace = RecycledVector<Site>;
 
 /// Such as "ResNet.forward (resnet.py:41)".
 std::string describe(const Site& site);

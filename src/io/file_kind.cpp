@@ -42,6 +42,8 @@ Verdict judge(std::string_view file) {
   constexpr std::string_view kSaveAgain = "Save the PyTorch model with torch.jit.save or torch.export.save";
   constexpr std::string_view kUnpack = "Unpack it first";
   switch (kind_of(file)) {
+    case FileKind::Zip:
+      return {"a zip archive, as workbooks are too", "Unpack it, or save the sheet as CSV"};
     case FileKind::Npy:
       return {"a NumPy array", "Pass it to a model as an input"};
     case FileKind::Safetensors:

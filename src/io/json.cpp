@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>  // Slow to compile, so only this file includes it.
 #include <vector>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
-#include "io/bounds.h"
 
 namespace rush::io {
 namespace {
@@ -42,6 +42,7 @@ class ValueBuilder {
 
  private:
   bool add(Value value) {
+    check_limit(&Limits::values, ++count_, "its JSON has too many values");
     if (open_.empty()) {
       result_ = std::move(value);
     } else if (open_.back().is_list()) {
@@ -52,7 +53,7 @@ class ValueBuilder {
     return true;
   }
   bool open(const Value& container) {
-    check<FileError>(open_.size() < kMaxNesting, "{} is nested more than {} deep", what_, kMaxNesting);
+    check_limit(&Limits::nesting, open_.size() + 1, "its JSON is nested too deeply");
     add(container);
     open_.push_back(container);
     return true;
@@ -64,12 +65,13 @@ class ValueBuilder {
 
   std::string_view what_;
   std::vector<Value> open_;
+  int64_t count_ = 0;
   Value key_;
   Value result_;
 };
 
 std::string json_of(const Value& value, int depth) {
-  check<UnsupportedError>(depth < kMaxNesting, "it is nested more than {} deep", kMaxNesting);
+  check_limit<UnsupportedError>(&Limits::nesting, depth + 1, "it is nested too deeply");
   if (value.is_none()) return "null";
   if (value.is_bool()) return value.to_bool() ? "true" : "false";
   if (value.is_int() || (value.is_float() && std::isfinite(value.to_float()))) return repr(value);

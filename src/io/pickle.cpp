@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/budget.h"
 #include "core/packed.h"
 #include "core/quantization.h"
-#include "io/bounds.h"
 #include "io/pickle_globals.h"
 #include "io/pickle_opcodes.h"
 #include "io/quantized_state.h"
@@ -37,7 +37,11 @@ class Unpickler {
       : input_(input), storages_(storages), classes_(classes) {}
 
   Value run() {
-    for (Op op; (op = input_.read<Op>()) != Op::Stop;) step(op);
+    for (Op op; (op = input_.read<Op>()) != Op::Stop;) {
+      step(op);
+      const size_t most = std::max({items_.size(), stack_.size(), marks_.size(), memo_.size()});
+      check_limit(&Limits::values, most, "its pickle has too many values");
+    }
     return top().value;
   }
 
@@ -131,11 +135,10 @@ class Unpickler {
       part->sealed = true;
       whole.depth = std::max(whole.depth, part->depth + 1);
       whole.unfolded += part->unfolded;
-      check<FileError>(whole.unfolded <= kMaxUnfoldedValues, "its pickle unfolds to more than {} values",
-                       kMaxUnfoldedValues);
+      check_limit(&Limits::values, whole.unfolded, "its pickle unfolds to too many values");
     }
     check<UnsupportedError>(!whole.sealed, "its pickle has a container that holds itself");
-    check<FileError>(whole.depth <= kMaxNesting, "its pickle is nested more than {} deep", kMaxNesting);
+    check_limit(&Limits::nesting, whole.depth, "its pickle is nested too deeply");
     return whole.value;
   }
 

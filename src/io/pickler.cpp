@@ -5,12 +5,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/budget.h"
 #include "core/format.h"
 #include "core/packed.h"
 #include "core/storage.h"
 #include "core/value_types.h"
 #include "io/binary.h"
-#include "io/bounds.h"
 #include "io/pickle_globals.h"
 #include "io/pickle_opcodes.h"
 #include "io/quantized_state.h"
@@ -52,8 +52,8 @@ class Pickler {
     if (const auto known = memo_.find(value.identity()); known != memo_.end()) {
       return emit(Op::LongBinGet, known->second);
     }
-    check<UnsupportedError>(++depth_ < kMaxNesting / 4, "it holds itself, or is nested more than {} deep",
-                            kMaxNesting / 4);
+    check<UnsupportedError>(++depth_ < limits().nesting / 4, "it holds itself, or is nested more than {} deep",
+                            limits().nesting / 4);
     if (value.is_tensor()) {
       tensor(value.tensor());
     } else if (is_packed(value)) {

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "base/budget.h"
 #include "base/check.h"
+#include "io/csv.h"
 #include "io/elements.h"
 #include "io/file_kind.h"
 #include "io/npy.h"
@@ -68,10 +70,21 @@ auto writer_for(std::string_view path) {
 
 }  // namespace
 
-NamedTensors load_tensors(const std::string& path) {
+NamedTensors load_tensors(const std::string& path, const Limits& limits) {
+  const LimitScope scope(limits);
   NamedTensors tensors;
   io::reading_file(path, [&] { tensors = read_tensors(map_file(path)); });
   return tensors;
+}
+
+Tensor load_csv(const std::string& path, DType dtype) {
+  Tensor table;
+  io::reading_file(path, [&] {
+    const Bytes file = map_file(path);
+    if (io::kind_of(file.view()) != io::FileKind::Other) io::refuse_file(file.view(), "a table in text");
+    table = io::read_csv(file.view(), dtype);
+  });
+  return table;
 }
 
 void save_tensors(const std::string& path, const NamedTensors& tensors) try {

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "core/format.h"
-#include "io/bounds.h"
 #include "io/elements.h"
 
 namespace rush::io {
@@ -80,13 +79,7 @@ std::vector<std::string> TorchArchive::list(std::string_view folder) const {
   return names;
 }
 
-Bytes TorchArchive::read(std::string_view record) const {
-  const Entry& entry = at(record);
-  check<FileError>(entry.size <= std::max(entry.packed_size, kMaxInflatedRecord),
-                   "its record {} would inflate to {} bytes, past the limit of {}", record, entry.size,
-                   kMaxInflatedRecord);
-  return zip_.read(entry);
-}
+Bytes TorchArchive::read(std::string_view record) const { return zip_.read(at(record)); }
 
 std::map<std::string, std::string> TorchArchive::read_all(const std::string& folder) const {
   std::map<std::string, std::string> records;

@@ -18,6 +18,9 @@ class TorchArchive {
   /// Throws a FileError that names `wanted`, such as "a model", for a zip archive that isn't PyTorch's.
   TorchArchive(Bytes file, std::string_view wanted);
 
+  /// Tests the checksums that `map` doesn't. Call it before anything is mapped.
+  void verify() const { zip_.verify(); }
+
   bool has(std::string_view record) const { return find(record) != nullptr; }
   /// The names of the records in `folder` and below it, without `folder`, which ends in a slash.
   std::vector<std::string> list(std::string_view folder) const;

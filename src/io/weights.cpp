@@ -1,5 +1,6 @@
 #include "rushlight/io/weights.h"
 
+#include "base/budget.h"
 #include "io/checkpoint.h"
 #include "io/file_kind.h"
 #include "io/safetensors.h"
@@ -10,12 +11,13 @@ namespace {
 
 constexpr std::string_view kWanted = "a checkpoint";
 
-Value read_weights(const Bytes& file) {
+Value read_weights(const Bytes& file, bool verify_checksums) {
   switch (io::kind_of(file.view())) {
     case io::FileKind::Zip: {
       const io::TorchArchive archive(file, kWanted);
       check<FileError>(archive.has("data.pkl") && !archive.has("constants.pkl"),
                        "it holds a model, not {}. Open it with load(), and ask that for its parameters", kWanted);
+      if (verify_checksums) archive.verify();
       return io::read_checkpoint(archive);
     }
     case io::FileKind::LegacyCheckpoint:
@@ -42,9 +44,10 @@ NamedTensors as_named_tensors(const Value& weights) {
 
 }  // namespace
 
-Value load_weights(const std::string& path) {
+Value load_weights(const std::string& path, const Limits& limits, bool verify_checksums) {
+  const LimitScope scope(limits);
   Value weights;
-  io::reading_file(path, [&] { weights = read_weights(map_file(path)); });
+  io::reading_file(path, [&] { weights = read_weights(map_file(path), verify_checksums); });
   return weights;
 }
 

@@ -1,11 +1,15 @@
 #include "io/zip_reader.h"
 
+#include <zlib.h>
 #include <algorithm>
 #include <limits>
 #include <memory>
 
+#include "base/budget.h"
+#include "base/parallel.h"
 #include "io/binary.h"
 #include "io/zip_format.h"
+#include "kernels/checksum.h"
 
 namespace rush::io {
 namespace {
@@ -18,6 +22,14 @@ void expect_signature(Cursor& cursor, std::string_view signature, std::string_vi
   const uint64_t offset = cursor.position();
   check<FileError>(cursor.take(signature.size()) == signature, "{} is damaged: there is no header at offset {}", what,
                    offset);
+}
+
+// PyTorch writes this when it is told to leave checksums out.
+constexpr uint32_t kNoChecksum = 0;
+
+void expect_checksum(const Entry& entry, uint32_t checksum) {
+  check<FileError>(checksum == entry.checksum, "{} is damaged: its checksum is {:08x}, but should be {:08x}",
+                   entry.name, checksum, entry.checksum);
 }
 
 struct Directory {
@@ -105,15 +117,22 @@ ZipReader::ZipReader(Bytes file) : file_(std::move(file)) {
   Cursor cursor(file_.view(), kDirectory);
   cursor.skip(directory.offset);
   uint64_t unclaimed = file_.size();
+  int64_t inflated = 0;
   for (uint64_t i = 0; i < directory.count; ++i) {
     const Entry entry = read_entry(cursor);
     // Entries that overlap could inflate one small stream any number of times.
     check<FileError>(entry.packed_size <= unclaimed, "{} is damaged: with {}, its entries outgrow the file's {} bytes",
                      kDirectory, entry.name, file_.size());
     unclaimed -= entry.packed_size;
+    inflated += std::min<uint64_t>(entry.method == zip::kStored ? 0 : entry.size, INT64_MAX - inflated);
     if (entry.name.ends_with('/')) continue;
     check<FileError>(positions_.emplace(entry.name, entries_.size()).second, "the archive holds {} twice", entry.name);
     entries_.push_back(entry);
+  }
+  // Weights hardly compress, so a share in proportion to the file covers a real model of any size.
+  if (inflated - 4 * file_.size() > limits().inflated_bytes) {
+    fail<FileError>("its {} bytes would inflate to {}, past {}", file_.size(), inflated,
+                    describe(&Limits::inflated_bytes));
   }
 }
 
@@ -140,13 +159,24 @@ Bytes ZipReader::packed(const Entry& entry) const {
 
 Bytes ZipReader::read(const Entry& entry) const {
   Bytes contents = entry.method == zip::kStored ? packed(entry) : inflate(entry, packed(entry));
-  // PyTorch writes 0 when it is told to leave checksums out.
-  if (entry.checksum != 0) {
-    const uint32_t checksum = zip::checksum(contents.view());
-    check<FileError>(checksum == entry.checksum, "{} is damaged: its checksum is {:08x}, but should be {:08x}",
-                     entry.name, checksum, entry.checksum);
-  }
+  if (entry.checksum != kNoChecksum) expect_checksum(entry, kernels::crc32(contents.view()));
   return contents;
+}
+
+void ZipReader::verify() const {
+  constexpr int64_t kPiece = 4 << 20;
+  parallel_tasks(entries_.size(), [&](int64_t index, int) {
+    const Entry& entry = entries_[index];
+    if (entry.method != zip::kStored || entry.checksum == kNoChecksum) return;
+    const Bytes contents = packed(entry);
+    uint32_t checksum = 0;
+    for (int64_t at = 0; at < contents.size(); at += kPiece) {
+      const std::string_view piece = contents.view().substr(at, kPiece);
+      checksum = kernels::crc32(piece, checksum);
+      drop_pages(file_.owner(), {contents.data() + at, piece.size()});
+    }
+    expect_checksum(entry, checksum);
+  });
 }
 
 Bytes ZipReader::map(const Entry& entry) const { return entry.method == zip::kStored ? packed(entry) : read(entry); }

@@ -34,6 +34,10 @@ class ZipReader {
   /// The same without the test for a stored entry, so that none of its pages is touched.
   Bytes map(const Entry& entry) const;
 
+  /// Tests the checksums that `map` doesn't, and keeps no page of a mapped file in memory for it. So nothing may have
+  /// been written to those pages.
+  void verify() const;
+
  private:
   Bytes packed(const Entry& entry) const;
 

@@ -2,6 +2,7 @@
 
 #include "io/binary.h"
 #include "io/zip_format.h"
+#include "kernels/checksum.h"
 
 namespace rush::io {
 namespace {
@@ -21,7 +22,7 @@ void ZipWriter::add(std::string_view name, std::initializer_list<std::string_vie
   uint32_t checksum = 0;
   for (const std::string_view part : parts) {
     size += part.size();
-    checksum = zip::checksum(part, checksum);
+    checksum = kernels::crc32(part, checksum);
   }
   const std::string common = pack(kVersion, kUtf8Names, zip::kStored, kTimestamp, checksum, zip::kOverflow,
                                   zip::kOverflow, static_cast<uint16_t>(name.size()));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "core/disposal.h"
 #include "ir/class.h"
 #include "rushlight/module/module.h"
 
@@ -40,6 +41,8 @@ nn::Arity arity_of(const Function& method);
 class Instance final : public nn::Module {
  public:
   explicit Instance(std::shared_ptr<const Class> cls);
+  Instance(const Instance&) = default;
+  ~Instance() override { dispose(slots_); }
 
   /// The instance that `value` holds. Throws if it holds anything else.
   static Instance& of(const Value& value);

@@ -1,13 +1,15 @@
 #include "jit/engine.h"
 
 #include <algorithm>
-#include <chrono>
+#include <new>
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/watchdog.h"
 #include "core/conform.h"
 #include "core/format.h"
 #include "jit/missing_operators.h"
+#include "jit/rehearsal.h"
 #include "ops/taping.h"
 #include "runtime/runner.h"
 
@@ -25,43 +27,20 @@ ops::Operator define_custom(const CustomOperator& custom) {
   return op;
 }
 
-/// Ends a call that runs too long. Its clock starts with its first check, so a call that is one plan never reads it.
-class Watchdog {
- public:
-  Watchdog(double timeout, const std::function<void()>& check_interrupt)
-      : timeout_(timeout), check_interrupt_(check_interrupt) {}
-
-  void operator()() {
-    constexpr double kInterval = 0.05;
-    const Clock::time_point now = Clock::now();
-    if (!start_) start_ = now;
-    const double spent = std::chrono::duration<double>(now - *start_).count();
-    check(timeout_ == 0 || spent < timeout_, "the call ran past its timeout of {:g} s", timeout_);
-    if (!check_interrupt_ || spent < asked_at_ + kInterval) return;
-    asked_at_ = spent;
-    check_interrupt_();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  double timeout_;
-  const std::function<void()>& check_interrupt_;
-  std::optional<Clock::time_point> start_;
-  double asked_at_ = 0;
-};
-
 }  // namespace
 
 Engine::Engine(const LoadOptions& options)
     : compile_(options.compile),
       winograd_(options.winograd),
       default_dtype_(options.default_dtype),
+      realtime_(options.realtime),
       timeout_(options.timeout),
       check_interrupt_(options.check_interrupt),
+      budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
       operators_(&ops::OperatorTable::builtin()),
       pool_(options.threads == 0 ? available_cores() : options.threads),
-      plans_(operators_, this) {
+      plans_(operators_, this, /*drops_pages=*/!options.realtime) {
+  check(compile_ || !realtime_, "a real-time model must be compiled");
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
   check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
@@ -69,7 +48,9 @@ Engine::Engine(const LoadOptions& options)
 
 ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
   const auto engine = std::make_shared<Engine>(options);
-  engine->file_ = source([&](const ir::Function& function, std::vector<Value> arguments) {
+  const ContextScope scope;
+  context().budget = engine->budget_.get();
+  engine->file_ = source([&](const ir::Function& function, Values arguments) {
     interpret::Interpreter interpreter(engine->operators_, engine.get());
     return engine->run(interpreter, function, std::move(arguments));
   });
@@ -94,7 +75,7 @@ Value Engine::call(ir::Instance& self, std::string_view method, const Arguments&
   const std::shared_ptr<const ir::Class> cls = self.cls();
   const ir::Function& function = method_named(self, method == "__call__" ? "forward" : method);
   const Value module = std::shared_ptr<Object>(self.shared_from_this());
-  std::vector<Value> given = conform_arguments(module, function.signature(), arguments);
+  Values given = conform_arguments(module, function.signature(), arguments);
   if (method != "__call__" || (cls->pre_hooks.empty() && cls->hooks.empty())) return run(function, std::move(given));
 
   // The hooks that were saved with the model. A parent's code runs those of its children itself.
@@ -115,31 +96,40 @@ const ir::Function& Engine::adopt(std::shared_ptr<const ir::Function> function) 
   return *adopted_.emplace_back(std::move(function));
 }
 
-Value Engine::run(const ir::Function& function, std::vector<Value> arguments) {
+Value Engine::run(const ir::Function& function, Values arguments, const Value* outputs) {
   std::optional<runtime::Runner> runner;
-  if (compile_) runner.emplace(plans_);
+  if (compile_) {
+    runner.emplace(plans_);
+    runner->may_plan = !realtime_ || Rehearsal::is_under_way();
+    if (outputs != nullptr) runner->offer = {&function.graph().body, outputs};
+  }
   interpret::Interpreter interpreter(operators_, this, runner ? &*runner : nullptr);
   return run(interpreter, function, std::move(arguments));
 }
 
-Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, std::vector<Value> arguments) {
+Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments) {
   const ContextScope scope;
+  Watchdog watchdog(timeout_, check_interrupt_, context().watchdog);
   context() = {.pool = &pool_,
                .observer = context().observer,
+               .budget = budget_.get(),
+               .watchdog = watchdog.is_needed() ? &watchdog : nullptr,
                .default_dtype = default_dtype_,
                .grad_enabled = context().grad_enabled,
+               .in_model = true,
                .winograd = winograd_};
-  Watchdog watchdog(timeout_, check_interrupt_);
-  interpreter.checkpoint = timeout_ > 0 || check_interrupt_ ? std::function<void()>(std::ref(watchdog)) : nullptr;
   const Value self = arguments.empty() ? Value() : arguments[0];  // It must outlive the explanation of an error.
   try {
     return interpreter.call(function, std::move(arguments));
   } catch (Error& error) {
+    context().watchdog = nullptr;
     const nn::Module* root = nn::as_module(self);
     if (root_class_.empty() || root == nullptr) throw;
     interpret::explain(error, *root, interpreter.trace());
     list_missing_operators(error, *root, interpreter.trace());
     throw;
+  } catch (const std::bad_alloc&) {
+    fail("out of memory");
   }
 }
 

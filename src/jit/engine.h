@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "archive/model_file.h"
+#include "base/budget.h"
 #include "base/function_ref.h"
 #include "base/thread_pool.h"
 #include "interpret/interpreter.h"
@@ -35,10 +36,11 @@ class Engine final : public ir::Executor {
   Value call(ir::Instance& self, std::string_view method, const Arguments& arguments) override;
   const ir::Function& adopt(std::shared_ptr<const ir::Function> function) override;
 
-  /// Calls a function with one argument for each parameter, after `self`.
-  Value run(const ir::Function& function, std::vector<Value> arguments);
+  /// Calls a function with one argument for each parameter, after `self`. It may compute its result in the tensors of
+  /// `outputs`.
+  Value run(const ir::Function& function, Values arguments, const Value* outputs = nullptr);
   /// The same, in an interpreter of the caller's.
-  Value run(interpret::Interpreter& interpreter, const ir::Function& function, std::vector<Value> arguments);
+  Value run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments);
 
  private:
   void list_missing_operators(Error& error, const nn::Module& root, const interpret::Trace& trace) const;
@@ -46,8 +48,10 @@ class Engine final : public ir::Executor {
   bool compile_;
   bool winograd_;
   DType default_dtype_;
+  bool realtime_;
   double timeout_;
   std::function<void()> check_interrupt_;
+  std::shared_ptr<Budget> budget_;
   ops::OperatorTable operators_;
   ThreadPool pool_;
   archive::ModelFile file_;

@@ -2,6 +2,7 @@
 #include "jit/engine.h"
 #include "jit/profiler.h"
 #include "jit/rehearsal.h"
+#include "runtime/supplied_outputs.h"
 
 namespace rush {
 
@@ -12,8 +13,17 @@ const Signature& Method::signature() const { return function_->signature(); }
 
 Value Method::call(const Arguments& arguments) const { return self_->call(arguments, signature().name); }
 
+void Method::call_into(const Value& outputs, const Arguments& arguments) const {
+  Engine& engine = Engine::of(*self_);
+  if (self_->has_hooks() || context().tracer != nullptr) return runtime::deliver(call(arguments), outputs);
+  if (engine.retyper) engine.retyper->before_calling(*self_, signature().name, arguments);
+  const ir::Function& function = method_named(*self_, signature().name);
+  Values given = conform_arguments(std::shared_ptr<Object>(self_), function.signature(), arguments);
+  runtime::deliver(engine.run(function, std::move(given), &outputs), outputs);
+}
+
 void Method::compile(const Arguments& example) const {
-  const std::vector<Value> arguments = conform_arguments(std::shared_ptr<Object>(self_), signature(), example);
+  const Values arguments = conform_arguments(std::shared_ptr<Object>(self_), signature(), example);
   Engine& engine = Engine::of(*self_);
   const ir::Function& function = method_named(*self_, signature().name);
   if (engine.plans() == nullptr) return;

@@ -91,7 +91,7 @@ bool same_steps(const Profile& a, const Profile& b) {
 
 }  // namespace
 
-Profile profile_call(Engine& engine, const ir::Function& function, const std::vector<Value>& arguments, int calls) {
+Profile profile_call(Engine& engine, const ir::Function& function, const Values& arguments, int calls) {
   check(calls > 0, "a profile needs at least one call, but {} were asked for", calls);
   Rehearsal rehearsal(arguments);
   Profile best;

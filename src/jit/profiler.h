@@ -8,6 +8,6 @@
 namespace rush {
 
 /// Rehearses a call `calls` times, and reports each step's best time.
-Profile profile_call(Engine& engine, const ir::Function& function, const std::vector<Value>& arguments, int calls);
+Profile profile_call(Engine& engine, const ir::Function& function, const Values& arguments, int calls);
 
 }  // namespace rush

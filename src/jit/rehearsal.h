@@ -19,6 +19,8 @@ class Rehearsal final : WriteObserver {
   Rehearsal(const Rehearsal&) = delete;
   Rehearsal& operator=(const Rehearsal&) = delete;
 
+  static bool is_under_way() { return context().observer != nullptr; }
+
   /// Whether any attribute now holds something else than it did.
   bool has_assignments() const;
   /// Puts everything back now.

@@ -84,7 +84,7 @@ class StandIns {
     check<UnsupportedError>(call.has_value(),
                             "{} is hand-written, so saving traces it. Call it once first, or trace it yourself",
                             module.type_name());
-    const Value given = tracing::map_leaves(List(call->values()), [](const Value& leaf, const std::string&) {
+    const Value given = tracing::map_leaves(List(call->to_vector()), [](const Value& leaf, const std::string&) {
       return leaf.is_tensor() ? zeros(leaf.tensor().sizes(), leaf.tensor().dtype()) : leaf;
     });
     Arguments example(std::vector(given.items().begin(), given.items().end() - call->keywords().size()));
@@ -122,7 +122,7 @@ class StandIns {
   std::deque<ir::Function> forms_;
 };
 
-Value run_for_saving(const ir::Function& function, std::vector<Value> arguments) {
+Value run_for_saving(const ir::Function& function, Values arguments) {
   const std::shared_ptr<ir::Executor>& executor = ir::Instance::of(arguments[0]).executor;
   if (executor) return Engine::of(ir::Instance::of(arguments[0])).run(function, std::move(arguments));
   return interpret::Interpreter(ops::OperatorTable::builtin()).call(function, std::move(arguments));

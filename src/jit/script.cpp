@@ -56,11 +56,12 @@ class Script final : public ir::Retyper {
   }
 
   void before_calling(ir::Instance& self, std::string_view method, const Arguments& arguments) override {
-    const Entity* entity = compiled_.open_methods.empty() ? nullptr : entity_of(self);
+    if (compiled_.open_methods.empty()) return;
+    const Entity* entity = entity_of(self);
     const staged::AttributeKey key{entity != nullptr ? entity->items[0] : nullptr, method};
     if (!compiled_.open_methods.contains(key)) return;
     const Signature& signature = method_named(self, method).signature();
-    const std::vector<Value> values = bind_arguments(signature, arguments);
+    const Values values = bind_arguments(signature, arguments);
     const Dict named;
     bool fits = examples_.contains(key);
     for (size_t i = 0; i < values.size(); ++i) {

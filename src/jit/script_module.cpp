@@ -6,7 +6,9 @@
 namespace rush {
 
 ScriptModule load(const std::string& path, const LoadOptions& options) {
-  return Engine::make_module([&](const archive::Invoke& invoke) { return archive::read_model(path, invoke); }, options);
+  const archive::Reading how{.verify_checksums = options.verify_checksums, .touch_pages = options.realtime};
+  const auto read = [&](const archive::Invoke& invoke) { return archive::read_model(path, invoke, how); };
+  return Engine::make_module(read, options);
 }
 
 std::optional<ScriptModule> ScriptModule::of(const nn::Ref<>& module) {

@@ -1,6 +1,8 @@
 // Depthwise convolution, with channels in the lanes. A tile is a few neighbouring pixels of one output line, so each
 // input vector is loaded once for all the taps of a line that use it.
 
+#include "kernels/depthwise.h"
+
 #include <algorithm>
 
 #include "base/integers.h"
@@ -31,11 +33,16 @@ struct Line {
   const float* weights;  ///< and its row of taps.
   int64_t rows;
   int64_t row_step;
+  int64_t wrap_row;  ///< The rows from this one on lie `wrap_size` earlier.
+  int64_t wrap_size;
   int64_t channels;
+  int64_t y_stride;
   Window width;
   Finisher finisher;
   int64_t offset;  ///< Of the line in the output.
   bool prefetches;
+
+  int64_t row_offset(int64_t row) const { return row * row_step - (row >= wrap_row ? wrap_size : 0); }
 };
 
 using Sums = Vector[kTilePixels][1];
@@ -49,7 +56,7 @@ HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t chann
   for (auto& sum : sums) sum[0] = zeros();
   const float* weights = line.weights + channel;
   for (int64_t row = 0; row < line.rows; ++row) {
-    const float* x = line.x + row * line.row_step + channel;
+    const float* x = line.x + line.row_offset(row) + channel;
     for (int64_t tap = 0; tap < width.taps; ++tap) {
       const Vector weight = lanes.load(weights + (row * width.taps + tap) * line.channels);
       int64_t column = pixel * width.stride - width.padding + tap * width.dilation;
@@ -62,8 +69,8 @@ HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t chann
       }
     }
   }
-  const int64_t offset = line.offset + pixel * line.channels + channel;
-  line.finisher.store(sums, {offset, line.channels, channel, width.output - pixel}, lanes);
+  const int64_t offset = line.offset + pixel * line.y_stride + channel;
+  line.finisher.store(sums, {offset, line.y_stride, channel, width.output - pixel}, lanes);
 }
 
 HWY_NOINLINE void convolve_any_tiles(const Line& line, int64_t pixel, int64_t first_channel) {
@@ -106,7 +113,7 @@ struct RegularTile {
     const int64_t channels = line.channels;
     const int64_t rows = line.rows;
     const int64_t row_step = line.row_step;
-    const int64_t offset = line.offset + pixel * channels;
+    const int64_t offset = line.offset + pixel * line.y_stride;
     const float* x = line.x + (kMargin - begin) * channels;
     const float* weights = line.weights;
     int64_t channel = 0;
@@ -123,9 +130,9 @@ struct RegularTile {
       RUSHLIGHT_UNROLL
       for (auto& sum : sums) sum[0] = zeros();
       for (int64_t row = 0; row < rows; ++row) {
-        add_row(x + row * row_step + channel, weights + row * Taps * channels + channel, channels, sums);
+        add_row(x + line.row_offset(row) + channel, weights + row * Taps * channels + channel, channels, sums);
       }
-      line.finisher.store(sums, {offset + channel, channels, channel, kTilePixels}, Whole());
+      line.finisher.store(sums, {offset + channel, line.y_stride, channel, kTilePixels}, Whole());
     }
     return channel;
   }
@@ -151,6 +158,18 @@ TileKernel choose_regular_kernel(const Window& width) {
   return nullptr;
 }
 
+void add_pixels(const float* y, int64_t pixels, int64_t stride, int64_t channels, float* sums) {
+  for_each_vector(channels, [&](int64_t channel, auto lanes) {
+    Vector even = zeros();
+    Vector odd = pixels % 2 == 0 ? zeros() : lanes.load(y + (pixels - 1) * stride + channel);
+    for (int64_t pixel = 1; pixel < pixels; pixel += 2) {
+      even = even + lanes.load(y + (pixel - 1) * stride + channel);
+      odd = odd + lanes.load(y + pixel * stride + channel);
+    }
+    lanes.store(lanes.load(sums + channel) + (even + odd), sums + channel);
+  });
+}
+
 void convolve_line(const Line& line, TileKernel regular) {
   const int64_t pixels = line.width.output;
   // The last tile moves back to be a full one, and computes some pixels a second time.
@@ -159,38 +178,38 @@ void convolve_line(const Line& line, TileKernel regular) {
     const int64_t pixel = std::min(next, last);
     const int64_t done = regular != nullptr ? regular(line, pixel) : 0;
     if (done < line.channels) convolve_any_tiles(line, pixel, done);
-    line.finisher.activate(line.offset + pixel * line.channels, std::min<int64_t>(kTilePixels, pixels - pixel),
-                           line.channels, line.channels);
+    line.finisher.activate(line.offset + pixel * line.y_stride, std::min<int64_t>(kTilePixels, pixels - pixel),
+                           line.channels, line.y_stride);
   }
 }
 
 }  // namespace
 
-/// Computes the output lines from `begin` to `end`, which are counted across the batch.
-void convolve_depthwise(const ConvolutionShape& shape, int64_t begin, int64_t end, const float* x, const float* weights,
-                        float* y, const Epilogue& epilogue) {
+void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
   const Window& height = shape.height;
   const int64_t channels = shape.groups;
   const int64_t line_size = shape.width.input * channels;
   const TileKernel regular = choose_regular_kernel(shape.width);
-  for (int64_t index = begin; index < end; ++index) {
-    const int64_t top = index % height.output * height.stride - height.padding;
+  for (int64_t index = band.lines.begin; index < band.lines.end; ++index) {
+    const int64_t top = index * height.stride - height.padding;
     const int64_t first_tap = ceil_div(std::max<int64_t>(-top, 0), height.dilation);
     const int64_t end_tap = std::min(ceil_div(std::max<int64_t>(height.input - top, 0), height.dilation), height.taps);
-    Line line{x,
-              weights,
-              end_tap - first_tap,
-              height.dilation * line_size,
-              channels,
-              shape.width,
-              {epilogue, y},
-              index * shape.width.output * channels,
-              height.input * line_size > kCachedImageSize};
-    if (line.rows > 0) {
-      line.x += (index / height.output * height.input + top + first_tap * height.dilation) * line_size;
-      line.weights += first_tap * shape.width.taps * channels;
-    }
+    const int64_t rows = end_tap - first_tap;
+    const int64_t first_line = rows > 0 ? (top + first_tap * height.dilation) % band.held_lines : 0;
+    const Line line{band.x + first_line * line_size,
+                    band.weights + (rows > 0 ? first_tap * shape.width.taps * channels : 0),
+                    rows,
+                    height.dilation * line_size,
+                    band.held_lines - first_line,
+                    band.held_lines * line_size,
+                    channels,
+                    band.y_stride,
+                    shape.width,
+                    {band.epilogue, band.y},
+                    (index - band.lines.begin) * shape.width.output * band.y_stride,
+                    band.held_lines * line_size > kCachedImageSize};
     convolve_line(line, regular);
+    if (band.sums != nullptr) add_pixels(band.y + line.offset, shape.width.output, band.y_stride, channels, band.sums);
   }
 }
 
@@ -200,7 +219,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace rush::kernels {
 
-HWY_EXPORT(convolve_depthwise);
+HWY_EXPORT(convolve_band);
+
+void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
+  HWY_DYNAMIC_DISPATCH(convolve_band)(shape, band);
+}
 
 namespace {
 
@@ -219,8 +242,15 @@ class DepthwiseConvolution final : public Convolution {
 
   void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float*) const override {
     const int64_t cost = shape_.width.output * shape_.groups * ceil_div(taps_, 4);
-    parallel_for(shape_.batch * shape_.height.output, cost, [&](int64_t begin, int64_t end) {
-      HWY_DYNAMIC_DISPATCH(convolve_depthwise)(shape_, begin, end, x, packed, y, epilogue);
+    const int64_t channels = shape_.groups;
+    const int64_t height = shape_.height.output;
+    parallel_for(shape_.batch * height, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t image = begin / height; image * height < end; ++image) {
+        const Range lines{std::max<int64_t>(begin - image * height, 0), std::min(end - image * height, height)};
+        const int64_t offset = (image * height + lines.begin) * shape_.width.output * channels;
+        convolve_band(shape_, {lines, x + image * shape_.height.input * shape_.width.input * channels,
+                               shape_.height.input, packed, y + offset, channels, epilogue.from(0, offset)});
+      }
     });
   }
 

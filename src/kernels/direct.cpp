@@ -131,9 +131,7 @@ class DirectConvolution final : public Convolution {
     product.a.values += group * (channels_ / groups_);
     product.packed_b += group * packed_matrix_size(group_.k, group_.n);
     product.c += group * group_.n;
-    for (const float** values : {&product.epilogue.scale, &product.epilogue.bias, &product.epilogue.residual}) {
-      if (*values != nullptr) *values += group * group_.n;
-    }
+    product.epilogue = product.epilogue.from(group * group_.n, group * group_.n);
     return product;
   }
 

@@ -11,6 +11,12 @@ struct Epilogue {
   const float* bias = nullptr;      ///< Likewise.
   const float* residual = nullptr;  ///< Laid out like the output.
   Activation activation;
+
+  /// The same for a part of the output, which begins in `column` and at `offset`.
+  Epilogue from(int64_t column, int64_t offset) const {
+    const auto moved = [](const float* values, int64_t by) { return values != nullptr ? values + by : nullptr; };
+    return {moved(scale, column), moved(bias, column), moved(residual, offset), activation};
+  }
 };
 
 }  // namespace rush::kernels

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/integers.h"
+#include "base/watchdog.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -119,6 +120,7 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
 
 void multiply(const Product& product, Range rows, Range columns) {
   if (rows.size() == 0 || columns.size() == 0) return;
+  constexpr int64_t kWorthWatching = 1 << 18;
   const int64_t k = std::min(product.shape.k, product.depth_limit);
   // Partial sums wait in C, which they can't do if C still holds the residual.
   const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
@@ -127,6 +129,7 @@ void multiply(const Product& product, Range rows, Range columns) {
   const int64_t width = rows.size() <= kTileRows ? columns.size() : block_width(columns.size(), depth);
 
   for (int64_t column = columns.begin; column < columns.end; column += width) {
+    if (rows.size() * k >= kWorthWatching) checkpoint();
     const Range across{column, std::min(column + width, columns.end)};
     Range down{0, depth};
     for (; down.end < k; down = {down.end, std::min(down.end + depth, k)}) {

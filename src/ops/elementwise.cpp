@@ -107,6 +107,7 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   }
 
   RowLoop kernel{StridedLoop(sizes, std::move(strides)), {}, std::move(function), false};
+  kernel.arrays.reserve(declared.size());
   for (size_t a = 0; a < declared.size(); ++a) {
     const int64_t stride = kernel.loop.step(a);
     const DType wanted = a == 0 ? kernel.function.result : computed;

@@ -18,6 +18,7 @@ int64_t bytes_of(const TensorType& type) { return checked_mul(extent(type), size
 }  // namespace
 
 Operand Step::add(Slot slot) {
+  if (slots_.empty()) slots_.reserve(3);  // Two inputs and a result.
   slots_.push_back(std::move(slot));
   return {static_cast<int>(slots_.size() - 1)};
 }

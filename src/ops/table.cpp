@@ -46,7 +46,7 @@ std::optional<Value> convert(const Value& value, const Type& type, int list_size
 }
 
 bool bind(const Signature& signature, CallArguments arguments, bool exact, std::vector<Value>& bound) {
-  std::vector<const Value*> placed;
+  Placed placed;
   if (!place_arguments(signature, arguments, placed)) return false;
   bound.clear();
   bound.reserve(placed.size());

@@ -59,6 +59,7 @@ class Relayout {
 }  // namespace
 
 void choose_layouts(Dataflow& dataflow) {
+  if (std::ranges::none_of(dataflow.instructions, &Instruction::prefers_other_layout)) return;
   const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
   auto views = views_by_buffer(dataflow);
   std::unordered_map<const Storage*, Relayout> changed;

@@ -37,6 +37,7 @@ class Fusion {
       return false;
     if (!absorb_work(consumer, position)) return false;
     ops::box(epilogue_, tail());
+    product_.prefers_other_layout |= !lies_as(result.type(), made_.strides());
     product_.results[0] = result;
     product_.label += "+" + consumer.label;
     return true;

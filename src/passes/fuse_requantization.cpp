@@ -54,7 +54,7 @@ bool absorb_sum(Requantization& how, const std::vector<Value>& args, size_t posi
 }
 
 /// If it succeeds, the product gives the consumer's result.
-bool absorb_consumer(Instruction& product, const Instruction& consumer, size_t position) {
+bool absorb_consumer(Instruction& product, Instruction& consumer, size_t position) {
   const Tensor& made = product.results[0];
   const Tensor& seen = consumer.args[position].tensor();
   if (seen.dtype() != made.dtype() || seen.sizes() != made.sizes() || !lies_as(seen.type(), made.strides()))

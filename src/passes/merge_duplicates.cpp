@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "convert/buffer_table.h"
 #include "core/storage.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -20,7 +21,8 @@ void append_argument(std::string& key, const Value& value) {
     const Tensor& x = value.tensor();
     append(key, x.dtype());
     append(key, x.dim());
-    for (const int64_t number : x.sizes() + x.strides()) append(key, number);
+    for (const int64_t size : x.sizes()) append(key, size);
+    for (const int64_t stride : x.strides()) append(key, stride);
     // Numbers are wrapped in a new tensor at each use, so those go by value.
     if (convert::is_constant(x) && x.dim() == 0) {
       key.append("=").append(static_cast<const char*>(x.bytes()), size_of(x.dtype()));
@@ -44,7 +46,9 @@ void append_argument(std::string& key, const Value& value) {
 
 void merge_duplicates(Dataflow& dataflow) {
   const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
-  std::unordered_map<std::string, const Instruction*> first_of(dataflow.instructions.size());
+  convert::WithArena<std::pmr::unordered_map<std::pmr::string, const Instruction*>> first_of(
+      dataflow.instructions.size());
+  std::string key;
   std::unordered_map<const Storage*, std::shared_ptr<Storage>> replacement;
   const auto replace = [&](const Tensor& x) {
     const auto found = replacement.find(x.storage().get());
@@ -53,14 +57,15 @@ void merge_duplicates(Dataflow& dataflow) {
   const auto escapes = [&](const Tensor& x) { return escaping.contains(x.storage().get()); };
 
   for (Instruction& instruction : dataflow.instructions) {
-    std::string key;
+    look_ahead(dataflow, instruction);
+    key.clear();
     append(key, std::bit_cast<uintptr_t>(instruction.op));
     for (Value& arg : instruction.args) {
       if (!replacement.empty()) arg = convert::map_tensors(arg, replace);
       append_argument(key, arg);
     }
     if (instruction.op->kind == ops::Operator::Kind::Random) continue;
-    const auto [first, is_new] = first_of.emplace(std::move(key), &instruction);
+    const auto [first, is_new] = first_of.emplace(key, &instruction);
     if (is_new || std::any_of(instruction.results.begin(), instruction.results.end(), escapes)) continue;
     for (size_t i = 0; i < instruction.results.size(); ++i) {
       replacement[instruction.results[i].storage().get()] = first->second->results[i].storage();

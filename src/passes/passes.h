@@ -22,6 +22,12 @@ void fuse_epilogues(Dataflow& dataflow);
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 
+/// Where an image's channels are scaled and then mixed, as after squeeze-and-excite, scales the weights instead.
+void fold_gates(Dataflow& dataflow);
+
+/// Joins a depthwise convolution with the pointwise ones on either side of it, or with the mean of its result.
+void fuse_separable_blocks(Dataflow& dataflow);
+
 /// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
 /// images channels-last from one convolution to the next.
 void choose_layouts(Dataflow& dataflow);

@@ -19,7 +19,8 @@ std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const co
 void sweep(convert::Dataflow& dataflow);
 
 /// Tries to make a producer do the work, and give the result, of a consumer whose argument `position` is its result.
-using Absorb = FunctionRef<bool(convert::Instruction& producer, const convert::Instruction& consumer, size_t position)>;
+/// It says whether the consumer can go.
+using Absorb = FunctionRef<bool(convert::Instruction& producer, convert::Instruction& consumer, size_t position)>;
 
 /// Offers each producer the consumer that alone reads its result, and then the one after that.
 void fuse_into_producers(convert::Dataflow& dataflow, FunctionRef<bool(const convert::Instruction&)> is_producer,

@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "base/memory.h"
+#include "base/watchdog.h"
+#include "convert/buffer_table.h"
 #include "core/storage.h"
 #include "ops/dispatch.h"
 #include "runtime/arena_layout.h"
@@ -33,6 +35,7 @@ class Plan::Builder {
     for (const Tensor& input : dataflow_.inputs) buffers_[input.storage().get()].address = {base++};
     for (const auto& output : dataflow_.outputs) buffers_[output.get()].address = {base++};
     for (const convert::Instruction& instruction : dataflow_.instructions) {
+      look_ahead(dataflow_, instruction);
       for_each_tensor(instruction, [&](const Tensor& x) { ++buffers_[x.storage().get()].readers; });
     }
     for (const convert::Update& update : dataflow_.updates) ++buffers_[update.contents.storage().get()].readers;
@@ -55,9 +58,13 @@ class Plan::Builder {
   };
 
   void add_stage(const convert::Instruction& instruction) {
+    look_ahead(dataflow_, instruction);
     Stage& stage = plan_.stages_.emplace_back(Stage{ops::Step(instruction.results), {}, &instruction});
     instruction.op->prepare(stage.step, instruction.args);
-    const std::vector<Slot>& slots = stage.step.slots();
+    checkpoint();
+    constexpr int64_t kLong = 1 << 18;  // Bytes or operations, beside which reading the clock costs nothing.
+    stage.is_long = stage.step.flops > 4 * kLong || instruction.results[0].storage()->size() > kLong;
+    const auto& slots = stage.step.slots();
 
     const Storage* overwritten = overwritten_buffer(stage.step, *instruction.results[0].storage());
     if (overwritten != nullptr)
@@ -68,6 +75,7 @@ class Plan::Builder {
     }
 
     std::vector<int> temporaries;
+    stage.operands.reserve(slots.size());
     for (int i = 0; i < slots.size(); ++i) {
       const Slot& slot = slots[i];
       if (slot.kind == Slot::Kind::Input || slot.kind == Slot::Kind::Result) {
@@ -122,7 +130,7 @@ class Plan::Builder {
   const convert::Dataflow& dataflow_;
   WeightCache& weights_;
   ArenaLayout arena_;
-  std::unordered_map<const Storage*, Buffer> buffers_;
+  convert::BufferTable<Buffer> buffers_;
 };
 
 Plan::Plan(convert::Conversion conversion, WeightCache& weights) : conversion_(std::move(conversion)) {
@@ -139,9 +147,9 @@ void Plan::set_up(Workspace& workspace) const {
   for (const size_t read : conversion_.guards.inputs) {
     workspace.bases.push_back(static_cast<std::byte*>(const_cast<void*>(workspace.found[read]->tensor().bytes())));
   }
-  workspace.outputs.clear();
-  for (const auto& output : conversion_.dataflow.outputs) {
-    workspace.bases.push_back(workspace.outputs.emplace_back(Storage::allocate(output->size()))->data());
+  for (size_t i = 0; i < workspace.outputs.size(); ++i) {
+    if (!workspace.outputs[i]) workspace.outputs[i] = Storage::allocate(conversion_.dataflow.outputs[i]->size());
+    workspace.bases.push_back(workspace.outputs[i]->data());
   }
 }
 
@@ -153,6 +161,7 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
     for (const Address& address : stage.operands) workspace.pointers.push_back(resolve(address, workspace));
     const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point();
     try {
+      if (stage.is_long) checkpoint();
       stage.step.execute(workspace.pointers.data());
     } catch (Error& error) {
       const interpret::Trace& origin = stage.instruction->origin;

@@ -27,6 +27,7 @@ class Plan {
     ops::Step step;
     std::vector<Address> operands;  ///< One for each slot of the step.
     const convert::Instruction* instruction;
+    bool is_long = false;
   };
 
   Plan(convert::Conversion conversion, WeightCache& weights);
@@ -37,8 +38,9 @@ class Plan {
   const std::vector<Stage>& stages() const { return stages_; }
   int64_t arena_size() const { return arena_size_; }
 
-  /// Runs on the values in `workspace.found`, for which the guards hold. If a step throws, nothing has changed, and
-  /// `trace` says where. `seconds`, if not null, receives each stage's time.
+  /// Runs on the values in `workspace.found`, for which the guards hold. `workspace.outputs` has an entry for each
+  /// output, which is null unless the caller supplies it. If a step throws, nothing else has changed, and `trace` says
+  /// where. `seconds`, if not null, receives each stage's time.
   void run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const;
 
  private:

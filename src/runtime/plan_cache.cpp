@@ -18,12 +18,22 @@ constexpr int kMissesUntilRestless = 8;
 
 }  // namespace
 
-std::shared_ptr<const Plan> PlanCache::plan_for(const ir::Block& block, size_t begin,
-                                                const interpret::Registers& registers, const interpret::Site& site,
-                                                convert::Found& found) {
-  const Key key{&block.nodes[begin], site.module};
-  if (std::shared_ptr<const Plan> plan = find(key, registers, found)) return plan;
+std::shared_ptr<const Plan> PlanCache::find(const Start& start, Workspace& workspace) {
+  if (const int64_t now = plans_made_; std::exchange(workspace.plans_made, now) != now) workspace.familiar.clear();
+  std::vector<std::shared_ptr<const Plan>>& familiar = workspace.familiar[start.key()];
+  for (const std::shared_ptr<const Plan>& plan : familiar) {
+    if (plan->conversion().guards.hold(start.registers, workspace.found)) return plan;
+  }
+  std::shared_ptr<const Plan> plan = find_on_shelf(start.key(), start.registers, workspace.found);
+  if (plan) familiar.push_back(plan);
+  return plan;
+}
 
+std::shared_ptr<const Plan> PlanCache::make(const Start& start, Workspace& workspace) {
+  const auto& [block, begin, registers, site] = start;
+  const PlanKey key = start.key();
+  convert::Found& found = workspace.found;
+  workspace.familiar.clear();
   const std::set<convert::Source> restless = learn_from_miss(key, registers, found);
   convert::Conversion conversion =
       convert::Converter::convert(operators_, {block, begin, registers, site, restless, home_});
@@ -36,8 +46,8 @@ std::shared_ptr<const Plan> PlanCache::plan_for(const ir::Block& block, size_t b
   return plan;
 }
 
-std::shared_ptr<const Plan> PlanCache::find(const Key& key, const interpret::Registers& registers,
-                                            convert::Found& found) {
+std::shared_ptr<const Plan> PlanCache::find_on_shelf(const PlanKey& key, const interpret::Registers& registers,
+                                                     convert::Found& found) {
   const std::shared_lock lock(mutex_);
   const auto shelf = shelves_.find(key);
   if (shelf == shelves_.end()) return nullptr;
@@ -49,7 +59,7 @@ std::shared_ptr<const Plan> PlanCache::find(const Key& key, const interpret::Reg
   return nullptr;
 }
 
-std::set<convert::Source> PlanCache::learn_from_miss(const Key& key, const interpret::Registers& registers,
+std::set<convert::Source> PlanCache::learn_from_miss(const PlanKey& key, const interpret::Registers& registers,
                                                      convert::Found& found) {
   const std::lock_guard lock(mutex_);
   Shelf& shelf = shelves_[key];
@@ -64,13 +74,19 @@ std::set<convert::Source> PlanCache::learn_from_miss(const Key& key, const inter
   return shelf.restless;
 }
 
-void PlanCache::keep(const Key& key, const std::shared_ptr<const Plan>& plan) {
+void PlanCache::keep(const PlanKey& key, const std::shared_ptr<const Plan>& plan) {
   const std::lock_guard lock(mutex_);
   // Outdated plans go only now, so that the new one could take over their packed weights.
   const auto is_outdated = [](const Entry& entry) { return !entry.plan->conversion().guards.is_current(); };
-  // Those of a module that was replaced would never be looked at again, and hold its weights.
-  if (const uint64_t now = nn::rearrangements(); std::exchange(rearrangements_seen_, now) != now) {
-    for (auto& [other, shelf] : shelves_) shelf.entries.remove_if(is_outdated);
+  // Those of a module that was replaced, or of a stream that has ended, would never be looked at again.
+  const uint64_t now = nn::rearrangements();
+  if (std::exchange(rearrangements_seen_, now) != now || shelves_.size() >= next_sweep_) {
+    for (auto shelf = shelves_.begin(); shelf != shelves_.end();) {
+      const bool was_in_use = shelf->second.entries.remove_if(is_outdated) > 0;
+      shelf =
+          was_in_use && shelf->second.entries.empty() && shelf->first != key ? shelves_.erase(shelf) : std::next(shelf);
+    }
+    next_sweep_ = 2 * shelves_.size() + 8;
   }
   std::list<Entry>& entries = shelves_[key].entries;
   entries.remove_if(is_outdated);
@@ -84,6 +100,7 @@ void PlanCache::keep(const Key& key, const std::shared_ptr<const Plan>& plan) {
 }
 
 std::unique_ptr<Workspace> PlanCache::borrow_workspace() {
+  if (Workspace* spare = spare_.exchange(nullptr)) return std::unique_ptr<Workspace>(spare);
   const std::lock_guard lock(workspaces_mutex_);
   if (workspaces_.empty()) return std::make_unique<Workspace>();
   std::unique_ptr<Workspace> workspace = std::move(workspaces_.back());
@@ -92,6 +109,9 @@ std::unique_ptr<Workspace> PlanCache::borrow_workspace() {
 }
 
 void PlanCache::give_back(std::unique_ptr<Workspace> workspace) {
+  workspace->outputs.clear();
+  workspace.reset(spare_.exchange(workspace.release()));
+  if (!workspace) return;
   const std::lock_guard lock(workspaces_mutex_);
   workspaces_.push_back(std::move(workspace));
 }

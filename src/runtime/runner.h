@@ -29,6 +29,14 @@ class Runner final : public interpret::RegionRunner {
 
   Progress run(const ir::Block& block, size_t begin, interpret::Registers& registers, interpret::Trace& trace) override;
 
+  /// False makes it throw where it finds no plan.
+  bool may_plan = true;
+  /// The body of the function that is called, and tensors of the caller's that its result may be computed in.
+  struct {
+    const ir::Block* body = nullptr;
+    const Value* outputs = nullptr;
+  } offer;
+
  private:
   PlanCache& plans_;
   PlanListener* listener_;

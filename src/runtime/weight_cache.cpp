@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "core/format.h"
+#include "core/layout.h"
 #include "core/storage.h"
 
 namespace rush::runtime {
@@ -34,7 +35,13 @@ std::shared_ptr<std::byte> WeightCache::derive(const ops::Step& step, int slot) 
   }
   std::weak_ptr<std::byte>& entry = entries_[key];
   std::shared_ptr<std::byte> bytes = entry.lock();
-  if (!bytes) entry = bytes = compute(step, derived);
+  if (bytes) return bytes;
+  entry = bytes = compute(step, derived);
+  // Bools are mended where they lie when they are loaded.
+  if (drops_pages_ && source.dtype() != DType::Bool && source.numel() > 0) {
+    const int64_t width = size_of(source.dtype());
+    source.storage()->drop_pages(source.offset() * width, extent(source.type()) * width);
+  }
   return bytes;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.h"
 #include "base/check.h"
 
 namespace rush::scripting {
@@ -39,7 +40,10 @@ class Lexer {
  private:
   bool more() const { return at_ < source_.size(); }
   char peek(size_t ahead = 0) const { return at_ + ahead < source_.size() ? source_[at_ + ahead] : '\0'; }
-  void add(Token::Kind kind, size_t start) { tokens_.push_back({kind, line_, source_.substr(start, at_ - start)}); }
+  void add(Token::Kind kind, size_t start) {
+    if (tokens_.size() == most_tokens_) fail("the source is too long, past " + describe(&Limits::graph_size));
+    tokens_.push_back({kind, line_, source_.substr(start, at_ - start)});
+  }
 
   [[noreturn]] void fail(std::string_view problem) const {
     throw SyntaxError(file_, line_, problem, source_.substr(at_, 1));
@@ -165,6 +169,7 @@ class Lexer {
   bool ended_ = false;
   std::vector<int64_t> columns_ = {0};
   std::vector<Token> tokens_;
+  size_t most_tokens_ = limits().graph_size;
 };
 
 }  // namespace

@@ -48,7 +48,8 @@ std::optional<std::string> operator_called(std::string_view callee, int64_t vers
   const std::string_view name = callee.substr(dot + 1);
   if (owner == "torch" || owner == "ops.aten") return fmt::format("{}::{}", namespace_of(name, version), name);
   constexpr std::string_view kOps = "ops.";
-  if (owner.starts_with(kOps)) return fmt::format("{}::{}", owner.substr(kOps.size()), name);
+  // Our own primitives trust their callers, so no file may name them.
+  if (owner.starts_with(kOps) && owner != "ops.rush") return fmt::format("{}::{}", owner.substr(kOps.size()), name);
   return std::nullopt;
 }
 

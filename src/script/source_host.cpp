@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "ops/table.h"
 #include "rushlight/core/dtype.h"
+#include "rushlight/module/fields.h"
 #include "script/lexer.h"
 #include "script/staged/fault.h"
 
@@ -45,23 +46,9 @@ constexpr std::pair<std::string_view, const char*> kKnownNames[] = {{"torch.jit.
                                                                     {"warnings.warn", "warn"},
                                                                     {"collections.OrderedDict", "dict"}};
 
-constexpr std::pair<std::string_view, DType> kDTypeNames[] = {{"float32", DType::Float32},
-                                                              {"float", DType::Float32},
-                                                              {"float64", DType::Float64},
-                                                              {"double", DType::Float64},
-                                                              {"float16", DType::Float16},
-                                                              {"half", DType::Float16},
-                                                              {"bfloat16", DType::BFloat16},
-                                                              {"int64", DType::Int64},
-                                                              {"long", DType::Int64},
-                                                              {"int32", DType::Int32},
-                                                              {"int", DType::Int32},
-                                                              {"int16", DType::Int16},
-                                                              {"int8", DType::Int8},
-                                                              {"uint8", DType::UInt8},
-                                                              {"bool", DType::Bool},
-                                                              {"complex64", DType::Complex64},
-                                                              {"complex128", DType::Complex128}};
+constexpr std::pair<std::string_view, DType> kDTypeAliases[] = {{"float", DType::Float32}, {"double", DType::Float64},
+                                                                {"half", DType::Float16},  {"long", DType::Int64},
+                                                                {"int", DType::Int32},     {"short", DType::Int16}};
 
 std::optional<Value> named_constant(std::string_view package, std::string_view name) {
   if (package == "typing" && name == "TYPE_CHECKING") return false;
@@ -70,17 +57,20 @@ std::optional<Value> named_constant(std::string_view package, std::string_view n
   if (name == "e") return std::numbers::e;
   if (name == "inf") return std::numeric_limits<double>::infinity();
   if (name == "nan") return std::numeric_limits<double>::quiet_NaN();
-  for (const auto& [spelling, dtype] : kDTypeNames) {
+  for (const auto& [spelling, dtype] : kDTypeAliases) {
     if (spelling == name) return dtype;
   }
-  return std::nullopt;
+  const std::optional<DType> dtype = dtype_named(name);
+  return dtype ? std::optional<Value>(*dtype) : std::nullopt;
 }
 
 std::string operator_in(std::string_view package, std::string_view name) {
   if (package == "torch" || package == "math" || package == "torch.nn.functional") return fmt::format("aten::{}", name);
   if (package == "torch.linalg" || package == "torch.fft" || package == "torch.special")
     return fmt::format("aten::{}_{}", package.substr(6), name);
-  return package.starts_with("torch.ops.") ? fmt::format("{}::{}", package.substr(10), name) : "";
+  return package.starts_with("torch.ops.") && package != "torch.ops.rush"
+             ? fmt::format("{}::{}", package.substr(10), name)
+             : "";
 }
 
 }  // namespace
@@ -97,10 +87,13 @@ SourceHost::SourceHost(std::string text, std::string file, const Dict& attribute
   if (attributes.find("training") == nullptr)
     module_.members.push_back({"training", constants_.keep({.kind = Entity::Kind::Data, .value = true})});
   for (const auto& [name, value] : attributes.entries()) {
+    using Role = Entity::Member::Role;
     const Value own = value.is_tensor() ? value.tensor().dense_copy(value.tensor().dtype()) : value;
-    const bool is_parameter = value.is_tensor() && is_floating(value.tensor().dtype());
+    const bool is_parameter = value.is_tensor() && nn::Parameter::backs(value.tensor());
     module_.members.push_back({name.string(), constants_.keep({.kind = Entity::Kind::Data, .value = own}),
-                               is_parameter ? Entity::Member::Role::Parameter : Entity::Member::Role::Attribute});
+                               is_parameter        ? Role::Parameter
+                               : value.is_tensor() ? Role::Buffer
+                                                   : Role::Attribute});
   }
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
 #include "core/value_types.h"
-#include "io/bounds.h"
 #include "script/operator_names.h"
 #include "script/print_function.h"
 #include "script/spelling.h"
@@ -49,7 +49,7 @@ std::string SourceWriter::define(const Key& key, std::string_view wanted_name, B
 }
 
 std::string SourceWriter::class_name(const ir::Class& cls, std::vector<std::string> field_types) {
-  check<FileError>(++open_classes_ < io::kMaxNesting, "the class {} contains itself", cls.name);
+  check<FileError>(++open_classes_ < limits().nesting, "the class {} contains itself", cls.name);
   if (cls.library != nullptr) libraries_.insert(cls.library);
   field_types.resize(cls.fields().size());
   for (size_t i = 0; i < field_types.size(); ++i) {

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "io/bounds.h"
+#include "base/budget.h"
+#include "base/watchdog.h"
 
 namespace rush::scripting {
 namespace {
@@ -52,7 +53,8 @@ std::string_view TokenStream::expect_name() {
 }
 
 void TokenStream::check_nesting(int depth) const {
-  if (depth > io::kMaxNesting) fail(fmt::format("the source is nested more than {} deep", io::kMaxNesting));
+  if (depth > limits().nesting) fail("the source is nested too deeply, past " + rush::describe(&Limits::nesting));
+  descend();
 }
 
 void TokenStream::fail(std::string_view problem) const {

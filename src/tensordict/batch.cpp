@@ -180,7 +180,7 @@ TensorDict TensorDict::squeeze(std::optional<int64_t> dim) const {
 }
 
 TensorDict TensorDict::unsqueeze(int64_t dim) const {
-  Indices indices(wrap_dim(dim, batch_dims() + 1), Slice());
+  Indices indices(wrap_dim(dim, batch_dims() + 1), Slice{0});
   indices.emplace_back(NewAxis());
   return index(indices);
 }

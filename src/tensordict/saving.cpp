@@ -1,8 +1,8 @@
 #include "tensordict/saving.h"
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
-#include "io/bounds.h"
 #include "io/elements.h"
 #include "tensordict/changes.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kLink = "$link";
 // Each level is a few of JSON's.
-constexpr size_t kDeepestSaved = io::kMaxNesting - 8;
+constexpr size_t kDeepestSaved = Limits().nesting - 8;
 
 }  // namespace
 
@@ -77,7 +77,7 @@ Item from_nested_lists(const Value& lists, const Dims& batch) {
     for (const Value& row : std::exchange(values, {})) {
       // What is the same along the remaining dimensions may be given once.
       const bool is_row = row.is_list() && row.items().size() == size;
-      check<FileError>(is_row || values.size() + size < io::kMaxUnfoldedValues, "it has too many values");
+      if (!is_row) check_limit(&Limits::values, checked_add(values.size(), size), "it has too many values");
       is_row ? values.insert(values.end(), row.items().begin(), row.items().end())
              : values.insert(values.end(), size, row);
     }

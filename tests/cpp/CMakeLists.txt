@@ -1,7 +1,10 @@
-find_package(GTest REQUIRED)
+add_custom_target(cpp_tests)
 
 # One test program for each folder, named after it.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+if(RUSHLIGHT_SANITIZE)
+  list(REMOVE_ITEM entries realtime)  # It replaces malloc, as the sanitizers do.
+endif()
 foreach(folder IN LISTS entries)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
@@ -11,9 +14,12 @@ foreach(folder IN LISTS entries)
     target_include_directories(${folder}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_compile_options(${folder}_test PRIVATE -O0)  # GoogleTest's macros are slow to optimise.
     target_link_libraries(${folder}_test PRIVATE rushlight rushlight_internals GTest::gmock GTest::gtest_main)
+    add_dependencies(cpp_tests ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
 
 # Dicts that contain themselves must not leak.
-target_link_options(tensordict_test PRIVATE -fsanitize=leak)
+if(NOT RUSHLIGHT_SANITIZE)
+  target_link_options(tensordict_test PRIVATE -fsanitize=leak)
+endif()

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "rushlight/base/recycling.h"
 #include "rushlight/core/type.h"
 #include "rushlight/core/value.h"
 
@@ -39,11 +40,14 @@ struct Keyword {
 
 inline Keyword kw(std::string name, Value value) { return {std::move(name), std::move(value)}; }
 
+/// Values that live for one call.
+using Values = RecycledVector<Value>;
+
 /// The arguments of one call: the positional ones, then those passed by name.
 class Arguments {
  public:
   Arguments() = default;
-  explicit Arguments(std::vector<Value> positional) : values_(std::move(positional)) {}
+  explicit Arguments(const std::vector<Value>& positional) : values_(positional.begin(), positional.end()) {}
 
   /// Collects values and keywords, in order.
   template <typename... Args>
@@ -58,12 +62,13 @@ class Arguments {
   void add(Value value);
   void add(Keyword keyword);
 
-  const std::vector<Value>& values() const { return values_; }
+  std::span<const Value> values() const { return values_; }
+  std::vector<Value> to_vector() const { return {values_.begin(), values_.end()}; }
   /// The names of the last `keywords().size()` values.
   const std::vector<std::string>& keywords() const { return keywords_; }
 
  private:
-  std::vector<Value> values_;
+  Values values_;
   std::vector<std::string> keywords_;
 };
 

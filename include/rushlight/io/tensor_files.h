@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "rushlight/base/limits.h"
 #include "rushlight/core/tensor.h"
 
 namespace rush {
@@ -12,7 +13,11 @@ namespace rush {
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 /// Reads a `.npy`, `.npz` or `.safetensors` file, recognised by its content. A `.npy` gives one tensor, named "".
-NamedTensors load_tensors(const std::string& path);
+NamedTensors load_tensors(const std::string& path, const Limits& limits = {});
+
+/// Reads a table of numbers, as spreadsheets save it, into a matrix with a row for each of its rows. A title and a
+/// header are passed over. The error for anything that could be read in two ways names its line and column.
+Tensor load_csv(const std::string& path, DType dtype = DType::Float32);
 
 /// Writes the format that the extension names: `.npz`, `.safetensors`, or `.npy` for a single tensor. A failure
 /// leaves any earlier file whole.

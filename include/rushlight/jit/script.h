@@ -10,6 +10,7 @@ namespace rush {
 /// Compiles Python source that holds functions, imports from torch, math and typing, and constants. Each function is
 /// a method of the result, but for those whose names begin with an underscore. If none is called `forward`, the last is
 /// that too. One whose first parameter is `self` reaches the `attributes` there, which are typed by their values.
+/// Tensors are copied. One that is an `nn::Parameter` stays a parameter, and any other becomes a buffer.
 ScriptModule script(const std::string& source, const Dict& attributes = {}, const LoadOptions& options = {});
 /// The same for the source in a file.
 ScriptModule script_file(const std::string& path, const Dict& attributes = {}, const LoadOptions& options = {});

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "rushlight/base/limits.h"
 #include "rushlight/core/signature.h"
 #include "rushlight/core/value.h"
 #include "rushlight/jit/report.h"
@@ -36,10 +37,17 @@ struct LoadOptions {
   bool winograd = true;                  ///< False keeps 3x3 convolutions direct, which is slower but rounds less.
   DType default_dtype = DType::Float32;  ///< What `torch.set_default_dtype` would set.
   std::vector<CustomOperator> operators;
-  /// A call that is still looping after this many seconds throws. 0 sets no limit. No operator is stopped halfway.
+  /// A call that is still running after this many seconds throws. 0 sets no limit.
   double timeout = 0;
-  /// Called about every 50 ms while a call loops, on its thread. It cancels the call by throwing.
+  /// Called about every 50 ms during a call, on its thread. It cancels the call by throwing.
   std::function<void()> check_interrupt;
+  /// The bytes that the model may hold in tensors, plans, strings and containers, beside its mapped file. 0 sets no
+  /// limit. A result counts for as long as the caller keeps it.
+  int64_t max_memory = 0;
+  Limits limits;
+  bool verify_checksums = true;  ///< False leaves those of the weights untested.
+  /// Brings the weights into memory on loading, and makes a call throw if it needs a plan that `compile` hasn't made.
+  bool realtime = false;
 };
 
 /// A method bound to its module.
@@ -54,6 +62,8 @@ class Method {
     return call(Arguments::of(std::forward<Args>(args)...));
   }
   Value call(const Arguments& arguments) const;
+  /// Puts the result in tensors of the caller's: one tensor, or a tuple, list or dict of them like the result's.
+  void call_into(const Value& outputs, const Arguments& arguments) const;
 
   /// Compiles for arguments like these ahead of the first call. Neither the module nor the arguments change.
   void compile(const Arguments& example) const;
@@ -90,6 +100,13 @@ class ScriptModule : public nn::Ref<> {
     add_path(Arguments::of(std::forward<Args>(example)...));
   }
   void add_path(const Arguments& example) const;
+
+  /// A module with the same parameters and a copy of the state as it is now, for another thread or another signal.
+  ScriptModule stream() const;
+  /// A copy of the state: the buffers and attributes of this module and those below it, by dotted path.
+  Dict snapshot() const;
+  /// Goes back to a snapshot of this module or of one of its streams. Throws, and changes nothing, if it doesn't fit.
+  void restore(const Value& snapshot) const;
 
   std::vector<std::string> method_names() const;
   /// The error for an unknown name lists the methods that there are.

@@ -36,7 +36,7 @@ ScriptModule trace(F subject, Args&&... example) {
         throw Error("the traced function takes " + std::to_string(std::tuple_size_v<Parameters>) +
                     " positional arguments");
       }
-      return nn::detail::box(std::apply(function, nn::Unbox<Parameters>::from(Tuple(arguments.values()))));
+      return nn::detail::box(std::apply(function, nn::Unbox<Parameters>::from(Tuple(arguments.to_vector()))));
     };
   }
   return trace_call(traceable, Arguments::of(std::forward<Args>(example)...));

@@ -72,7 +72,7 @@ class Def : public detail::Handwritten {
     if constexpr (detail::HasForward<Derived>) {
       using Parameters = typename detail::Forward<Derived>::parameters;
       check_call(method, arguments);
-      std::vector<Value> values = arguments.values();
+      std::vector<Value> values = arguments.to_vector();
       values.resize(std::tuple_size_v<Parameters>);
       Parameters unboxed = Unbox<Parameters>::from(Tuple(std::move(values)));
       const auto forward = [this](auto&... args) { return static_cast<Derived*>(this)->forward(args...); };

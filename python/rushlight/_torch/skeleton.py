@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .. import _core
+from .. import _core, load
 from .._core import Module, Tensor
 
 
@@ -57,4 +57,4 @@ def is_scripted(value: Any) -> bool:
 def load_scripted(module: Any) -> Module:
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:
         module.save(file.name)
-        return _core.load(file.name.encode(), 0, True, True, "float32", {}, 0)
+        return load(file.name)

@@ -5,8 +5,8 @@
 
 #include "archive/exported/origin.h"
 #include "archive/exported/schema.h"
+#include "base/budget.h"
 #include "base/check.h"
-#include "io/bounds.h"
 
 namespace rush::archive::exported {
 namespace {
@@ -68,7 +68,7 @@ std::optional<LiftedTensor> lifted_tensor(const Value& input_spec) {
 std::vector<std::string> split_path(std::string_view path) {
   std::vector<std::string> names;
   for (size_t start = 0; start < path.size();) {
-    check<FileError>(names.size() < io::kMaxNesting, "its modules are nested more than {} deep", io::kMaxNesting);
+    check_limit(&Limits::nesting, names.size() + 1, "its modules are nested too deeply");
     start += names.emplace_back(path.substr(start, path.find('.', start) - start)).size() + 1;
   }
   return names;

@@ -21,6 +21,9 @@ constexpr std::string_view kHigherOrder = "torch.ops.higher_order.";
 
 /// "aten::add" for "torch.ops.aten.add.Tensor". The overload is found again from the values.
 std::string operator_name(std::string_view target) {
+  // Our own primitives trust their callers.
+  check<FileError>(!target.starts_with("rush::") && !target.starts_with("torch.ops.rush."), "no file may name {}",
+                   target);
   if (!target.starts_with(kOperators)) return std::string(target);
   target.remove_prefix(kOperators.size());
   const std::string_view space = target.substr(0, target.find('.'));

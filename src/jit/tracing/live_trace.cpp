@@ -105,7 +105,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   const SharedThreads threads;
   context().tracer = nullptr;
   // New handles, so that a tensor that is passed twice counts as two, and the caller's own stay unmarked.
-  const Value fresh = map_tensors(List(example.values()),
+  const Value fresh = map_tensors(List(example.to_vector()),
                                   [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
   Arguments arguments(std::vector(fresh.items().begin(), fresh.items().end() - example.keywords().size()));
   for (const std::string& name : example.keywords()) arguments.add(kw(name, fresh.items()[arguments.values().size()]));

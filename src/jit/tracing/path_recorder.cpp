@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/settings.h"
 #include "core/format.h"
 #include "core/value_types.h"
 #include "jit/tracing/structure.h"
@@ -369,6 +370,7 @@ bool is_active() { return context().tracer != nullptr; }
 
 Tensor unheard_copy(const Tensor& tensor) {
   const Unheard unheard;
+  const SharedThreads threads;  // Most of the time goes on first touching the new pages, which threads do side by side.
   return ops::call("aten::clone", tensor.detach());
 }
 

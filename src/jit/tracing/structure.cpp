@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
 #include "core/value_types.h"
-#include "io/bounds.h"
 
 namespace rush::tracing {
 namespace {
@@ -91,8 +91,8 @@ ir::Register test_one(Builder& builder, const Typed& subject, const Value& outli
 Value map_leaves(const Value& value, FunctionRef<Value(const Value&, const std::string&)> change,
                  const std::string& path) {
   if (!is_container(value)) return change(value, path);
-  check(std::ranges::count(path, '[') < io::kMaxNesting, "a container holds itself, or is nested more than {} deep",
-        io::kMaxNesting);
+  check(std::ranges::count(path, '[') < limits().nesting, "a container holds itself, or is nested more than {} deep",
+        limits().nesting);
   if (value.is_dict()) {
     std::vector<Dict::Entry> entries = value.dict().entries();
     for (auto& [key, item] : entries) item = map_leaves(item, change, path + "[" + repr(key) + "]");

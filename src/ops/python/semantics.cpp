@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "base/check.h"
+#include "base/watchdog.h"
 #include "core/format.h"
 #include "ops/dispatch.h"
 
@@ -14,6 +16,7 @@ namespace {
 int deeper(int depth) {
   constexpr int kDeepest = 200;
   check(depth < kDeepest, "containers are nested more than {} deep", kDeepest);
+  descend();
   return depth + 1;
 }
 
@@ -70,6 +73,7 @@ bool is_less(const Value& a, const Value& b) {
   if (a.is_string() && b.is_string()) return a.string() < b.string();
   if (a.is_tensor() && b.is_tensor()) return is_true(call("aten::lt", a, b));
   if (!is_sequence(a) || !is_sequence(b)) fail<UnsupportedError>("{} and {} have no order", describe(a), describe(b));
+  descend();
   const auto [x, y] =
       std::ranges::mismatch(a.items(), b.items(), [](const Value& p, const Value& q) { return is_same(p, q); });
   return y != b.items().end() && (x == a.items().end() || is_less(*x, *y));
@@ -91,9 +95,8 @@ int64_t range_length(int64_t start, int64_t stop, int64_t step) {
   return std::min<uint64_t>((distance - 1) / stride + 1, INT64_MAX);
 }
 
-int64_t checked_length(int64_t length) {
-  constexpr int64_t kLongest = int64_t{1} << 28;
-  check(length <= kLongest, "a length of {} is over the limit of {} for lists and strings", length, kLongest);
+int64_t checked_length(int64_t length, int64_t item_size) {
+  const Charge fits(checked_mul(std::max<int64_t>(length, 0), item_size));
   return length;
 }
 

@@ -50,7 +50,7 @@ std::string archive_of(const std::string& root, const std::string& folder = "m/"
 class ModelFiles : public testing::Test {
  protected:
   ModelFile open(const std::string& path) {
-    return read_model(path, [&](const ir::Function& function, const std::vector<Value>& arguments) {
+    return read_model(path, [&](const ir::Function& function, const Values& arguments) {
       invoked.push_back(function.qualified_name() + " " + repr(arguments.at(1)));
       return Value();
     });

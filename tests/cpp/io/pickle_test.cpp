@@ -103,10 +103,10 @@ TEST(Pickle, RefusesCycles) {
 }
 
 TEST(Pickle, BoundsNestingAndUnfolding) {
-  EXPECT_THAT([] { read(std::string(100000, ']') + std::string(99999, 'a')); }, Refused("nested more than 256 deep"));
+  EXPECT_THAT([] { read(std::string(100000, ']') + std::string(99999, 'a')); }, Refused("past the limit nesting=256"));
   std::string doubling = "N";
   for (int i = 0; i < 100; ++i) doubling += "q\x01h\x01\x86";
-  EXPECT_THAT([&] { read(doubling); }, Refused("unfolds to more than"));
+  EXPECT_THAT([&] { read(doubling); }, Refused("unfolds to too many values"));
 }
 
 TEST(Pickle, RefusesDamage) {

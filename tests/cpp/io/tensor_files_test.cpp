@@ -77,7 +77,7 @@ TEST_F(TensorFiles, RefuseBadSafetensors) {
   EXPECT_THAT(refusal(R"({"dtype": "F32", "shape": [2]})"), Refused("no key 'data_offsets'"));
   EXPECT_THAT(refusal(R"({"dtype": "F4", "shape": [2], "data_offsets": [0, 8]})"), Refused<UnsupportedError>("F4"));
   EXPECT_THAT(refusal("{oops"), Refused("stops being JSON"));
-  EXPECT_THAT(refusal(std::string(100000, '[')), Refused("nested more than"));
+  EXPECT_THAT(refusal(std::string(100000, '[')), Refused("nested too deeply"));
 }
 
 TEST_F(TensorFiles, WritesToATensorNeverReachItsFile) {

@@ -3,6 +3,7 @@
 #include "io/fixtures.h"
 #include "io/zip_format.h"
 #include "io/zip_reader.h"
+#include "kernels/checksum.h"
 
 namespace rush::io {
 namespace {
@@ -23,7 +24,7 @@ std::string deflated_zip(const std::string& contents, uint32_t size) {
   compress(reinterpret_cast<Bytef*>(stream.data()), &length, reinterpret_cast<const Bytef*>(contents.data()),
            contents.size());
   const std::string raw = stream.substr(2, length - 6);  // Without zlib's header and trailer.
-  const std::string common = pack(uint16_t{20}, uint16_t{0}, zip::kDeflated, uint32_t{0}, zip::checksum(contents),
+  const std::string common = pack(uint16_t{20}, uint16_t{0}, zip::kDeflated, uint32_t{0}, kernels::crc32(contents),
                                   static_cast<uint32_t>(raw.size()), size, uint16_t{1}, uint16_t{0});
   const std::string local = std::string(zip::kLocalHeader) + common + "a" + raw;
   const std::string directory =
@@ -53,7 +54,7 @@ TEST(Zip, InflatesToExactlyTheStatedSize) {
   EXPECT_EQ(read_entry(deflated_zip("", 0), "a"), "");
   EXPECT_THAT([&] { read_entry(deflated_zip(contents, 4999), "a"); }, Refused("doesn't inflate to its stated 4999"));
   EXPECT_THAT([&] { read_entry(deflated_zip(contents, 5001), "a"); }, Refused("doesn't inflate to its stated 5001"));
-  EXPECT_THAT([&] { read_entry(deflated_zip(contents, 4000000000), "a"); }, Refused("can't inflate to 4000000000"));
+  EXPECT_THAT([&] { read_entry(deflated_zip(contents, 40000000), "a"); }, Refused("can't inflate to 40000000"));
 }
 
 TEST(Zip, TestsChecksumsUnlessThereAreNone) {

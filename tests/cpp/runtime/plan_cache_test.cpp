@@ -15,7 +15,7 @@ namespace {
 
 class Plans : public testing::Test {
  protected:
-  std::vector<float> call(std::vector<Value> arguments) {
+  std::vector<float> call(Values arguments) {
     Runner runner(cache_);
     interpret::Interpreter interpreter(ops::OperatorTable::builtin(), nullptr, &runner);
     return interpreter.call(program_.function(), std::move(arguments)).tensor().to_vector<float>();

@@ -107,11 +107,11 @@ TEST(Parse, BoundsEveryKindOfNesting) {
   for (const std::string_view piece : {"(", "[", "-", "not ", "a + ", "a.", "a if b else ", "a ** ", "f(k="}) {
     std::string source;
     for (int i = 0; i < 5000; ++i) source += piece;
-    EXPECT_THAT(parsing(source + "a"), Refused("nested more than")) << piece;
+    EXPECT_THAT(parsing(source + "a"), Refused("nested too deeply")) << piece;
   }
   std::string chain = "if a: pass\n";
   for (int i = 0; i < 5000; ++i) chain += "elif a: pass\n";
-  EXPECT_THAT(parsing(chain), Refused("nested more than"));
+  EXPECT_THAT(parsing(chain), Refused("nested too deeply"));
 }
 
 }  // namespace

@@ -1,0 +1,69 @@
+#include "base/watchdog.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/check.h"
+#include "base/context.h"
+
+namespace rush {
+namespace {
+
+/// The far end of a thread's stack, which is left for operators and for unwinding.
+struct StackReserve {
+  uintptr_t begin = 0;
+  size_t size = 0;
+
+  StackReserve() {
+    constexpr size_t kMostReserved = 512 << 10;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+    void* lowest = nullptr;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    begin = reinterpret_cast<uintptr_t>(lowest);
+    size = std::min(size / 4, kMostReserved);
+  }
+};
+
+}  // namespace
+
+Watchdog::Watchdog(double timeout, const std::function<void()>& check_interrupt, Watchdog* outer)
+    : timeout_(timeout), check_interrupt_(check_interrupt), outer_(outer) {
+  if (timeout > 0) start_ = Clock::now();
+}
+
+void Watchdog::check() try {
+  constexpr double kInterval = 0.05;
+  if (verdict_) std::rethrow_exception(verdict_);
+  if (outer_ != nullptr) outer_->check();
+  const Clock::time_point now = Clock::now();
+  if (!start_) start_ = now;
+  const double spent = std::chrono::duration<double>(now - *start_).count();
+  rush::check(timeout_ == 0 || spent < timeout_, "the call ran past its timeout of {:g} s", timeout_);
+  if (!check_interrupt_ || spent < asked_at_ + kInterval) return;
+  asked_at_ = spent;
+  const ContextScope scope;
+  context() = {};  // The caller's code is no part of the call.
+  check_interrupt_();
+} catch (...) {
+  verdict_ = std::current_exception();
+  throw;
+}
+
+void checkpoint() {
+  if (Watchdog* watchdog = context().watchdog) watchdog->check();
+}
+
+void descend() {
+  constexpr unsigned kLevelsPerCheckpoint = 64;
+  const thread_local StackReserve reserve;
+  thread_local unsigned levels = 0;
+  check(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reserve.begin >= reserve.size,
+        "a value holds itself, or values or calls are nested too deeply for the thread's stack");
+  if (++levels % kLevelsPerCheckpoint == 0) checkpoint();
+}
+
+}  // namespace rush

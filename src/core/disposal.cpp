@@ -1,0 +1,23 @@
+#include "core/disposal.h"
+
+#include <utility>
+
+namespace rush {
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory can throw here.
+void dispose(std::vector<Value>& values) noexcept {
+  constexpr int kDeepest = 32;
+  thread_local int depth = 0;
+  thread_local std::vector<std::vector<Value>>* deferred = nullptr;
+  if (depth == kDeepest) return deferred->push_back(std::move(values));
+  std::vector<std::vector<Value>> backlog;
+  if (depth++ == 0) deferred = &backlog;
+  values.clear();
+  while (!backlog.empty()) {
+    const std::vector<Value> next = std::move(backlog.back());
+    backlog.pop_back();
+  }
+  if (--depth == 0) deferred = nullptr;
+}
+
+}  // namespace rush

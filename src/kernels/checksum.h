@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace rush::kernels {
+
+/// The CRC-32 of zip for `bytes`, after bytes whose CRC-32 was `before`. It keeps up with memory, which zlib's is ten
+/// times too slow for, so that testing a model's weights adds little to loading it.
+uint32_t crc32(std::string_view bytes, uint32_t before = 0);
+
+}  // namespace rush::kernels

@@ -1,0 +1,54 @@
+#include "io/csv.h"
+
+#include <gtest/gtest.h>
+
+#include "expect_error.h"
+
+namespace rush::io {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Csv, ReadsWhatSpreadsheetsSave) {
+  using namespace std::string_view_literals;
+  for (const std::string_view text : {
+           "1.5,-2\n3,4000"sv,
+           "\xef\xbb\xbf"
+           "1.5,-2\r\n3,4e3\r\n"sv,
+           "a,b\r1.5, -2\r\r3, 4000\r"sv,
+           "Readings, by day;\r\n;\r\nTaken in;2024\r\nfirst;\"second\nline\"\r\n1,5;-2\r\n\r\n3;4.000,0\r\n;\r\n"sv,
+           "Title,\n\"1,5\",\xe2\x88\x92"
+           "2,\n+3,4000,\n"sv,
+           "sep=|\n1.5|-2\n3|\"4,000.0\"\n"sv,
+           "\xff\xfe"
+           "1\0,\0005\0\t\0-\0002\0\n\0003\0\t\0004\0e\0003\0"sv,
+       }) {
+    const Tensor table = read_csv(text, DType::Float32);
+    EXPECT_EQ(table.sizes(), (Dims{2, 2})) << text;
+    EXPECT_THAT(table.to_vector<float>(), ElementsAre(1.5, -2, 3, 4000)) << text;
+  }
+}
+
+TEST(Csv, KeepsIntegersWhole) {
+  EXPECT_THAT(read_csv("id\n9007199254740993\n", DType::Int64).to_vector<int64_t>(), ElementsAre(9007199254740993));
+  EXPECT_ERROR(read_csv("1,2.5\n", DType::Int64), "line 1, column 2: the string '2.5' is no int64");
+  EXPECT_ERROR(read_csv("1\n300\n", DType::UInt8), "line 2, column 1: the string '300' doesn't fit uint8");
+}
+
+TEST(Csv, NamesTheCellThatIsWrongOrAmbiguous) {
+  const auto read = [](std::string_view text) { return read_csv(text, DType::Float32); };
+  EXPECT_ERROR(read("a;b\n\n2;1.234\n"), "line 3, column 2: the string '1.234' may have decimals or thousands");
+  EXPECT_ERROR(read("1,5;2.5\n"), "line 1, column 2: the string '2.5' doesn't have the decimal mark ','");
+  EXPECT_ERROR(read("x\n1,5\n2,25\n"), "line 2, column 1");
+  EXPECT_ERROR(read("0,1,2\n0.5,1,2\n"), "header of the columns' numbers");
+  EXPECT_ERROR(read(",a\n0,1.5\n"), "line 1, column 1: the empty cell may head the rows' numbers");
+  EXPECT_ERROR(read("1,x,3\n4,5,6\n"), "line 1, column 2: the string 'x' is not a number");
+  EXPECT_ERROR(read("1,2\n3\n"), "line 2, column 2: the empty cell is not a number");
+  EXPECT_ERROR(read("1,2\n3,4,5\n"), "line 2, column 3");
+  EXPECT_ERROR(read("a,b\n1,5,2,5\n"), "the header names 2 columns, but line 2 has 4");
+  EXPECT_ERROR(read("1\n\"2\n"), "line 2, column 1: a quotation mark is never closed");
+  EXPECT_ERROR(read("a,b\n"), "no row of numbers");
+}
+
+}  // namespace
+}  // namespace rush::io

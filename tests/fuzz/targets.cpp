@@ -1,0 +1,157 @@
+#include "targets.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "archive/model_file.h"
+#include "base/budget.h"
+#include "io/checkpoint.h"
+#include "io/csv.h"
+#include "io/file_kind.h"
+#include "io/npy.h"
+#include "io/safetensors.h"
+#include "io/zip_format.h"
+#include "jit/engine.h"
+#include "rushlight/rushlight.h"
+
+namespace rush::fuzz {
+namespace {
+
+using io::pack;
+using Records = std::map<std::string, std::string_view>;
+
+constexpr int64_t kMemory = 16 << 20;
+
+void attempt(FunctionRef<void()> work) {
+  try {
+    work();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+/// Several files in one input, each after a line "@@name". Mutating a zip would mostly break its directory.
+Records split_records(std::string_view input) {
+  Records records;
+  for (size_t at = input.find("\n@@"); at != input.npos;) {
+    const size_t body = input.find('\n', at + 1);
+    if (body == input.npos) break;
+    const size_t next = input.find("\n@@", body + 1);
+    records.emplace(input.substr(at + 3, body - at - 3), input.substr(body + 1, next - body - 1));
+    at = next;
+  }
+  return records;
+}
+
+/// With no checksums.
+Bytes zipped(const Records& records) {
+  std::string file;
+  std::string directory;
+  for (const auto& [record, contents] : records) {
+    const std::string name = "model/" + record;
+    const auto size = static_cast<uint32_t>(contents.size());
+    const std::string fields =
+        std::string(14, '\0') + pack(size, size, static_cast<uint16_t>(name.size()), uint16_t{0});
+    directory.append(io::zip::kDirectoryEntry).append(2, '\0').append(fields).append(10, '\0');
+    directory.append(pack(static_cast<uint32_t>(file.size()))).append(name);
+    file.append(io::zip::kLocalHeader).append(fields).append(name).append(contents);
+  }
+  const auto count = static_cast<uint16_t>(records.size());
+  const std::string end = pack(uint32_t{0}, count, count, static_cast<uint32_t>(directory.size()),
+                               static_cast<uint32_t>(file.size()), uint16_t{0});
+  return Bytes::copy_of(file.append(directory).append(io::zip::kDirectoryEnd).append(end));
+}
+
+/// Reads all that a value leads to, so that a tensor that reaches outside its memory is found.
+void read_through(const Value& value) { std::ignore = repr(value); }
+
+Value example_of(const Type& type) {
+  if (type.kind == Type::Kind::Int || type.kind == Type::Kind::Float) return 2;
+  if (type.kind == Type::Kind::Bool) return true;
+  return Tensor::from<float>({0, 1, -2, 3.5, 4, 5}, {2, 3});
+}
+
+void call_methods(const ScriptModule& model) {
+  std::ignore = model.missing_operators();
+  for (const std::string& name : model.method_names()) {
+    attempt([&] {
+      const Method method = model.method(name);
+      Arguments arguments(method.example_inputs().value_or(std::vector<Value>()));
+      for (size_t i = arguments.values().size(); i < method.signature().parameters.size(); ++i) {
+        arguments.add(example_of(method.signature().parameters[i].type));
+      }
+      read_through(method.call(arguments));
+      read_through(method.call(arguments));
+    });
+  }
+}
+
+LoadOptions options_for(std::string_view input) {
+  return {.threads = 1, .compile = input.size() % 4 != 0, .timeout = 0.2, .max_memory = kMemory};
+}
+
+void load_and_run(std::string_view input) {
+  const Bytes file = zipped(split_records(input));
+  const auto read = [&](const archive::Invoke& invoke) { return archive::read_model(file, invoke); };
+  call_methods(Engine::make_module(read, options_for(input)));
+}
+
+void read_zip(std::string_view input) {
+  const io::ZipReader zip(Bytes::copy_of(input));
+  for (const io::ZipReader::Entry& entry : zip.entries()) attempt([&] { zip.read(entry); });
+  attempt([&] { zip.verify(); });
+  read_through(io::read_checkpoint(io::TorchArchive(Bytes::copy_of(input), "a checkpoint")));
+}
+
+void read_pickle(std::string_view input) {
+  const bool is_legacy = io::kind_of(input) == io::FileKind::LegacyCheckpoint;
+  read_through(is_legacy ? io::read_legacy_checkpoint(Bytes::copy_of(input))
+                         : io::read_checkpoint(io::TorchArchive(zipped(split_records(input)), "a checkpoint")));
+}
+
+void read_tensordict(std::string_view input) {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::temp_directory_path() / fmt::format("rushlight-fuzz-{}", getpid());
+  const Records records = input.starts_with("\n@@") ? split_records(input) : Records{{"block", input}};
+  for (const auto& [name, contents] : records) {
+    if (name.starts_with('/') || name.find("..") != name.npos) continue;
+    std::error_code unwritable;
+    fs::create_directories((folder / name).parent_path(), unwritable);
+    std::ofstream(folder / name, std::ios::binary) << contents;
+  }
+  attempt([&] {
+    const TensorDict dict =
+        records.contains("block") ? TensorDict::from_consolidated(folder / "block") : TensorDict::load_memmap(folder);
+    std::ignore = to_string(dict.clone());
+  });
+  fs::remove_all(folder);
+}
+
+const std::map<std::string_view, void (*)(std::string_view)> kTargets = {
+    {"zip", read_zip},
+    {"pickle", read_pickle},
+    {"script", [](std::string_view input) { call_methods(script(std::string(input), {}, options_for(input))); }},
+    {"pt2", load_and_run},
+    {"archive", load_and_run},
+    {"safetensors",
+     [](std::string_view input) {
+       for (const auto& [name, tensor] : io::read_safetensors(Bytes::copy_of(input))) read_through(tensor);
+     }},
+    {"npy", [](std::string_view input) { read_through(io::read_npy(Bytes::copy_of(input))); }},
+    {"csv", [](std::string_view input) { io::read_csv(input, input.size() % 2 == 0 ? DType::Float32 : DType::Int16); }},
+    {"tensordict", read_tensordict},
+};
+
+}  // namespace
+
+void feed(std::string_view target, std::string_view input) {
+  const auto budget = std::make_shared<Budget>(Limits{.inflated_bytes = kMemory, .values = 1 << 18}, kMemory);
+  const ContextScope scope;
+  context().budget = budget.get();
+  attempt([&] { kTargets.at(target)(input); });
+}
+
+}  // namespace rush::fuzz
