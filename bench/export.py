@@ -29,9 +29,11 @@ def write_traced(name: str, folder: Path, batch: int = 1, axes: dict[int, str] |
     # The tracing exporter gives the peers the same graph that Rushlight gets, with recurrent layers kept whole.
     names = [f"input{i}" for i in range(len(inputs))]
     varying = dict.fromkeys(names, axes) if axes else None
+    torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no form of PyTorch's fused attention layer.
     torch.onnx.export(
         model, inputs, folder / "model.onnx", dynamo=False, opset_version=17, input_names=names, dynamic_axes=varying
     )
+    torch.backends.mha.set_fastpath_enabled(True)
     answer = [output.numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
     return Case([[x.numpy() for x in inputs]], [answer] * CHECKED_CALLS)
 

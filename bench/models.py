@@ -88,7 +88,9 @@ class Gpt2(nn.Module):
         self.gpt2 = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
 
     def forward(self, input_ids: Tensor) -> Tensor:
-        scores: Tensor = self.gpt2(input_ids=input_ids, use_cache=False).logits
+        scores: Tensor = self.gpt2(
+            input_ids=input_ids, attention_mask=torch.ones_like(input_ids), use_cache=False
+        ).logits
         return scores
 
 

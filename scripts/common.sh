@@ -33,7 +33,6 @@ install_packages() {
 
 # Makes $python an interpreter that has PyTorch and the tools. It lives in the cache, so that a new clone reuses it.
 install_python_environment() (
-  stamp=$cache/env/requirements.installed
   mkdir -p "$cache"
   exec 9>"$cache/env.lock"
   flock 9
@@ -47,12 +46,18 @@ install_python_environment() (
       python3 -m venv "$cache/env"
     fi
   fi
-  if ! cmp -s scripts/requirements.txt "$stamp"; then
-    announce "Installing scripts/requirements.txt"
-    PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r scripts/requirements.txt >&2
-    cp scripts/requirements.txt "$stamp"
-  fi
+  install_requirements scripts/requirements.txt
 )
+
+# Installs a file of requirements into that environment, unless it has been done.
+install_requirements() {
+  local stamp
+  stamp=$cache/env/$(basename "$1" .txt).installed
+  if cmp -s "$1" "$stamp"; then return; fi
+  announce "Installing $1"
+  PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r "$1" >&2
+  cp "$1" "$stamp"
+}
 
 # Configures build/ with the given CMake options. It keeps those of earlier runs.
 configure() {

@@ -56,6 +56,11 @@ void Charge::resize(int64_t bytes) {
   bytes_ = bytes;
 }
 
+int64_t affordable(int64_t count, int64_t item_size) {
+  const Charge fits(checked_mul(std::max<int64_t>(count, 0), item_size));
+  return count;
+}
+
 const Limits& limits() {
   static constexpr Limits kDefaults;
   const Budget* budget = context().budget;

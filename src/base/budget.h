@@ -50,6 +50,10 @@ class Charge {
   int64_t bytes_ = 0;
 };
 
+/// Gives `count` back if that many items of that size would fit now. Call it before making a table or a list whose
+/// length comes from an argument, which may be large although no tensor is.
+int64_t affordable(int64_t count, int64_t item_size = 1);
+
 /// Puts a scope under other limits.
 class LimitScope {
  public:

@@ -79,8 +79,8 @@ Value Emitter::emit(const ops::Operator& op, std::vector<Value> args) {
   Instruction& instruction = dataflow_.instructions.emplace_back(
       Instruction{&op, std::move(args), {}, step.activation, short_name(op), trace_});
   for (const ops::Step::Result& result : step.results()) {
-    instruction.results.emplace_back(Storage::symbolic(checked_mul(extent(result.type), size_of(result.type.dtype))),
-                                     result.type);
+    const int64_t bytes = checked_mul(extent(result.type), size_of(result.type.dtype));
+    instruction.results.emplace_back(Storage::symbolic(bytes), result.type);
     if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))
       instruction.prefers_other_layout = true;
   }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
 
@@ -15,6 +16,7 @@ Dims::Dims(std::span<const int64_t> values) : size_(values.size()) {
 }
 
 Dims Dims::filled(int64_t count, int64_t value) {
+  if (count > kInline) affordable(count, sizeof(int64_t));
   Dims result;
   for (int64_t i = 0; i < count; ++i) result.push_back(value);
   return result;

@@ -1,5 +1,6 @@
 #include "ops/step.h"
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "base/memory.h"
 #include "core/copy.h"
@@ -50,6 +51,7 @@ Operand Step::output(DType dtype, const Dims& sizes, DType as) {
 }
 
 Operand Step::output(const TensorType& type, const TensorType& as) {
+  affordable(bytes_of(type));  // Before the primitive makes tables for sizes that can never be.
   const int number = results_.size();
   const TensorType& actual = placed_.empty() ? type : placed_[number].type();
   results_.push_back({type, as.strides});

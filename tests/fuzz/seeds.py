@@ -1,6 +1,7 @@
 """Writes valid inputs for each fuzz target to start from. Usage: seeds.py FOLDER"""
 
 import io
+import re
 import sys
 import tempfile
 import warnings
@@ -70,6 +71,21 @@ def small_models():
     yield nn.TransformerEncoderLayer(4, 2, 4).eval(), torch.ones(3, 2, 4)
 
 
+def with_inputs_inside(archive, inputs):
+    """Makes the method draw its own inputs, so that their sizes are numbers in its source too."""
+
+    def draw(x):
+        code = {torch.float32: 6, torch.float64: 7, torch.int64: 4, torch.bool: 11, torch.complex64: 9}.get(x.dtype, 6)
+        values = f"torch.rand({list(x.shape)})" if x.is_floating_point() else f"torch.randint(0, 2, {list(x.shape)})"
+        return f"torch.to({values}, {code})".encode()
+
+    def rewrite(match):
+        names = re.findall(rb"(\w+): Tensor", match[2])
+        return match[1] + match[3] + b"".join(b"    %s = %s\n" % (name, draw(x)) for name, x in zip(names, inputs))
+
+    return re.sub(rb"(\(self: __torch__.Samples)(.*?)(\) -> [^\n]*\n)", rewrite, archive, count=1, flags=re.DOTALL)
+
+
 def archives():
     yield unzipped(torch.jit.script(Stateful()).save)
     for model, x in small_models():
@@ -77,8 +93,8 @@ def archives():
         yield unzipped(torch.jit.trace(torch.ao.quantization.quantize_dynamic(model), x, check_trace=False).save)
     for op in opinfo.opinfos().values():
         dtypes = [dtype for dtype in opinfo.DTYPES if op.supports_dtype(dtype, "cpu")]
-        for case in opinfo.cases_of(op, dtypes[0], 4) if dtypes else []:
-            yield unzipped(opinfo.module_of([case]).save)
+        for case in opinfo.cases_of(op, dtypes[0], 4) + opinfo.cases_of(op, dtypes[-1], 1) if dtypes else []:
+            yield with_inputs_inside(unzipped(opinfo.module_of([case]).save), case.inputs)
 
 
 def programs():

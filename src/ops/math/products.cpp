@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/integers.h"
 #include "base/memory.h"
 #include "base/parallel.h"
@@ -33,7 +34,7 @@ void prepare_linear(Step& step, const Tensor& x, const Tensor& weight, const Epi
 /// Where each matrix of a batch starts.
 std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
   const Dims strides = broadcast_strides(type, batch + type.sizes.slice(type.sizes.size() - 2));
-  std::vector<int64_t> offsets(batch.product());
+  std::vector<int64_t> offsets(affordable(batch.product(), sizeof(int64_t)));
   for (size_t i = 0; i < offsets.size(); ++i) {
     for (int64_t d = batch.size() - 1, rest = i; d >= 0; rest /= batch[d--]) offsets[i] += rest % batch[d] * strides[d];
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/function_ref.h"
 #include "base/integers.h"
 #include "ops/define.h"
@@ -14,7 +15,7 @@ namespace {
 Tensor tabulate(const Tensor& x, int64_t dim, const Dims& table, FunctionRef<int64_t(int64_t, int64_t)> source) {
   const int64_t size = x.size(dim);
   Dims slices;
-  for (int64_t i = 0, count = table.product(); i < count; ++i) {
+  for (int64_t i = 0, count = affordable(table.product(), 3 * sizeof(int64_t)); i < count; ++i) {
     const int64_t slice = source(i / table[1], i % table[1]);
     slices.push_back(slice >= 0 && slice < size ? slice : size);
   }

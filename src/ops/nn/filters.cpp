@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/budget.h"
+
 namespace rush::ops {
 namespace {
 
@@ -63,6 +65,8 @@ std::vector<Tap<T>> antialiasing_taps(const Resizing& axis, int64_t output, Filt
 
 template <typename T>
 FilterTable<T> filter_table(const Resizing& axis, Filter filter) {
+  constexpr int64_t kMostTaps = 8;  // For each output, or when antialiasing, for each input.
+  affordable(std::max(axis.output, filter <= Filter::Cubic ? 0 : axis.input), kMostTaps * sizeof(Tap<T>));
   FilterTable<T> table(axis.output);
   for (int64_t i = 0; i < axis.output; ++i) {
     table[i] = filter <= Filter::Cubic ? interpolating_taps<T>(axis, i, filter == Filter::Cubic)
@@ -94,7 +98,7 @@ FilterTable<double> fixed_point_table(const Resizing& axis, Filter filter) {
 template <typename T>
 std::vector<int64_t> nearest_inputs(const Resizing& axis, bool centred) {
   const T step = spacing<T>(axis);
-  std::vector<int64_t> inputs(axis.output);
+  std::vector<int64_t> inputs(affordable(axis.output, sizeof(int64_t)));
   for (int64_t i = 0; i < axis.output; ++i) {
     inputs[i] = whole_part(static_cast<float>(step * (i + (centred ? 0.5 : 0))), axis.input - 1);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/check.h"
 #include "base/integers.h"
 #include "core/format.h"
@@ -45,6 +46,9 @@ PoolAxis PoolAxis::identity(int64_t size) {
   return axis;
 }
 
+// What a span takes, with its copy in a list of arguments.
+constexpr int64_t kSpanSize = sizeof(kernels::PoolSpan) + 3 * sizeof(Value);
+
 std::vector<PoolAxis> sliding_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
                                    const Dims& padding, const Dims& dilation, bool ceil_mode, bool count_padding) {
   const Dims sizes = spatial_sizes(x, rank);
@@ -58,6 +62,7 @@ std::vector<PoolAxis> sliding_axes(const Tensor& x, int64_t rank, const Dims& ke
     check(w.padding <= (w.dilation * (w.taps - 1) + 1) / 2, "the padding {} is more than half of the kernel size {}",
           padding, kernel);
     PoolAxis& axis = axes.emplace_back(PoolAxis{w.dilation});
+    axis.spans.reserve(affordable(w.output, kSpanSize));
     for (int64_t start = -w.padding; axis.spans.size() < w.output; start += w.stride) {
       const int64_t skipped = start < 0 ? ceil_div(-start, w.dilation) : 0;
       const int64_t count = std::max<int64_t>(std::min(w.taps, ceil_div(w.input - start, w.dilation)) - skipped, 0);
@@ -73,9 +78,10 @@ std::vector<PoolAxis> adaptive_axes(const Tensor& x, int64_t rank, const Dims& o
   const Dims outputs = per_dimension(output_size, rank, "output size", 0);
   std::vector<PoolAxis> axes(rank);
   for (int64_t d = 0; d < rank; ++d) {
+    axes[d].spans.reserve(affordable(outputs[d], kSpanSize));
     for (int64_t i = 0; i < outputs[d]; ++i) {
-      const int64_t first = i * sizes[d] / outputs[d];
-      const int64_t count = ceil_div((i + 1) * sizes[d], outputs[d]) - first;
+      const int64_t first = checked_mul(i, sizes[d]) / outputs[d];
+      const int64_t count = ceil_div(checked_mul(i + 1, sizes[d]), outputs[d]) - first;
       axes[d].spans.push_back({first, count, count});
     }
   }

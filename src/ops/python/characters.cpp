@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/python/semantics.h"
 
@@ -58,7 +59,7 @@ enum class Align : uint8_t { Left, Centre, Right };
 template <Align kAlign>
 std::string padded(Text text, int64_t width, Text fill) {
   check(fill.size() == 1, "the fill must be one character, but has {}", fill.size());
-  const int64_t spare = std::max(checked_length(width), std::ssize(text)) - text.size();
+  const int64_t spare = std::max(affordable(width), std::ssize(text)) - text.size();
   const int64_t before = kAlign == Align::Left ? 0 : kAlign == Align::Right ? spare : spare / 2 + (spare & width & 1);
   return std::string(before, fill[0]) + text + std::string(spare - before, fill[0]);
 }
@@ -67,8 +68,8 @@ std::string expand_tabs(Text text, int64_t tab_size) {
   std::string result;
   int64_t column = 0;
   for (const char c : text) {
-    const int64_t width = c != '\t' ? 1 : tab_size > 0 ? checked_length(tab_size) - column % tab_size : 0;
-    result.resize(checked_length(result.size() + width), c == '\t' ? ' ' : c);
+    const int64_t width = c != '\t' ? 1 : tab_size > 0 ? affordable(tab_size) - column % tab_size : 0;
+    result.resize(affordable(result.size() + width), c == '\t' ? ' ' : c);
     column = c == '\n' || c == '\r' ? 0 : column + width;
   }
   return result;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/python/semantics.h"
 
@@ -11,13 +12,13 @@ using Bound = std::optional<int64_t>;
 
 List concatenated(const List& a, const List& b) {
   Items items = a.items();
-  items.reserve(checked_length(items.size() + b.items().size(), sizeof(Value)));
+  items.reserve(affordable(items.size() + b.items().size(), sizeof(Value)));
   items.insert(items.end(), b.items().begin(), b.items().end());
   return List(std::move(items));
 }
 
 List repeated(const List& list, int64_t times) {
-  const size_t length = checked_length(checked_mul(list.items().size(), std::max<int64_t>(times, 0)), sizeof(Value));
+  const size_t length = affordable(checked_mul(list.items().size(), std::max<int64_t>(times, 0)), sizeof(Value));
   Items items;
   items.reserve(length);
   while (items.size() < length) items.insert(items.end(), list.items().begin(), list.items().end());
@@ -26,7 +27,7 @@ List repeated(const List& list, int64_t times) {
 
 List extend(const List& list, const List& other) {
   const size_t count = other.items().size();  // Taken first, because a list may be extended by itself.
-  checked_length(list.items().size() + count, sizeof(Value));
+  affordable(list.items().size() + count, sizeof(Value));
   Items& items = list.edit();
   for (size_t i = 0; i < count; ++i) items.push_back(other.items()[i]);
   return list;
@@ -140,7 +141,7 @@ void define_lists(Definitions& ops) {
         return whole.is_list() ? Value(List(std::move(part))) : Value(Tuple(std::move(part)));
       });
   ops.composite("prim::rangelist(int n) -> int[]",
-                [](int64_t n) { return Dims::range(checked_length(std::max<int64_t>(n, 0), sizeof(Value))); });
+                [](int64_t n) { return Dims::range(affordable(std::max<int64_t>(n, 0), sizeof(Value))); });
 
   // A tuple binds to `t[]` too.
   ops.composite("aten::eq(t[] a, t[] b) -> bool", is_same);

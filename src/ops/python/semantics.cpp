@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/budget.h"
 #include "base/check.h"
 #include "base/watchdog.h"
 #include "core/format.h"
@@ -93,11 +92,6 @@ int64_t range_length(int64_t start, int64_t stop, int64_t step) {
   const uint64_t distance = static_cast<uint64_t>(std::max(start, stop)) - std::min(start, stop);
   const uint64_t stride = step > 0 ? step : 0 - static_cast<uint64_t>(step);
   return std::min<uint64_t>((distance - 1) / stride + 1, INT64_MAX);
-}
-
-int64_t checked_length(int64_t length, int64_t item_size) {
-  const Charge fits(checked_mul(std::max<int64_t>(length, 0), item_size));
-  return length;
 }
 
 Slice::Slice(int64_t size, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step) : stride(step) {

@@ -25,9 +25,6 @@ int64_t position_in(int64_t size, int64_t index);
 /// The length of `range(start, stop, step)`.
 int64_t range_length(int64_t start, int64_t stop, int64_t step);
 
-/// Throws unless a list or a string of that many items, each of so many bytes, would fit in memory.
-int64_t checked_length(int64_t length, int64_t item_size = 1);
-
 /// The positions that `[start:end:step]` takes from a sequence.
 struct Slice {
   Slice(int64_t size, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step);

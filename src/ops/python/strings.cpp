@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/python/semantics.h"
 
@@ -101,7 +102,7 @@ std::string strip(Text text, const std::optional<std::string>& characters) {
 
 std::string joined(Text separator, const Texts& parts) {
   int64_t length = 0;
-  for (Text part : parts) length = checked_length(length + part.size() + separator.size());
+  for (Text part : parts) length = affordable(length + part.size() + separator.size());
   return join(parts, [](std::string_view part) { return part; }, separator);
 }
 

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/budget.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/define.h"
 
 namespace rush::ops {
@@ -47,6 +49,8 @@ Tensor triangle_indices(int64_t rows, int64_t columns, int64_t offset, bool uppe
   std::vector<int64_t> indices;
   std::vector<int64_t> column_indices;
   for (int64_t row = 0; columns > 0 && row < rows; ++row) {
+    checkpoint();
+    affordable(checked_add(indices.size(), triangle.end(row) - triangle.begin(row)), 4 * sizeof(int64_t));
     for (int64_t column = triangle.begin(row); column < triangle.end(row); ++column) {
       indices.push_back(row);
       column_indices.push_back(column);

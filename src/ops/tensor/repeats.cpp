@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/tensor/indices.h"
 #include "ops/tensor/memory_format.h"
@@ -97,8 +98,9 @@ Tensor cartesian_product(const Tensors& axes) {
 Tensor combinations(const Tensor& x, int64_t count, bool with_replacement) {
   check(x.dim() == 1 && count >= 0, "the input {} must be a vector, and r = {} not negative", x.sizes(), count);
   if (count == 0) return zeros({0}, x.dtype());
-  const Tensor all =
-      reshape(cartesian_product(Tensors(count, arange(x.numel()))), {Dims::filled(count, x.numel()).product(), count});
+  const int64_t tuples = Dims::filled(count, x.numel()).product();
+  affordable(count, checked_mul(count, 2 * sizeof(int64_t)));  // Each of that many grids has that many dimensions.
+  const Tensor all = reshape(cartesian_product(Tensors(count, arange(x.numel()))), {tuples, count});
   const Tensor rising = call("aten::all", ge(call("aten::diff", all), with_replacement ? 0 : 1), 1);
   return call("aten::take", x, call("aten::index", all, Tensors{rising}));
 }

@@ -1,8 +1,12 @@
+#include "base/budget.h"
 #include "base/integers.h"
 #include "ops/define.h"
 
 namespace rush::ops {
 namespace {
+
+// About what a view takes in memory.
+constexpr int64_t kViewSize = 256;
 
 using Tensors = std::vector<Tensor>;
 
@@ -22,25 +26,26 @@ Tensors split_by(const Tensor& x, int64_t length, int64_t dim) {
   check(length > 0 || (length == 0 && size == 0), "dimension {} of {} can't be split into parts of {}", dim, x.sizes(),
         length);
   if (size == 0) return split_into(x, {0}, dim);
-  Dims lengths = Dims::filled(size / length, length);
+  Dims lengths = Dims::filled(affordable(size / length, kViewSize), length);
   if (size % length != 0) lengths.push_back(size % length);
   return split_into(x, lengths, dim);
 }
 
 Tensors chunk(const Tensor& x, int64_t count, int64_t dim) {
   check(count > 0, "the number of chunks must be positive, but it is {}", count);
-  return x.size(dim) == 0 ? split_into(x, Dims::filled(count, 0), dim) : split_by(x, ceil_div(x.size(dim), count), dim);
+  return x.size(dim) == 0 ? split_into(x, Dims::filled(affordable(count, kViewSize), 0), dim)
+                          : split_by(x, ceil_div(x.size(dim), count), dim);
 }
 
 Tensors unbind(const Tensor& x, int64_t dim) {
-  Tensors parts(x.size(dim));
+  Tensors parts(affordable(x.size(dim), kViewSize));
   for (int64_t i = 0; i < x.size(dim); ++i) parts[i] = select(x, dim, i);
   return parts;
 }
 
 Tensors split_evenly(const Tensor& x, int64_t count, int64_t dim) {
   check(count > 0, "the number of sections must be positive, but it is {}", count);
-  Dims lengths = Dims::filled(count, x.size(dim) / count);
+  Dims lengths = Dims::filled(affordable(count, kViewSize), x.size(dim) / count);
   for (int64_t i = 0; i < x.size(dim) % count; ++i) ++lengths[i];
   return split_into(x, lengths, dim);
 }
