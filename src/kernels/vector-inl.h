@@ -104,6 +104,7 @@ HWY_INLINE void store(Vector v, float* to) { Whole().store(v, to); }
 /// Takes an integer, because the address may lie outside any array, which is harmless here but not for a pointer.
 HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  asm volatile("");  // Or GCC drops calls of a function that only prefetches, as having no effect.
 }
 
 /// Asks for `Count` values from `values[offset]` on.

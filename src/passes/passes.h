@@ -22,6 +22,9 @@ void fuse_epilogues(Dataflow& dataflow);
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 
+/// Moves an epilogue's scale into the weights of a convolution whose sums are short.
+void scale_short_filters(Dataflow& dataflow);
+
 /// Where an image's channels are scaled and then mixed, as after squeeze-and-excite, scales the weights instead.
 void fold_gates(Dataflow& dataflow);
 

@@ -4,9 +4,8 @@ namespace rush::passes {
 
 void optimise(Dataflow& dataflow) {
   using Pass = void (*)(Dataflow&);
-  constexpr Pass kPipeline[] = {drop_dead_instructions, merge_duplicates, fuse_epilogues,
-                                fuse_requantization,    fold_gates,       fuse_separable_blocks,
-                                choose_layouts};
+  constexpr Pass kPipeline[] = {drop_dead_instructions, merge_duplicates, fuse_epilogues,        fuse_requantization,
+                                scale_short_filters,    fold_gates,       fuse_separable_blocks, choose_layouts};
   for (const Pass pass : kPipeline) pass(dataflow);
 }
 
