@@ -7,6 +7,8 @@ several rounds, and each one's best round counts. The time of a round is its med
 import argparse
 import contextlib
 import importlib.metadata
+import itertools
+import math
 import os
 import pickle
 import platform
@@ -30,10 +32,20 @@ class Score(NamedTuple):
 
 
 def race(
-    folder: Path, threads: int, rounds: int, seconds: float, field: Mapping[str, Sequence[Contestant]] = CONTESTANTS
+    folder: Path,
+    threads: int,
+    rounds: int,
+    seconds: float,
+    field: Mapping[str, Sequence[Contestant]] = CONTESTANTS,
+    starts: int = 1,
 ) -> dict[str, Score]:
     """Each contestant's best figures. Where the model has a series of calls, a round makes its share of them."""
     series = len(pickle.loads((folder / "case.pickle").read_bytes()).calls) - 1
+    quickest = dict.fromkeys(field, math.inf)
+    for _, (name, contestants) in itertools.product(range(starts - 1), field.items()):
+        for contestant in contestants:
+            with started(name, contestant, folder, threads) as entrant:
+                quickest[name] = min(quickest[name], entrant.seconds_to_first_answer)
     with contextlib.ExitStack() as stack:
         entrants = {
             name: [stack.enter_context(started(name, contestant, folder, threads)) for contestant in contestants]
@@ -49,7 +61,7 @@ def race(
         return {
             name: Score(
                 min(sum(times[entrant]) / series if series else min(times[entrant]) for entrant in group),
-                min(entrant.seconds_to_first_answer for entrant in group),
+                min(quickest[name], *(entrant.seconds_to_first_answer for entrant in group)),
                 min(entrant.peak_memory() for entrant in group),
             )
             for name, group in entrants.items()
@@ -109,6 +121,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--rounds", type=int, default=7, help="default: 7")
     parser.add_argument("--seconds", type=float, default=0.5, help="the length of a turn (default: 0.5)")
+    parser.add_argument("--starts", type=int, default=3, help="how often each contestant is started (default: 3)")
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.models) - set(WRITERS):
@@ -122,7 +135,7 @@ def main() -> None:
     results = {}
     for name, folder in folders.items():
         for threads in options.threads:
-            scores = results[name, threads] = race(folder, threads, options.rounds, options.seconds)
+            scores = results[name, threads] = race(folder, threads, options.rounds, options.seconds, starts=options.starts)
             print_ratios(name, threads, {who: score.call for who, score in scores.items()}, show_time)
     print_columns("Time to load, compile and make the first call, after the import")
     for (name, threads), scores in results.items():

@@ -177,7 +177,7 @@ def test_tensor_values():
         ("pop", ([],), "index -1 is out of range for a length of 0"),
         ("index", ([1], 2), "the int 2 isn't in the list"),
         ("slice", ([1], 0, 1, 0), "step must not be zero"),
-        ("mul", ([1], 2**40), "over the limit"),
+        ("mul", ([1], 2**40), "out of memory"),
         ("format", ("{} {}", 1), "more places than the 1 values given"),
         ("item", (torch.ones(2),), r"one element .* float32\[2\]"),
         ("sym_constrain_range_for_size", (-1,), "-1 is below the least allowed value, 0"),

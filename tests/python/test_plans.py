@@ -125,3 +125,52 @@ def test_many_shapes_stay_right():
     for rows in [*range(100), 0, 1, 99]:
         x = randn(rows, 3)
         assert_matches(model(x), module(x))
+
+
+class InvertedResidual(nn.Module):
+    def __init__(self, channels, stride, excites):
+        super().__init__()
+        wide = 6 * channels
+        self.expand = nn.Sequential(nn.Conv2d(channels, wide, 1), batch_norm(wide), nn.ReLU6())
+        self.filter = nn.Sequential(nn.Conv2d(wide, wide, 3, stride, 1, groups=wide), nn.SiLU())
+        self.gate = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Conv2d(wide, wide, 1), nn.Sigmoid()) if excites else None
+        self.project = nn.Conv2d(wide, channels, 1)
+
+    def forward(self, x):
+        y = self.filter(self.expand(x))
+        y = self.project(y if self.gate is None else self.gate(y) * y)
+        return (y + x if y.shape == x.shape else y).relu()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("shape", [(1, 5, 45, 37), (2, 70, 5, 4)])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_separable_block_is_one_step(stride, shape, threads):
+    x = randn(shape)
+    model = matches_torch(InvertedResidual(shape[1], stride, False).eval(), x, trace=True, threads=threads)
+    [step] = operations(model, x)
+    assert step.count("convolution") == 3
+
+
+@pytest.mark.parametrize("batch, scaled", [(1, "float32[3, 18, 1, 1]"), (2, "float32[2, 18, 9, 8]")])
+def test_squeeze_and_excite_joins_its_neighbours(batch, scaled):
+    x = randn(batch, 3, 9, 8)
+    steps = matches_torch(InvertedResidual(3, 1, True).eval(), x, trace=True).profile(x).steps
+    assert len(steps) == 4 and steps[0].operation.endswith("+silu+pool")
+    assert (steps[2].operation, steps[2].result) == ("mul", scaled)
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        lambda y, w: F.conv2d(y, w, padding=2, dilation=2, groups=4),
+        lambda y, w: F.conv2d(y.transpose(2, 3), w, groups=4),
+        lambda y, w: F.conv2d(y[:, :, 1:], w, groups=4),
+        lambda y, w: F.conv2d(y, w, padding=1, groups=4) + y,
+        lambda y, w: F.conv2d(y, w.repeat(2, 1, 1, 1), groups=4)[:, 2:6],
+        lambda y, w: F.avg_pool2d(F.conv2d(y, w, groups=4), 4, divisor_override=3),
+    ],
+)
+def test_what_only_resembles_a_separable_block(middle):
+    mix, taps = randn(4, 4, 1, 1), randn(4, 1, 3, 3)
+    matches_torch(lambda x: F.conv2d(middle(F.conv2d(x, mix), taps), mix), randn(1, 4, 6, 6))
