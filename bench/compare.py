@@ -135,7 +135,9 @@ def main() -> None:
     results = {}
     for name, folder in folders.items():
         for threads in options.threads:
-            scores = results[name, threads] = race(folder, threads, options.rounds, options.seconds, starts=options.starts)
+            scores = results[name, threads] = race(
+                folder, threads, options.rounds, options.seconds, starts=options.starts
+            )
             print_ratios(name, threads, {who: score.call for who, score in scores.items()}, show_time)
     print_columns("Time to load, compile and make the first call, after the import")
     for (name, threads), scores in results.items():

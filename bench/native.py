@@ -37,7 +37,16 @@ def print_race(what: str, ours: Command, theirs: Command, rounds: int) -> None:
 def compiler(source: str, program: Path, headers: Path, libraries: Path, *names: str) -> Command:
     program.with_suffix(".cpp").write_text(source)
     search = [f"-I{headers}", f"-I{headers}/torch/csrc/api/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-    return ["c++", "-std=c++20", "-O2", program.with_suffix(".cpp"), *search, *(f"-l{name}" for name in names), "-o", program]
+    return [
+        "c++",
+        "-std=c++20",
+        "-O2",
+        program.with_suffix(".cpp"),
+        *search,
+        *(f"-l{name}" for name in names),
+        "-o",
+        program,
+    ]
 
 
 def main() -> None:

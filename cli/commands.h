@@ -52,7 +52,7 @@ void list_operators(const Request& request);
 
 /// A `.py` file is scripted, and any other loaded.
 inline ScriptModule open_model(const std::string& path, const LoadOptions& options) {
-  return path.ends_with(".py") ? script_file(path, {}, options) : load(path, options);
+  return path.ends_with(".py") || path.ends_with(".PY") ? script_file(path, {}, options) : load(path, options);
 }
 
 /// The call that a request describes, ready to be made.

@@ -51,11 +51,18 @@ std::optional<T> number_in(const std::string& cell, char mark) {
 
 bool is_numeric(const std::string& cell) { return number_in<double>(cell, '.') || number_in<double>(cell, ','); }
 
+/// Whether it could be part of a title or a header. A row of missing values mustn't be passed over as one.
+bool is_wording(const std::string& cell) {
+  constexpr std::string_view kMissing[] = {"NA", "N/A", "n/a", "NULL", "null", "None", "-", "?"};
+  const bool is_error = cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?') || cell == "#N/A");
+  return !is_numeric(cell) && !is_error && std::ranges::count(kMissing, cell) == 0;
+}
+
 /// The rows below the last one of text that comes before any of numbers.
 Rows data_rows(Rows rows) {
   size_t first = 0;
   for (size_t i = 0; i < rows.size() && !std::ranges::all_of(rows[i].cells, is_numeric); ++i) {
-    if (std::ranges::none_of(rows[i].cells, is_numeric)) first = i + 1;
+    if (std::ranges::all_of(rows[i].cells, is_wording)) first = i + 1;
   }
   check<FileError>(first < rows.size(), "it has no row of numbers");
   return rows.subspan(first);

@@ -125,6 +125,14 @@ void multiply(const Product& product, Range rows, Range columns) {
   // Partial sums wait in C, which they can't do if C still holds the residual.
   const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
   const int64_t depth = whole_depth ? k : ceil_div(k, ceil_div(k, kBlockDepth));
+  if (product.backwards && rows.size() <= kTileRows && k > 0) {
+    const int64_t step = round_up(ceil_div(kBlockSize / 2, k), 4 * kPanelWidth);
+    for (int64_t block = ceil_div(columns.size(), step) - 1; block >= 0; --block) {
+      const int64_t column = columns.begin + block * step;
+      multiply_block(product, rows, {0, k}, {column, std::min(column + step, columns.end)}, nullptr);
+    }
+    return;
+  }
   // A single strip reads B only once, so there is nothing to keep in the cache.
   const int64_t width = rows.size() <= kTileRows ? columns.size() : block_width(columns.size(), depth);
 

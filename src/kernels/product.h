@@ -47,6 +47,9 @@ struct Product {
   Epilogue epilogue;
   const float* next_b = nullptr;    ///< The `packed_b` of a like product that follows, to prefetch.
   int64_t depth_limit = INT64_MAX;  ///< Leaves out the columns of A and the rows of B from here on.
+  /// Takes the blocks of columns last to first. Used on every other one of many thin products with the same large B, it
+  /// starts with what is still in the cache.
+  bool backwards = false;
 };
 
 struct Range {

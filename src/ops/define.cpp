@@ -5,23 +5,34 @@
 
 namespace rush::ops {
 
-void Definitions::add(Kind kind, std::string_view schema, detail::Erased implementation) {
+namespace {
+
+std::string_view name_in(std::string_view schema) { return schema.substr(0, schema.find_first_of(".(")); }
+
+Operator operator_from(Operator::Kind kind, std::string_view schema, const detail::Erased& implementation) {
   Operator op = parse_schema(schema);
   op.kind = kind;
-  op.body = std::move(implementation.body);
-  op.prepare = std::move(implementation.prepare);
-  check(implementation.parameter_count == op.signature.parameters.size() && op.is_primitive() == bool(op.prepare),
-        "the function given for {} doesn't fit it", schema);
+  op.body = implementation.body;
+  op.prepare = implementation.prepare;
   op.gradient = autograd::rule_for(op);
-  table_.add(std::move(op));
+  return op;
+}
+
+}  // namespace
+
+void Definitions::add(Kind kind, std::string_view schema, detail::Erased implementation) {
+  table_.add(name_in(schema), [kind, schema = std::string(schema), implementation = std::move(implementation)] {
+    Operator op = operator_from(kind, schema, implementation);
+    check(implementation.parameter_count == op.signature.parameters.size() && op.is_primitive() == bool(op.prepare),
+          "the function given for {} doesn't fit it", schema);
+    return op;
+  });
 }
 
 void Definitions::untyped(Kind kind, std::string_view schema, std::function<Value(Args)> body) {
-  Operator op = parse_schema(schema);
-  op.kind = kind;
-  op.body = std::move(body);
-  op.gradient = autograd::rule_for(op);
-  table_.add(std::move(op));
+  table_.add(name_in(schema), [kind, schema = std::string(schema), body = std::move(body)] {
+    return operator_from(kind, schema, {.body = body});
+  });
 }
 
 void Definitions::alias(std::string_view name, std::string_view original) { table_.alias(name, original); }

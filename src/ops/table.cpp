@@ -66,18 +66,36 @@ bool bind(const Signature& signature, CallArguments arguments, bool exact, std::
 
 }  // namespace
 
+const std::vector<Operator>& OperatorTable::Overloads::get() const {
+  if (is_made_.load(std::memory_order_acquire)) return made_;
+  const std::lock_guard lock(making_);
+  const ContextScope scope;
+  context() = {};  // Default values outlive whichever model happens to ask first.
+  while (made_.size() < makers.size()) made_.push_back(makers[made_.size()]());
+  is_made_.store(true, std::memory_order_release);
+  return made_;
+}
+
 void OperatorTable::add(Operator op) {
-  std::vector<Operator>& overloads = overloads_[op.name()];
-  overloads.push_back(std::move(op));
+  const std::string name = op.name();
+  add(name, [op = std::move(op)] { return op; });
+}
+
+void OperatorTable::add(std::string_view name, std::function<Operator()> make) {
+  overloads_[std::string(name)].makers.push_back(std::move(make));
 }
 
 void OperatorTable::alias(std::string_view name, std::string_view original) {
   const auto found = overloads_.find(original);
   check(found != overloads_.end(), "{} can't be an alias of {}, which isn't defined yet", name, original);
-  for (Operator op : found->second) {
-    op.schema.replace(0, original.size(), name);
-    op.signature.name = name;
-    add(std::move(op));
+  const Overloads& source = found->second;
+  for (size_t i = 0; i < source.makers.size(); ++i) {
+    add(name, [&source, i, name = std::string(name)] {
+      Operator op = source.makers[i]();
+      op.schema.replace(0, op.name().size(), name);
+      op.signature.name = name;
+      return op;
+    });
   }
 }
 
@@ -90,7 +108,7 @@ bool OperatorTable::has(std::string_view name) const { return defines(name) || d
 std::vector<std::string> OperatorTable::schemas() const {
   std::vector<std::string> schemas;
   for (const auto& [name, overloads] : overloads_) {
-    for (const Operator& op : overloads) schemas.push_back(op.schema);
+    for (const Operator& op : overloads.get()) schemas.push_back(op.schema);
   }
   std::sort(schemas.begin(), schemas.end());
   return schemas;
@@ -100,7 +118,7 @@ const Operator* OperatorTable::resolve(std::string_view name, CallArguments argu
                                        std::vector<Value>& bound) const {
   if (const auto found = overloads_.find(name); found != overloads_.end()) {
     for (const bool exact : {true, false}) {
-      for (const Operator& op : found->second) {
+      for (const Operator& op : found->second.get()) {
         if (bind(op.signature, arguments, exact, bound)) return &op;
       }
     }
@@ -151,7 +169,7 @@ void OperatorTable::refuse(std::string_view name, CallArguments arguments) const
   for (const OperatorTable* table = this; table != nullptr; table = table->base_) {
     const auto found = table->overloads_.find(defines(name) ? std::string(name) : derivation_of(name).base);
     if (found == table->overloads_.end()) continue;
-    for (const Operator& op : found->second) error.add_note("it takes " + op.schema);
+    for (const Operator& op : found->second.get()) error.add_note("it takes " + op.schema);
   }
   throw UnsupportedError(error);
 }

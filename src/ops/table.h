@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -20,6 +22,8 @@ class OperatorTable {
 
   /// Overloads are tried in the order of adding.
   void add(Operator op);
+  /// The same for one that is made when its name is first used, since reading every schema would take milliseconds.
+  void add(std::string_view name, std::function<Operator()> make);
   /// Gives the overloads that `original` has so far a second name.
   void alias(std::string_view name, std::string_view original);
 
@@ -39,12 +43,24 @@ class OperatorTable {
     using is_transparent = void;
   };
 
+  /// Those of one name.
+  class Overloads {
+   public:
+    std::vector<std::function<Operator()>> makers;
+    const std::vector<Operator>& get() const;
+
+   private:
+    mutable std::mutex making_;
+    mutable std::atomic<bool> is_made_{false};
+    mutable std::vector<Operator> made_;
+  };
+
   bool defines(std::string_view name) const;
   Value call_derived(std::string_view name, CallArguments arguments) const;
   [[noreturn]] void refuse(std::string_view name, CallArguments arguments) const;
 
   const OperatorTable* base_;
-  std::unordered_map<std::string, std::vector<Operator>, NameHash, std::equal_to<>> overloads_;
+  std::unordered_map<std::string, Overloads, NameHash, std::equal_to<>> overloads_;
 };
 
 }  // namespace rush::ops

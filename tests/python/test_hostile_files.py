@@ -36,18 +36,32 @@ def zip_bomb(path):
     return path
 
 
-DOUBLING = "".join(f"  def f{i}(self) -> int:\n    return torch.add(self.f{i + 1}(), self.f{i + 1}())\n" for i in range(60))
+DOUBLING = "".join(
+    f"  def f{i}(self) -> int:\n    return torch.add(self.f{i + 1}(), self.f{i + 1}())\n" for i in range(60)
+)
 BOMBS = {
     "zip": (zip_bomb, "limit inflated_bytes="),
-    "nested pickle": (lambda path: archive(path, data=b"\x80\x02" + b"]" * 10**6 + b"a" * (10**6 - 1) + b"."), "limit nesting=256"),
+    "nested pickle": (
+        lambda path: archive(path, data=b"\x80\x02" + b"]" * 10**6 + b"a" * (10**6 - 1) + b"."),
+        "limit nesting=256",
+    ),
     "long pickle": (lambda path: archive(path, data=b"\x80\x02" + b"N" * 10**8 + b"."), "limit values="),
     "nested source": (lambda path: archive(path, "return " + "[" * 10**6 + "]" * 10**6), "limit nesting=256"),
     "long source": (lambda path: archive(path, "pass\n" * 10**7), "limit graph_size="),
-    "nested at run time": (lambda path: archive(path, "a = [x]\nfor i in range(100000):\n  a = [a]\nreturn a"), "nested"),
+    "nested at run time": (
+        lambda path: archive(path, "a = [x]\nfor i in range(100000):\n  a = [a]\nreturn a"),
+        "nested",
+    ),
     "recursion": (lambda path: archive(path, "return self.forward(x)"), "limit call_depth=200"),
     "loop": (lambda path: archive(path, "while True:\n  x = torch.add(x, 1)\nreturn x"), "timeout"),
-    "doubling calls": (lambda path: archive(path, "return self.f0()", DOUBLING + "  def f60(self) -> int:\n    return 1\n"), "timeout"),
-    "long product": (lambda path: archive(path, "a = torch.expand(x, [9000, 9000])\nreturn torch.matmul(a, a)"), "timeout"),
+    "doubling calls": (
+        lambda path: archive(path, "return self.f0()", DOUBLING + "  def f60(self) -> int:\n    return 1\n"),
+        "timeout",
+    ),
+    "long product": (
+        lambda path: archive(path, "a = torch.expand(x, [9000, 9000])\nreturn torch.matmul(a, a)"),
+        "timeout",
+    ),
     "1 TB tensor": (lambda path: archive(path, "return torch.ones([250000000000])"), "out of memory"),
     "1 TB list": (lambda path: archive(path, "return torch.mul([1], 100000000000)"), "out of memory"),
 }

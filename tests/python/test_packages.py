@@ -98,7 +98,12 @@ def packages(tmp_path_factory):
 def assert_runs_with_numpy_alone(run, *source):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", *source, CXX="c++")
-    assert set(re.findall(r"(?m)^(.*)==", run("venv/bin/pip", "list", "--format=freeze"))) <= {"numpy", "pip", "rushlight", "setuptools"}
+    assert set(re.findall(r"(?m)^(.*)==", run("venv/bin/pip", "list", "--format=freeze"))) <= {
+        "numpy",
+        "pip",
+        "rushlight",
+        "setuptools",
+    }
     assert FOUND in run("venv/bin/python", "-I", "find_shape.py")
     assert "boxes" in run("venv/bin/rushlight", "run", "shapes.pt", "--input", "disc.npy")
 
@@ -116,7 +121,16 @@ def test_the_packages(run, tmp_path, packages):
 
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
-    run("dpkg", f"--root={root}", "--log=/dev/null", "--force-not-root", "--force-depends", "--force-bad-path", "-i", deb)
+    run(
+        "dpkg",
+        f"--root={root}",
+        "--log=/dev/null",
+        "--force-not-root",
+        "--force-depends",
+        "--force-bad-path",
+        "-i",
+        deb,
+    )
     assert str(root) in build_project(run, tmp_path, f"-DCMAKE_PREFIX_PATH={root}/usr")
     assert "boxes" in run(root / "usr/bin/rushlight", "run", "shapes.pt", "--input", "disc.npy")
 

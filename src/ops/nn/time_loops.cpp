@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "kernels/matmul.h"
+#include "base/watchdog.h"
+#include "kernels/product.h"
 #include "kernels/recurrent.h"
 #include "ops/define.h"
 #include "ops/math/packing.h"
@@ -16,6 +17,7 @@ struct Moment {
   const float* input_gates;
   const float* previous;
   float* hidden;
+  bool is_odd;
 };
 
 /// What the two kinds of layer share. Its results are the hidden states of all steps, and then that of the last.
@@ -46,16 +48,22 @@ class TimeLoop {
     for (int64_t i = 0; i < steps_; ++i) {
       const int64_t row = (reverse_ ? steps_ - 1 - i : i) * shape_.m;
       float* hidden = m.get<float>(all_) + row * shape_.k;
-      advance(Moment{m.get<float>(gates_) + row * shape_.n, previous, hidden});
+      advance(Moment{m.get<float>(gates_) + row * shape_.n, previous, hidden, i % 2 == 1});
       previous = hidden;
+      if (i % 64 == 63) checkpoint();
     }
     std::copy_n(previous, shape_.m * shape_.k, m.get<float>(last_));
   }
 
   /// The hidden state's share of the gates, plus `addend` if that isn't null.
-  const float* project(const Memory& m, const float* hidden, const float* addend) const {
-    kernels::matmul(shape_, hidden, shape_.k, m.get<float>(weight_), m.get<float>(sums_), shape_.n,
-                    {.bias = m.get<float>(bias_), .residual = addend});
+  const float* project(const Memory& m, const Moment& now, const float* addend) const {
+    kernels::multiply_in_parallel({.shape = shape_,
+                                   .a = {now.previous, shape_.k},
+                                   .packed_b = m.get<float>(weight_),
+                                   .c = m.get<float>(sums_),
+                                   .c_stride = shape_.n,
+                                   .epilogue = {.bias = m.get<float>(bias_), .residual = addend},
+                                   .backwards = now.is_odd});
     return m.get<float>(sums_);
   }
 
@@ -82,7 +90,7 @@ void prepare_lstm(Step& step, const Tensor& gates, const Tensor& hidden, const T
     float* c = m.get<float>(last_cell);
     std::copy_n(m.get<float>(first_cell), count, c);
     loop.run(m, [&](const Moment& now) {
-      const float* sums = loop.project(m, now.previous, now.input_gates);
+      const float* sums = loop.project(m, now, now.input_gates);
       for (int64_t at = 0; at < count; at += size) kernels::lstm_cell(sums + 4 * at, c + at, now.hidden + at, size);
     });
   });
@@ -93,7 +101,7 @@ void prepare_gru(Step& step, const Tensor& gates, const Tensor& hidden, const Te
   const TimeLoop loop(step, gates, hidden, weight, bias, reverse, 3);
   step.run([=, count = hidden.numel(), size = hidden.size(1)](const Memory& m) {
     loop.run(m, [&](const Moment& now) {
-      const float* sums = loop.project(m, now.previous, nullptr);
+      const float* sums = loop.project(m, now, nullptr);
       for (int64_t at = 0; at < count; at += size) {
         kernels::gru_cell(now.input_gates + 3 * at, sums + 3 * at, now.previous + at, now.hidden + at, size);
       }

@@ -43,6 +43,7 @@ TEST(Csv, NamesTheCellThatIsWrongOrAmbiguous) {
   EXPECT_ERROR(read("0,1,2\n0.5,1,2\n"), "header of the columns' numbers");
   EXPECT_ERROR(read(",a\n0,1.5\n"), "line 1, column 1: the empty cell may head the rows' numbers");
   EXPECT_ERROR(read("1,x,3\n4,5,6\n"), "line 1, column 2: the string 'x' is not a number");
+  EXPECT_ERROR(read("a,b\nNA,#N/A\n1,2\n"), "line 2, column 1: the string 'NA' is not a number");
   EXPECT_ERROR(read("1,2\n3\n"), "line 2, column 2: the empty cell is not a number");
   EXPECT_ERROR(read("1,2\n3,4,5\n"), "line 2, column 3");
   EXPECT_ERROR(read("a,b\n1,5,2,5\n"), "the header names 2 columns, but line 2 has 4");
