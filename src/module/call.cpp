@@ -34,8 +34,8 @@ Value outline(const Value& value, int depth = 0) {
 
 /// `positional`, followed by the named arguments of `from` with `change` applied.
 template <typename Change>
-Arguments with_keywords(std::vector<Value> positional, const Arguments& from, const Change& change) {
-  Arguments result(std::move(positional));
+Arguments with_keywords(const std::vector<Value>& positional, const Arguments& from, const Change& change) {
+  Arguments result(positional);
   const size_t first = from.values().size() - from.keywords().size();
   for (size_t i = 0; i < from.keywords().size(); ++i)
     result.add(kw(from.keywords()[i], change(from.values()[first + i])));

@@ -88,10 +88,9 @@ void OperatorTable::add(std::string_view name, std::function<Operator()> make) {
 void OperatorTable::alias(std::string_view name, std::string_view original) {
   const auto found = overloads_.find(original);
   check(found != overloads_.end(), "{} can't be an alias of {}, which isn't defined yet", name, original);
-  const Overloads& source = found->second;
-  for (size_t i = 0; i < source.makers.size(); ++i) {
-    add(name, [&source, i, name = std::string(name)] {
-      Operator op = source.makers[i]();
+  for (const std::function<Operator()>& make : found->second.makers) {
+    add(name, [make, name = std::string(name)] {
+      Operator op = make();
       op.schema.replace(0, op.name().size(), name);
       op.signature.name = name;
       return op;

@@ -31,7 +31,7 @@ void fold_gates(Dataflow& dataflow) {
     const Convolution convolution(consumer);
     const Tensor& gated = gating.results[0];
     if (position != 0 || !convolution.is_pointwise() || consumer.args[0].tensor().type() != gated.type()) return;
-    const Tensor weight = convolution.weight();
+    const Tensor& weight = convolution.weight();
     if (gated.size(2) * gated.size(3) < kPixelsPerFilter * weight.size(0)) return;
     Value& image = gating.args[1 - gate_position(gating)];
     // The weights are computed where the gating stood, so they must be known by then.

@@ -130,7 +130,7 @@ void read_tensordict(std::string_view input) {
   fs::remove_all(folder);
 }
 
-const std::map<std::string_view, void (*)(std::string_view)> kTargets = {
+constexpr std::pair<std::string_view, void (*)(std::string_view)> kTargets[] = {
     {"zip", read_zip},
     {"pickle", read_pickle},
     {"script", [](std::string_view input) { call_methods(script(std::string(input), {}, options_for(input))); }},
@@ -151,7 +151,9 @@ void feed(std::string_view target, std::string_view input) {
   const auto budget = std::make_shared<Budget>(Limits{.inflated_bytes = kMemory, .values = 1 << 18}, kMemory);
   const ContextScope scope;
   context().budget = budget.get();
-  attempt([&] { kTargets.at(target)(input); });
+  const auto* found = std::ranges::find(kTargets, target, [](const auto& entry) { return entry.first; });
+  check(found != std::end(kTargets), "there is no target {}", target);
+  attempt([&] { found->second(input); });
 }
 
 }  // namespace rush::fuzz

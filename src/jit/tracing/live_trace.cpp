@@ -173,7 +173,7 @@ std::optional<Value> LiveTrace::try_paths(nn::Module& module, const Dict& named)
     rehearsal.emplace(std::vector<Value>{nn::as_value(module.self()), present});
   Value result;
   try {
-    result = module.invoke("forward", Arguments(std::move(arguments)));
+    result = module.invoke("forward", Arguments(arguments));
   } catch (const ModelError& error) {
     if (std::string_view(error.what()).find(kGuardFailure) == std::string_view::npos) throw;
     return std::nullopt;

@@ -30,8 +30,7 @@ Tensor IntegerLayer::run(const Tensor& bytes, const Dims& stride, const Dims& pa
   arguments.resize(arguments.size() + kWidth<Requantization>);
   Requantization{bias.defined() ? bias / unit : zeros(scales.sizes()), unit / double{output.scale}, output}.box_into(
       &arguments[arguments.size() - kWidth<Requantization>]);
-  return call_builtin(stride.empty() ? "rush::int8_linear" : "rush::int8_convolution", Arguments(std::move(arguments)))
-      .tensor();
+  return call_builtin(stride.empty() ? "rush::int8_linear" : "rush::int8_convolution", Arguments(arguments)).tensor();
 }
 
 }  // namespace rush::ops

@@ -9,11 +9,11 @@ namespace rush {
 namespace {
 
 struct Finding {
-  std::string expression;
-  std::string error;
+  const char* expression;
+  const char* error;
 };
 
-const Finding kFindings[] = {
+constexpr Finding kFindings[] = {
     {"torch.unbind(torch.rand([5, 4294967296, 2]), 1)", "max_memory"},
     {"torch.unbind(torch.rand([4000000000000, 0]))", "max_memory"},
     {"torch.split(torch.rand([4000000000000, 5, 0]), 2)", "max_memory"},
