@@ -30,4 +30,5 @@ squares = ray.data.from_items([square_at(2 + i % 16) for i in range(256)], overr
 scored = squares.map_batches(
     Scorer, fn_constructor_args=[model], batch_size=32, compute=ray.data.ActorPoolStrategy(size=2), num_cpus=0.5
 ).take_all()
-print(f"placed {sum(abs(row['box'][0] - row['left']) < 1 for row in scored)} of {len(scored)} squares")
+found = {row["left"]: row["box"][0] for row in scored}
+print(f"scored {len(scored)} squares; the one at 10 was found at {found[10]:.0f}")

@@ -146,4 +146,5 @@ def test_pip_installs_from_git(run):
 @pytest.mark.full
 def test_ray_scores_a_data_set():
     environment = os.environ | {"PYTHONPATH": str(BUILD / "python"), "RAY_USAGE_STATS_ENABLED": "0"}
-    assert "placed 256 of 256" in succeeds(ROOT / "examples/score_with_ray.py", program=sys.executable, env=environment)
+    printed = succeeds(ROOT / "examples/score_with_ray.py", program=sys.executable, env=environment)
+    assert "scored 256 squares; the one at 10 was found at 10" in printed
