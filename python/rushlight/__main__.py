@@ -21,7 +21,7 @@ def parse_export(arguments: list[str]) -> argparse.Namespace:
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("model", metavar="package.module:factory | timm:NAME | hf:NAME")
+    parser.add_argument("model", metavar="package.module:factory | file.py:Class | timm:NAME | hf:NAME")
     parser.add_argument("--weights", metavar="FILE", help="a state dict or a checkpoint to load first")
     repeated = {"action": "append", "default": []}
     parser.add_argument("--random", metavar="[NAME=]1x3x224x224[:DTYPE]", required=True, help="an input", **repeated)  # type: ignore[arg-type]

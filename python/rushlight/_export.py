@@ -49,15 +49,16 @@ def build(source: str, weights: str | None) -> tuple[Any, dict[str, str]]:
     """The model, and the extra files to store with it."""
     place, _, name = source.partition(":")
     if not name:
-        raise Error(f"the model is package.module:factory, timm:NAME or hf:NAME, not {source!r}")
+        raise Error(f"the model is package.module:factory, file.py:Class, timm:NAME or hf:NAME, not {source!r}")
     files: dict[str, str] = {}
     if place == "timm":
         model, files = timm_model(name, pretrained=weights is None)
     elif place == "hf":
         model = hugging_face_model(name)
     else:
-        sys.path.insert(0, os.getcwd())
-        model = getattr(importlib.import_module(place), name)
+        folder, module = os.path.split(place.removesuffix(".py"))
+        sys.path[:0] = [os.path.abspath(folder), os.getcwd()]
+        model = getattr(importlib.import_module(module), name)
         model = model if isinstance(model, torch.nn.Module) else model()
     if not isinstance(model, torch.nn.Module):
         raise Error(f"{source} gives a {type(model).__name__}, not a torch.nn.Module")

@@ -35,8 +35,8 @@ int64_t count_tensors(const Value& value) {
     contents += " with Python objects in it";
   }
   fail<FileError>(
-      "it holds {}, not a model. Read it with load_weights(), or load it into its model in Python and save that with "
-      "torch.jit.save or torch.export.save",
+      "it holds {}, not a model. Read it with load_weights(), or make a model file of it and its Python class: "
+      "rushlight export my_model.py:MyModel --weights FILE --random 1x3x224x224 -o model.pt",
       contents);
 }
 

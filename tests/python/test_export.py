@@ -36,11 +36,13 @@ def run_on(folder, **inputs):
     return rushlight.load_weights(folder / "out.safetensors")
 
 
-def test_a_factory_with_a_checkpoint(tmp_path):
-    (tmp_path / "nets.py").write_text(FACTORY)
+@pytest.mark.parametrize("place", ["my.nets", "my/nets.py"])
+def test_a_factory_with_a_checkpoint(place, tmp_path):
+    (tmp_path / "my").mkdir()
+    (tmp_path / "my/nets.py").write_text(FACTORY)
     weight, bias, x = torch.randn(4, 3), torch.randn(4), torch.randn(5, 3)
     torch.save({"epoch": 3, "state_dict": {"module.0.weight": weight, "module.0.bias": bias}}, tmp_path / "net.pth")
-    result = export("nets:make --weights net.pth --random 1x3", tmp_path)
+    result = export(f"{place}:make --weights net.pth --random 1x3", tmp_path)
     assert result.returncode == 0, result.stderr
     for answer in run_saved(tmp_path / "model.pt", x):
         assert_same(answer, x @ weight.T + bias)
