@@ -23,10 +23,20 @@ bool is_list_of_numbers(const Value& value) {
   return value.is_list() && !value.items().empty() && std::ranges::all_of(value.items(), &Value::is_number);
 }
 
-/// A dict or a named tuple at the top lends its keys as they are. Anything else there is named "output".
-void flatten(const Value& value, const std::string& path, int depth, Leaves& leaves) {
+/// Printing unfolds the containers that a result shares, or that hold themselves.
+void check_size(const Value& value, int depth, int64_t& values, const Limits& limits) {
   constexpr int kDeepest = 200;
   if (depth > kDeepest) fail("the result is nested more than {} levels deep", kDeepest);
+  if (++values > limits.values) fail("the result has too many values, past the limit values={}", limits.values);
+  if (value.is_dict()) {
+    for (const auto& [key, item] : value.dict().entries()) check_size(Tuple{key, item}, depth, values, limits);
+  } else if (value.is_tuple() || value.is_list()) {
+    for (const Value& item : value.items()) check_size(item, depth + 1, values, limits);
+  }
+}
+
+/// A dict or a named tuple at the top lends its keys as they are. Anything else there is named "output".
+void flatten(const Value& value, const std::string& path, int depth, Leaves& leaves) {
   const auto descend = [&](const std::string& key, const Value& item) {
     flatten(item, depth == 0 ? key : path + "." + key, depth + 1, leaves);
   };
@@ -130,6 +140,8 @@ void run(const Request& request) {
   }
   const ScriptModule model = open_model(request.model, request.options);
   const Value result = Call(model, request)();
+  int64_t values = 0;
+  check_size(result, 0, values, request.options.limits);
   Leaves leaves;
   flatten(result, "", 0, leaves);
   if (!output.empty()) save(leaves, output);

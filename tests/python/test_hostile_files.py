@@ -39,6 +39,7 @@ def zip_bomb(path):
 DOUBLING = "".join(
     f"  def f{i}(self) -> int:\n    return torch.add(self.f{i + 1}(), self.f{i + 1}())\n" for i in range(60)
 )
+SHARED = "a = [1]\nfor i in range(50):\n  a = [a, a]\n"
 BOMBS = {
     "zip": (zip_bomb, "limit inflated_bytes="),
     "nested pickle": (
@@ -52,6 +53,8 @@ BOMBS = {
         lambda path: archive(path, "a = [x]\nfor i in range(100000):\n  a = [a]\nreturn a"),
         "nested",
     ),
+    "shared lists": (lambda path: archive(path, SHARED + "return torch.tensor(a)"), "out of memory"),
+    "shared result": (lambda path: archive(path, SHARED + "return a"), "limit values="),
     "recursion": (lambda path: archive(path, "return self.forward(x)"), "limit call_depth=200"),
     "loop": (lambda path: archive(path, "while True:\n  x = torch.add(x, 1)\nreturn x"), "timeout"),
     "doubling calls": (

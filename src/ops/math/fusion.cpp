@@ -10,11 +10,4 @@ EpilogueOperands::EpilogueOperands(Step& step, const Epilogue& epilogue, const T
       residual_(step.input(epilogue.residual, layout)),
       activation_(epilogue.activation) {}
 
-const Tensor& plain_bias(const Epilogue& epilogue) {
-  check<UnsupportedError>(!epilogue.scale.defined() && !epilogue.residual.defined() &&
-                              epilogue.activation.function == kernels::Unary::Identity,
-                          "only float32 products take a fused epilogue");
-  return epilogue.bias;
-}
-
 }  // namespace rush::ops

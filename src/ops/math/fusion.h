@@ -23,7 +23,4 @@ class EpilogueOperands {
   kernels::Activation activation_;
 };
 
-/// The bias of an epilogue that may hold nothing else, as is so for every dtype but float32.
-const Tensor& plain_bias(const Epilogue& epilogue);
-
 }  // namespace rush::ops

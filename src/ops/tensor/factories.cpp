@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/tensor/memory_format.h"
 
@@ -59,7 +60,10 @@ void flatten_into(std::vector<Value>& numbers, Dims& sizes, const Value& data, i
     return numbers.push_back(data);
   }
   const int64_t size = data.items().size();
-  if (depth == sizes.size() && numbers.empty() && depth < kDeepest) sizes.push_back(size);
+  if (depth == sizes.size() && numbers.empty() && depth < kDeepest) {
+    sizes.push_back(size);
+    affordable(sizes.product(), sizeof(Value));  // Lists that are shared may unfold to far more than they take.
+  }
   check(depth < sizes.size() && sizes[depth] == size, "the lists are of uneven lengths");
   for (const Value& item : data.items()) flatten_into(numbers, sizes, item, depth + 1);
 }
