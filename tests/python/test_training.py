@@ -95,6 +95,39 @@ def test_optimizers_follow_pytorch_across_a_restart(tmp_path, name, settings, sc
     assert_same(ours.state_dict(), dict(theirs.state_dict()), 1e-10)
 
 
+SCHEDULES = [
+    ("LambdaLR", (lambda step: 1 / (1 + step),)),
+    ("StepLR", (3, 0.5)),
+    ("MultiStepLR", ([0, 4, 4, 7],)),
+    ("ExponentialLR", (0.8,)),
+    ("LinearLR", (0.2, 0.9, 6)),
+    ("CosineAnnealingLR", (4, 1e-3)),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments"), SCHEDULES)
+def test_schedules_compound_and_resume_as_pytorchs_do(name, arguments):
+    def rates(library):
+        def start():
+            optimizer = library.optim.SGD(library.nn.Linear(1, 1).parameters(), lr=0.5)
+            schedulers = library.optim.lr_scheduler
+            return optimizer, getattr(schedulers, name)(optimizer, *arguments), schedulers.StepLR(optimizer, 2, 0.9)
+
+        parts = start()
+        for step in range(14):
+            for part in parts:
+                part.step()
+            yield parts[0].param_groups[0]["lr"]
+            if step == 2:
+                parts[0].param_groups[0]["lr"] *= 0.7
+            if step == 5:
+                states, parts = [part.state_dict() for part in parts], start()
+                for part, state in zip(parts, states, strict=True):
+                    part.load_state_dict(state)
+
+    assert list(rates(rushlight)) == pytest.approx(list(rates(torch)), rel=1e-12)
+
+
 @pytest.mark.parametrize("name", ["CrossEntropyLoss", "MSELoss", "L1Loss", "BCELoss", "BCEWithLogitsLoss"])
 def test_losses(name):
     x, target = torch.rand(2, 4, 3)
