@@ -1,14 +1,11 @@
-// What all optimizers share: groups, state and clipping.
+// What all optimizers share: groups and state.
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <set>
 
 #include "base/check.h"
 #include "base/settings.h"
 #include "core/format.h"
-#include "ops/dispatch.h"
 #include "ops/promotion.h"
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/nn/optim.h"
@@ -147,60 +144,6 @@ void Optimizer::load_state_dict(const Value& saved) {
     for (const auto& [name, value] : records[i].dict().entries()) {
       if (defaults_.find(name) != nullptr || equal(name, "initial_lr")) groups_[i].settings.set(name, value);
     }
-  }
-}
-
-Schedule::Schedule(Optimizer& optimizer, Factor factor, int64_t steps)
-    : optimizer_(optimizer), factor_(std::move(factor)), steps_(steps) {
-  apply();
-}
-
-void Schedule::step() {
-  ++steps_;
-  apply();
-}
-
-void Schedule::apply() const {
-  for (const Group& group : optimizer_.param_groups()) {
-    if (group.settings.find("initial_lr") == nullptr) group.settings.set("initial_lr", group.settings.at("lr"));
-    group.settings.set("lr", group.settings.at("initial_lr").to_float() * factor_(steps_));
-  }
-}
-
-Schedule::Factor step_decay(int64_t step_size, double gamma) {
-  check(step_size > 0, "the step size must be positive, but it is {}", step_size);
-  return [=](int64_t steps) { return std::pow(gamma, (steps - steps % step_size) / static_cast<double>(step_size)); };
-}
-
-Schedule::Factor cosine_decay(int64_t total_steps) {
-  check(total_steps > 0, "the number of steps must be positive, but it is {}", total_steps);
-  return [=](int64_t steps) { return (1 + std::cos(std::numbers::pi * steps / total_steps)) / 2; };
-}
-
-Schedule::Factor linear_ramp(int64_t total_steps, double start, double end) {
-  check(total_steps > 0, "the number of steps must be positive, but it is {}", total_steps);
-  return [=](int64_t steps) { return start + (end - start) * std::min(steps, total_steps) / total_steps; };
-}
-
-double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type) {
-  const NoGrad no_grad;
-  std::vector<double> norms;
-  for (const Tensor& x : parameters) {
-    if (x.grad().defined()) norms.push_back(ops::call("aten::linalg_vector_norm", x.grad(), norm_type).item<double>());
-  }
-  if (norms.empty()) return 0;
-  const auto total = ops::call("aten::linalg_vector_norm", Tensor::from(norms), norm_type).item<double>();
-  const double factor = max_norm / (total + 1e-6);
-  for (const Tensor& x : parameters) {
-    if (x.grad().defined() && !(factor >= 1)) ops::call("aten::mul_", x.grad(), factor);
-  }
-  return total;
-}
-
-void clip_grad_value_(const std::vector<Tensor>& parameters, double bound) {
-  const NoGrad no_grad;
-  for (const Tensor& x : parameters) {
-    if (x.grad().defined()) ops::call("aten::clamp_", x.grad(), -bound, bound);
   }
 }
 
