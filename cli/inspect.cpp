@@ -24,15 +24,7 @@ struct Size {
 /// The value with each tensor replaced by its dtype and sizes.
 Value outline(const Value& value) {
   if (value.is_tensor()) return describe(value.tensor().type());
-  if (value.is_dict()) {
-    const Dict dict;
-    for (const auto& [key, item] : value.dict().entries()) dict.set(key, outline(item));
-    return dict;
-  }
-  if (!value.is_list() && !value.is_tuple()) return value;
-  std::vector<Value> items;
-  for (const Value& item : value.items()) items.push_back(outline(item));
-  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
+  return value.is_container() ? value.map_items(outline) : value;
 }
 
 List report_children(const nn::Ref<>& module) {

@@ -84,7 +84,7 @@ Json encode(const Value& value, int depth) {
     for (const auto& [key, item] : value.dict().entries()) json[to_string(key)] = encode(item, depth + 1);
   } else if (value.is_tuple() && value.tuple().names()) {
     for (const std::string& field : value.tuple().names()->fields) json[field] = encode(value[field], depth + 1);
-  } else if (value.is_tuple() || value.is_list()) {
+  } else if (value.is_sequence()) {
     json = Json::array();
     for (const Value& item : value.items()) json.push_back(encode(item, depth + 1));
   } else {

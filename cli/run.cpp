@@ -30,7 +30,7 @@ void check_size(const Value& value, int depth, int64_t& values, const Limits& li
   if (++values > limits.values) fail("the result has too many values, past the limit values={}", limits.values);
   if (value.is_dict()) {
     for (const auto& [key, item] : value.dict().entries()) check_size(Tuple{key, item}, depth, values, limits);
-  } else if (value.is_tuple() || value.is_list()) {
+  } else if (value.is_sequence()) {
     for (const Value& item : value.items()) check_size(item, depth + 1, values, limits);
   }
 }
@@ -46,7 +46,7 @@ void flatten(const Value& value, const std::string& path, int depth, Leaves& lea
     for (const std::string& field : value.tuple().names()->fields) descend(field, value[field]);
   } else if (depth == 0) {
     descend("output", value);
-  } else if ((value.is_tuple() || value.is_list()) && !is_list_of_numbers(value)) {
+  } else if (value.is_sequence() && !is_list_of_numbers(value)) {
     for (size_t i = 0; i < value.items().size(); ++i) descend(std::to_string(i), value.items()[i]);
   } else {
     leaves.emplace_back(path, value);

@@ -4,6 +4,7 @@
 
 #include "archive/exported/program.h"
 #include "archive/torchscript.h"
+#include "core/nested.h"
 #include "io/checkpoint.h"
 #include "io/file_kind.h"
 
@@ -12,16 +13,6 @@ namespace {
 
 constexpr std::string_view kWanted = "a model";
 
-int64_t count_tensors(const Value& value) {
-  int64_t count = value.is_tensor() ? 1 : 0;
-  if (value.is_dict()) {
-    for (const auto& [key, item] : value.dict().entries()) count += count_tensors(item);
-  } else if (value.is_list() || value.is_tuple()) {
-    for (const Value& item : value.items()) count += count_tensors(item);
-  }
-  return count;
-}
-
 /// `read` gives what `torch.save` wrote. It explains a pickled nn.Module itself.
 [[noreturn]] void refuse_checkpoint(FunctionRef<Value()> read) {
   std::string contents = "a checkpoint";
@@ -29,7 +20,8 @@ int64_t count_tensors(const Value& value) {
     const Value value = read();
     const auto holds_tensor = [](const Dict::Entry& entry) { return entry.second.is_tensor(); };
     const bool is_state_dict = value.is_dict() && std::ranges::all_of(value.dict().entries(), holds_tensor);
-    const int64_t count = count_tensors(value);
+    int64_t count = 0;
+    for_each_tensor(value, [&](const Tensor&) { ++count; });
     contents = fmt::format("{} ({} tensor{})", is_state_dict ? "a state dict" : contents, count, count == 1 ? "" : "s");
   } catch (const UnsupportedError&) {
     contents += " with Python objects in it";

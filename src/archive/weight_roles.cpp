@@ -27,7 +27,7 @@ void hold_weights(const Value& value) {
       }
     } else if (next.is_dict()) {
       for (const auto& [key, item] : next.dict().entries()) pending.insert(pending.end(), {&key, &item});
-    } else {
+    } else if (next.is_sequence()) {
       for (const Value& item : next.items()) pending.push_back(&item);
     }
   }

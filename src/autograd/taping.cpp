@@ -80,11 +80,7 @@ Value tape_in_place(const ops::Operator& op, ops::Args args) {
 }
 
 Value mark_opaque(const Value& result, std::string_view name, ops::Args args) {
-  if (result.is_tuple() || result.is_list()) {
-    std::vector<Value> items = result.items();
-    for (Value& item : items) item = mark_opaque(item, name, args);
-    return result.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), result.tuple().names());
-  }
+  if (result.is_sequence()) return result.map_items([&](const Value& item) { return mark_opaque(item, name, args); });
   if (!takes_gradient(result) || result.tensor().requires_grad()) return result;
   return with_edge(result.tensor(), {std::make_shared<OperatorNode>(std::string(name), Inputs(args), 1)});
 }

@@ -22,7 +22,9 @@ constexpr int64_t kMostCostPerTask = int64_t{1} << 26;
 int thread_count() { return context().pool != nullptr ? context().pool->size() : 1; }
 
 void parallel_tasks(int64_t count, Task task) {
-  const auto watched = [&](int64_t index, int worker) {
+  const auto watched = [&, watchdog = context().watchdog](int64_t index, int worker) {
+    const ContextScope scope;
+    context().watchdog = watchdog;
     if (index > 0) checkpoint();
     task(index, worker);
   };

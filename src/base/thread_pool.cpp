@@ -106,12 +106,19 @@ class ThreadPool::Crew {
       try {
         (*task_)(worker == 0 ? range.begin : rest.end, worker);
       } catch (...) {
-        const std::lock_guard lock(mutex_);
-        if (!failure_) failure_ = std::current_exception();
+        give_up(std::current_exception());
       }
       unfinished_.fetch_sub(1, std::memory_order_release);
       range = unclaimed_.load();
     }
+  }
+
+  /// Keeps the first failure, and drops the tasks that haven't begun.
+  void give_up(std::exception_ptr failure) {
+    const Range dropped = unclaimed_.exchange({});
+    unfinished_.fetch_sub(dropped.end - dropped.begin);
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(failure);
   }
 
   void serve(int worker) {

@@ -35,26 +35,46 @@ Watchdog::Watchdog(double timeout, const std::function<void()>& check_interrupt,
   if (timeout > 0) start_ = Clock::now();
 }
 
-void Watchdog::check() try {
-  constexpr double kInterval = 0.05;
-  if (verdict_) std::rethrow_exception(verdict_);
+void Watchdog::check() {
+  if (has_verdict_.load(std::memory_order_acquire)) std::rethrow_exception(verdict_);
   if (outer_ != nullptr) outer_->check();
+  if (timeout_ > 0) check_deadline();
+  if (check_interrupt_ && std::this_thread::get_id() == caller_) ask_caller();
+}
+
+void Watchdog::check_deadline() const {
+  const std::chrono::duration<double> spent = Clock::now() - start_;
+  rush::check(spent.count() < timeout_, "the call ran past its timeout of {:g} s", timeout_);
+}
+
+void Watchdog::ask_caller() try {
+  constexpr std::chrono::milliseconds kInterval{50};
   const Clock::time_point now = Clock::now();
-  if (!start_) start_ = now;
-  const double spent = std::chrono::duration<double>(now - *start_).count();
-  rush::check(timeout_ == 0 || spent < timeout_, "the call ran past its timeout of {:g} s", timeout_);
-  if (!check_interrupt_ || spent < asked_at_ + kInterval) return;
-  asked_at_ = spent;
+  if (!asked_at_) asked_at_ = now;
+  if (now - *asked_at_ < kInterval) return;
+  asked_at_ = now;
   const ContextScope scope;
   context() = {};  // The caller's code is no part of the call.
   check_interrupt_();
 } catch (...) {
   verdict_ = std::current_exception();
+  has_verdict_.store(true, std::memory_order_release);
   throw;
 }
 
 void checkpoint() {
   if (Watchdog* watchdog = context().watchdog) watchdog->check();
+}
+
+void checkpoint(int64_t cost) {
+  constexpr int64_t kCostPerCheckpoint = 1 << 22;  // From a tenth of a millisecond to some tens.
+  thread_local int64_t unchecked = 0;
+  if (cost < kCostPerCheckpoint - unchecked) {
+    unchecked += cost;
+  } else {
+    unchecked = 0;
+    checkpoint();
+  }
 }
 
 void descend() {

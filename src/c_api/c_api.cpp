@@ -77,8 +77,10 @@ rush_value* rush_call(const rush_value* model, const char* method, rush_value* c
     rush::check(module != nullptr, "{} can't be called", describe(held(model)));
     const std::vector<Value> values = values_of(arguments, count);
     rush::Arguments all;
-    for (size_t i = 0; i < count; ++i)
-      names != nullptr&& names[i] != nullptr ? all.add(rush::kw(names[i], values[i])) : all.add(values[i]);
+    for (size_t i = 0; i < count; ++i) {
+      const bool is_named = names != nullptr && names[i] != nullptr;
+      is_named ? all.add(rush::kw(names[i], values[i])) : all.add(values[i]);
+    }
     return module->call(all, method != nullptr ? method : "__call__");
   });
 }

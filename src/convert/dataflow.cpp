@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/watchdog.h"
 #include "core/format.h"
 #include "core/storage.h"
 
@@ -34,43 +33,8 @@ void look_ahead(const Dataflow& dataflow, const Instruction& current, int direct
 
 bool is_constant(const Tensor& tensor) { return !tensor.storage()->is_symbolic(); }
 
-void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit) {
-  if (value.is_tensor()) return visit(value.tensor());
-  if (value.identity() != nullptr) descend();
-  if (value.is_dict()) {
-    for (const auto& [key, item] : value.dict().entries()) {
-      for_each_tensor(key, visit);
-      for_each_tensor(item, visit);
-    }
-  } else if (value.is_list() || value.is_tuple()) {
-    for (const Value& item : value.items()) for_each_tensor(item, visit);
-  }
-}
-
 void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit) {
   for (const Value& arg : instruction.args) for_each_tensor(arg, visit);
-}
-
-Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace) {
-  if (value.is_tensor()) return replace(value.tensor());
-  if (value.identity() == nullptr) return value;
-  descend();
-  bool changed = false;
-  const auto map = [&](Value& item) {
-    const void* before = item.identity();
-    if (before != nullptr) item = map_tensors(item, replace);
-    changed = changed || item.identity() != before;
-  };
-  if (value.is_dict()) {
-    std::vector<Dict::Entry> entries = value.dict().entries();
-    for (auto& [key, item] : entries) map(key), map(item);
-    return changed ? Dict(std::move(entries)) : value;
-  }
-  if (!value.is_list() && !value.is_tuple()) return value;
-  std::vector<Value> items = value.items();
-  for (Value& item : items) map(item);
-  if (!changed) return value;
-  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
 }
 
 std::string to_string(const Dataflow& dataflow) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "core/nested.h"
 #include "interpret/trace.h"
 #include "kernels/pointwise.h"
 #include "ops/operator.h"
@@ -20,6 +21,7 @@ struct Instruction {
   std::string label;                              ///< The operator's name, and those of what was fused into it.
   interpret::Trace origin;                        ///< From the region's own function inwards.
   bool prefers_other_layout = false;              ///< Its kernel writes a result in another order than that lies in.
+  bool is_elementwise = false;                    ///< Its step reported that.
 };
 
 /// New contents for an input, written when all instructions have run.
@@ -36,6 +38,7 @@ struct Dataflow {
   std::vector<Instruction> instructions;
   std::vector<std::shared_ptr<Storage>> outputs;  ///< The buffers that outlive a run. No two are the same.
   std::vector<Update> updates;
+  std::vector<std::shared_ptr<const ops::Operator>> operators;  ///< Those that passes have made for it.
 };
 
 /// A walk over a long dataflow calls this with each instruction, to have those that it will come to fetched in time.
@@ -44,12 +47,9 @@ void look_ahead(const Dataflow& dataflow, const Instruction& current, int direct
 
 bool is_constant(const Tensor& tensor);
 
-/// Visits the tensors in a value, at any depth of containers.
-void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit);
+/// Visits the tensors among the arguments.
 void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit);
-
-/// `value` with its tensors replaced. A container is copied only if something in it changes.
-Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace);
+using rush::for_each_tensor;
 
 /// One instruction a line, for tests and debugging.
 std::string to_string(const Dataflow& dataflow);

@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "convert/plan_end.h"
+#include "core/format.h"
 #include "core/layout.h"
 #include "core/storage.h"
 #include "ops/step.h"
@@ -31,7 +32,7 @@ const ops::Operator& builtin(std::string_view name, const std::vector<Value>& ar
   return *ops::OperatorTable::builtin().resolve(name, std::span(args), bound);
 }
 
-std::string short_name(const ops::Operator& op) { return op.name().substr(op.name().find("::") + 2); }
+std::string short_name(const ops::Operator& op) { return std::string(without_namespace(op.name())); }
 
 }  // namespace
 
@@ -78,6 +79,7 @@ Value Emitter::emit(const ops::Operator& op, std::vector<Value> args) {
   op.prepare(step, args);
   Instruction& instruction = dataflow_.instructions.emplace_back(
       Instruction{&op, std::move(args), {}, step.activation, short_name(op), trace_});
+  instruction.is_elementwise = step.elementwise.has_value();
   for (const ops::Step::Result& result : step.results()) {
     const int64_t bytes = checked_mul(extent(result.type), size_of(result.type.dtype));
     instruction.results.emplace_back(Storage::symbolic(bytes), result.type);

@@ -31,7 +31,6 @@ Dict conform_entries(const Dict& dict, const Type& type, const std::string& name
 
 Value conform(const Value& value, const Type& type, const std::string& name) {
   if (is_instance(value, type) && (type.kind != Kind::Tuple || value.tuple().names() == type.names)) return value;
-  const bool is_sequence = value.is_list() || value.is_tuple();
   switch (type.kind) {
     case Kind::Bool:
       if (value.is_int() && (value.to_int() == 0 || value.to_int() == 1)) return value.to_int() == 1;
@@ -60,11 +59,11 @@ Value conform(const Value& value, const Type& type, const std::string& name) {
         return Tuple(value.items(), type.names);
       break;
     case Kind::Tuple:
-      if (is_sequence && value.items().size() == type.arguments.size())
+      if (value.is_sequence() && value.items().size() == type.arguments.size())
         return Tuple(conform_items(value, type, name), type.names);
       break;
     case Kind::List:
-      if (is_sequence) return List(conform_items(value, type, name));
+      if (value.is_sequence()) return List(conform_items(value, type, name));
       break;
     case Kind::Dict:
       if (value.is_dict()) return conform_entries(value.dict(), type, name);

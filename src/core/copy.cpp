@@ -95,19 +95,17 @@ void StridedCopy::transpose(float* to, const float* from) const {
 
   const int64_t bands = ceil_div(columns, kBand);
   const int64_t matrices = loop_.numel() / (rows * columns);
-  parallel_for(matrices * bands, rows * std::min(columns, kBand), [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t column = task % bands * kBand;
-      int64_t to_at = column * to_stride;
-      int64_t from_at = column;
-      for (int64_t d = sizes.size() - 2, rest = task / bands; d >= 0; --d) {
-        if (d == across_) continue;
-        to_at += rest % sizes[d] * loop_.strides(0)[d];
-        from_at += rest % sizes[d] * loop_.strides(1)[d];
-        rest /= sizes[d];
-      }
-      kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, rows, std::min(kBand, columns - column));
+  parallel_each(matrices * bands, rows * std::min(columns, kBand), [&](int64_t task) {
+    const int64_t column = task % bands * kBand;
+    int64_t to_at = column * to_stride;
+    int64_t from_at = column;
+    for (int64_t d = sizes.size() - 2, rest = task / bands; d >= 0; --d) {
+      if (d == across_) continue;
+      to_at += rest % sizes[d] * loop_.strides(0)[d];
+      from_at += rest % sizes[d] * loop_.strides(1)[d];
+      rest /= sizes[d];
     }
+    kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, rows, std::min(kBand, columns - column));
   });
 }
 

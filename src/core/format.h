@@ -46,4 +46,12 @@ std::string join(const Items& items) {
 /// "ResNet" for "__torch__.torchvision.models.resnet.ResNet".
 inline std::string_view unqualified(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
+/// "layer1.0" for "layer1.0.conv", and nothing for a name without a dot.
+inline std::string_view qualifier(std::string_view name) {
+  return name.substr(0, name.find('.') == name.npos ? 0 : name.rfind('.'));
+}
+
+/// "add" for "aten::add".
+inline std::string_view without_namespace(std::string_view name) { return name.substr(name.rfind(':') + 1); }
+
 }  // namespace rush

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/watchdog.h"
 #include "core/packed.h"
 #include "rushlight/core/object.h"
 
@@ -51,6 +52,7 @@ Type type_of(const Value& value, FunctionRef<Type(const Value&)> type_of_object)
   if (value.is_object()) return type_of_object(value);
   if (is_packed(value)) return {Class, {}, value.tuple().names()};
 
+  descend();
   std::vector<Type> keys;
   std::vector<Type> items;
   if (value.is_dict()) {

@@ -71,7 +71,7 @@ std::string Picture::dot() const {
     std::string label = escaped(node.label);
     if (node.kind == Node::Kind::Module) {
       label.insert(0, escaped(unqualified(path)) + ": ");
-      path = path.substr(0, path.rfind('.') == path.npos ? 0 : path.rfind('.'));
+      path = qualifier(path);
     }
     Cluster* cluster = &root;
     for (size_t start = 0, end = 0; start < path.size(); start = end + 1) {

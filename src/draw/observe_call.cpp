@@ -2,6 +2,8 @@
 #include <map>
 
 #include "core/conform.h"
+#include "core/format.h"
+#include "core/nested.h"
 #include "core/storage.h"
 #include "draw/flow.h"
 #include "jit/engine.h"
@@ -23,8 +25,8 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
   CallObserver(const ir::Instance& model, Stage stage)
       : Interpreter(Engine::of(model).operators(), model.executor.get()),
         stage_(stage),
-        plans_(Engine::of(model).operators(), model.executor.get()) {
-    for (const auto& [path, module] : model.named_modules()) paths_[module.get()] = path;
+        plans_(Engine::of(model).operators(), model.executor.get()),
+        paths_(nn::paths_by_module(model)) {
     if (stage == Stage::Fused) use_runner(plan_runner_.emplace(plans_, static_cast<PlanListener*>(this)));
   }
 
@@ -66,15 +68,15 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
   }
 
   void add(Kind kind, const std::string& label, const std::string& module, ops::Args inputs, const Value& result) {
-    Picture::Node node{kind, label.substr(kind == Kind::Operator ? label.rfind(':') + 1 : 0), module};
+    Picture::Node node{kind, kind == Kind::Operator ? std::string(without_namespace(label)) : label, module};
     for (const Value& input : inputs) {
-      convert::for_each_tensor(input, [&](const Tensor& x) {
+      for_each_tensor(input, [&](const Tensor& x) {
         if (const std::optional<size_t> source = source_of(x)) node.inputs.push_back(*source);
       });
     }
     // What is worked out from weights alone is part of them.
     if (kind == Kind::Operator && node.inputs.empty()) return;
-    convert::for_each_tensor(result, [&](const Tensor& x) {
+    for_each_tensor(result, [&](const Tensor& x) {
       if (!node.type) node.type = x.type();
       if (kind == Kind::Output) return;
       if (stage_ == Stage::Source) by_identity_.insert_or_assign(x.identity(), std::pair(nodes.size(), x));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/check.h"
+#include "core/format.h"
 #include "draw/flow.h"
 #include "module/tree.h"
 
@@ -22,9 +23,7 @@ struct Known {
 
 class CodeReader {
  public:
-  explicit CodeReader(const ir::Instance& model) {
-    for (const auto& [path, module] : model.named_modules()) paths_[module.get()] = path;
-  }
+  explicit CodeReader(const ir::Instance& model) : paths_(nn::paths_by_module(model)) {}
 
   Known read(const ir::Function& function, const std::vector<Known>& arguments, const std::string& module) {
     constexpr size_t kMostCalls = 100'000;
@@ -47,7 +46,7 @@ class CodeReader {
   static bool is_bookkeeping(std::string_view name) {
     constexpr std::string_view kNames[] = {"size",      "dim",          "len",    "numel", "__is__",
                                            "__isnot__", "__contains__", "format", "Int",   "Bool"};
-    return name.starts_with("prim::") || std::ranges::count(kNames, name.substr(name.rfind(':') + 1)) > 0;
+    return name.starts_with("prim::") || std::ranges::count(kNames, without_namespace(name)) > 0;
   }
 
   Known read_node(const ir::Node& node, const std::vector<Known>& inputs, const std::string& module) {
@@ -69,7 +68,7 @@ class CodeReader {
       return all;
     if (is_bookkeeping(node.name)) return node.name == "prim::unchecked_cast" ? all : Known();
     nodes.push_back({is_call ? Kind::Module : Kind::Operator,
-                     is_call ? subject->type_name() : node.name.substr(node.name.rfind(':') + 1),
+                     is_call ? subject->type_name() : std::string(without_namespace(node.name)),
                      is_call ? paths_[subject] : nn::join_path(module, node.module),
                      {},
                      {all.sources.begin(), all.sources.end()}});

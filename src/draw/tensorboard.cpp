@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <ctime>
 #include <filesystem>
 #include <protozero/pbf_writer.hpp>

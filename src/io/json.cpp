@@ -77,7 +77,7 @@ std::string json_of(const Value& value, int depth) {
   if (value.is_int() || (value.is_float() && std::isfinite(value.to_float()))) return repr(value);
   if (value.is_string()) return quote_json(value.string());
   const auto inner = [depth](const Value& item) { return json_of(item, depth + 1); };
-  if (value.is_list() || value.is_tuple()) return "[" + join(value.items(), inner) + "]";
+  if (value.is_sequence()) return "[" + join(value.items(), inner) + "]";
   if (!value.is_dict()) fail<UnsupportedError>("JSON can't hold {}", describe(value));
   const auto member = [&](const Dict::Entry& entry) {
     return quote_json(entry.first.string()) + ": " + inner(entry.second);

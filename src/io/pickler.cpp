@@ -95,7 +95,7 @@ class Pickler {
   void global(std::string_view name) {
     if (const auto known = globals_.find(name); known != globals_.end()) return emit(Op::LongBinGet, known->second);
     emit(Op::Global);
-    pickle_.bytes += fmt::format("{}\n{}\n", name.substr(0, name.rfind('.')), unqualified(name));
+    pickle_.bytes += fmt::format("{}\n{}\n", qualifier(name), unqualified(name));
     globals_.emplace(name, remember());
   }
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <span>
 
+#include "core/format.h"
 #include "ir/submodules.h"
 
 namespace rush::ir {
@@ -112,7 +113,7 @@ class Outliner {
                                   .outputs = {*outputs.begin()},
                                   .name = callees.empty() ? "forward" : "forward" + std::to_string(callees.size()),
                                   .line = body[0].line,
-                                  .module = path_.substr(0, path_.rfind('.') == path_.npos ? 0 : path_.rfind('.')),
+                                  .module = std::string(qualifier(path_)),
                                   .enters = body[0].enters == path_ ? "" : body[0].enters});
     callees.push_back(finished(std::move(callee.block)));
     return true;

@@ -49,6 +49,7 @@ Engine::Engine(const LoadOptions& options)
 ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
   const auto engine = std::make_shared<Engine>(options);
   const ContextScope scope;
+  context().pool = &engine->pool_;
   context().budget = engine->budget_.get();
   engine->file_ = source([&](const ir::Function& function, Values arguments) {
     interpret::Interpreter interpreter(engine->operators_, engine.get());

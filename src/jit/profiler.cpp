@@ -5,6 +5,8 @@
 #include <map>
 
 #include "base/check.h"
+#include "core/format.h"
+#include "core/nested.h"
 #include "jit/rehearsal.h"
 #include "module/tree.h"
 #include "runtime/runner.h"
@@ -15,8 +17,8 @@ namespace {
 /// An interpreter that writes down what one call does.
 class Profiler final : public interpret::Interpreter, runtime::PlanListener {
  public:
-  Profiler(Engine& engine, const nn::Module& root) : Interpreter(engine.operators(), &engine) {
-    for (const auto& [path, module] : root.named_modules()) paths_[module.get()] = path;
+  Profiler(Engine& engine, const nn::Module& root)
+      : Interpreter(engine.operators(), &engine), paths_(nn::paths_by_module(root)) {
     if (engine.plans() != nullptr) use_runner(plan_runner_.emplace(*engine.plans(), static_cast<PlanListener*>(this)));
   }
 
@@ -46,8 +48,8 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const Value& first = result.is_tuple() && !result.items().empty() ? result[0] : result;
     if (first.is_tensor() && !is_view_of_argument(first.tensor(), node, arguments)) {
-      count({&node, trace_.back().module}, node.name.substr(node.name.find("::") + 2), trace_.back(), first.tensor(),
-            -1, elapsed.count(), 0);
+      count({&node, trace_.back().module}, std::string(without_namespace(node.name)), trace_.back(), first.tensor(), -1,
+            elapsed.count(), 0);
     }
     return result;
   }
@@ -56,7 +58,7 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
   static bool is_view_of_argument(const Tensor& result, const ir::Node& node, CallArguments arguments) {
     bool shares = false;
     for (const Value& argument : arguments.values) {
-      convert::for_each_tensor(argument, [&](const Tensor& x) { shares = shares || x.storage() == result.storage(); });
+      for_each_tensor(argument, [&](const Tensor& x) { shares = shares || x.storage() == result.storage(); });
     }
     return shares && (!node.name.ends_with("_") || node.name == "aten::__getitem__");
   }

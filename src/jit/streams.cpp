@@ -4,10 +4,10 @@
 
 #include "base/check.h"
 #include "base/watchdog.h"
-#include "convert/dataflow.h"
 #include "convert/guards.h"
 #include "core/conform.h"
 #include "core/copy.h"
+#include "core/nested.h"
 #include "core/storage.h"
 #include "ir/instance.h"
 #include "module/cloner.h"
@@ -17,14 +17,12 @@
 namespace rush {
 namespace {
 
-bool is_container(const Value& value) { return value.is_tuple() || value.is_list() || value.is_dict(); }
-
 /// Whether it is a parameter, a module or packed weights, or a container of nothing else, as an LSTM's weights are.
 bool is_stateless(const Value& value) {
   descend();
   if (value.is_tensor()) return value.tensor().storage()->role() == Storage::Role::Parameter;
   if (value.is_object()) return nn::as_module(value) != nullptr || ir::Instance::find(value) == nullptr;
-  if (!is_container(value) || convert::part_count(value) == 0) return false;
+  if (!value.is_container() || convert::part_count(value) == 0) return false;
   for (size_t i = 0; i < convert::part_count(value); ++i) {
     if (!is_stateless(convert::part_of(value, i))) return false;
   }
@@ -54,8 +52,8 @@ bool is_as_saved(const Value& held, const Value& saved) {
            (a.size() == 0 || std::memcmp(a.data(), b.data(), a.size()) == 0);
   }
   if (!held.is_dict())
-    return is_container(held) ? std::ranges::equal(held.items(), saved.items(), is_as_saved)
-                              : repr(held) == repr(saved);
+    return held.is_container() ? std::ranges::equal(held.items(), saved.items(), is_as_saved)
+                               : repr(held) == repr(saved);
   return std::ranges::equal(held.dict().entries(), saved.dict().entries(), [](const auto& x, const auto& y) {
     return is_as_saved(x.first, y.first) && is_as_saved(x.second, y.second);
   });
@@ -126,7 +124,7 @@ void ScriptModule::restore(const Value& snapshot) const {
     StridedCopy(target.type(), source.type())(target.mutable_bytes(), source.bytes());
   for (const auto& [entry, value] : changes) {
     // As a weight, it would be planned for anew after each restoring.
-    convert::for_each_tensor(value, [](const Tensor& x) {
+    for_each_tensor(value, [](const Tensor& x) {
       if (x.storage()->role() == Storage::Role::Buffer) x.storage()->release();
     });
     if (auto* instance = dynamic_cast<ir::Instance*>(entry->owner))

@@ -105,15 +105,13 @@ void channel_sums(Centred a, Centred b, int64_t rows, int64_t channels, float* s
   const int64_t blocks = ceil_div(rows, kBlockRows);
   const int64_t pieces = std::clamp<int64_t>(blocks, 1, kMostPieces);
   std::vector<double> totals(pieces * 2 * channels);
-  parallel_for(pieces, rows * channels / pieces, [&](int64_t begin, int64_t end) {
-    for (int64_t piece = begin; piece < end; ++piece) {
-      double* own = totals.data() + piece * 2 * channels;
-      for (int64_t block = blocks * piece / pieces; block < blocks * (piece + 1) / pieces; ++block) {
-        const int64_t at = block * kBlockRows * channels;
-        HWY_DYNAMIC_DISPATCH(add_channel_sums)({a.values + at, a.centre}, {b.values + at, b.centre},
-                                               std::min(kBlockRows, rows - block * kBlockRows), channels, own,
-                                               own + channels);
-      }
+  parallel_each(pieces, rows * channels / pieces, [&](int64_t piece) {
+    double* own = totals.data() + piece * 2 * channels;
+    for (int64_t block = blocks * piece / pieces; block < blocks * (piece + 1) / pieces; ++block) {
+      const int64_t at = block * kBlockRows * channels;
+      HWY_DYNAMIC_DISPATCH(add_channel_sums)({a.values + at, a.centre}, {b.values + at, b.centre},
+                                             std::min(kBlockRows, rows - block * kBlockRows), channels, own,
+                                             own + channels);
     }
   });
   for (size_t i = 2 * channels; i < totals.size(); ++i) totals[i % (2 * channels)] += totals[i];
@@ -133,15 +131,13 @@ void batch_norm_gradient(Centred x, const float* g, const float* slope, const fl
 void max_pool_gradient(const PoolShape& shape, const float* x, const float* g, float* y) {
   const int64_t image = shape.height * shape.width * shape.channels;
   const int64_t pooled = std::ssize(shape.rows) * std::ssize(shape.columns) * shape.channels;
-  parallel_for(shape.batch, 4 * image, [&](int64_t begin, int64_t end) {
-    for (int64_t n = begin; n < end; ++n) {
-      std::fill_n(y + n * image, image, 0.0f);
-      const float* next = g + n * pooled;
-      for (const PoolSpan& row : shape.rows) {
-        for (const PoolSpan& column : shape.columns) {
-          HWY_DYNAMIC_DISPATCH(route_window)(shape, row, column, x + n * image, next, y + n * image);
-          next += shape.channels;
-        }
+  parallel_each(shape.batch, 4 * image, [&](int64_t n) {
+    std::fill_n(y + n * image, image, 0.0f);
+    const float* next = g + n * pooled;
+    for (const PoolSpan& row : shape.rows) {
+      for (const PoolSpan& column : shape.columns) {
+        HWY_DYNAMIC_DISPATCH(route_window)(shape, row, column, x + n * image, next, y + n * image);
+        next += shape.channels;
       }
     }
   });

@@ -7,6 +7,7 @@
 
 #include "base/integers.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "kernels/convolution_methods.h"
 #include "kernels/targets.h"
 #include "kernels/transpose.h"
@@ -74,6 +75,7 @@ HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t chann
 }
 
 HWY_NOINLINE void convolve_any_tiles(const Line& line, int64_t pixel, int64_t first_channel) {
+  checkpoint(kTilePixels * line.rows * line.width.taps * line.channels);
   for_each_vector(line.channels - first_channel,
                   [&](int64_t i, auto lanes) { convolve_any_tile(line, pixel, first_channel + i, lanes); });
 }
@@ -208,6 +210,7 @@ void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
                     {band.epilogue, band.y},
                     (index - band.lines.begin) * shape.width.output * band.y_stride,
                     band.held_lines * line_size > kCachedImageSize};
+    checkpoint(shape.width.output * channels * rows);
     convolve_line(line, regular);
     if (band.sums != nullptr) add_pixels(band.y + line.offset, shape.width.output, band.y_stride, channels, band.sums);
   }

@@ -63,13 +63,11 @@ class DirectConvolution final : public Convolution {
     const int64_t panel_width = panel_layout().width;
     const int64_t panels = ceil_div(group_.n, panel_width);
     const int64_t group_size = packed_matrix_size(group_.k, group_.n);
-    parallel_for(groups_ * panels, group_.k * panel_width, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t group = i / panels;
-        const int64_t column = i % panels * panel_width;
-        pack_panel(weights, group * group_.n + column, std::min(panel_width, group_.n - column),
-                   packed + group * group_size + column * group_.k);
-      }
+    parallel_each(groups_ * panels, group_.k * panel_width, [&](int64_t i) {
+      const int64_t group = i / panels;
+      const int64_t column = i % panels * panel_width;
+      pack_panel(weights, group * group_.n + column, std::min(panel_width, group_.n - column),
+                 packed + group * group_size + column * group_.k);
     });
   }
 
@@ -85,10 +83,8 @@ class DirectConvolution final : public Convolution {
     // Groups share cache lines, so all of them go over one band of pixels before the next.
     constexpr int64_t kBandPixels = 16 * kTileRows;
     const int64_t bands = ceil_div(group_.m, kBandPixels);
-    parallel_for(bands * groups_, group_.m / bands * group_.n * group_.k / 4, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        multiply(move_to_group(first, i % groups_), share(group_.m, kTileRows, bands, i / groups_), {0, group_.n});
-      }
+    parallel_each(bands * groups_, group_.m / bands * group_.n * group_.k / 4, [&](int64_t i) {
+      multiply(move_to_group(first, i % groups_), share(group_.m, kTileRows, bands, i / groups_), {0, group_.n});
     });
   }
 
@@ -111,19 +107,14 @@ class DirectConvolution final : public Convolution {
     const int64_t lines = height_.extent();
     const int64_t begin = std::clamp<int64_t>(width_.padding * channels_, 0, line_size_);
     const int64_t end = std::clamp((width_.padding + width_.input) * channels_, begin, line_size_);
-    parallel_for(batch_ * lines, line_size_, [&](int64_t first, int64_t last) {
-      for (int64_t line = first; line < last; ++line) {
-        float* to = framed + line * line_size_;
-        const int64_t row = line % lines - height_.padding;
-        if (row < 0 || row >= height_.input || begin == end) {
-          std::fill_n(to, line_size_, 0.0f);
-          continue;
-        }
-        const int64_t origin = ((line / lines * height_.input + row) * width_.input - width_.padding) * channels_;
-        std::fill(to, to + begin, 0.0f);
-        std::copy(x + (origin + begin), x + (origin + end), to + begin);
-        std::fill(to + end, to + line_size_, 0.0f);
-      }
+    parallel_each(batch_ * lines, line_size_, [&](int64_t line) {
+      float* to = framed + line * line_size_;
+      const int64_t row = line % lines - height_.padding;
+      if (row < 0 || row >= height_.input || begin == end) return std::fill(to, to + line_size_, 0.0f);
+      const int64_t origin = ((line / lines * height_.input + row) * width_.input - width_.padding) * channels_;
+      std::fill(to, to + begin, 0.0f);
+      std::copy(x + (origin + begin), x + (origin + end), to + begin);
+      std::fill(to + end, to + line_size_, 0.0f);
     });
   }
 

@@ -112,6 +112,45 @@ HWY_INLINE Vector log(Vector x) {
   return hn::IfThenElse(x < zeros(), splat(kNaN), y);
 }
 
+// Beyond this, and without fused multiply-adds, three parts of pi are too few to find an angle's remainder.
+constexpr float kLargestAngle = HWY_NATIVE_FMA ? 0x1p16f : 0;
+
+/// `(-1)^k sin(x - n pi)`, given `k + kRounder - 1` for an integer `k`. The remainder lies within a right angle.
+HWY_INLINE Vector signed_sine(Vector x, Vector n, Vector rounded) {
+  Vector r = hn::NegMulAdd(n, splat(0x1.921fb6p1f), x);
+  r = hn::NegMulAdd(n, splat(-0x1.777a5cp-24f), r);
+  r = hn::NegMulAdd(n, splat(-0x1.ee59dap-49f), r);
+  const Vector z = r * r;
+  const Vector sine = hn::MulAdd(r, z * polynomial(z, -0.1666666f, 0.008333061f, -0.00019809218f, 2.6048822e-06f), r);
+  return hn::Xor(sine, hn::BitCast(Floats(), hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded))));
+}
+
+/// `y`, with `function` from the C library in the lanes where `x` is too large an angle.
+HWY_INLINE Vector mend_large_angles(Vector x, Vector y, float (*function)(float)) {
+  if (HWY_LIKELY(hn::AllTrue(Floats(), hn::Abs(x) < splat(kLargestAngle)))) return y;
+  float angles[kLanes];
+  float results[kLanes];
+  store(x, angles);
+  store(y, results);
+  for (int i = 0; i < kLanes; ++i) {
+    if (std::abs(angles[i]) >= kLargestAngle) results[i] = function(angles[i]);
+  }
+  return load(results);
+}
+
+HWY_INLINE Vector sin(Vector x) {
+  const Vector a = hn::Abs(x);
+  const Vector rounded = hn::MulAdd(a, splat(std::numbers::inv_pi_v<float>), splat(kRounder - 1));
+  const Vector sine = signed_sine(a, rounded - splat(kRounder - 1), rounded);
+  return mend_large_angles(x, hn::Xor(sine, hn::Xor(a, x)), sinf);
+}
+
+HWY_INLINE Vector cos(Vector x) {
+  const Vector a = hn::Abs(x);
+  const Vector rounded = hn::MulAdd(a, splat(std::numbers::inv_pi_v<float>), splat(0.5f)) + splat(kRounder - 1);
+  return mend_large_angles(x, signed_sine(a, rounded - splat(kRounder - 1) - splat(0.5f), rounded), cosf);
+}
+
 /// The chance that a standard normal variable exceeds `a >= 0`, to within 1e-7. Its logarithm is nearly a parabola.
 HWY_INLINE Vector normal_tail(Vector a) {
   const Vector log2_tail = polynomial(a, -1.0f, -1.1511105f, -0.45914862f, -0.052708566f, 0.0074028373f,

@@ -1,7 +1,9 @@
 #include "kernels/pointwise.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "kernels/targets.h"
 
@@ -44,14 +46,18 @@ class RowReader {
   int64_t mask_;
 };
 
-template <typename Function>
-HWY_NOINLINE void zip(Row a, Row b, float* y, int64_t count, Function function) {
-  float copies[2][kLanes];
-  const RowReader left(a, copies[0]);
-  const RowReader right(b, copies[1]);
-  for_each_vector(count, [&](int64_t i, auto lanes) {
-    lanes.store(function(lanes.load(left.at(i)), lanes.load(right.at(i))), y + i);
-  });
+template <typename Function, size_t... I>
+HWY_INLINE void zip_readers(float* y, int64_t count, Function function,
+                            const std::array<RowReader, sizeof...(I)> readers, std::index_sequence<I...>) {
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(function(lanes.load(readers[I].at(i))...), y + i); });
+}
+
+template <typename Function, typename... Rows>
+HWY_NOINLINE void zip(float* y, int64_t count, Function function, Rows... rows) {
+  if (count == 0) return;
+  float copies[sizeof...(rows)][kLanes];
+  auto* spare = copies;
+  zip_readers(y, count, function, std::array{RowReader(rows, *spare++)...}, std::index_sequence_for<Rows...>());
 }
 
 HWY_INLINE Vector relu6_of_three_more(Vector x) { return clamp(x + splat(3.0f), zeros(), splat(6.0f)); }
@@ -91,6 +97,10 @@ void unary(const Activation& activation, const float* x, float* y, int64_t count
       return map(x, y, count, [](Vector v) { return exp(v); });
     case Unary::Log:
       return map(x, y, count, [](Vector v) { return log(v); });
+    case Unary::Sin:
+      return map(x, y, count, [](Vector v) { return sin(v); });
+    case Unary::Cos:
+      return map(x, y, count, [](Vector v) { return cos(v); });
     case Unary::Erf:
       return map(x, y, count, [](Vector v) { return erf(v); });
     case Unary::Sqrt:
@@ -105,32 +115,28 @@ void unary(const Activation& activation, const float* x, float* y, int64_t count
 }
 
 void binary(Binary function, Row a, Row b, float* y, int64_t count) {
-  if (count == 0) return;
   switch (function) {
     case Binary::Add:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return u + v; });
+      return zip(y, count, [](Vector u, Vector v) { return u + v; }, a, b);
     case Binary::Subtract:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return u - v; });
+      return zip(y, count, [](Vector u, Vector v) { return u - v; }, a, b);
     case Binary::Multiply:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return u * v; });
+      return zip(y, count, [](Vector u, Vector v) { return u * v; }, a, b);
     case Binary::Divide:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return u / v; });
+      return zip(y, count, [](Vector u, Vector v) { return u / v; }, a, b);
     case Binary::Maximum:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return maximum(u, v); });
+      return zip(y, count, [](Vector u, Vector v) { return maximum(u, v); }, a, b);
     case Binary::Minimum:
-      return zip(a, b, y, count, [](Vector u, Vector v) { return minimum(u, v); });
+      return zip(y, count, [](Vector u, Vector v) { return minimum(u, v); }, a, b);
   }
 }
 
 void multiply_add(Row a, Row b, Row c, float* y, int64_t count) {
-  if (count == 0) return;
-  float copies[3][kLanes];
-  const RowReader left(a, copies[0]);
-  const RowReader right(b, copies[1]);
-  const RowReader addend(c, copies[2]);
-  for_each_vector(count, [&](int64_t i, auto lanes) {
-    lanes.store(hn::MulAdd(lanes.load(left.at(i)), lanes.load(right.at(i)), lanes.load(addend.at(i))), y + i);
-  });
+  zip(y, count, [](Vector u, Vector v, Vector w) { return hn::MulAdd(u, v, w); }, a, b, c);
+}
+
+void select(Row condition, Row a, Row b, float* y, int64_t count) {
+  zip(y, count, [](Vector flag, Vector u, Vector v) { return hn::IfThenElse(flag == zeros(), v, u); }, condition, a, b);
 }
 
 }  // namespace rush::kernels::HWY_NAMESPACE
@@ -142,6 +148,7 @@ namespace rush::kernels {
 HWY_EXPORT(unary);
 HWY_EXPORT(binary);
 HWY_EXPORT(multiply_add);
+HWY_EXPORT(select);
 
 void unary(const Activation& activation, const float* x, float* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(unary)(activation, x, y, count);
@@ -153,6 +160,10 @@ void binary(Binary function, Row a, Row b, float* y, int64_t count) {
 
 void multiply_add(Row a, Row b, Row c, float* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(multiply_add)(a, b, c, y, count);
+}
+
+void select(Row condition, Row a, Row b, float* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(select)(condition, a, b, y, count);
 }
 
 }  // namespace rush::kernels

@@ -19,6 +19,8 @@ enum class Unary : uint8_t {
   HardSwish,
   Exp,
   Log,
+  Sin,
+  Cos,
   Erf,
   Sqrt,
   Rsqrt,
@@ -46,5 +48,7 @@ void unary(const Activation& activation, const float* x, float* y, int64_t count
 void binary(Binary function, Row a, Row b, float* y, int64_t count);
 /// `y = a * b + c`.
 void multiply_add(Row a, Row b, Row c, float* y, int64_t count);
+/// `y = condition != 0 ? a : b`.
+void select(Row condition, Row a, Row b, float* y, int64_t count);
 
 }  // namespace rush::kernels

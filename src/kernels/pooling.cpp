@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -83,6 +84,7 @@ void pool_line(const PoolShape& shape, int64_t line, int64_t begin, int64_t end,
                       columns.count,
                       shape.column_dilation * shape.channels,
                       static_cast<float>(rows.divisor * columns.divisor)};
+    if (rows.count * columns.count > kStretch) checkpoint(rows.count * columns.count * (end - begin));
     int64_t channel = begin;
     for (; channel + kVectors * kLanes <= end; channel += kVectors * kLanes) {
       reduce_field<Reduction, kVectors>(field, channel, Whole(), y);
@@ -102,11 +104,9 @@ void pool(const PoolShape& shape, const float* x, float* y) {
   const int64_t slice = lines < thread_count() ? kSliceChannels : shape.channels;
   const int64_t slices = ceil_div(shape.channels, slice);
   const int64_t cost = ceil_div(shape.height, std::ssize(shape.rows)) * shape.width * slice;
-  parallel_for(lines * slices, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t channel = i % slices * slice;
-      pool_line<Reduction>(shape, i / slices, channel, std::min(channel + slice, shape.channels), x, y);
-    }
+  parallel_each(lines * slices, cost, [&](int64_t i) {
+    const int64_t channel = i % slices * slice;
+    pool_line<Reduction>(shape, i / slices, channel, std::min(channel + slice, shape.channels), x, y);
   });
 }
 

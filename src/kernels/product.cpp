@@ -28,6 +28,8 @@ constexpr int64_t kBlockSize = 32 * 1024;
 // because the loop that prefetches is the slower one.
 constexpr int64_t kPrefetchingStrips = 6;
 
+constexpr int64_t kStripsPerCheckpoint = 256;
+
 /// Walks over the starts of A's rows without dividing.
 class RowCursor {
  public:
@@ -107,6 +109,9 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
   strip.offset = rows.begin * product.c_stride;
   for (int64_t index = 0; index < strips; ++index) {
     const int64_t count = height + (index < taller ? 1 : 0);
+    if (index % kStripsPerCheckpoint == 0) {
+      checkpoint(std::min(strips, kStripsPerCheckpoint) * count * depth.size() * columns.size());
+    }
     if (index == prefetching) strip.prefetch_step = 0;
     for (int r = 0; r < count; ++r) strip.rows[r] = cursor.next();
     multiply_rows(strip, count);
@@ -120,7 +125,6 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
 
 void multiply(const Product& product, Range rows, Range columns) {
   if (rows.size() == 0 || columns.size() == 0) return;
-  constexpr int64_t kWorthWatching = 1 << 18;
   const int64_t k = std::min(product.shape.k, product.depth_limit);
   // Partial sums wait in C, which they can't do if C still holds the residual.
   const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
@@ -137,7 +141,6 @@ void multiply(const Product& product, Range rows, Range columns) {
   const int64_t width = rows.size() <= kTileRows ? columns.size() : block_width(columns.size(), depth);
 
   for (int64_t column = columns.begin; column < columns.end; column += width) {
-    if (rows.size() * k >= kWorthWatching) checkpoint();
     const Range across{column, std::min(column + width, columns.end)};
     Range down{0, depth};
     for (; down.end < k; down = {down.end, std::min(down.end + depth, k)}) {

@@ -69,35 +69,24 @@ HWY_EXPORT(log_softmax_row);
 HWY_EXPORT(sum_row);
 HWY_EXPORT(layer_norm_row);
 
-namespace {
-
-template <typename Body>
-void for_each_row(int64_t rows, int64_t cost, const Body& body) {
-  parallel_for(rows, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) body(row);
-  });
-}
-
-}  // namespace
-
 void softmax(const float* x, float* y, int64_t rows, int64_t columns) {
-  for_each_row(rows, 4 * columns,
-               [&](int64_t row) { HWY_DYNAMIC_DISPATCH(softmax_row)(x + row * columns, y + row * columns, columns); });
+  parallel_each(rows, 4 * columns,
+                [&](int64_t row) { HWY_DYNAMIC_DISPATCH(softmax_row)(x + row * columns, y + row * columns, columns); });
 }
 
 void log_softmax(const float* x, float* y, int64_t rows, int64_t columns) {
-  for_each_row(rows, 4 * columns, [&](int64_t row) {
+  parallel_each(rows, 4 * columns, [&](int64_t row) {
     HWY_DYNAMIC_DISPATCH(log_softmax_row)(x + row * columns, y + row * columns, columns);
   });
 }
 
 void sum_rows(const float* x, float* y, int64_t rows, int64_t columns, float scale) {
-  for_each_row(rows, columns,
-               [&](int64_t row) { y[row] = scale * HWY_DYNAMIC_DISPATCH(sum_row)(x + row * columns, columns); });
+  parallel_each(rows, columns,
+                [&](int64_t row) { y[row] = scale * HWY_DYNAMIC_DISPATCH(sum_row)(x + row * columns, columns); });
 }
 
 void layer_norm(const LayerNorm& norm, const float* x, float* y, int64_t rows, int64_t columns) {
-  for_each_row(rows, 4 * columns, [&](int64_t row) {
+  parallel_each(rows, 4 * columns, [&](int64_t row) {
     HWY_DYNAMIC_DISPATCH(layer_norm_row)(norm, x + row * columns, y + row * columns, columns);
   });
 }

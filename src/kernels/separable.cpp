@@ -6,7 +6,6 @@
 
 #include "base/integers.h"
 #include "base/parallel.h"
-#include "base/watchdog.h"
 #include "kernels/depthwise.h"
 #include "kernels/transpose.h"
 
@@ -144,7 +143,6 @@ void SeparableBlock::run_slice(const Operands& operands, const Task& task, int64
     band.y = projects ? task.workspace + ring_size_ : operands.y + pixel * channels_ + channels.begin;
     convolve_band(sliced, band);
     if (projects) project(operands, task, slice, band.lines);
-    checkpoint();
   }
 }
 

@@ -22,14 +22,7 @@ Value outline(const Value& value, int depth = 0) {
     const TensorType& type = value.tensor().type();
     return Tensor(Storage::symbolic(extent(type) * size_of(type.dtype)), type);
   }
-  if (value.is_dict()) {
-    std::vector<Dict::Entry> entries = value.dict().entries();
-    for (auto& [key, item] : entries) item = outline(item, depth + 1);
-    return Dict(std::move(entries));
-  }
-  std::vector<Value> items = value.items();
-  for (Value& item : items) item = outline(item, depth + 1);
-  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
+  return value.map_items([&](const Value& item) { return outline(item, depth + 1); });
 }
 
 /// `positional`, followed by the named arguments of `from` with `change` applied.

@@ -56,10 +56,7 @@ Value Cloner::clone_container(const Value& value) {
     for (Dict::Entry& entry : entries) entry = {clone(entry.first), clone(entry.second)};
     return remember(value, Dict(std::move(entries)));
   }
-  std::vector<Value> items = value.items();
-  for (Value& item : items) item = clone(item);
-  return remember(value,
-                  value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names()));
+  return remember(value, value.map_items([&](const Value& item) { return clone(item); }));
 }
 
 Ref<> Module::clone() const { return as_module(Cloner(Cloner::Parameters::Copied).clone(as_value(self())))->self(); }

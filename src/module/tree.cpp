@@ -85,6 +85,12 @@ Named<Ref<>> all_paths(const Module& root) {
 uint64_t rearrangements() { return rearrangement_count.load(std::memory_order_relaxed); }
 void note_rearrangement() { rearrangement_count.fetch_add(1, std::memory_order_relaxed); }
 
+std::map<const Module*, std::string> paths_by_module(const Module& root) {
+  std::map<const Module*, std::string> paths;
+  for (auto& [path, module] : root.named_modules()) paths.emplace(module.get(), std::move(path));
+  return paths;
+}
+
 Named<Ref<>> Module::named_modules() const {
   std::unordered_set<const Module*> seen;
   return walk(*this, [&](const std::string&, const Module& module) { return seen.insert(&module).second; });

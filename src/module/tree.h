@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,6 +23,9 @@ std::optional<Member> find_member(const Module& module, std::string_view name);
 
 /// `root` and the modules below it, parents first, each under every path that it has.
 Named<Ref<>> all_paths(const Module& root);
+
+/// The first path of `root` and of each module below it.
+std::map<const Module*, std::string> paths_by_module(const Module& root);
 
 /// Advances whenever any module gets another child or other hooks. A `Child` doesn't know the modules above its owner,
 /// so this is how they learn that their trees are worth another look.

@@ -2,12 +2,13 @@
 
 #include <cxxabi.h>
 
-#include <cctype>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <typeindex>
+
+#include "base/ascii.h"
 
 namespace rush::nn {
 namespace {
@@ -19,7 +20,7 @@ std::string demangle(const std::type_info& type) {
   int depth = 0;  // Template arguments, a local class's function's parameters and "(anonymous namespace)" all go.
   for (const char c : std::string_view(text ? text.get() : type.name())) {
     depth += static_cast<int>(c == '<' || c == '(' || c == '{' || c == '[');
-    if (depth == 0 && (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_')) name += c;
+    if (depth == 0 && is_word_character(c)) name += c;
     if (depth == 0 && c == ':' && !name.empty() && name.back() != '.') name += '.';
     depth -= static_cast<int>(c == '>' || c == ')' || c == '}' || c == ']');
   }

@@ -36,6 +36,12 @@ inline constexpr size_t kWidth<TensorOptions> = 4;
 template <>
 inline constexpr size_t kWidth<Epilogue> = 6;
 
+/// For a number that is known to be in range.
+template <typename T>
+  requires std::is_enum_v<T>
+struct Unbox<T> {
+  static T from(const Value* v) { return static_cast<T>(v->to_int()); }
+};
 /// Also for `Scalar`, and for unions such as `Tensor|Scalar`.
 template <>
 struct Unbox<Value> {

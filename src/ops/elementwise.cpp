@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/integers.h"
 #include "core/copy.h"
 #include "core/layout.h"
 #include "core/strided_loop.h"
@@ -10,34 +11,37 @@
 namespace rush::ops {
 namespace {
 
-constexpr int64_t kChunk = 256;  // Elements converted at a time: a few such buffers stay in the L1 cache.
+constexpr int64_t kChunkBytes = 4096;  // Converted at a time: a few such buffers stay in the L1 cache.
 
 /// How the loop reaches one array. `convert` is null where the row function can use the array as it lies.
 struct Access {
   Operand operand;
-  int64_t element_size;
+  DType dtype;
   int64_t step;
   RowConverter convert;
+  int64_t period;  // Unless it is 0, offsets wrap around at this, and the array goes on repeating for a chunk.
 };
 
 struct RowLoop {
   StridedLoop loop;
   std::vector<Access> arrays;  // The result, then the arguments.
   RowFunction function;
-  bool chunked;
+  int64_t chunk = INT64_MAX;
 
   void operator()(const Memory& memory) const {
     loop.visit_in_parallel(function.cost, [&](const int64_t* offsets, int64_t count) {
-      const int64_t chunk = chunked ? kChunk : count;
-      for (int64_t done = 0; done < count; done += chunk) run(memory, offsets, done, std::min(chunk, count - done));
+      for (int64_t done = 0; done < count; done += std::min(chunk, count))
+        run(memory, offsets, done, std::min(chunk, count - done));
     });
   }
 
   void run(const Memory& memory, const int64_t* offsets, int64_t first, int64_t count) const {
     const auto start = [&](size_t a) {
-      return memory.get<std::byte>(arrays[a].operand) + (offsets[a] + first * arrays[a].step) * arrays[a].element_size;
+      const auto& [operand, dtype, step, convert, period] = arrays[a];
+      const int64_t offset = offsets[a] + first * step;
+      return memory.get<std::byte>(operand) + (period == 0 ? offset : offset % period) * size_of(dtype);
     };
-    alignas(64) std::byte buffers[kMostLanes + 1][kChunk * sizeof(Complex)];
+    alignas(64) std::byte buffers[kMostLanes + 1][kChunkBytes];
     std::array<Lane, kMostLanes> lanes;
     for (size_t a = 1; a < arrays.size(); ++a) {
       const Access& in = arrays[a];
@@ -58,6 +62,19 @@ std::optional<bool> lies_inside(int64_t a, int64_t b, const Dims& sizes, std::sp
     if (sizes[a] < sizes[b]) return true;
   }
   return std::nullopt;
+}
+
+/// The result's innermost dimension, if that is short and the operand varies along no other, as do the factors for the
+/// channels of a channels-last image. Such an operand would cut the loop into short rows.
+std::optional<int64_t> short_cycle(const TensorType& result, const Dims& strides, int64_t chunk) {
+  if (result.sizes.product() < 4 * chunk) return std::nullopt;
+  std::optional<int64_t> cycle;
+  for (int64_t d = 0; d < strides.size(); ++d) {
+    if (strides[d] == 0 || result.sizes[d] == 1) continue;
+    if (result.strides[d] != 1 || result.sizes[d] > chunk / 4) return std::nullopt;
+    cycle = d;
+  }
+  return cycle;
 }
 
 }  // namespace
@@ -96,27 +113,37 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   strides[0] = elementwise_strides(sizes, std::span(strides).subspan(1));
   const TensorType result{dtype, sizes, strides[0]};
 
-  std::vector<Operand> declared = {step.output(result, result)};
-  std::vector<DType> dtypes = {dtype};
+  const int64_t chunk = kChunkBytes / size_of(computed);
+  std::vector<Access> arrays;
+  arrays.reserve(strides.size());
+  const auto add_array = [&](Operand operand, DType stored, int64_t period = 0) {
+    arrays.push_back({.operand = operand, .dtype = stored, .period = period});
+  };
+  add_array(step.output(result, result), dtype);
   for (const Tensor& x : tensors) {
-    const bool direct = x.dtype() == argument_dtype || argument_dtype == computed;
-    const TensorType as = direct ? x.type() : TensorType::contiguous(argument_dtype, x.sizes());
-    strides[declared.size()] = broadcast_strides(as, sizes);
-    declared.push_back(step.input(x, as));
-    dtypes.push_back(as.dtype);
+    const TensorType as = argument_dtype == computed ? x.type() : readable_as(x, argument_dtype);
+    Dims& walk = strides[arrays.size()];
+    if (const std::optional<int64_t> d = short_cycle(result, walk, chunk)) {
+      const int64_t period = sizes[*d];
+      const auto cycles = TensorType::contiguous(as.dtype, {ceil_div(chunk, period) + 1, period});
+      add_array(step.input(x.view_at({period}, {walk[*d]}, x.offset()), cycles), as.dtype, period);
+      walk = result.strides;
+    } else {
+      add_array(step.input(x, as), as.dtype);
+      walk = broadcast_strides(as, sizes);
+    }
   }
+  if (common == DType::Float32 && dtype == common) step.elementwise = {function, std::move(tensors)};
 
-  RowLoop kernel{StridedLoop(sizes, std::move(strides)), {}, std::move(function), false};
-  kernel.arrays.reserve(declared.size());
-  for (size_t a = 0; a < declared.size(); ++a) {
-    const int64_t stride = kernel.loop.step(a);
+  RowLoop kernel{StridedLoop(sizes, std::move(strides)), std::move(arrays), std::move(function)};
+  for (size_t a = 0; a < kernel.arrays.size(); ++a) {
+    Access& array = kernel.arrays[a];
+    array.step = kernel.loop.step(a);
     const DType wanted = a == 0 ? kernel.function.result : computed;
-    const bool converts = dtypes[a] != wanted || stride > 1;
-    const RowConverter convert = !converts ? nullptr
-                                 : a == 0  ? row_converter(dtype, wanted)
-                                           : row_converter(wanted, dtypes[a]);
-    kernel.arrays.push_back({declared[a], size_of(dtypes[a]), stride, convert});
-    kernel.chunked = kernel.chunked || converts;
+    if (array.dtype != wanted || array.step > 1) {
+      array.convert = a == 0 ? row_converter(dtype, wanted) : row_converter(wanted, array.dtype);
+    }
+    if (array.convert != nullptr || array.period != 0) kernel.chunk = chunk;
   }
   step.run(std::move(kernel));
 }
@@ -137,6 +164,14 @@ void vectorised(Step& step, DType common, kernels::Binary function, const Value&
     kernels::binary(function, lanes[0].row(), lanes[1].row(), static_cast<float*>(out), count);
   };
   const Value operands[] = {a, b};
+  map_rows(step, common, operands, {DType::Float32, 1, apply});
+}
+
+void vectorised(Step& step, DType common, TernaryKernel kernel, const Value& a, const Value& b, const Value& c) {
+  const auto apply = [kernel](const Lane* lanes, void* out, int64_t count) {
+    kernel(lanes[0].row(), lanes[1].row(), lanes[2].row(), static_cast<float*>(out), count);
+  };
+  const Value operands[] = {a, b, c};
   map_rows(step, common, operands, {DType::Float32, 1, apply});
 }
 

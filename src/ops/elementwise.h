@@ -6,29 +6,10 @@
 
 #include "kernels/pointwise.h"
 #include "ops/compute.h"
+#include "ops/row_function.h"
 #include "ops/step.h"
 
 namespace rush::ops {
-
-/// One argument's share of a row: consecutive values of the compute type, or one that stands for all.
-struct Lane {
-  const void* values;
-  bool repeated;
-
-  template <typename T>
-  T at(int64_t i) const {
-    return static_cast<const T*>(values)[repeated ? 0 : i];
-  }
-  kernels::Row row() const { return {static_cast<const float*>(values), repeated}; }
-};
-
-struct RowFunction {
-  DType result;  ///< What `apply` writes: the compute type, bool, or the real part of a complex compute type.
-  int64_t cost;  ///< Of one element, in additions.
-  std::function<void(const Lane* arguments, void* out, int64_t count)> apply;
-};
-
-constexpr size_t kMostLanes = 4;
 
 /// Prepares `function` over tensors and numbers, which broadcast and are converted to `common`.
 void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunction function);
@@ -57,6 +38,8 @@ void elementwise(Step& step, DType common, const F& function, const Operands&...
 /// Prepares a vector kernel. `common` must be computed as float32.
 void vectorised(Step& step, DType common, const kernels::Activation& activation, const Tensor& x);
 void vectorised(Step& step, DType common, kernels::Binary function, const Value& a, const Value& b);
+using TernaryKernel = void (*)(kernels::Row, kernels::Row, kernels::Row, float* y, int64_t count);
+void vectorised(Step& step, DType common, TernaryKernel kernel, const Value& a, const Value& b, const Value& c);
 
 /// The vector kernel where `common` is computed as float32, and `function` for the rest of `TypeList`.
 template <typename TypeList, typename Vector, typename F, typename... Operands>

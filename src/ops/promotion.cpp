@@ -78,6 +78,10 @@ void require_floating(const Tensor& x, std::string_view name) {
   check(is_floating(x.dtype()), "the {} must be floating-point, but it is {}", name, x.type());
 }
 
+void require_inexact(const Tensor& input) {
+  check(kind_rank(input.dtype()) >= 2, "the input must be floating-point or complex, but it is {}", input.type());
+}
+
 void require_same_dtype(const Tensor& input, const Tensor& parameter, std::string_view name) {
   if (!parameter.defined() || parameter.dtype() == input.dtype()) return;
   fail("the input is {0}, but the {1} is {2}. Convert the input to {2}", input.type(), name, parameter.dtype());

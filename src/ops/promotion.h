@@ -34,6 +34,7 @@ DType compute_dtype(DType dtype);
 
 /// Throws unless `x`, which the message calls `name`, is floating.
 void require_floating(const Tensor& x, std::string_view name);
+void require_inexact(const Tensor& input);
 /// Throws unless a parameter such as a weight is absent or has the input's dtype. The message says what to convert.
 void require_same_dtype(const Tensor& input, const Tensor& parameter, std::string_view name);
 

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
+#include "base/ascii.h"
 #include "base/check.h"
 #include "ops/operator.h"
 
@@ -117,8 +117,7 @@ class SchemaParser {
       return compound.arguments.empty() ? Type{Kind::None} : compound;
     }
     if (rest_.starts_with("__torch__.")) {
-      const std::string_view name =
-          take_while([](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; });
+      const std::string_view name = take_while([](char c) { return is_word_character(c) || c == '.'; });
       return {.kind = Kind::Class, .names = std::make_shared<TupleNames>(TupleNames{std::string(name)})};
     }
     const std::string_view name = word();
@@ -161,19 +160,17 @@ class SchemaParser {
   }
 
   template <typename Predicate>
-  std::string_view take_while(const Predicate& wanted) {
+  std::string_view take_while(Predicate wanted) {
     const std::string_view taken(rest_.begin(), std::find_if_not(rest_.begin(), rest_.end(), wanted));
     rest_.remove_prefix(taken.size());
     return taken;
   }
 
-  void skip_spaces() {
-    take_while([](unsigned char c) { return std::isspace(c) != 0; });
-  }
+  void skip_spaces() { take_while(is_space); }
 
   std::string_view word() {
     skip_spaces();
-    return take_while([](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    return take_while(is_word_character);
   }
 
   bool accept(std::string_view token) {

@@ -3,6 +3,7 @@
 #include "base/budget.h"
 #include "base/check.h"
 #include "base/memory.h"
+#include "base/watchdog.h"
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
@@ -17,6 +18,10 @@ bool same_layout(const TensorType& a, const TensorType& b) {
 int64_t bytes_of(const TensorType& type) { return checked_mul(extent(type), size_of(type.dtype)); }
 
 }  // namespace
+
+TensorType readable_as(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype ? x.type() : TensorType::contiguous(dtype, x.sizes());
+}
 
 Operand Step::add(Slot slot) {
   if (slots_.empty()) slots_.reserve(3);  // Two inputs and a result.
@@ -97,6 +102,9 @@ std::vector<Tensor> Step::run_once() const {
       pointers.push_back(temporaries.emplace_back(allocate(slot.bytes)).get());
     }
   }
+  // A composite may call primitives any number of times.
+  constexpr int64_t kCostOfPreparing = 4096;
+  checkpoint(kCostOfPreparing + (results.empty() ? 0 : results[0].numel()));
   execute(pointers.data());
   return results;
 }

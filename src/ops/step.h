@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/pointwise.h"
+#include "ops/row_function.h"
 #include "rushlight/core/tensor.h"
 
 namespace rush::ops {
@@ -29,6 +30,9 @@ class Memory {
  private:
   void* const* pointers_;
 };
+
+/// The layout in which to read `x` as `dtype`, for a kernel that takes any strides: its own, unless it is converted.
+TensorType readable_as(const Tensor& x, DType dtype);
 
 /// One primitive, prepared for arguments of given types. The primitive checks its arguments, declares its operands and
 /// results in the form that suits its kernel, and hands over the kernel. The step makes any copies that this takes.
@@ -95,6 +99,8 @@ class Step {
   double flops = 0;
   /// Set if all that the step does is apply this to the float32 tensor that is its first argument.
   std::optional<kernels::Activation> activation;
+  /// Set if all that the step does is compute each element of a float32 result from those of its operands.
+  std::optional<Elementwise> elementwise;
   /// Set if the first result may take the memory of this input, when nothing else needs it.
   Operand overwritable;
 

@@ -35,7 +35,7 @@ std::optional<Value> convert(const Value& value, const Type& type, int list_size
       return std::nullopt;
   }
   const bool repeats = list_size > 0 && (value.is_int() || value.is_float());
-  if (!repeats && !value.is_list() && !value.is_tuple()) return std::nullopt;
+  if (!repeats && !value.is_sequence()) return std::nullopt;
   std::vector<Value> items = repeats ? std::vector<Value>(list_size, value) : value.items();
   for (Value& item : items) {
     std::optional<Value> converted = convert(item, type.arguments[0], 0);

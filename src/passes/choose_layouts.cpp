@@ -69,7 +69,7 @@ void choose_layouts(Dataflow& dataflow) {
   };
 
   for (Instruction& instruction : dataflow.instructions) {
-    for (Value& arg : instruction.args) arg = convert::map_tensors(arg, follow);
+    for (Value& arg : instruction.args) arg = map_tensors(arg, follow);
     // Elementwise kernels write in the layout of their arguments, so a choice spreads down the dataflow.
     ops::Step step;
     instruction.op->prepare(step, instruction.args);

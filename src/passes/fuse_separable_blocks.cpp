@@ -1,6 +1,7 @@
 #include <unordered_map>
 
 #include "core/layout.h"
+#include "ops/math/reduction.h"
 #include "ops/nn/pool_axis.h"
 #include "ops/table.h"
 #include "passes/convolutions.h"
@@ -23,13 +24,6 @@ bool ends_in_depthwise(const Instruction& instruction) {
 
 bool can_expand(const Instruction& instruction) {
   return Convolution(instruction).is_pointwise() && !Convolution(instruction).has_residual();
-}
-
-bool reads_as_made(const Instruction& consumer, const Instruction& producer) {
-  const Tensor& seen = consumer.args[0].tensor();
-  const Tensor& made = producer.results[0];
-  return seen.storage() == made.storage() && seen.dtype() == made.dtype() && seen.sizes() == made.sizes() &&
-         lies_as(seen.type(), made.strides());
 }
 
 List as_layer(const Instruction& convolution) {
@@ -63,6 +57,11 @@ bool join_block(Instruction& producer, Instruction& consumer, size_t position) {
 }
 
 bool is_global_average(const Instruction& instruction) {
+  if (instruction.op->name() == "rush::sum") {
+    const Tensor& x = instruction.args[0].tensor();
+    return instruction.args[3].to_bool() &&
+           ops::Reduction(x, ops::unbox<Dims>(instruction.args[1]), true).dims == Dims{2, 3};
+  }
   if (instruction.op->name() != "rush::pool" || instruction.args[3].to_bool()) return false;
   const auto covers = [&](int64_t d) {
     const int64_t size = instruction.args[0].tensor().size(d);
@@ -83,7 +82,8 @@ void take_over_means(Dataflow& dataflow) {
     Instruction& block = *maker->second;
     start_block(block, kDepthwise);
     block.args[kMeans] = true;
-    block.results.push_back(instruction.results[0]);
+    const Dims sizes = block.results[0].sizes().slice(0, 2) + Dims{1, 1};
+    block.results.emplace_back(instruction.results[0].storage(), TensorType::contiguous(DType::Float32, sizes));
     block.label += "+" + instruction.label;
     instruction.op = nullptr;
     makers.erase(maker);

@@ -30,7 +30,7 @@ void append_argument(std::string& key, const Value& value) {
       append(key += "@", std::bit_cast<uintptr_t>(x.storage().get()));
       append(key, x.offset());
     }
-  } else if (value.is_list() || value.is_tuple()) {
+  } else if (value.is_sequence()) {
     append(key, value.items().size());
     for (const Value& item : value.items()) append_argument(key, item);
   } else if (value.is_int()) {
@@ -61,7 +61,7 @@ void merge_duplicates(Dataflow& dataflow) {
     key.clear();
     append(key, std::bit_cast<uintptr_t>(instruction.op));
     for (Value& arg : instruction.args) {
-      if (!replacement.empty()) arg = convert::map_tensors(arg, replace);
+      if (!replacement.empty()) arg = map_tensors(arg, replace);
       append_argument(key, arg);
     }
     if (instruction.op->kind == ops::Operator::Kind::Random) continue;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/layout.h"
+
 namespace rush::passes {
 
 std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dataflow) {
@@ -19,6 +21,13 @@ std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const co
     });
   }
   return views;
+}
+
+bool reads_as_made(const convert::Instruction& consumer, const convert::Instruction& producer) {
+  const Tensor& seen = consumer.args[0].tensor();
+  const Tensor& made = producer.results[0];
+  return seen.storage() == made.storage() && seen.dtype() == made.dtype() && seen.sizes() == made.sizes() &&
+         lies_as(seen.type(), made.strides());
 }
 
 void sweep(convert::Dataflow& dataflow) {

@@ -15,6 +15,9 @@ std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dat
 /// For each buffer, its views among the instructions' arguments.
 std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const convert::Dataflow& dataflow);
 
+/// Whether the consumer's first argument is the producer's first result, and no other view of it.
+bool reads_as_made(const convert::Instruction& consumer, const convert::Instruction& producer);
+
 /// Removes the instructions whose operator a pass has set to null.
 void sweep(convert::Dataflow& dataflow);
 

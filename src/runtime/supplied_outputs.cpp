@@ -14,13 +14,11 @@ namespace {
 
 using convert::Recipe;
 
-bool is_sequence(const Value& value) { return value.is_tuple() || value.is_list(); }
-
 /// The part of the caller's container that stands for part `index` of the result's, or null.
 const Value* counterpart(const Value& made, size_t index, const Value& supplied) {
   if (made.is_dict()) return supplied.is_dict() ? supplied.dict().find(made.dict().entries()[index].first) : nullptr;
-  return is_sequence(made) && is_sequence(supplied) && index < supplied.items().size() ? &supplied.items()[index]
-                                                                                       : nullptr;
+  return made.is_sequence() && supplied.is_sequence() && index < supplied.items().size() ? &supplied.items()[index]
+                                                                                         : nullptr;
 }
 
 bool can_stand_in(const Tensor& supplied, const Tensor& like, const convert::Conversion& conversion,
@@ -64,8 +62,8 @@ void pair_up(const Value& made, const Value& supplied, TensorPairs& pairs) {
     if (x.bytes() != supplied.tensor().bytes() || x.strides() != supplied.tensor().strides()) {
       pairs.emplace_back(x, supplied.tensor());
     }
-  } else if (made.is_dict() || is_sequence(made)) {
-    if ((!supplied.is_dict() && !is_sequence(supplied)) || convert::part_count(made) != convert::part_count(supplied))
+  } else if (made.is_dict() || made.is_sequence()) {
+    if ((!supplied.is_dict() && !supplied.is_sequence()) || convert::part_count(made) != convert::part_count(supplied))
       refuse();
     for (size_t i = 0; i < convert::part_count(made); ++i) {
       const Value* part = counterpart(made, i, supplied);

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +51,8 @@ struct Expr {
   std::string_view span;  ///< All of its source.
 
   const Expr& operator[](size_t operand) const { return operands[operand]; }
+  /// The operands of a tuple. Anything else is its own only item.
+  std::span<const Expr> items() const { return kind == Kind::Tuple ? std::span(operands) : std::span(this, 1); }
   bool is_name(std::string_view name) const { return kind == Kind::Name && text == name; }
 };
 
@@ -106,5 +110,10 @@ std::vector<Stmt> parse_python(std::string_view source, std::string_view file, i
 
 /// "a.b.c" for a chain of attributes on a name, and "" for any other expression.
 std::string dotted_name(const Expr& expr);
+
+using Names = std::set<std::string_view>;
+
+/// The variables that a statement or its blocks may assign.
+Names assigned_names(const Stmt& stmt);
 
 }  // namespace rush::scripting

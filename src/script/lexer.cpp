@@ -3,20 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/budget.h"
 #include "base/check.h"
 
 namespace rush::scripting {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
 /// Any byte outside ASCII counts as a letter.
-bool is_name_part(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || is_digit(c) || (c & 0x80) != 0;
-}
+bool is_name_part(char c) { return is_word_character(c) || (c & 0x80) != 0; }
 
 class Lexer {
  public:

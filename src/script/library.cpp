@@ -7,6 +7,7 @@
 #include "script/declarations.h"
 #include "script/lexer.h"
 #include "script/lower.h"
+#include "script/spelling.h"
 
 namespace rush::scripting {
 namespace {
@@ -33,9 +34,7 @@ void renumber(ir::Block& block, const Origin& origin, int first_line) {
 }  // namespace
 
 void Library::parse_file(const std::string& package) {
-  std::string path = package;
-  std::replace(path.begin(), path.end(), '.', '/');
-  path += ".py";
+  const std::string path = file_defining(package + ".");
   std::optional<std::string> text = read_(path);
   std::unique_ptr<File> file;
   if (text) {

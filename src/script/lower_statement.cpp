@@ -1,6 +1,5 @@
 #include <limits>
 #include <ranges>
-#include <set>
 
 #include "base/check.h"
 #include "script/lower.h"
@@ -10,20 +9,6 @@ namespace rush::scripting {
 namespace {
 
 using NodeKind = ir::Node::Kind;
-using Names = std::set<std::string_view>;
-
-void add_assigned(const Expr& target, Names& names) {
-  if (target.kind == Expr::Kind::Name) names.insert(target.text);
-  if (target.kind != Expr::Kind::Tuple) return;
-  for (const Expr& part : target.operands) add_assigned(part, names);
-}
-
-void add_assigned(const Stmt& stmt, Names& names) {
-  if (stmt.kind == Stmt::Kind::Def) return;
-  for (const Expr& target : stmt.targets) add_assigned(target, names);
-  for (const Stmt& inner : stmt.body) add_assigned(inner, names);
-  for (const Stmt& inner : stmt.otherwise) add_assigned(inner, names);
-}
 
 const Expr& trip_count(const Expr& range) {
   check<UnsupportedError>(range.kind == Expr::Kind::Call && range[0].is_name("range") && range.operands.size() == 2,
@@ -203,8 +188,7 @@ void Lowering::loop(const Stmt& stmt) {
       counted ? expression(trip_count(*stmt.value)) : builder_.constant(std::numeric_limits<int64_t>::max());
   ir::Node node = {.kind = NodeKind::Loop, .inputs = {trips, goes_on()}};
 
-  Names carried;
-  add_assigned(stmt, carried);
+  Names carried = assigned_names(stmt);
   std::erase_if(carried, [&](std::string_view name) { return !std::holds_alternative<Register>(lookup(name)); });
   for (const std::string_view name : carried) node.inputs.push_back(variable(name));
 

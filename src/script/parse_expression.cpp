@@ -287,12 +287,4 @@ Expr parse_expression(TokenStream& tokens) { return ExpressionParser(tokens).exp
 Expr parse_expressions(TokenStream& tokens) { return ExpressionParser(tokens).expressions(); }
 Expr parse_loop_target(TokenStream& tokens) { return ExpressionParser(tokens).loop_target(); }
 
-std::string dotted_name(const Expr& expr) {
-  if (expr.kind == Kind::Name) return std::string(expr.text);
-  if (expr.kind != Kind::Attribute) return "";
-  std::string name = dotted_name(expr[0]);
-  if (!name.empty()) name.append(".").append(expr.text);
-  return name;
-}
-
 }  // namespace rush::scripting

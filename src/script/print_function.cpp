@@ -114,8 +114,7 @@ class FunctionPrinter {
       case NodeKind::CallMethod:
         return fmt::format("{}.{}({})", first(), node.name, arguments(node, 1));
       case NodeKind::GetAttr:
-        return is_identifier(node.name) ? first() + "." + node.name
-                                        : fmt::format("getattr({}, {})", first(), string_literal(node.name));
+        return spell_attribute(first(), node.name);
       case NodeKind::New:
         return fmt::format("{0}.__new__({0})", writer_.class_name(*node.cls));
       case NodeKind::MakeTuple:

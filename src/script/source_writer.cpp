@@ -166,9 +166,7 @@ std::map<std::string, std::string> SourceWriter::finish() {
   while (!pending_.empty()) {
     const auto [name, body] = std::move(pending_.front());
     pending_.pop_front();
-    std::string path = name.substr(0, name.rfind('.'));
-    std::ranges::replace(path, '.', '/');
-    files[path + ".py"] += body(name);
+    files[file_defining(name)] += body(name);
   }
   return files;
 }

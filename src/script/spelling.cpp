@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/ascii.h"
+
 namespace rush::scripting {
 namespace {
 
@@ -12,10 +14,6 @@ constexpr std::string_view kReservedWords[] = {"Ellipsis", "False", "None",   "N
                                                "assert",   "break", "class",  "continue", "def",    "del",   "elif",
                                                "else",     "for",   "global", "if",       "import", "in",    "is",
                                                "not",      "or",    "pass",   "raise",    "return", "while", "with"};
-
-bool is_word_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-}
 
 std::string float_literal(double number) {
   if (std::isnan(number)) return "nan";
@@ -26,7 +24,7 @@ std::string float_literal(double number) {
 }  // namespace
 
 bool is_identifier(std::string_view name) {
-  return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_word_character) &&
+  return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word_character) &&
          std::ranges::count(kReservedWords, name) == 0;
 }
 
@@ -41,9 +39,20 @@ std::string string_literal(std::string_view text) {
   for (const unsigned char c : text) {
     if (c == '"' || c == '\\') literal += '\\';
     // Octal is the one escape for a byte that PyTorch reads.
-    literal += c >= ' ' && c <= '~' ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
+    literal += is_printable(static_cast<char>(c)) ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
   }
   return literal + '"';
+}
+
+std::string spell_attribute(std::string_view object, std::string_view name) {
+  return is_identifier(name) ? fmt::format("{}.{}", object, name)
+                             : fmt::format("getattr({}, {})", object, string_literal(name));
+}
+
+std::string file_defining(std::string_view name) {
+  std::string path(name.substr(0, name.rfind('.')));
+  std::ranges::replace(path, '.', '/');
+  return path + ".py";
 }
 
 std::optional<std::string> scalar_literal(const Value& value) {

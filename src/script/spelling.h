@@ -16,6 +16,12 @@ bool is_identifier(std::string_view name);
 std::string as_identifier(std::string_view name);
 
 std::string string_literal(std::string_view text);
+/// `object.name`, whatever the name.
+std::string spell_attribute(std::string_view object, std::string_view name);
+
+/// "a/b.py" for "a.b.C".
+std::string file_defining(std::string_view name);
+
 /// None, a bool, an int, a float, a string or a device. Nothing for any other value.
 std::optional<std::string> scalar_literal(const Value& value);
 

@@ -97,7 +97,7 @@ class TypeResolver {
     const auto* generic = std::ranges::find(kGenerics, name, &Generic::name);
     check<UnsupportedError>(generic != std::end(kGenerics), "the type '{}[...]' is unknown", name);
     Type type = {generic->kind};
-    for (const Expr& argument : index.kind == Expr::Kind::Tuple ? std::span(index.operands) : std::span(&index, 1)) {
+    for (const Expr& argument : index.items()) {
       type.arguments.push_back(resolve(argument));
     }
     check<FileError>(generic->arity == 0 || generic->arity == type.arguments.size(), "{} takes {} types, but got {}",

@@ -10,7 +10,7 @@ import torch
 import opinfo
 import rushlight
 from opinfo_checks import PROPERTIES, magnitude
-from oracle import as_torch, clone, saved
+from oracle import as_torch, clone, from_source, load, saved
 
 TOLERANCES = {torch.float32: 1e-3, torch.float64: 1e-8}
 SUBSET = 6
@@ -89,3 +89,9 @@ def test_share_right():
     total = sum(len(results(name, True)) for name in NAMES)
     print(f"{total} samples of {len(NAMES)} OpInfos. Not right: {missing.total()}, {dict(missing)}")
     assert missing.total() <= 0.03 * total
+
+
+def test_data_is_cut_off_from_the_gradient():
+    x = rushlight.ones(3).requires_grad_()
+    load(from_source("def program(x):\n    return (x.data * x).sum()"))(x).backward()
+    assert x.grad.tolist() == [1, 1, 1]

@@ -77,15 +77,70 @@ def test_rewrites_keep_the_answer(tail):
     matches_torch(lambda x: tail(F.conv2d(x, weight, bias)), randn(2, 3, 6, 6), plans=1, tolerance=1e-5)
 
 
+def test_elementwise_operators_make_one_pass():
+    def program(x, gate):
+        y = x * 0.5
+        return torch.where(gate, y * (1 + torch.tanh(0.8 * (y + 0.04 * y**3))), x)
+
+    args = randn(37, 301), randn(301) > 0
+    [step] = operations(matches_torch(program, *args), *args)
+    assert step.count("+") == 9
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x, y: (x.exp().sin(), x.exp()),
+        lambda x, y: x.exp() * x.exp().t(),
+        lambda x, y: x.exp()[1:] + 1,
+        lambda x, y: y.exp() * x.sin() + x.sum(0).cos(),
+        lambda x, y: (x + 1).mul(y).sum() + (x + 1).cos(),
+        lambda x, y: (x.t() * 2 + x).softmax(0) * y,
+        lambda x, y: (x.half() + 1) * y.double() - (x > 0) * 3,
+        lambda x, y: F.prelu(x + 1, y.exp()) * F.mish(x - y) + F.softplus(y.expand(70, 70)),
+        lambda x, y: sum(x[i:].mean(0) * x for i in range(20)),
+        lambda x, y: (x[:0] + y).tanh(),
+        lambda x, y: (x * y[0]).add_(y).t().sigmoid_()[::2] / 3,
+    ],
+)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_formulas_keep_the_answer(program, threads):
+    matches_torch(program, randn(70, 70), randn(70), trace=True, threads=threads)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 17, 256])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64, torch.int32])
+def test_factors_for_a_few_innermost_channels(channels, dtype):
+    x, factors = (randn(2, 41, 29, channels) * 9).to(dtype), (randn(2 * channels) * 9).to(dtype)
+    matches_torch(lambda x, k: (x * k[::2], k[1::2] - x[:, 1:, ::2], x > k[: x.size(3)]), x, factors, threads=3)
+
+
+@pytest.mark.parametrize("groups, taps, stride", [(1, 1, 1), (1, 3, 1), (1, 4, 2), (2, 3, 3), (32, 3, 2), (32, 5, 1)])
+@pytest.mark.parametrize("pad", [(0, 1, 0, 1), (7, 0, 2, 9), (1, 12)])
+def test_zeros_are_padded_by_the_convolution(pad, groups, taps, stride):
+    mix, weight, x = randn(32, 32, 1, 1), randn(32, 32 // groups, taps, taps), randn(2, 32, 19, 23)
+
+    def program(x):
+        return F.conv2d(F.pad(F.conv2d(x, mix), pad), weight, None, stride, (taps // 3, 0), 1, groups)
+
+    assert "constant_pad_nd" not in operations(matches_torch(program, x, trace=True, threads=3), x)
+
+
+@pytest.mark.parametrize("pad, value", [((6, 0), 0), ((2, 1), 1), ((-1, 3), 0), ((1, 1, 0, 0, 1, 0), 0)])
+def test_padding_before_a_convolution_of_signals(pad, value):
+    weight = randn(4, 3, 3)
+    matches_torch(lambda x: F.conv1d(F.pad(x, pad, value=value), weight, dilation=3), randn(2, 3, 20), trace=True)
+
+
 def test_dead_and_repeated_work_is_dropped():
     model = load(from_source("def program(x):\n    unused = x.exp()\n    return x.sin() * x.sin()"))
-    assert operations(model, randn(3)) == ["sin", "mul"]
+    assert operations(model, randn(3)) == ["sin+mul"]
 
 
 def test_plan_ends_at_a_value_and_the_rest_is_planned():
     def program(x):
         kept = x[x.exp() > 1]
-        return kept.tanh() * 2
+        return kept.tanh().cumsum(0)
 
     x = randn(9)
     profile = matches_torch(program, x, calls=2).profile(x)
@@ -116,7 +171,7 @@ def test_a_changing_scalar_is_left_to_the_interpreter():
     x = randn(3)
     steps = matches_torch(program, x).profile(x).steps
     assert len(steps) < 40
-    assert max(step.runs for step in steps if step.operation == "tanh" and step.plan is not None) > 80
+    assert max(step.runs for step in steps if step.operation == "tanh+mul" and step.plan is not None) > 80
 
 
 def test_many_shapes_stay_right():
@@ -160,6 +215,13 @@ def test_squeeze_and_excite_joins_its_neighbours(batch, scaled):
     assert (steps[2].operation, steps[2].result) == ("mul", scaled)
 
 
+@pytest.mark.parametrize("keepdim", [False, True])
+def test_a_mean_over_positions_joins_a_depthwise_convolution(keepdim):
+    taps, x = randn(6, 1, 3, 3), randn(2, 6, 9, 8)
+    model = matches_torch(lambda x: F.conv2d(x, taps, groups=6).mean((-1, 2), keepdim), x, trace=True)
+    assert operations(model, x) == ["convolution+sum"]
+
+
 @pytest.mark.parametrize(
     "middle",
     [
@@ -169,6 +231,8 @@ def test_squeeze_and_excite_joins_its_neighbours(batch, scaled):
         lambda y, w: F.conv2d(y, w, padding=1, groups=4) + y,
         lambda y, w: F.conv2d(y, w.repeat(2, 1, 1, 1), groups=4)[:, 2:6],
         lambda y, w: F.avg_pool2d(F.conv2d(y, w, groups=4), 4, divisor_override=3),
+        lambda y, w: F.conv2d(y, w, groups=4).sum((2, 3), True),
+        lambda y, w: F.conv2d(y, w, groups=4).mean(2, True),
     ],
 )
 def test_what_only_resembles_a_separable_block(middle):

@@ -153,6 +153,10 @@ class Value {
   bool is_tuple() const { return kind() == Kind::Tuple; }
   bool is_list() const { return kind() == Kind::List; }
   bool is_dict() const { return kind() == Kind::Dict; }
+  /// A tuple or a list.
+  bool is_sequence() const { return is_tuple() || is_list(); }
+  /// A tuple, a list or a dict.
+  bool is_container() const { return is_sequence() || is_dict(); }
   bool is_object() const { return kind() == Kind::Object; }
 
   /// The number held. Each also takes the kinds that come before its own, and throws for the rest.
@@ -177,6 +181,10 @@ class Value {
   /// A dict's value, or a named tuple's field.
   const Value& operator[](std::string_view key) const;
 
+  /// A new container like this one, with `change` applied to each item, or to each value of a dict.
+  template <typename Change>
+  Value map_items(const Change& change) const;
+
   /// What Python's `is` compares, for a tensor, a container or an object. Null for the other kinds.
   const void* identity() const;
 
@@ -188,6 +196,18 @@ class Value {
                std::shared_ptr<const Device>, Tensor, Tuple, List, Dict, std::shared_ptr<Object>>
       data_;
 };
+
+template <typename Change>
+Value Value::map_items(const Change& change) const {
+  if (is_dict()) {
+    std::vector<Dict::Entry> entries = dict().entries();
+    for (Dict::Entry& entry : entries) entry.second = change(entry.second);
+    return Dict(std::move(entries));
+  }
+  std::vector<Value> changed = items();
+  for (Value& item : changed) item = change(item);
+  return is_list() ? Value(List(std::move(changed))) : Value(Tuple(std::move(changed), tuple().names()));
+}
 
 /// Python's `==`, except that tensors are compared by identity.
 bool equal(const Value& a, const Value& b);

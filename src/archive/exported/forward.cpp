@@ -120,9 +120,8 @@ class Forward {
   static Register attribute_at(scripting::Builder& builder, std::map<std::string, Register>& known,
                                const std::string& path) {
     if (const auto found = known.find(path); found != known.end()) return found->second;
-    const size_t dot = path.rfind('.');
-    const Register owner = attribute_at(builder, known, dot == path.npos ? "" : path.substr(0, dot));
-    return known[path] = builder.attribute(owner, path.substr(dot + 1));
+    const Register owner = attribute_at(builder, known, std::string(qualifier(path)));
+    return known[path] = builder.attribute(owner, std::string(unqualified(path)));
   }
 
   void read_parameters() {

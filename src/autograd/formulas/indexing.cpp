@@ -1,13 +1,13 @@
 // Operators that move elements to or from the places that a tensor names.
 
 #include "autograd/formulas/common.h"
+#include "ops/modes.h"
 
 namespace rush::autograd {
 namespace {
 
-/// As `rush::scatter` and `aten::_embedding_bag` number them.
-enum ScatterMode : int64_t { kReplacing, kAdding, kMultiplying };
-enum PoolingMode : int64_t { kSummed, kAveraged, kLargest };
+using ops::BagMode;
+using ops::Combine;
 
 /// `x` cropped, or filled up with zeros, at the end of each dimension.
 Tensor resized(const Tensor& x, const Dims& sizes) {
@@ -17,45 +17,45 @@ Tensor resized(const Tensor& x, const Dims& sizes) {
   return call("aten::constant_pad_nd", x, pad);
 }
 
-Tensor scattered(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, int64_t mode) {
-  return call("rush::scatter", x, dim, index, source, mode);
+Tensor scattered(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, Combine mode) {
+  return call("rush::scatter", x, dim, index, source, static_cast<int64_t>(mode));
 }
 
 /// Zeros are counted and not multiplied, so that nothing is divided by one.
 Tuple of_scattered_products(const Tensor& g, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   const Tensor is_zero = to(eq(source, 0), g.dtype());
   const Tensor factors = source + is_zero;
-  const Tensor zero_counts = scattered(zeros(x.sizes(), g.dtype()), dim, index, is_zero, kAdding);
-  const Tensor others = gather(scattered(x, dim, index, factors, kMultiplying), dim, index) / factors;
-  return {g * conjugate(scattered(ones(x.sizes(), g.dtype()), dim, index, source, kMultiplying)),
+  const Tensor zero_counts = scattered(zeros(x.sizes(), g.dtype()), dim, index, is_zero, Combine::Sum);
+  const Tensor others = gather(scattered(x, dim, index, factors, Combine::Product), dim, index) / factors;
+  return {g * conjugate(scattered(ones(x.sizes(), g.dtype()), dim, index, source, Combine::Product)),
           where(eq(gather(zero_counts, dim, index), is_zero), gather(g, dim, index) * conjugate(others), 0)};
 }
 
 Tuple of_scattered_extremes(const Tensor& g, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
-                            int64_t mode) {
+                            Combine mode) {
   const Tensor y = scattered(x, dim, index, source, mode);
   const Tensor kept = to(eq(x, y), g.dtype());
   const Tensor won = to(eq(source, gather(y, dim, index)), g.dtype());
-  const Tensor shares = g / scattered(kept, dim, index, won, kAdding);
+  const Tensor shares = g / scattered(kept, dim, index, won, Combine::Sum);
   return {kept * shares, won * gather(shares, dim, index)};
 }
 
 Tuple of_combined(const Tensor& g, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& given,
-                  int64_t mode) {
+                  Combine mode) {
   const Tensor source = resized(given, index.sizes());
-  const Tuple both = mode == kMultiplying ? of_scattered_products(g, x, dim, index, source)
-                                          : of_scattered_extremes(g, x, dim, index, source, mode);
+  const Tuple both = mode == Combine::Product ? of_scattered_products(g, x, dim, index, source)
+                                              : of_scattered_extremes(g, x, dim, index, source, mode);
   return {both.items()[0], resized(both.items()[1].tensor(), given.sizes())};
 }
 
 void define_scatters(Rules& rules) {
   // Replacing and adding need no values, and so mustn't save them.
-  const auto is_linear = [](ops::Args args) { return args.back().to_int() <= kAdding; };
+  const auto is_linear = [](ops::Args args) { return ops::unbox<Combine>(args.back()) <= Combine::Sum; };
   rules.primitive(
       "rush::scatter",
       {Formula("self: grad dim index combine",
-               [](const Tensor& g, int64_t dim, const Tensor& index, int64_t mode) {
-                 return mode == kAdding ? g : call("aten::scatter", g, dim, index, 0);
+               [](const Tensor& g, int64_t dim, const Tensor& index, Combine mode) {
+                 return mode == Combine::Sum ? g : call("aten::scatter", g, dim, index, 0);
                })
            .only_if(is_linear),
        Formula("source: grad dim index source.shape",
@@ -95,11 +95,11 @@ Tensor of_entries(const Tensor& g, const Tensor& bags, const Tensor& indices, co
 
 Tensor of_bagged_table(const Tensor& g, const Dims& sizes, const Tensor& bags, const Tensor& counts,
                        const Tensor& winners, const Tensor& indices, const Tensor& offsets, bool has_last_offset,
-                       int64_t padding, int64_t mode, const Tensor& weights, bool by_frequency) {
+                       int64_t padding, BagMode mode, const Tensor& weights, bool by_frequency) {
   const Tensor bag_sizes = unsqueeze(counts, 1);
-  if (mode == kLargest) return call("aten::scatter_add", zeros(sizes, g.dtype()), 0, winners, g * gt(bag_sizes, 0));
-  const Tensor rows =
-      of_entries(mode == kAveraged ? g / clamp(bag_sizes, 1, {}) : g, bags, indices, offsets, has_last_offset, padding);
+  if (mode == BagMode::Max) return call("aten::scatter_add", zeros(sizes, g.dtype()), 0, winners, g * gt(bag_sizes, 0));
+  const Tensor rows = of_entries(mode == BagMode::Mean ? g / clamp(bag_sizes, 1, {}) : g, bags, indices, offsets,
+                                 has_last_offset, padding);
   return of_embedding(weights.defined() ? rows * unsqueeze(weights, 1) : rows, sizes, indices, -1, by_frequency);
 }
 

@@ -56,17 +56,19 @@ Tensor cofactors(const Tensor& a) {
   return per_matrix(sign) * matmul(parts[0] * unsqueeze(others, -2), parts[2]);
 }
 
+Tensor of_logdet(const Tensor& g, const Tensor& a) { return per_matrix(g) * solve_adjoint(a, identity_like(a)); }
+
 Tensor of_determinant(const Tensor& g, const Tensor& a, const Tensor& determinant) {
   if (call<bool>("aten::is_nonzero", call("aten::any", eq(determinant, 0)))) return per_matrix(g) * cofactors(a);
-  return per_matrix(g * conjugate(determinant)) * solve_adjoint(a, identity_like(a));
+  return of_logdet(g * conjugate(determinant), a);
 }
 
-Tensor of_log_determinant(const Tensor& g_sign, const Tensor& g_log, const Tensor& a, const Tensor& sign) {
+Tensor of_slogdet(const Tensor& g_sign, const Tensor& g_log, const Tensor& a, const Tensor& sign) {
   Tensor g = g_log.defined() ? g_log : flat(a);
   if (g_sign.defined() && is_complex(a.dtype())) {
     g = g + call("aten::imag", conjugate(sign) * g_sign) * std::complex(0.0, 1.0);
   }
-  return per_matrix(g) * solve_adjoint(a, identity_like(a));
+  return of_logdet(g, a);
 }
 
 /// How orthonormal columns turn into each other: the skew part of `vectors^T g`, over the gaps between their values.
@@ -126,8 +128,9 @@ void define_linalg_formulas(Rules& rules) {
   rules.composite("aten::det", {{"self: grad self result", of_determinant}});
   rules.composite("aten::linalg_det", {{"A: grad A result", of_determinant}});
   rules.composite("aten::_linalg_det", {{"A: grad A result", of_determinant}});
-  rules.composite("aten::slogdet", {{"self: grad grad1 self result", of_log_determinant}});
-  rules.composite("aten::linalg_slogdet", {{"A: grad grad1 A result", of_log_determinant}});
+  rules.composite("aten::slogdet", {{"self: grad grad1 self result", of_slogdet}});
+  rules.composite("aten::linalg_slogdet", {{"A: grad grad1 A result", of_slogdet}});
+  rules.composite("aten::logdet", {{"self: grad self", of_logdet}});
   rules.primitive("rush::eigh", {{"A: grad grad1 A compute_v", of_eigh}});
   rules.primitive("aten::_linalg_svd", {{"A: grad grad1 grad2 A full_matrices compute_uv", of_svd}});
   define_distances(rules);

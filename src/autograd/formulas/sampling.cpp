@@ -1,14 +1,14 @@
 #include "autograd/formulas/sampling.h"
 
 #include "autograd/formulas/common.h"
+#include "ops/modes.h"
 #include "ops/nn/blending.h"
 
 namespace rush::autograd {
 namespace {
 
-// Numbered as in PyTorch.
-enum SampleInterpolation : int64_t { kBilinear, kNearest, kBicubic };
-enum SamplePadding : int64_t { kWithZeros, kWithBorder, kWithReflection };
+using ops::Interpolation;
+using ops::Padding;
 
 /// For each point, one place that it reads and how much that counts.
 struct Reading {
@@ -18,13 +18,13 @@ struct Reading {
 
 struct SampledAxis {
   int64_t size;
-  int64_t padding;
+  Padding padding;
   bool align_corners;
 
   /// Brings positions into the image, unless there are zeros around it.
   Tensor pad(Tensor position) const {
-    if (padding == kWithZeros) return position;
-    if (padding == kWithReflection && size > 1) {
+    if (padding == Padding::Zeros) return position;
+    if (padding == Padding::Reflection && size > 1) {
       const double edge = align_corners ? 0 : -0.5;
       const int64_t period = 2 * (align_corners ? size - 1 : size);
       const Tensor phase = call("aten::fmod", abs(position - edge), period);
@@ -38,15 +38,15 @@ struct SampledAxis {
     return {to(where(inside, position, 0), DType::Int64), where(inside, weight, 0)};
   }
 
-  std::vector<Reading> readings(const Tensor& given, int64_t interpolation) const {
-    const Tensor position = interpolation == kBicubic ? given : pad(given);
-    if (interpolation == kNearest) {
+  std::vector<Reading> readings(const Tensor& given, Interpolation interpolation) const {
+    const Tensor position = interpolation == Interpolation::Cubic ? given : pad(given);
+    if (interpolation == Interpolation::Nearest) {
       const Tensor nearest = call("aten::round", position);
       return {read(nearest, nearest * 0 + 1)};
     }
     const Tensor left = call("aten::floor", position.detach());
     const Tensor t = position - left;
-    if (interpolation == kBilinear) return {read(left, 1 - t), read(left + 1, t)};
+    if (interpolation == Interpolation::Linear) return {read(left, 1 - t), read(left + 1, t)};
     constexpr double kA = ops::kCubicSlope;
     const auto near = [](const Tensor& d) { return ((kA + 2) * d - (kA + 3)) * d * d + 1; };
     const auto far = [](const Tensor& d) { return ((kA * d - 5 * kA) * d + 8 * kA) * d - 4 * kA; };
@@ -66,7 +66,8 @@ Tensor sample_by_gathering(const Tensor& x, const Tensor& points, int64_t interp
   for (int64_t d = 2; d < x.dim(); ++d) {
     const Tensor positions = reshape(select(points, -1, x.dim() - 1 - d), {x.size(0), 1, grid.product()});
     std::vector<Reading> next;
-    for (const Reading& inner : SampledAxis{x.size(d), padding, align_corners}.readings(positions, interpolation)) {
+    const SampledAxis axis{x.size(d), static_cast<Padding>(padding), align_corners};
+    for (const Reading& inner : axis.readings(positions, static_cast<Interpolation>(interpolation))) {
       for (const Reading& outer : all)
         next.push_back({outer.place * x.size(d) + inner.place, outer.weight * inner.weight});
     }

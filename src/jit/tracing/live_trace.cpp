@@ -50,7 +50,7 @@ struct Plain {
 };
 
 /// Changes each tensor, within TensorDicts too.
-Value map_tensors(const Value& value, const std::function<Tensor(const Tensor&)>& change) {
+Value map_every_tensor(const Value& value, const std::function<Tensor(const Tensor&)>& change) {
   return map_leaves(value, [&](const Value& leaf, const std::string&) -> Value {
     const std::optional<TensorDict> dict = TensorDict::held_by(leaf);
     if (!dict) return leaf.is_tensor() ? change(leaf.tensor()) : leaf;
@@ -105,8 +105,8 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   const SharedThreads threads;
   context().tracer = nullptr;
   // New handles, so that a tensor that is passed twice counts as two, and the caller's own stay unmarked.
-  const Value fresh = map_tensors(List(example.to_vector()),
-                                  [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
+  const Value fresh = map_every_tensor(List(example.to_vector()),
+                                       [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
   Arguments arguments(std::vector(fresh.items().begin(), fresh.items().end() - example.keywords().size()));
   for (const std::string& name : example.keywords()) arguments.add(kw(name, fresh.items()[arguments.values().size()]));
 
@@ -136,7 +136,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   }
 
   if (recorded_.empty())
-    example_ = map_tensors(ordered, [](const Tensor& x) { return expand(zeros({}, x.dtype()), x.sizes()); });
+    example_ = map_every_tensor(ordered, [](const Tensor& x) { return expand(zeros({}, x.dtype()), x.sizes()); });
   names_ = std::move(names);
   recorded_.push_back(std::move(next));
   if (const auto oldest = std::ranges::find(recorded_, false, &Recorded::is_asked_for);
@@ -184,7 +184,7 @@ std::optional<Value> LiveTrace::try_paths(nn::Module& module, const Dict& named)
     std::unordered_map<const void*, Tensor> made;
     const auto pair = [&](const Tensor& then, const Tensor& now) { made.emplace(then.identity(), now); };
     if (each.result.is_none() || !fits(each) || !is_alike(Plain(each.result).value, result, pair)) continue;
-    return map_tensors(each.result, [&](const Tensor& then) { return made.at(then.identity()); });
+    return map_every_tensor(each.result, [&](const Tensor& then) { return made.at(then.identity()); });
   }
   return result;
 }
@@ -212,7 +212,7 @@ std::vector<Value> LiveTrace::example_inputs() const {
   std::vector<Value> inputs(names_.size());
   for (size_t i = 0; i < names_.size(); ++i) {
     if (const Value* value = example_.dict().find(names_[i]))
-      inputs[i] = map_tensors(*value, [](const Tensor& x) { return x.dense_copy(x.dtype()); });
+      inputs[i] = map_every_tensor(*value, [](const Tensor& x) { return x.dense_copy(x.dtype()); });
   }
   return inputs;
 }

@@ -4,14 +4,13 @@
 #include <utility>
 
 #include "base/check.h"
-#include "base/settings.h"
 #include "core/format.h"
+#include "core/nested.h"
 #include "core/value_types.h"
 #include "jit/tracing/structure.h"
 #include "module/tree.h"
 #include "ops/dispatch.h"
 #include "ops/table.h"
-#include "rushlight/jit/trace.h"
 #include "script/layer_code.h"
 
 namespace rush::tracing {
@@ -38,18 +37,6 @@ class Symbol final : public Object {
   Value value;
 };
 
-/// Takes the tracer out of the context, so that the recorder's own work, and an operator's, goes unheard.
-class Unheard {
- public:
-  Unheard() : tracer_(std::exchange(context().tracer, nullptr)) {}
-  ~Unheard() { context().tracer = tracer_; }
-  Unheard(const Unheard&) = delete;
-  Unheard& operator=(const Unheard&) = delete;
-
- private:
-  Tracer* tracer_;
-};
-
 bool holds(const Value& value, FunctionRef<bool(const Value&)> test) {
   bool found = false;
   map_leaves(value, [&](const Value& leaf, const std::string&) { return found = found || test(leaf); });
@@ -60,9 +47,9 @@ bool is_symbol(const Value& value) { return Symbol::in(value) != nullptr; }
 bool is_tensor(const Value& value) { return value.is_tensor(); }
 
 Value run_on_numbers(std::string_view name, CallArguments arguments) {
-  const Value given = map_leaves(
-      List(std::vector(arguments.values.begin(), arguments.values.end())),
-      [](const Value& leaf, const std::string&) { return is_symbol(leaf) ? Symbol::in(leaf)->value : leaf; });
+  const Value given = map_leaves(list_of(arguments.values), [](const Value& leaf, const std::string&) {
+    return is_symbol(leaf) ? Symbol::in(leaf)->value : leaf;
+  });
   return ops::OperatorTable::builtin().call(name, {given.items(), arguments.keywords});
 }
 
@@ -190,14 +177,14 @@ Id PathRecorder::expression(std::string_view name, CallArguments arguments, Type
                                                                                          : operand.label;
   });
   const std::string label =
-      fmt::format("{}({})", name.substr(name.rfind(':') + 1), shown.size() < kLongestLabel ? shown : "...");
+      fmt::format("{}({})", without_namespace(name), shown.size() < kLongestLabel ? shown : "...");
   return add({Operand::Kind::Expression, std::move(type), label, call_node(NodeKind::Operator, name, arguments),
               std::move(inputs)});
 }
 
 Id PathRecorder::compute(ir::Node node, std::vector<Id> inputs, Type type) {
   const Id id =
-      add({Operand::Kind::Computed, std::move(type), "the result of " + node.name.substr(node.name.rfind(':') + 1)});
+      add({Operand::Kind::Computed, std::move(type), fmt::format("the result of {}", without_namespace(node.name))});
   path_.steps.push_back({Step::Kind::Compute, std::move(inputs), {id}, {}, std::move(node)});
   return id;
 }
@@ -235,7 +222,7 @@ void PathRecorder::settle_expressions_on(Id tensor) {
 
 Value PathRecorder::call_operator(std::string_view name, CallArguments arguments, Run run) {
   const Unheard unheard;
-  const List given(std::vector(arguments.values.begin(), arguments.values.end()));
+  const List given = list_of(arguments.values);
   const bool has_symbols = holds(given, is_symbol);
   std::vector<Id> inputs = ids_of(arguments.values);
   const Tensor first = !inputs.empty() && arguments.values[0].is_tensor() ? arguments.values[0].tensor() : Tensor();
@@ -329,7 +316,7 @@ Value PathRecorder::with_own_name(const Value& result, Id first_own) const {
 }
 
 Value PathRecorder::call_module(const std::shared_ptr<Object>& module, CallArguments arguments, Run run) {
-  enter(nn::as_module(module)->self(), List(std::vector(arguments.values.begin(), arguments.values.end())));
+  enter(nn::as_module(module)->self(), list_of(arguments.values));
   const Id first_own = path_.operands.size();
   Value result;
   try {
@@ -365,22 +352,5 @@ Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::stri
       result);
   return result;
 }
-
-bool is_active() { return context().tracer != nullptr; }
-
-Tensor unheard_copy(const Tensor& tensor) {
-  const Unheard unheard;
-  const SharedThreads threads;  // Most of the time goes on first touching the new pages, which threads do side by side.
-  return ops::call("aten::clone", tensor.detach());
-}
-
-Value symbol(std::string_view name, const Arguments& arguments) {
-  return PathRecorder::current().symbol(name, arguments);
-}
-Value value_of(const Value& symbol, bool guard, std::string_view why) {
-  return PathRecorder::current().value_of(symbol, guard, why);
-}
-void enter(const nn::Ref<>& module, const Value& arguments) { PathRecorder::current().enter(module, arguments); }
-void leave(const Value& result) { PathRecorder::current().leave(result); }
 
 }  // namespace rush::tracing

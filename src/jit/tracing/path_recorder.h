@@ -2,6 +2,7 @@
 
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "base/context.h"
 #include "core/storage.h"
@@ -10,6 +11,18 @@
 #include "jit/tracing/path.h"
 
 namespace rush::tracing {
+
+/// Takes the tracer out of the context, so that the recorder's own work, and an operator's, goes unheard.
+class Unheard {
+ public:
+  Unheard() : tracer_(std::exchange(context().tracer, nullptr)) {}
+  ~Unheard() { context().tracer = tracer_; }
+  Unheard(const Unheard&) = delete;
+  Unheard& operator=(const Unheard&) = delete;
+
+ private:
+  Tracer* tracer_;
+};
 
 /// Writes down what this thread does with tensors, from its construction to `finish`.
 class PathRecorder final : public Tracer, WriteObserver {

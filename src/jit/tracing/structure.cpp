@@ -13,8 +13,6 @@ namespace {
 using scripting::Builder;
 using Pairs = std::vector<std::pair<Typed, Value>>;
 
-bool is_container(const Value& value) { return value.is_tuple() || value.is_list() || value.is_dict(); }
-
 /// Whether a value of the type may be of another kind than the outline.
 bool is_open(const Type& type) {
   return type.kind == Type::Kind::Optional || type.kind == Type::Kind::Any || type.kind == Type::Kind::Union;
@@ -74,7 +72,7 @@ ir::Register test_one(Builder& builder, const Typed& subject, const Value& outli
                     [&] { return test_alike(builder, {{narrowed(builder, subject, outline), outline}}); });
   }
   const bool is_sizes = subject.type.kind == Type::Kind::List && subject.type.arguments[0].kind == Type::Kind::Int;
-  if (!is_container(outline) || is_sizes) return compare("aten::eq", subject.value, outline);
+  if (!outline.is_container() || is_sizes) return compare("aten::eq", subject.value, outline);
   const auto test_parts = [&] { return test_alike(builder, parts_of(builder, subject, outline)); };
   if (outline.is_tuple()) return test_parts().value();
   const size_t count = outline.is_dict() ? outline.dict().entries().size() : outline.items().size();
@@ -90,17 +88,15 @@ ir::Register test_one(Builder& builder, const Typed& subject, const Value& outli
 
 Value map_leaves(const Value& value, FunctionRef<Value(const Value&, const std::string&)> change,
                  const std::string& path) {
-  if (!is_container(value)) return change(value, path);
+  if (!value.is_container()) return change(value, path);
   check(std::ranges::count(path, '[') < limits().nesting, "a container holds itself, or is nested more than {} deep",
         limits().nesting);
-  if (value.is_dict()) {
-    std::vector<Dict::Entry> entries = value.dict().entries();
-    for (auto& [key, item] : entries) item = map_leaves(item, change, path + "[" + repr(key) + "]");
-    return Dict(std::move(entries));
-  }
-  std::vector<Value> items = value.items();
-  for (size_t i = 0; i < items.size(); ++i) items[i] = map_leaves(items[i], change, fmt::format("{}[{}]", path, i));
-  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items), value.tuple().names());
+  size_t position = 0;
+  return value.map_items([&](const Value& item) {
+    const Value key = value.is_dict() ? value.dict().entries()[position].first : Value(position);
+    ++position;
+    return map_leaves(item, change, path + "[" + repr(key) + "]");
+  });
 }
 
 Value outline_of(const Value& value) {
@@ -116,14 +112,14 @@ std::string show_outline(const Value& value) {
     for (const auto& [key, item] : value.dict().entries()) entries.push_back(repr(key) + ": " + show_outline(item));
     return "{" + join(entries) + "}";
   }
-  if (!is_container(value)) return value.is_tensor() ? "Tensor" : repr(value);
+  if (!value.is_container()) return value.is_tensor() ? "Tensor" : repr(value);
   return fmt::format(fmt::runtime(value.is_list() ? "[{}]" : "({})"), join(value.items(), show_outline));
 }
 
 bool is_alike(const Value& a, const Value& b, const std::function<void(const Tensor&, const Tensor&)>& pair) {
   if (a.kind() != b.kind()) return false;
   if (a.is_tensor() && pair) pair(a.tensor(), b.tensor());
-  if (!is_container(a)) return a.is_tensor() || equal(a, b);
+  if (!a.is_container()) return a.is_tensor() || equal(a, b);
   if (!a.is_dict())
     return std::ranges::equal(a.items(), b.items(),
                               [&](const Value& x, const Value& y) { return is_alike(x, y, pair); });
@@ -148,7 +144,7 @@ void extract_tensors(Builder& builder, const Typed& subject, const Value& outlin
   if (show_outline(outline).find("Tensor") == std::string::npos) return;
   if (is_open(subject.type)) return extract_tensors(builder, narrowed(builder, subject, outline), outline, tensors);
   if (outline.is_tensor()) return tensors.push_back(subject.value);
-  if (!is_container(outline)) return;
+  if (!outline.is_container()) return;
   for (const auto& [part, inner] : parts_of(builder, subject, outline)) extract_tensors(builder, part, inner, tensors);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/integers.h"
+#include "base/watchdog.h"
 #include "kernels/int8/methods.h"
 #include "kernels/targets.h"
 
@@ -108,6 +109,7 @@ class IntegerDepthwise final : public IntegerConvolution {
       }
       for (int64_t first = 0; first < width.output; first += kChunkPixels) {
         const int64_t count = std::min(kChunkPixels, width.output - first);
+        checkpoint(count * shape_.taps() * shape_.in_channels);
         int64_t i = 0;
         for (; i + kTilePixels <= count; i += kTilePixels)
           sum_tile<kTilePixels>(taps, first + i, packed, sums + i * stride_);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/integers.h"
+#include "base/watchdog.h"
 #include "kernels/int8/methods.h"
 #include "kernels/int8/patches.h"
 
@@ -54,6 +55,7 @@ class IntegerDirect final : public IntegerConvolution {
                      row_size_);
       for (int64_t column = part.first_column; column < part.end_column; column += kChunkColumns) {
         const int64_t count = std::min(kChunkColumns, part.end_column - column);
+        checkpoint(part.rows * count * depth_);
         for (int64_t c = 0; c < count; c += multiplier_.width) {
           multiplier_.multiply(
               {rows, part.rows, row_size_ / 4, weights + panel_offset(column + c), sums + c, kChunkColumns});

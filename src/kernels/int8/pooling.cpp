@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,6 +25,7 @@ HWY_INLINE void pool_line_of_bytes(const PoolShape shape, int64_t line, const ui
   x += (line / std::ssize(shape.rows) * shape.height + rows.first) * line_size;
   y += line * std::ssize(shape.columns) * shape.channels;
   for (const PoolSpan columns : shape.columns) {
+    checkpoint(rows.count * columns.count * shape.channels);
     const Words start = splat_word(Max ? 0 : -zero_point * rows.count * columns.count);
     const Vector share = splat(1.0f / (rows.divisor * columns.divisor));
     for_each_vector(shape.channels, [&](int64_t channel, auto lanes) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/integers.h"
+#include "base/watchdog.h"
 #include "kernels/int8/methods.h"
 #include "kernels/int8/winograd_tiles.h"
 
@@ -60,6 +61,7 @@ class IntegerWinograd final : public IntegerConvolution {
 
       for (int64_t column = part.first_column; column < part.end_column; column += kChunkColumns) {
         const int64_t count = std::min(kChunkColumns, part.end_column - column);
+        checkpoint(points_ * part.rows * count * shape_.in_channels);
         for (int64_t c = 0; c < count; c += multiplier_.width) {
           sum_panel(inputs, part.rows, packed + panel_offset(column + c, 0), products, sums + c);
         }

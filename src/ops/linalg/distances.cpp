@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "ops/define.h"
 #include "ops/math/folds.h"
 
@@ -32,7 +33,7 @@ void prepare_distances(Step& step, const Tensor& a, const Tensor& b, double p) {
     const Operand right = step.input(b, TensorType::contiguous(dtype_of<T>(), batch + Dims{width, length}));
     const Operand out = step.output(a.dtype(), batch + Dims{height, width}, dtype_of<T>());
     step.run([=, rows = checked_mul(batch.product(), height)](const Memory& m) {
-      for_each_row(rows, width * length, [&](int64_t row) {
+      parallel_each(rows, width * length, [&](int64_t row) {
         const T* others = m.get<T>(right) + row / height * width * length;
         for (int64_t j = 0; j < width; ++j) {
           m.get<T>(out)[row * width + j] = distance(p, m.get<T>(left) + row * length, others + j * length, length);
@@ -52,7 +53,7 @@ void prepare_pdist(Step& step, const Tensor& x, double p) {
     const Operand in = step.input(x, dtype_of<T>());
     const Operand out = step.output(x.dtype(), {checked_mul(count, count - 1) / 2}, dtype_of<T>());
     step.run([=](const Memory& m) {
-      for_each_row(count, count * length / 2, [&](int64_t i) {
+      parallel_each(count, count * length / 2, [&](int64_t i) {
         T* next = m.get<T>(out) + i * count - i * (i + 1) / 2;
         for (int64_t j = i + 1; j < count; ++j)
           *next++ = distance(p, m.get<T>(in) + i * length, m.get<T>(in) + j * length, length);

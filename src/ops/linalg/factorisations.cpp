@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/watchdog.h"
 
 namespace rush::ops::dense {
 namespace {
@@ -68,6 +69,7 @@ template <typename T>
 int32_t cholesky(int64_t n, const T* a, T* lower) {
   for (int64_t i = 0; i < n * n; ++i) lower[i] = i % n >= i / n ? a[i] : T();
   for (int32_t j = 0; j < n; ++j) {
+    checkpoint(j * (n - j));
     T* column = lower + j * n;
     for (const T* earlier = lower; earlier != column; earlier += n) {
       const T factor = Eigen::numext::conj(earlier[j]);

@@ -38,9 +38,7 @@ Batched MatrixBatch::integers(const Dims& sizes) const {
 
 void MatrixBatch::run(std::function<void(const Memory&, int64_t)> kernel) const {
   step_.run([kernel = std::move(kernel), count = batch_.product(), cost = cost_](const Memory& m) {
-    parallel_for(count, cost, [&](int64_t begin, int64_t end) {
-      for (int64_t member = begin; member < end; ++member) kernel(m, member);
-    });
+    parallel_each(count, cost, [&](int64_t member) { kernel(m, member); });
   });
 }
 

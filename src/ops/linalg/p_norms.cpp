@@ -19,7 +19,7 @@ void prepare_norm(Step& step, const Tensor& x, double p, const Dims& dims, bool 
 }
 
 Tensor inexact_input(const Tensor& x, MaybeDType dtype) {
-  check(inexact(x.dtype()) == x.dtype(), "the input must be floating-point or complex, but it is {}", x.type());
+  require_inexact(x);
   return to(x, dtype.value_or(x.dtype()));
 }
 

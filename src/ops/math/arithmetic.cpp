@@ -19,14 +19,8 @@ void prepare_sum(Step& step, const Value& a, const Value& b, const Value& alpha)
 }
 
 void prepare_multiply_add(Step& step, const Tensor& x, const Tensor& scale, const Tensor& shift) {
-  if (compute_dtype(x.dtype()) != DType::Float32) {
-    return elementwise<Floats>(step, x.dtype(), [](auto a, auto b, auto c) { return a * b + c; }, x, scale, shift);
-  }
-  const auto apply = [](const Lane* lanes, void* out, int64_t count) {
-    kernels::multiply_add(lanes[0].row(), lanes[1].row(), lanes[2].row(), static_cast<float*>(out), count);
-  };
-  const Value operands[] = {x, scale, shift};
-  map_rows(step, x.dtype(), operands, {DType::Float32, 1, apply});
+  const auto multiply_add = [](auto a, auto b, auto c) { return a * b + c; };
+  vectorised_or<Floats>(step, x.dtype(), kernels::multiply_add, multiply_add, x, scale, shift);
 }
 
 /// `value * factor`, in the dtype that holds the whole expression's intermediate results.

@@ -37,7 +37,7 @@ void prepare_where(Step& step, const Tensor& condition, const Value& a, const Va
   check(condition.dtype() == DType::Bool || condition.dtype() == DType::UInt8, "the condition must be bool, but is {}",
         condition.type());
   const auto choose = []<typename T>(T flag, T x, T y) { return flag != T(0) ? x : y; };
-  elementwise<Numbers>(step, result_type({a, b}), choose, condition, a, b);
+  vectorised_or<Numbers>(step, result_type({a, b}), kernels::select, choose, condition, a, b);
 }
 
 Tensor masked_fill(const Tensor& x, const Tensor& mask, const Value& value) {

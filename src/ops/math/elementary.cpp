@@ -94,8 +94,10 @@ constexpr Function kFunctions[] = {
     analytic(
         "sigmoid", []<typename T>(T x) { return T(1) / (T(1) + std::exp(-x)); }, Unary::Sigmoid),
     analytic("log10", [](auto x) { return std::log10(x); }),
-    analytic("sin", [](auto x) { return std::sin(x); }),
-    analytic("cos", [](auto x) { return std::cos(x); }),
+    analytic(
+        "sin", [](auto x) { return std::sin(x); }, Unary::Sin),
+    analytic(
+        "cos", [](auto x) { return std::cos(x); }, Unary::Cos),
     analytic("tan", [](auto x) { return std::tan(x); }),
     analytic("asin", [](auto x) { return std::asin(x); }),
     analytic("acos", [](auto x) { return std::acos(x); }),

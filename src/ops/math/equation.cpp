@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "base/ascii.h"
 #include "base/check.h"
 #include "core/format.h"
 
@@ -10,8 +11,6 @@ namespace rush::ops {
 namespace {
 
 constexpr std::string_view kEllipsis = "...";
-
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 /// A label for each dimension of a term. A letter's is its code. Those of an ellipsis count up to -1, so that they
 /// line up from the right, as in broadcasting.

@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "ops/define.h"
 #include "ops/math/folds.h"
 
@@ -28,7 +29,7 @@ void prepare_extremes(Step& step, const Tensor& x, const Dims& dims, bool keepdi
     const Operand values = step.output(x.dtype(), reduction.result_sizes, dtype_of<T>());
     const Operand positions = step.output(DType::Int64, reduction.result_sizes);
     step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-      for_each_row(rows, length, [&](int64_t row) {
+      parallel_each(rows, length, [&](int64_t row) {
         const T* line = m.get<T>(in) + row * length;
         const int64_t position =
             largest ? find_extreme(line, length, std::less_equal()) : find_extreme(line, length, std::greater_equal());

@@ -54,21 +54,13 @@ double p_norm(double p, int64_t count, const Element& element) {
   return extreme;
 }
 
-/// Calls `body(row)` for each row on the context's threads. `cost` is that of one row, as for `parallel_for`.
-template <typename Body>
-void for_each_row(int64_t rows, int64_t cost, const Body& body) {
-  parallel_for(rows, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) body(row);
-  });
-}
-
 /// Prepares a result of the dtype of `x`, with `fold(values, length)` for each row. The values are of type `T`.
 template <typename T, typename Fold>
 void fold_rows(Step& step, const Tensor& x, const Reduction& reduction, const Fold& fold) {
   const Operand in = reduction.input(step, x, dtype_of<T>());
   const Operand out = step.output(x.dtype(), reduction.result_sizes, dtype_of<T>());
   step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-    for_each_row(rows, length, [&](int64_t row) { m.get<T>(out)[row] = fold(m.get<T>(in) + row * length, length); });
+    parallel_each(rows, length, [&](int64_t row) { m.get<T>(out)[row] = fold(m.get<T>(in) + row * length, length); });
   });
 }
 

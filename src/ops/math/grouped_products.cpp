@@ -19,8 +19,7 @@ void prepare_grouped_rows(Step& step, const Tensor& x, const Tensor& weights, co
   const int64_t k = x.size(1);
   const int64_t n = weights.size(2);
   const int64_t panel = round_up(kernels::packed_matrix_size(k, n), kAlignment / sizeof(float));
-  const TensorType type =
-      weights.dtype() == DType::Float32 ? weights.type() : TensorType::contiguous(DType::Float32, weights.sizes());
+  const TensorType type = readable_as(weights, DType::Float32);
   const auto pack = [=, strides = type.strides](void* to, const void* from) {
     for (int64_t g = 0; g < groups; ++g) {
       kernels::pack_matrix({static_cast<const float*>(from) + g * strides[0], strides[1], strides[2]}, k, n,

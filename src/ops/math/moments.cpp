@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "ops/define.h"
 #include "ops/math/folds.h"
 
@@ -6,7 +7,7 @@ namespace {
 
 /// The variance, or its square root, and the mean.
 void prepare_moments(Step& step, const Tensor& x, const Dims& dims, double correction, bool keepdim, bool root) {
-  check(inexact(x.dtype()) == x.dtype(), "the input must be floating-point or complex, but it is {}", x.type());
+  require_inexact(x);
   const Reduction reduction(x, dims, keepdim);
   const double freedom = std::max(reduction.length - correction, 0.0);
   Inexact::visit(x.dtype(), [&]<typename T>() {
@@ -15,7 +16,7 @@ void prepare_moments(Step& step, const Tensor& x, const Dims& dims, double corre
     const Operand spreads = step.output(real_dtype(x.dtype()), reduction.result_sizes, dtype_of<Real>());
     const Operand means = step.output(x.dtype(), reduction.result_sizes, dtype_of<T>());
     step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-      for_each_row(rows, 2 * length, [&](int64_t row) {
+      parallel_each(rows, 2 * length, [&](int64_t row) {
         const T* values = m.get<T>(in) + row * length;
         const auto centre = sum_of(length, [&](int64_t i) { return values[i]; }) / static_cast<double>(length);
         const double variance = sum_of(length, [&](int64_t i) { return std::norm(values[i] - centre); }) / freedom;

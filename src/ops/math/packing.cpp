@@ -5,8 +5,7 @@
 namespace rush::ops {
 
 Operand packed_weight(Step& step, const Tensor& weight) {
-  const TensorType type =
-      weight.dtype() == DType::Float32 ? weight.type() : TensorType::contiguous(DType::Float32, weight.sizes());
+  const TensorType type = readable_as(weight, DType::Float32);
   const int64_t n = weight.size(0);
   const int64_t k = weight.size(1);
   return step.derive(step.input(weight, type), "matmul", kernels::packed_matrix_size(k, n) * sizeof(float),

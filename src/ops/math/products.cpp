@@ -4,6 +4,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "kernels/matmul.h"
 #include "ops/compute.h"
 #include "ops/define.h"
@@ -44,14 +45,13 @@ std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
 template <typename T>
 void multiply_plainly(const MatmulShape& shape, const T* a, int64_t a_stride, const T* b, T* c) {
   using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  parallel_for(shape.m, shape.n * shape.k, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      T* row = c + i * shape.n;
-      std::fill_n(row, shape.n, T());
-      for (int64_t p = 0; p < shape.k; ++p) {
-        const Sum factor = a[i * a_stride + p];
-        for (int64_t j = 0; j < shape.n; ++j) row[j] = Sum(row[j]) + factor * Sum(b[p * shape.n + j]);
-      }
+  parallel_each(shape.m, shape.n * shape.k, [&](int64_t i) {
+    checkpoint(shape.n * shape.k);
+    T* row = c + i * shape.n;
+    std::fill_n(row, shape.n, T());
+    for (int64_t p = 0; p < shape.k; ++p) {
+      const Sum factor = a[i * a_stride + p];
+      for (int64_t j = 0; j < shape.n; ++j) row[j] = Sum(row[j]) + factor * Sum(b[p * shape.n + j]);
     }
   });
 }
@@ -66,7 +66,7 @@ void prepare_batched(Step& step, const Tensor& a, const Tensor& b) {
   if (step.is_empty()) return;
 
   const auto layout = [&](const Tensor& x, bool usable) {
-    return usable && x.dtype() == computed ? x.type() : TensorType::contiguous(computed, x.sizes());
+    return usable ? readable_as(x, computed) : TensorType::contiguous(computed, x.sizes());
   };
   const TensorType a_type = layout(a, a.stride(-1) == 1);
   const TensorType b_type = layout(b, computed == DType::Float32);

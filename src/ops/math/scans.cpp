@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "ops/define.h"
 #include "ops/math/element_functions.h"
 #include "ops/math/folds.h"
@@ -17,7 +18,7 @@ void prepare_scan(Step& step, const Tensor& x, int64_t dim) {
     const Operand in = lines.input(step, x, dtype_of<T>());
     const Operand out = output_rows(step, x, lines, x.dtype(), dtype_of<T>());
     step.run([=, rows = lines.rows, length = lines.length](const Memory& m) {
-      for_each_row(rows, 2 * length, [&](int64_t row) {
+      parallel_each(rows, 2 * length, [&](int64_t row) {
         const T* values = m.get<T>(in) + row * length;
         T* totals = m.get<T>(out) + row * length;
         Accumulator<T> total = totals[0] = values[0];
@@ -40,7 +41,7 @@ void prepare_running_extreme(Step& step, const Tensor& x, int64_t dim) {
     const Operand extremes = output_rows(step, x, lines, x.dtype(), dtype_of<T>());
     const Operand positions = output_rows(step, x, lines, DType::Int64, DType::Int64);
     step.run([=, rows = lines.rows, length = lines.length](const Memory& m) {
-      for_each_row(rows, 2 * length, [&](int64_t row) {
+      parallel_each(rows, 2 * length, [&](int64_t row) {
         const T* values = m.get<T>(in) + row * length;
         for (int64_t i = 0, best = 0; i < length; ++i) {
           if (std::isnan(values[i]) || AtLeastAsGood()(values[i], values[best])) best = i;

@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "kernels/pooling.h"
 #include "kernels/rows.h"
 #include "ops/define.h"
@@ -72,7 +73,7 @@ void prepare_count(Step& step, const Tensor& x, const Dims& dims, bool keepdim) 
   const Operand in = reduction.input(step, x, DType::Bool);
   const Operand out = step.output(DType::Int64, reduction.result_sizes);
   step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-    for_each_row(rows, length, [&](int64_t row) {
+    parallel_each(rows, length, [&](int64_t row) {
       const uint8_t* flags = m.get<uint8_t>(in) + row * length;
       m.get<int64_t>(out)[row] = sum_of(length, [&](int64_t i) { return flags[i] != 0; });
     });
@@ -95,8 +96,7 @@ Tensor sum_over(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, 
 
 Tensor mean_over(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
   const Tensor values = to(x, dtype.value_or(x.dtype()));
-  check(inexact(values.dtype()) == values.dtype(), "the input must be floating-point or complex, but it is {}",
-        values.type());
+  require_inexact(values);
   return call("rush::sum", values, dims.value_or(Dims()), keepdim, true);
 }
 

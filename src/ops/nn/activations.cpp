@@ -70,8 +70,7 @@ void chain(Step& step, std::initializer_list<Value> operands, const F& function)
   const auto apply = [function, arity = operands.size()](const Lane* lanes, void* out, int64_t count) {
     for (int64_t done = 0; done < count; done += kChunk) {
       Row rows[kMostLanes];
-      for (size_t a = 0; a < arity; ++a)
-        rows[a] = lanes[a].repeated ? lanes[a].row() : Row{lanes[a].row().values + done};
+      for (size_t a = 0; a < arity; ++a) rows[a] = lanes[a].from<float>(done).row();
       function(rows, static_cast<float*>(out) + done, std::min(kChunk, count - done));
     }
   };

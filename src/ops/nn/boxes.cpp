@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/compute.h"
 #include "ops/define.h"
 
@@ -39,6 +40,7 @@ Tensor suppress_overlaps(const Tensor& boxes, const Tensor& scores, double thres
   Floats::visit(boxes.dtype(), [&]<typename T>() {
     const std::vector<T> corners = boxes.to_vector<T>();
     for (const int64_t i : ranking(scores.to_vector<double>())) {
+      checkpoint(16 * std::ssize(kept));
       const auto hides = [&](int64_t better) { return overlap(&corners[4 * better], &corners[4 * i]) > threshold; };
       if (std::ranges::none_of(kept, hides)) kept.push_back(i);
     }
@@ -100,11 +102,9 @@ void prepare_rotated_overlaps(Step& step, const Tensor& a, const Tensor& b) {
   const Operand second = step.input(b, DType::Float64);
   const Operand out = step.output(DType::Float32, {a.size(0), b.size(0)});
   step.run([=, rows = a.size(0), columns = b.size(0)](const Memory& m) {
-    parallel_for(rows * columns, 256, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        m.get<float>(out)[i] =
-            rotated_overlap(m.get<double>(first) + i / columns * 5, m.get<double>(second) + i % columns * 5);
-      }
+    parallel_each(rows * columns, 256, [&](int64_t i) {
+      m.get<float>(out)[i] =
+          rotated_overlap(m.get<double>(first) + i / columns * 5, m.get<double>(second) + i % columns * 5);
     });
   });
 }

@@ -1,5 +1,6 @@
 #include "ops/nn/cells.h"
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/taping.h"
 
@@ -57,7 +58,7 @@ Tensor Cell::recur(const Tensor& gates, State& state, bool reverse) const {
     state.assign(results.begin() + 1, results.end());
     return results[0];
   }
-  std::vector<Tensor> outputs(gates.size(0));
+  std::vector<Tensor> outputs(affordable(gates.size(0), sizeof(Tensor)));
   for (int64_t i = 0; i < gates.size(0); ++i) {
     const int64_t time = reverse ? gates.size(0) - 1 - i : i;
     state = advance(*this, select(gates, 0, time), state);

@@ -33,7 +33,7 @@ const Tensor& layout_source(const Tensor& x, const Tensor& weight) {
 void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, const Dims& stride, const Dims& padding,
                          const Dims& dilation, int64_t groups, const Epilogue& epilogue) {
   check((x.dim() == 3 || x.dim() == 4) && weight.dim() == x.dim(), "{} and {} don't fit", x.sizes(), weight.sizes());
-  const Sliding sliding = Sliding::checked(x.dim() - 2, stride, padding, dilation);
+  const Sliding sliding = Sliding::uneven(x.dim() - 2, stride, padding, dilation);
   const auto window = [&](int64_t d) { return sliding.along(d, x, weight); };
   const bool flat = x.dim() == 3;
   const kernels::ConvolutionShape shape{x.size(0),

@@ -5,15 +5,12 @@
 #include "base/parallel.h"
 #include "ops/compute.h"
 #include "ops/define.h"
+#include "ops/modes.h"
 #include "ops/nn/blending.h"
 #include "ops/tensor/memory_format.h"
 
 namespace rush::ops {
 namespace {
-
-// Numbered as in PyTorch.
-enum class Interpolation : uint8_t { Linear, Nearest, Cubic };
-enum class Padding : uint8_t { Zeros, Border, Reflection };
 
 /// The positions along one axis that a point reads.
 template <typename T>
@@ -116,11 +113,9 @@ void prepare_sample(Step& step, const Tensor& x, const Tensor& points, int64_t i
     const Operand out = step.output(TensorType::contiguous(x.dtype(), sizes), channels_last(dtype_of<T>(), sizes));
     step.run([=, positions = x.sizes().slice(2), count = grid.product()](const Memory& m) {
       const int64_t channels = sizes[1];
-      parallel_for(sizes[0] * count, 64 + 4 * channels, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          sampler.sample(m.get<T>(images) + i / count * layout.strides[0], positions,
-                         m.get<T>(at) + i * positions.size(), m.get<T>(out) + i * channels, channels);
-        }
+      parallel_each(sizes[0] * count, 64 + 4 * channels, [&](int64_t i) {
+        sampler.sample(m.get<T>(images) + i / count * layout.strides[0], positions, m.get<T>(at) + i * positions.size(),
+                       m.get<T>(out) + i * channels, channels);
       });
     });
   });

@@ -96,7 +96,7 @@ Tuple native_group_norm(const Tensor& x, const Tensor& weight, const Tensor& bia
 }
 
 Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight, std::optional<double> given_epsilon) {
-  check(inexact(x.dtype()) == x.dtype(), "the input must be floating-point or complex, but it is {}", x.type());
+  require_inexact(x);
   const Dims dims = normalized_dims(x, shape);
   if (weight.defined()) check(weight.sizes() == shape, "the weight is {}, but must be {}", weight.sizes(), shape);
   const Tensor values = to(x, promote(x.dtype(), DType::Float32));

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <numeric>
 
+#include "base/budget.h"
+#include "base/integers.h"
 #include "ops/define.h"
 
 // A packed sequence holds the samples' first time steps, then their second, and so on, with the longest sample first.
@@ -19,8 +22,9 @@ std::vector<int64_t> descending_counts(const Tensor& counts, int64_t limit, std:
 
 /// How many of the counts exceed 0, how many exceed 1, and so on. That turns lengths into batch sizes, and back.
 std::vector<int64_t> conjugate(const std::vector<int64_t>& counts) {
-  std::vector<int64_t> result(counts.front());
-  for (const int64_t count : counts) std::for_each_n(result.begin(), count, [](int64_t& n) { ++n; });
+  std::vector<int64_t> result(affordable(counts.front(), sizeof(int64_t)));
+  for (const int64_t count : counts) ++result[count - 1];
+  std::partial_sum(result.rbegin(), result.rend(), result.rbegin());
   return result;
 }
 
@@ -30,6 +34,7 @@ Tuple pack(const Tensor& input, const Tensor& given_lengths, bool batch_first) {
   check(lengths.size() == x.size(1), "there are {} lengths for a batch of {}", lengths.size(), x.size(1));
   const std::vector<int64_t> batch_sizes = conjugate(lengths);
   std::vector<int64_t> rows;
+  affordable(checked_mul(x.size(0), x.size(1)), sizeof(int64_t));
   for (size_t time = 0; time < batch_sizes.size(); ++time) {
     for (int64_t sample = 0; sample < batch_sizes[time]; ++sample) rows.push_back(time * lengths.size() + sample);
   }

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/compute.h"
 #include "ops/define.h"
 #include "ops/nn/images.h"
@@ -22,6 +23,7 @@ struct Volume {
   /// The first of the largest values, or the last NaN.
   template <typename T>
   int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column) const {
+    checkpoint(plane.count * row.count * column.count);
     int64_t best = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
     for (int64_t i = 0; i < plane.count; ++i) {
       for (int64_t j = 0; j < row.count; ++j) {
@@ -61,9 +63,8 @@ void prepare_indices(Step& step, const Tensor& x, const std::vector<Dims>& flat_
     const Operand in = step.input(x, dtype_of<T>());
     step.run([=, channels = sizes.slice(0, first).product(), inputs = volume.sizes.product(),
               outputs = sizes.slice(first).product()](const Memory& m) {
-      parallel_for(channels, inputs, [&](int64_t begin, int64_t end) {
-        for (int64_t c = begin; c < end; ++c)
-          volume.locate_all(m.get<T>(in) + c * inputs, m.get<int64_t>(out) + c * outputs);
+      parallel_each(channels, inputs, [&](int64_t c) {
+        volume.locate_all(m.get<T>(in) + c * inputs, m.get<int64_t>(out) + c * outputs);
       });
     });
   });

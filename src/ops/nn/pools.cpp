@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/watchdog.h"
 #include "kernels/pooling.h"
 #include "ops/compute.h"
 #include "ops/define.h"
@@ -37,6 +38,7 @@ void pool(const PoolShape& shape, const T* x, T* y, bool max) {
     for (int64_t n = 0; n < shape.batch; ++n, x += shape.height * shape.width * shape.channels) {
       for (const PoolSpan& row : shape.rows) {
         for (const PoolSpan& column : shape.columns) {
+          checkpoint(row.count * column.count * shape.channels);
           for (int64_t c = 0; c < shape.channels; ++c) *y++ = pool_one(shape, row, column, x + c, max);
         }
       }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/compute.h"
 #include "ops/define.h"
 #include "ops/nn/blending.h"
@@ -37,6 +38,8 @@ class Bins {
     samples_ = samples > 0 ? samples : 0;
   }
 
+  int64_t samples() const { return samples_; }
+
   /// Calls `read(position, weight)` for the two neighbours of each point that is within a pixel of the image.
   template <typename Read>
   void for_each_tap(int64_t bin, const Read& read) const {
@@ -70,8 +73,10 @@ void align_region(const Alignment& how, const T* images, const T* region, T* y) 
   const Bins<T> rows(how, region[2], region[4], how.rows, height);
   const Bins<T> columns(how, region[1], region[3], how.columns, width);
   for (int64_t bin = 0; bin < how.rows * how.columns; ++bin) {
+    checkpoint(rows.samples());
     PixelSum<T> sum(image, y + bin * channels, channels);
     rows.for_each_tap(bin / how.columns, [&](int64_t row, T row_weight) {
+      checkpoint(columns.samples() * channels);
       columns.for_each_tap(bin % how.columns,
                            [&](int64_t column, T weight) { sum.add(row * width + column, row_weight * weight); });
     });
@@ -91,10 +96,8 @@ void prepare_roi_align(Step& step, const Tensor& x, const Tensor& regions, doubl
     const Operand images = step.input(x, channels_last(dtype_of<T>(), x.sizes()));
     const Operand boxes = step.input(regions, dtype_of<T>());
     step.run([=, each = sizes.slice(1).product()](const Memory& m) {
-      parallel_for(sizes[0], 16 * each, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          align_region(how, m.get<T>(images), m.get<T>(boxes) + 5 * i, m.get<T>(out) + i * each);
-        }
+      parallel_each(sizes[0], 16 * each, [&](int64_t i) {
+        align_region(how, m.get<T>(images), m.get<T>(boxes) + 5 * i, m.get<T>(out) + i * each);
       });
     });
   });

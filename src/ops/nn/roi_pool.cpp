@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/compute.h"
 #include "ops/define.h"
 
@@ -41,6 +42,7 @@ void prepare_roi_pool(Step& step, const Tensor& x, const Tensor& regions, double
       const T* pixels =
           m.get<T>(images) + (static_cast<int64_t>(box[0]) * image[1] + plane % image[1]) * image[2] * image[3];
       const auto [top, bottom] = bin_extent(box[2] * by, box[4] * by, i / columns % rows, rows, image[2]);
+      checkpoint((bottom - top) * image[3]);
       const auto [left, right] = bin_extent(box[1] * by, box[3] * by, i % columns, columns, image[3]);
       T& best = m.get<T>(maxima)[i] = top < bottom && left < right ? std::numeric_limits<T>::lowest() : 0;
       int32_t& place = m.get<int32_t>(places)[i] = -1;
@@ -51,9 +53,7 @@ void prepare_roi_pool(Step& step, const Tensor& x, const Tensor& regions, double
       }
     };
     step.run([=, count = sizes.product()](const Memory& m) {
-      parallel_for(count, 64, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) pool_bin(m, i);
-      });
+      parallel_each(count, 64, [&](int64_t i) { pool_bin(m, i); });
     });
   });
 }

@@ -20,7 +20,7 @@ class BlockLayer {
   int64_t channels(int64_t dim) const { return arguments_.empty() ? 0 : weight().size(dim); }
   kernels::Window window(int64_t d, const Tensor& x) const {
     const auto dims = [&](size_t i) { return unbox<Dims>(arguments_[i]); };
-    return Sliding::checked(2, dims(1), dims(2), dims(3)).along(d, x, weight());
+    return Sliding::uneven(2, dims(1), dims(2), dims(3)).along(d, x, weight());
   }
 
   /// Gives the function that finds its operands.

@@ -126,11 +126,11 @@ void define_transformer(Definitions& ops) {
       "bool need_weights=True, bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
       multi_head_attention);
   ops.composite(
-      "aten::_transformer_encoder_layer_fwd(Tensor|(Tensor, Tensor) src, int embed_dim, int num_heads, Tensor "
-      "qkv_weight, "
-      "Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, "
-      "Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, "
-      "Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
+      "aten::_transformer_encoder_layer_fwd(Tensor|(Tensor, Tensor) src, int embed_dim, int num_heads, "
+      "Tensor qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, "
+      "float eps, Tensor norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, "
+      "Tensor ffn_weight_1, Tensor ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, "
+      "Tensor? mask=None, int? mask_type=None) -> Tensor",
       encoder_layer);
   define_ragged_batches(ops);
 }

@@ -30,8 +30,19 @@ Sliding Sliding::checked(int64_t rank, const Dims& stride, const Dims& padding, 
           per_dimension(dilation, rank, "dilation", 1)};
 }
 
+Sliding Sliding::uneven(int64_t rank, const Dims& stride, const Dims& padding, const Dims& dilation) {
+  if (padding.size() != 2 * rank) return checked(rank, stride, padding, dilation);
+  Sliding sliding = checked(rank, stride, padding.slice(0, rank), dilation);
+  sliding.far_padding = per_dimension(padding.slice(rank), rank, "padding", 0);
+  return sliding;
+}
+
 kernels::Window Sliding::along(int64_t d, const Tensor& x, const Tensor& weight) const {
-  return slide({x.size(d + 2), 0, weight.size(d + 2), stride[d], padding[d], dilation[d]});
+  const int64_t surplus = far_padding.empty() ? 0 : far_padding[d] - padding[d];
+  kernels::Window window =
+      slide({checked_add(x.size(d + 2), surplus), 0, weight.size(d + 2), stride[d], padding[d], dilation[d]});
+  window.input = x.size(d + 2);
+  return window;
 }
 
 }  // namespace rush::ops

@@ -18,12 +18,16 @@ struct Sliding {
   /// From arguments that may each give one value for all `rank` dimensions.
   static Sliding checked(int64_t rank, const Dims& stride, const Dims& padding, const Dims& dilation);
 
+  /// The same, but a `padding` of twice the rank gives the near ends and then the far ones.
+  static Sliding uneven(int64_t rank, const Dims& stride, const Dims& padding, const Dims& dilation);
+
   /// The window along spatial dimension `d` of a batched input.
   kernels::Window along(int64_t d, const Tensor& x, const Tensor& weight) const;
 
   Dims stride;
   Dims padding;
   Dims dilation;
+  Dims far_padding;  ///< Empty where both ends are padded alike.
 };
 
 }  // namespace rush::ops

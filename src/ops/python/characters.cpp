@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/budget.h"
 #include "ops/define.h"
 #include "ops/python/semantics.h"
@@ -10,14 +11,6 @@ namespace rush::ops {
 namespace {
 
 using Text = const std::string&;
-
-bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
-bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_letter(char c) { return is_lower(c) || is_upper(c); }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_alphanumeric(char c) { return is_letter(c) || is_digit(c); }
-bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 
 /// Gives each letter the case that `wants_upper(text, position)` says.
 std::string recased(Text text, bool (*wants_upper)(Text, size_t)) {
@@ -50,8 +43,7 @@ bool consists_of(Text text) {
 }
 
 bool is_identifier(Text text) {
-  return !text.empty() && !is_digit(text[0]) &&
-         std::ranges::all_of(text, [](char c) { return is_alphanumeric(c) || c == '_'; });
+  return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, is_word_character);
 }
 
 enum class Align : uint8_t { Left, Centre, Right };

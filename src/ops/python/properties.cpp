@@ -1,5 +1,6 @@
 // What a script can ask of a tensor.
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/tensor/memory_format.h"
 
@@ -30,6 +31,8 @@ Value to_lists_of(const Tensor& x) {
 }
 
 Value to_lists(const Tensor& x) {
+  // Even an empty tensor gives a list for each index of its outer dimensions.
+  for (int64_t d = 1; d <= x.dim(); ++d) affordable(x.sizes().slice(0, d).product(), sizeof(Value));
   if (x.dtype() == DType::Bool) return to_lists_of<bool>(x);
   if (is_integer(x.dtype())) return to_lists_of<int64_t>(x);
   return is_floating(x.dtype()) ? to_lists_of<double>(x) : to_lists_of<std::complex<double>>(x);

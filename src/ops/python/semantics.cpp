@@ -19,11 +19,15 @@ int deeper(int depth) {
   return depth + 1;
 }
 
-bool is_sequence(const Value& value) { return value.is_list() || value.is_tuple(); }
+/// A list may hold one long string any number of times.
+void pay_for_comparing(const Value& value) {
+  if (value.is_string()) checkpoint(std::ssize(value.string()));
+}
 
 bool is_same(const Value& a, const Value& b, int depth) {
+  pay_for_comparing(a);
   if (a.is_tensor() && b.is_tensor()) return is_true(call("aten::eq", a, b));
-  if (a.kind() != b.kind() || !is_sequence(a)) return equal(a, b);
+  if (a.kind() != b.kind() || !a.is_sequence()) return equal(a, b);
   return std::ranges::equal(a.items(), b.items(),
                             [&](const Value& x, const Value& y) { return is_same(x, y, deeper(depth)); });
 }
@@ -67,11 +71,12 @@ bool is_true(const Value& value) {
 bool is_same(const Value& a, const Value& b) { return is_same(a, b, 0); }
 
 bool is_less(const Value& a, const Value& b) {
+  pay_for_comparing(a);
   if (a.is_int() && b.is_int()) return a.to_int() < b.to_int();
   if (a.is_number() && b.is_number()) return a.to_float() < b.to_float();
   if (a.is_string() && b.is_string()) return a.string() < b.string();
   if (a.is_tensor() && b.is_tensor()) return is_true(call("aten::lt", a, b));
-  if (!is_sequence(a) || !is_sequence(b)) fail<UnsupportedError>("{} and {} have no order", describe(a), describe(b));
+  if (!a.is_sequence() || !b.is_sequence()) fail<UnsupportedError>("{} and {} have no order", describe(a), describe(b));
   descend();
   const auto [x, y] =
       std::ranges::mismatch(a.items(), b.items(), [](const Value& p, const Value& q) { return is_same(p, q); });

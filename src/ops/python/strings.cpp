@@ -1,6 +1,7 @@
 // Searching, cutting and joining strings. TorchScript's are arrays of bytes.
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/budget.h"
 #include "ops/define.h"
@@ -16,6 +17,20 @@ using Bound = std::optional<int64_t>;
 constexpr size_t kNowhere = std::string::npos;
 constexpr std::string_view kSpaces = " \t\n\v\f\r";
 
+std::string reversed(std::string_view text) { return {text.rbegin(), text.rend()}; }
+
+/// Where `wanted` first occurs from `start` on. This takes linear time, where `std::string::find` may take quadratic.
+size_t locate(std::string_view text, std::string_view wanted, size_t start = 0) {
+  if (start > text.size()) return kNowhere;
+  const void* found = memmem(text.data() + start, text.size() - start, wanted.data(), wanted.size());
+  return found == nullptr ? kNowhere : static_cast<const char*>(found) - text.data();
+}
+
+size_t locate_last(std::string_view text, std::string_view wanted) {
+  const size_t from_end = locate(reversed(text), reversed(wanted));
+  return from_end == kNowhere ? kNowhere : text.size() - wanted.size() - from_end;
+}
+
 /// The part of `text` that a search looks at. Unlike in Python, an `end` of -1 takes in the last character.
 std::string_view window(std::string_view text, int64_t start, int64_t end) {
   const int64_t size = text.size();
@@ -27,7 +42,7 @@ std::string_view window(std::string_view text, int64_t start, int64_t end) {
 template <bool kLast>
 int64_t find(Text text, Text wanted, int64_t start, int64_t end) {
   const std::string_view part = window(text, start, end);
-  const size_t at = kLast ? part.rfind(wanted) : part.find(wanted);
+  const size_t at = kLast ? locate_last(part, wanted) : locate(part, wanted);
   return at == kNowhere ? -1 : part.data() - text.data() + static_cast<int64_t>(at);
 }
 
@@ -41,7 +56,7 @@ int64_t index_of(Text text, Text wanted, int64_t start, int64_t end) {
 int64_t count(Text text, Text wanted, int64_t start, int64_t end) {
   const std::string_view part = window(text, start, end);
   int64_t found = 0;
-  for (size_t at = 0; (at = part.find(wanted, at)) != kNowhere; at += std::max<size_t>(wanted.size(), 1)) ++found;
+  for (size_t at = 0; (at = locate(part, wanted, at)) != kNowhere; at += std::max<size_t>(wanted.size(), 1)) ++found;
   return found;
 }
 
@@ -49,7 +64,7 @@ int64_t count(Text text, Text wanted, int64_t start, int64_t end) {
 Texts split_at(std::string_view text, std::string_view separator, int64_t most) {
   check(!separator.empty(), "the separator is empty");
   Texts parts;
-  for (size_t at = 0; std::ssize(parts) != most && (at = text.find(separator)) != kNowhere;) {
+  for (size_t at = 0; std::ssize(parts) != most && (at = locate(text, separator)) != kNowhere;) {
     parts.emplace_back(text.substr(0, at));
     text.remove_prefix(at + separator.size());
   }
@@ -65,8 +80,6 @@ Texts split_words(std::string_view text, int64_t most) {
   }
   return words;
 }
-
-std::string reversed(Text text) { return {text.rbegin(), text.rend()}; }
 
 Texts split_from_end(Text text, Text separator, int64_t most) {
   Texts parts = split_at(reversed(text), reversed(separator), most);
@@ -87,14 +100,17 @@ Texts split_lines(Text text, bool keep_ends) {
 
 template <bool kLast>
 Tuple partition(Text text, Text separator) {
-  const size_t at = kLast ? text.rfind(separator) : text.find(separator);
+  const size_t at = kLast ? locate_last(text, separator) : locate(text, separator);
   if (at == kNowhere) return kLast ? Tuple{"", "", text} : Tuple{text, "", ""};
   return {text.substr(0, at), separator, text.substr(at + separator.size())};
 }
 
 template <bool kLeft, bool kRight>
 std::string strip(Text text, const std::optional<std::string>& characters) {
-  const std::string_view unwanted = characters ? *characters : kSpaces;
+  std::string unwanted;
+  for (const char c : characters ? *characters : kSpaces) {
+    if (unwanted.find(c) == kNowhere) unwanted += c;
+  }
   const size_t start = kLeft ? std::min(text.find_first_not_of(unwanted), text.size()) : 0;
   const size_t end = kRight ? text.find_last_not_of(unwanted) + 1 : text.size();
   return text.substr(start, std::max(start, end) - start);
@@ -112,7 +128,7 @@ void define_strings(Definitions& ops) {
   ops.composite("aten::eq(str a, str b) -> bool", [](Text a, Text b) { return a == b; });
   ops.composite("aten::ne(str a, str b) -> bool", [](Text a, Text b) { return a != b; });
   ops.composite("aten::__contains__(str self, str substr) -> bool",
-                [](Text a, Text b) { return a.find(b) != kNowhere; });
+                [](Text a, Text b) { return locate(a, b) != kNowhere; });
   ops.composite("aten::add(str a, str b) -> str", [](Text a, Text b) { return joined("", {a, b}); });
   ops.composite("aten::join(str self, str[] values) -> str", joined);
   ops.composite(

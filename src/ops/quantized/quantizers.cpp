@@ -35,12 +35,7 @@ Tensor quantize_to_fit(const Tensor& x, DType dtype, bool reduce_range) {
 
 Value dequantize_all(const Value& value) {
   if (value.is_tensor()) return dequantize(value.tensor());
-  if (!value.is_list() && !value.is_tuple()) return value;
-  std::vector<Value> items = value.items();
-  for (Value& item : items) {
-    if (item.is_tensor()) item = dequantize(item.tensor());
-  }
-  return value.is_list() ? Value(List(std::move(items))) : Tuple(std::move(items));
+  return value.is_sequence() ? value.map_items(dequantize_all) : value;
 }
 
 const Quantization& channels_of(const Tensor& x) {

@@ -21,9 +21,7 @@ void prepare_sample(Step& step, const Dims& sizes, DType dtype, int64_t per_elem
     step.run([=, count = sizes.product()](const Memory& m) {
       const Draws draws(count * per_element);
       T* y = m.get<T>(out);
-      parallel_for(count, 16 * per_element, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) y[i] = static_cast<T>(sample(draws, i));
-      });
+      parallel_each(count, 16 * per_element, [&](int64_t i) { y[i] = static_cast<T>(sample(draws, i)); });
     });
   });
 }

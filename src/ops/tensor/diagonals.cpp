@@ -30,15 +30,13 @@ void prepare_triangle(Step& step, const Tensor& x, int64_t offset, bool upper) {
   const Operand from = step.input(x);
   const Operand to = step.output(x.dtype(), x.sizes());
   step.run([=, numel = x.numel(), width = size_of(x.dtype())](const Memory& m) {
-    parallel_for(numel / columns, columns, [&](int64_t first, int64_t last) {
-      for (int64_t row = first; row < last; ++row) {
-        const int64_t begin = triangle.begin(row % rows) * width;
-        const int64_t end = triangle.end(row % rows) * width;
-        std::byte* target = m.get<std::byte>(to) + row * columns * width;
-        std::memset(target, 0, begin);
-        std::memcpy(target + begin, m.get<std::byte>(from) + row * columns * width + begin, end - begin);
-        std::memset(target + end, 0, columns * width - end);
-      }
+    parallel_each(numel / columns, columns, [&](int64_t row) {
+      const int64_t begin = triangle.begin(row % rows) * width;
+      const int64_t end = triangle.end(row % rows) * width;
+      std::byte* target = m.get<std::byte>(to) + row * columns * width;
+      std::memset(target, 0, begin);
+      std::memcpy(target + begin, m.get<std::byte>(from) + row * columns * width + begin, end - begin);
+      std::memset(target + end, 0, columns * width - end);
     });
   });
 }

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "ops/compute.h"
 #include "ops/define.h"
+#include "ops/modes.h"
 #include "ops/tensor/indices.h"
 
 namespace rush::ops {
@@ -34,11 +36,10 @@ Tensor one_hot(const Tensor& x, int64_t classes) {
   return call("aten::scatter", zeros(x.sizes() + Dims{classes}, DType::Int64), -1, unsqueeze(x, -1), 1);
 }
 
-enum BagMode : int64_t { kSum, kMean, kMax };
-
 /// Pools the rows of a table that each run of indices names.
 struct Bags {
-  int64_t mode, bags, entries, rows, width, padding;
+  BagMode mode;
+  int64_t bags, entries, rows, width, padding;
   bool has_last_offset;
   Operand table, indices, offsets, scales, pooled, bag_of_entry, counts, winners;
 
@@ -48,16 +49,17 @@ struct Bags {
     const int64_t end = bag + 1 < bags || has_last_offset ? m.get<int64_t>(offsets)[bag + 1] : entries;
     T* out = m.get<T>(pooled) + bag * width;
     std::fill_n(out, width, 0);
-    int64_t* winner = mode == kMax ? m.get<int64_t>(winners) + bag * width : nullptr;
-    if (mode == kMax) std::fill_n(winner, width, 0);
+    int64_t* winner = mode == BagMode::Max ? m.get<int64_t>(winners) + bag * width : nullptr;
+    if (mode == BagMode::Max) std::fill_n(winner, width, 0);
 
     int64_t count = 0;
     for (int64_t entry = begin; entry < end; ++entry) {
       m.get<int64_t>(bag_of_entry)[entry] = bag;
       const int64_t index = checked_index(m.get<int64_t>(indices)[entry], rows);
       if (index == padding) continue;
+      checkpoint(width);
       const T* row = m.get<T>(table) + index * width;
-      if (mode == kMax) {
+      if (mode == BagMode::Max) {
         for (int64_t i = 0; i < width; ++i) {
           if (count == 0 || row[i] > out[i]) out[i] = row[i], winner[i] = index;
         }
@@ -67,9 +69,9 @@ struct Bags {
       }
       ++count;
     }
-    for (int64_t i = 0; mode == kMean && count > 0 && i < width; ++i) out[i] /= count;
+    for (int64_t i = 0; mode == BagMode::Mean && count > 0 && i < width; ++i) out[i] /= count;
     m.get<int64_t>(counts)[bag] = count;
-    if (mode != kMax) m.get<int64_t>(winners)[bag] = count;
+    if (mode != BagMode::Max) m.get<int64_t>(winners)[bag] = count;
   }
 
   template <typename T>
@@ -79,25 +81,24 @@ struct Bags {
     check(first == last || (*first == 0 && std::is_sorted(first, last) && last[-1] <= entries),
           "the offsets must rise from 0 to at most the number of indices, {}", entries);
     std::fill_n(m.get<int64_t>(bag_of_entry), entries, 0);
-    parallel_for(bags, (entries / std::max<int64_t>(bags, 1) + 1) * width, [&](int64_t begin, int64_t end) {
-      for (int64_t bag = begin; bag < end; ++bag) pool<T>(m, bag);
-    });
+    parallel_each(bags, (entries / std::max<int64_t>(bags, 1) + 1) * width, [&](int64_t bag) { pool<T>(m, bag); });
   }
 };
 
 /// The results after the first serve PyTorch's backward pass. It leaves some of them unfilled, depending on its kernel.
 void prepare_embedding_bag(Step& step, const Tensor& weight, const Tensor& indices, const Tensor& offsets, Unused,
-                           int64_t mode, Unused, const Tensor& scales, bool has_last_offset, int64_t padding) {
+                           int64_t mode_number, Unused, const Tensor& scales, bool has_last_offset, int64_t padding) {
   require_table(weight);
   require_floating(weight, "weight");
   require_index_dtype(indices);
   require_index_dtype(offsets);
   require_same_dtype(weight, scales, "per_sample_weights");
-  check(mode >= kSum && mode <= kMax, "there is no mode {}", mode);
+  check(mode_number >= 0 && mode_number <= 2, "there is no mode {}", mode_number);
+  const auto mode = static_cast<BagMode>(mode_number);
   check(indices.dim() == 1 && offsets.dim() == 1, "the indices {} and the offsets {} must be vectors", indices.sizes(),
         offsets.sizes());
   check(!has_last_offset || offsets.numel() > 0, "include_last_offset needs at least one offset");
-  check(!scales.defined() || (mode == kSum && scales.sizes() == indices.sizes()),
+  check(!scales.defined() || (mode == BagMode::Sum && scales.sizes() == indices.sizes()),
         "per_sample_weights need the mode 'sum', and the shape of the indices, {}", indices.sizes());
 
   const DType real = compute_dtype(weight.dtype());
@@ -118,7 +119,7 @@ void prepare_embedding_bag(Step& step, const Tensor& weight, const Tensor& indic
                   .pooled = step.output(weight.dtype(), sizes, real),
                   .bag_of_entry = step.output(whole, indices.sizes(), DType::Int64),
                   .counts = step.output(whole, {count}, DType::Int64),
-                  .winners = step.output(whole, mode == kMax ? sizes : Dims{count}, DType::Int64)};
+                  .winners = step.output(whole, mode == BagMode::Max ? sizes : Dims{count}, DType::Int64)};
   Floats::visit(real, [&]<typename T>() { step.run([bags](const Memory& m) { bags.run<T>(m); }); });
 }
 

@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/watchdog.h"
 #include "core/strided_loop.h"
 #include "ops/compute.h"
 #include "ops/define.h"
+#include "ops/modes.h"
 #include "ops/tensor/indices.h"
 
 namespace rush::ops {
 namespace {
-
-/// How a scattered element meets the one in its place.
-enum Combine : int64_t { kReplace, kSum, kProduct, kMaximum, kMinimum };
 
 /// Combines `count` elements, with steps that count elements.
 using RowCombiner = void (*)(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count);
@@ -21,30 +20,32 @@ void combine_row(void* to, int64_t to_step, const void* from, int64_t from_step,
   for (int64_t i = 0; i < count; ++i) {
     T& a = static_cast<T*>(to)[i * to_step];
     const T b = static_cast<const T*>(from)[i * from_step];
-    if constexpr (kHow == kReplace) a = b;
-    if constexpr (kHow == kSum) a = static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
-    if constexpr (kHow == kProduct) a = static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
-    if constexpr (kHow == kMaximum) a = b > a || std::isnan(static_cast<double>(b)) ? b : a;
-    if constexpr (kHow == kMinimum) a = b < a || std::isnan(static_cast<double>(b)) ? b : a;
+    if constexpr (kHow == Combine::Replace) a = b;
+    if constexpr (kHow == Combine::Sum) a = static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
+    if constexpr (kHow == Combine::Product) a = static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
+    if constexpr (kHow == Combine::Maximum) a = b > a || std::isnan(static_cast<double>(b)) ? b : a;
+    if constexpr (kHow == Combine::Minimum) a = b < a || std::isnan(static_cast<double>(b)) ? b : a;
   }
 }
 
-RowCombiner row_combiner(DType dtype, int64_t how) {
+RowCombiner row_combiner(DType dtype, Combine how) {
   switch (how) {
-    case kReplace:
-      return visit_width(dtype, []<typename T>() -> RowCombiner { return combine_row<T, kReplace>; });
-    case kSum:
-    case kProduct:
-      return Numbers::visit(
-          dtype, [&]<typename T>() { return how == kSum ? combine_row<T, kSum> : combine_row<T, kProduct>; });
+    case Combine::Replace:
+      return visit_width(dtype, []<typename T>() -> RowCombiner { return combine_row<T, Combine::Replace>; });
+    case Combine::Sum:
+    case Combine::Product:
+      return Numbers::visit(dtype, [&]<typename T>() {
+        return how == Combine::Sum ? combine_row<T, Combine::Sum> : combine_row<T, Combine::Product>;
+      });
     default:
-      return Reals::visit(
-          dtype, [&]<typename T>() { return how == kMaximum ? combine_row<T, kMaximum> : combine_row<T, kMinimum>; });
+      return Reals::visit(dtype, [&]<typename T>() {
+        return how == Combine::Maximum ? combine_row<T, Combine::Maximum> : combine_row<T, Combine::Minimum>;
+      });
   }
 }
 
 /// It runs on one thread, so that the elements for one place are combined in order, as in PyTorch.
-void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, int64_t how) {
+void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, Combine how) {
   dim = wrap_dim(dim, x.dim());
   const Dims& sizes = index.sizes();
   bool fits = x.dim() > 0 && index.dim() == x.dim() && source.dim() == x.dim();
@@ -55,13 +56,10 @@ void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& ind
   require_index_dtype(index);
   require_same_dtype(x, source, "source");
 
-  const DType dtype = how == kReplace ? x.dtype() : compute_dtype(x.dtype());
+  const DType dtype = how == Combine::Replace ? x.dtype() : compute_dtype(x.dtype());
   // An index or a source that is expanded is read as it lies, unless it has to be converted.
-  const auto layout = [](const Tensor& t, DType as) {
-    return t.dtype() == as ? t.type() : TensorType::contiguous(as, t.sizes());
-  };
-  const TensorType index_type = layout(index, DType::Int64);
-  const TensorType source_type = layout(source, dtype);
+  const TensorType index_type = readable_as(index, DType::Int64);
+  const TensorType source_type = readable_as(source, dtype);
   const Operand before = step.input(x, dtype);
   const Operand positions = step.input(index, index_type);
   const Operand from = step.input(source, source_type);
@@ -75,8 +73,11 @@ void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& ind
             stride = strides[dim]](const Memory& m) {
     if (m.get<void>(to) != m.get<void>(before)) std::memcpy(m.get<void>(to), m.get<void>(before), numel * width);
     loop.visit([&](const int64_t* at, int64_t count) {
-      const int64_t run = loop.step(1) == 0 ? count : 1;  // The elements that share one index.
-      for (int64_t i = 0; i < count; i += run) {
+      // An expanded index and source may stand for far more elements than memory holds.
+      constexpr int64_t kLongestRun = 4096;
+      for (int64_t i = 0, run = 0; i < count; i += run) {
+        if (i % kLongestRun == 0) checkpoint(std::min(count - i, kLongestRun));
+        run = loop.step(1) == 0 ? std::min(count - i, kLongestRun) : 1;  // The elements that share one index.
         const int64_t position = checked_index(m.get<int64_t>(positions)[at[1] + i * loop.step(1)], size);
         combine(m.get<std::byte>(to) + (at[3] + i * loop.step(3) + position * stride) * width, loop.step(3),
                 m.get<std::byte>(from) + (at[2] + i * loop.step(2)) * width, loop.step(2), run);
@@ -90,27 +91,28 @@ Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Value& s
   if (index.numel() == 0) return call("aten::clone", x, kw("memory_format", 0));
   const auto ranked = [](const Tensor& t) { return t.dim() == 0 ? unsqueeze(t, 0) : t; };
   const Tensor values = source.is_tensor() ? source.tensor() : expand(scalar_tensor(source, x.dtype()), index.sizes());
-  return view(call("rush::scatter", ranked(x), dim, ranked(index), ranked(values), int64_t{how}), x.sizes());
+  return view(call("rush::scatter", ranked(x), dim, ranked(index), ranked(values), static_cast<int64_t>(how)),
+              x.sizes());
 }
 
 Tensor scatter_with(const Tensor& x, int64_t dim, const Tensor& index, const Value& source, const std::string& reduce) {
   check(reduce == "add" || reduce == "multiply", "reduce must be 'add' or 'multiply', but it is '{}'", reduce);
-  return scatter(x, dim, index, source, reduce == "add" ? kSum : kProduct);
+  return scatter(x, dim, index, source, reduce == "add" ? Combine::Sum : Combine::Product);
 }
 
 Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
                       const std::string& reduce, bool include_self) {
   const auto reduced = [&](Combine how, const Value& neutral) {
-    return scatter(include_self ? x : scatter(x, dim, index, neutral, kReplace), dim, index, source, how);
+    return scatter(include_self ? x : scatter(x, dim, index, neutral, Combine::Replace), dim, index, source, how);
   };
-  if (reduce == "sum") return reduced(kSum, 0);
-  if (reduce == "prod") return reduced(kProduct, 1);
-  if (reduce == "amax" || reduce == "max") return reduced(kMaximum, source);
-  if (reduce == "amin" || reduce == "min") return reduced(kMinimum, source);
+  if (reduce == "sum") return reduced(Combine::Sum, 0);
+  if (reduce == "prod") return reduced(Combine::Product, 1);
+  if (reduce == "amax" || reduce == "max") return reduced(Combine::Maximum, source);
+  if (reduce == "amin" || reduce == "min") return reduced(Combine::Minimum, source);
   check(reduce == "mean", "reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin', but it is '{}'", reduce);
-  const Tensor counts = maximum(scatter(full(x.sizes(), include_self, DType::Int64), dim, index, 1, kSum), 1);
+  const Tensor counts = maximum(scatter(full(x.sizes(), include_self, DType::Int64), dim, index, 1, Combine::Sum), 1);
   const Value rounding = inexact(x.dtype()) == x.dtype() ? Value() : "floor";
-  return to(call("aten::div", reduced(kSum, 0), counts, kw("rounding_mode", rounding)), x.dtype());
+  return to(call("aten::div", reduced(Combine::Sum, 0), counts, kw("rounding_mode", rounding)), x.dtype());
 }
 
 /// A vector of positions along `dim`, as an index with one entry for each element of those slices of `x`.
@@ -133,13 +135,13 @@ Tensor index_of_slices(const Tensor& x, int64_t dim, const Tensor& positions, co
 
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source, const Value& alpha) {
   const Tensor scaled = alpha.to_complex() == 1.0 ? source : to(source * alpha, source.dtype());
-  return scatter(x, dim, index_of_slices(x, dim, positions, source), scaled, kSum);
+  return scatter(x, dim, index_of_slices(x, dim, positions, source), scaled, Combine::Sum);
 }
 
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& positions, const Value& value) {
   check(!value.is_tensor() || value.tensor().dim() == 0, "the value to fill with must have no dimensions");
   const Tensor index = index_of_slices(x, dim, ravel_index({positions}, {x.dim() == 0 ? 1 : x.size(dim)}));
-  return scatter(x, dim, index, expand(to(as_tensor(value, x.dtype()), x.dtype()), index.sizes()), kReplace);
+  return scatter(x, dim, index, expand(to(as_tensor(value, x.dtype()), x.dtype()), index.sizes()), Combine::Replace);
 }
 
 }  // namespace
@@ -151,14 +153,14 @@ void define_scatters(Definitions& ops) {
   for (const char* source : {"Tensor src", "Scalar value"}) {
     ops.composite(fmt::format("aten::scatter(Tensor self, int dim, Tensor index, {}) -> Tensor", source),
                   [](const Tensor& x, int64_t dim, const Tensor& index, const Value& source) {
-                    return scatter(x, dim, index, source, kReplace);
+                    return scatter(x, dim, index, source, Combine::Replace);
                   });
     ops.composite(fmt::format("aten::scatter(Tensor self, int dim, Tensor index, {}, *, str reduce) -> Tensor", source),
                   scatter_with);
   }
   ops.composite("aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
                 [](const Tensor& x, int64_t dim, const Tensor& index, const Value& source) {
-                  return scatter(x, dim, index, source, kSum);
+                  return scatter(x, dim, index, source, Combine::Sum);
                 });
   ops.composite(
       "aten::scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> "
@@ -169,7 +171,7 @@ void define_scatters(Definitions& ops) {
                 index_add);
   ops.composite("aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
                 [](const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source) {
-                  return scatter(x, dim, index_of_slices(x, dim, positions, source), source, kReplace);
+                  return scatter(x, dim, index_of_slices(x, dim, positions, source), source, Combine::Replace);
                 });
   ops.composite("aten::index_fill(Tensor self, int dim, Tensor index, Tensor|Scalar value) -> Tensor", index_fill);
   ops.composite(

@@ -34,11 +34,9 @@ void prepare_search(Step& step, const Tensor& sorted, const Tensor& x, bool righ
     const Operand values = step.input(x, dtype_of<T>());
     const Operand out = step.output(dtype, x.sizes(), DType::Int64);
     step.run([=, count = x.numel()](const Memory& m) {
-      parallel_for(count, 32, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          m.get<int64_t>(out)[i] =
-              insertion_point(m.get<T>(rows) + i / per_row * length, length, m.get<T>(values)[i], right);
-        }
+      parallel_each(count, 32, [&](int64_t i) {
+        m.get<int64_t>(out)[i] =
+            insertion_point(m.get<T>(rows) + i / per_row * length, length, m.get<T>(values)[i], right);
       });
     });
   });

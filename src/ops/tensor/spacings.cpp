@@ -99,8 +99,7 @@ void define_spacings(Definitions& ops) {
   define_window(ops, "hann", [](double x) { return 0.5 + 0.5 * cos_pi(x); });
   ops.composite(
       "aten::hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, "
-      "TensorOptions) "
-      "-> Tensor",
+      "TensorOptions) -> Tensor",
       hamming_window);
   ops.composite(
       "aten::kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, TensorOptions) -> Tensor",

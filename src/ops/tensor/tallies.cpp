@@ -87,8 +87,7 @@ void define_tallies(Definitions& ops) {
              });
   ops.reader(
       "aten::unique_dim(Tensor self, int dim, bool sorted=True, bool return_inverse=False, bool return_counts=False) "
-      "-> "
-      "(Tensor, Tensor, Tensor)",
+      "-> (Tensor, Tensor, Tensor)",
       [](const Tensor& x, int64_t dim, Unused, Unused, Unused) { return unique_slices(x, dim, false); });
   ops.reader(
       "aten::unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) -> "

@@ -110,7 +110,6 @@ Tensor unfold_dim(const Tensor& x, int64_t dim, int64_t size, int64_t step) {
 
 void define_views(Definitions& ops) {
   ops.composite("aten::alias(Tensor(a) self) -> Tensor(a)", alias_of);
-  ops.alias("prim::data", "aten::alias");
   // There is one device and one layout, and conjugation and negation are never deferred.
   for (const char* name :
        {"cpu", "cuda", "pin_memory", "to_dense", "lift", "lift_fresh", "resolve_conj", "resolve_neg"}) {

@@ -47,7 +47,7 @@ bool is_a(Body& body, const Type& type, const Entity& wanted) {
 Condition test_instance(Body& body, const Expr& subject, const Expr& classes) {
   const Operand operand = evaluate(body, subject);
   std::vector<const Entity*> wanted;
-  for (const Expr& each : classes.kind == Expr::Kind::Tuple ? std::span(classes.operands) : std::span(&classes, 1)) {
+  for (const Expr& each : classes.items()) {
     wanted.push_back(body.program.sources.evaluate(each, body.function()));
   }
   std::vector<Type> yes;

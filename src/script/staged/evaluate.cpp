@@ -63,7 +63,7 @@ const Entity* Sources::evaluate_text(std::string_view text, const Entity& scope)
 const Entity* Sources::evaluate_generic(const Expr& subscript, const Entity& scope) {
   Entity generic = {.kind = Entity::Kind::Generic};
   const Expr& index = subscript[1];
-  for (const Expr& item : index.kind == Expr::Kind::Tuple ? std::span(index.operands) : std::span(&index, 1)) {
+  for (const Expr& item : index.items()) {
     generic.items.push_back(evaluate(item, scope));
   }
   // PyTorch's `BroadcastingList2` and its kin are all one object, so only the spelling tells the length.

@@ -9,18 +9,6 @@ namespace {
 
 constexpr int64_t kMostUnrolled = 4096;
 
-void add_assigned(const Expr& target, Names& names) {
-  if (target.kind == Expr::Kind::Name) names.insert(target.text);
-  if (target.kind == Expr::Kind::Attribute || target.kind == Expr::Kind::Subscript) return;
-  for (const Expr& part : target.operands) add_assigned(part, names);
-}
-
-void add_assigned(const Stmt& stmt, Names& names) {
-  for (const Expr& target : stmt.targets) add_assigned(target, names);
-  for (const Stmt& inner : stmt.body) add_assigned(inner, names);
-  for (const Stmt& inner : stmt.otherwise) add_assigned(inner, names);
-}
-
 /// At the end of a trip, brings back the variables of the paths that left it early.
 void resume(Body& body) {
   if (body.scope.raised || body.scope.find(Scope::kSaved) == nullptr) return;
@@ -239,8 +227,7 @@ void for_each(Body& body, const Series& series, const Names& assigned, Visit tri
 
 void compile_loop(Body& body, const Stmt& loop) {
   if (!loop.otherwise.empty()) unsupported("'else' after a loop");
-  Names assigned;
-  add_assigned(loop, assigned);
+  const Names assigned = assigned_names(loop);
   if (loop.kind == Stmt::Kind::While) {
     Repetition(body, nullptr, &*loop.value).compile(assigned, [&](const Operand&) { compile_block(body, loop.body); });
     return end_loop(body);

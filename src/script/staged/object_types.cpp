@@ -13,7 +13,7 @@ namespace {
 /// As TorchScript does, it makes tuples of lists. Nothing if the value can't be a constant.
 std::optional<Value> frozen(const Value& value) {
   if (value.kind() <= Value::Kind::Device) return value;
-  if (!value.is_tuple() && !value.is_list()) return std::nullopt;
+  if (!value.is_sequence()) return std::nullopt;
   std::vector<Value> items;
   for (const Value& item : value.items()) {
     const std::optional<Value> part = frozen(item);

@@ -80,11 +80,7 @@ std::string Program::unique_name(std::string_view qualified) {
   return *names_.insert(fmt::format("{}___torch_mangle_{}.{}", package, names_.size(), last)).first;
 }
 
-void Program::define(const std::string& name, std::string_view text) {
-  std::string path = name.substr(0, name.rfind('.'));
-  std::ranges::replace(path, '.', '/');
-  output.files[path + ".py"] += text;
-}
+void Program::define(const std::string& name, std::string_view text) { output.files[file_defining(name)] += text; }
 
 const Specialisation& Program::specialise(const Request& request) {
   const Parsed& source = *request.source;

@@ -109,7 +109,7 @@ std::optional<Value> Program::fit(const Value& value, const Type& type) {
     return dict;
   }
   const bool to_list = type.kind == Type::Kind::List;
-  if ((to_list || type.kind == Type::Kind::Tuple) && (value.is_list() || value.is_tuple())) {
+  if ((to_list || type.kind == Type::Kind::Tuple) && value.is_sequence()) {
     std::vector<Value> items = value.items();
     if (!to_list && items.size() != type.arguments.size()) return std::nullopt;
     for (size_t i = 0; i < items.size(); ++i) {

@@ -41,7 +41,6 @@ std::optional<Type> common_type(Body& body, std::string_view name, const Operand
 
 // loops.cpp
 
-using Names = std::set<std::string_view>;
 using Visit = FunctionRef<void(const Operand&)>;
 
 void compile_loop(Body& body, const Stmt& loop);

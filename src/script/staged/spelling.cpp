@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/ascii.h"
 #include "core/format.h"
 
 namespace rush::scripting::staged {
 namespace {
-
-bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_word_part(char c) { return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || is_ascii_digit(c); }
 
 bool is_among(std::string_view words, std::string_view word) {
   return words.find(fmt::format(" {} ", word)) != words.npos;
@@ -20,7 +18,8 @@ bool is_among(std::string_view words, std::string_view word) {
 std::string identifier(std::string_view name) {
   if (is_identifier(name)) return std::string(name);
   std::string word = "u_";
-  for (const char c : name) word += is_word_part(c) ? std::string(1, c) : fmt::format("{:x}", static_cast<uint8_t>(c));
+  for (const char c : name)
+    word += is_word_character(c) ? std::string(1, c) : fmt::format("{:x}", static_cast<uint8_t>(c));
   return word;
 }
 
@@ -28,7 +27,7 @@ std::string parameter_name(std::string_view name) {
   constexpr std::string_view kTaken =
       " annotate bool complex CONSTANTS float getattr inf infj int isinstance nan nanj ops print range self str torch "
       "unchecked_cast uninitialized __torch__ ";
-  const bool is_temporary = name.size() > 1 && name[0] == '_' && std::ranges::all_of(name.substr(1), is_ascii_digit);
+  const bool is_temporary = name.size() > 1 && name[0] == '_' && std::ranges::all_of(name.substr(1), is_digit);
   return is_temporary || is_among(kTaken, name) ? fmt::format("{}__", name) : identifier(name);
 }
 
@@ -46,11 +45,6 @@ std::string spell_scalar(const Value& value) {
   if (!value.is_complex()) return scalar_literal(value).value();
   const std::complex<double> z = value.to_complex();
   return fmt::format("({}{}{}j)", spell_scalar(z.real()), z.imag() < 0 ? '-' : '+', spell_scalar(std::abs(z.imag())));
-}
-
-std::string spell_attribute(std::string_view object, std::string_view name) {
-  return is_identifier(name) ? fmt::format("{}.{}", object, name)
-                             : fmt::format("getattr({}, {})", object, string_literal(name));
 }
 
 std::string spell_container(const Type& type, std::string_view items) {

@@ -18,8 +18,6 @@ std::string parameter_name(std::string_view name);
 std::string spell(const Type& type);
 /// None, a number, a string or a device.
 std::string spell_scalar(const Value& value);
-/// `object.name`, whatever the name.
-std::string spell_attribute(std::string_view object, std::string_view name);
 /// A list or a dict of the items that are spelled out in `items`, with its type unless that is evident.
 std::string spell_container(const Type& type, std::string_view items);
 /// `torch.add` for "aten::add".

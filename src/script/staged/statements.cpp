@@ -23,15 +23,19 @@ void compile_raise(Body& body, const Stmt& stmt) {
              has_message ? message_of(body, (*stmt.value)[1]) : constant(""));
 }
 
+void emit_with(Body& body, const Operand& manager, Body::Steps steps) {
+  Arm inside = body.arm({}, steps);
+  body.emit(fmt::format("with {}:", manager.code), std::move(inside.code));
+  body.scope = std::move(inside.scope);
+}
+
 void compile_with(Body& body, const Stmt& stmt) {
   const Operand manager = evaluate_value(body, *stmt.value);
   if (!manager.is(Kind::Class) || !stmt.targets.empty())
     unsupported("this 'with'", "Only the gradient modes can be set that way");
   if (spell(manager.type) != body.program.grad_mode_class())
     unsupported(fmt::format("'with' on {}", describe(manager)));
-  Arm inside = body.arm({}, [&] { compile_block(body, stmt.body); });
-  body.emit(fmt::format("with {}:", manager.code), std::move(inside.code));
-  body.scope = std::move(inside.scope);
+  emit_with(body, manager, [&] { compile_block(body, stmt.body); });
 }
 
 void compile_statement(Body& body, const Stmt& stmt) {
@@ -104,10 +108,7 @@ Operand compile_to_result(Body& body) {
     body.unless_skipped([&] { compile_return(body, constant({})); });
   };
   if (request.without_grad) {
-    const Operand manager = call_builtin(body, "no_grad", {});
-    Arm inside = body.arm({}, compile_all);
-    body.emit(fmt::format("with {}:", manager.code), std::move(inside.code));
-    body.scope = std::move(inside.scope);
+    emit_with(body, call_builtin(body, "no_grad", {}), compile_all);
   } else {
     compile_all();
   }

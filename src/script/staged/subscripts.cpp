@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/python/semantics.h"
 #include "script/staged/rules.h"
 
 namespace rush::scripting::staged {
@@ -15,19 +16,13 @@ int64_t position_among(const Operand& index, int64_t count) {
 }
 
 Operands slice_of(const Operands& items, const Operands& bounds) {
-  const int64_t count = std::ssize(items);
   const int64_t step = bounds[2].is(Kind::None) ? 1 : require_constant(bounds[2], kInt, "the step").to_int();
   if (step == 0) reject("the step can't be 0");
-  const auto bound = [&](const Operand& given, int64_t otherwise) {
-    if (given.is(Kind::None)) return otherwise;
-    const int64_t at = require_constant(given, kInt, "the bound of the slice").to_int();
-    return std::clamp<int64_t>(at < 0 ? at + count : at, step < 0 ? -1 : 0, step < 0 ? count - 1 : count);
+  const auto bound = [](const Operand& given) -> std::optional<int64_t> {
+    if (given.is(Kind::None)) return std::nullopt;
+    return require_constant(given, kInt, "the bound of the slice").to_int();
   };
-  const int64_t stop = bound(bounds[1], step < 0 ? -1 : count);
-  Operands chosen;
-  for (int64_t i = bound(bounds[0], step < 0 ? count - 1 : 0); step < 0 ? i > stop : i < stop; i += step)
-    chosen.push_back(items[i]);
-  return chosen;
+  return ops::Slice(std::ssize(items), bound(bounds[0]), bound(bounds[1]), step).of(items);
 }
 
 Operand get_slice(Body& body, const Operand& container, const Operands& bounds) {

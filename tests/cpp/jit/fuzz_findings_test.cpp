@@ -26,18 +26,57 @@ constexpr Finding kFindings[] = {
     {"aten._upsample_bilinear2d_aa(torch.rand([0, 3, 10, 4000000000000]), [3, 3], False)", "max_memory"},
     {"aten.adaptive_avg_pool1d(torch.rand([3, 8, 8]), [2147483647])", "max_memory"},
     {"aten.avg_pool1d(torch.rand([0, 3, 4000000000000]), [3], [1], [1])", "max_memory"},
+    {"aten.tolist(torch.rand([4000000000000, 0]))", "max_memory"},
     {"aten.pad(torch.rand([1, 3]), [4611686018427387904, 2], 'replicate')", "overflows"},
     {"aten.conv_transpose1d(torch.rand([1, 1, 4]), torch.rand([1, 2, 3]), None, [2147483647])", "max_memory"},
 };
 
+// Each needs little memory, and would run for minutes or for years.
+constexpr const char* kLongCalls[] = {
+    "aten.conv_transpose3d(torch.rand([1, 1, 4, 5, 2]), torch.rand([1, 1, 4, 3, 257]), None, [2], [1], [1], 1, [2, "
+    "129, 2])",
+    "aten.conv1d(torch.rand([1, 1, 4000000]), torch.rand([1, 1, 2000000]))",
+    "aten.conv1d(torch.rand([1, 2, 4000000]), torch.rand([1, 2, 2000000]))",
+    "aten.avg_pool1d(torch.rand([1, 1, 2000000]), [1900000], [1])",
+    "aten.max_pool1d(torch.rand([1, 1, 2000000]).double(), [1900000], [1])",
+    "aten.max_pool1d_with_indices(torch.rand([1, 1, 2000000]), [1900000], [1])[1]",
+    "aten.scaled_dot_product_attention(torch.rand([200000, 8]), torch.rand([200000, 8]), torch.rand([200000, 8]))",
+    "aten.embedding_bag(torch.rand([1, 1000000]), torch.zeros([1000000]).long(), torch.zeros([1]).long())[0]",
+    "torch.zeros([1]).scatter_add(0, torch.zeros([1]).long().expand([2 ** 50]), torch.ones([1]).expand([2 ** 50]))",
+    "torch.diff(torch.rand([2000000]), 2000000)",
+    "torch.ops.torchvision.nms(torch.zeros([500000, 4]), torch.rand([500000]), 0.5)",
+    "torch.ops.torchvision.roi_align(torch.rand([1, 1, 4, 4]), torch.zeros([1, 5]), 1.0, 99, 99, 4096, False)",
+    "torch.ops.torchvision.roi_pool(torch.rand([1, 1, 2000, 2000]), torch.arange(-1., 4.).floor_divide(2).clamp(0, "
+    "1).repeat(99999, 1) * 2000, 1.0, 1, 1)",
+};
+
+std::string returning(std::string_view expression) {
+  return fmt::format("import torch\nfrom torch.ops import aten\ndef forward():\n  return {}\n", expression);
+}
+
 TEST(FuzzFindings, AreRefused) {
   for (const auto& [expression, error] : kFindings) {
     SCOPED_TRACE(expression);
-    const std::string source =
-        fmt::format("import torch\nfrom torch.ops import aten\ndef forward():\n  return {}\n", expression);
     for (const bool compile : {false, true}) {
-      EXPECT_ERROR(script(source, {}, {.threads = 1, .compile = compile, .max_memory = 16 << 20})(), error);
+      EXPECT_ERROR(script(returning(expression), {}, {.threads = 1, .compile = compile, .max_memory = 16 << 20})(),
+                   error);
     }
+  }
+}
+
+TEST(FuzzFindings, LongOperatorsHeedTheTimeout) {
+  for (const char* expression : kLongCalls) {
+    SCOPED_TRACE(expression);
+    for (const int threads : {1, 3}) {
+      EXPECT_ERROR(script(returning(expression), {}, {.threads = threads, .timeout = 0.2})(), "timeout");
+    }
+  }
+}
+
+TEST(FuzzFindings, SearchingAStringTakesLinearTime) {
+  const std::string run(4'000'000, 'a');
+  for (const char* name : {"aten::find", "aten::rfind"}) {
+    EXPECT_EQ(call_operator(name, Arguments::of(run + run, run + "b" + run.substr(0, 1000))).to_int(), -1);
   }
 }
 

@@ -126,6 +126,10 @@ inline double reference(const Activation& activation, double x) {
       return std::exp(x);
     case Unary::Log:
       return std::log(x);
+    case Unary::Sin:
+      return std::sin(x);
+    case Unary::Cos:
+      return std::cos(x);
     case Unary::Erf:
       return std::erf(x);
     case Unary::Sqrt:

@@ -42,6 +42,8 @@ void expect_accurate(const Activation& activation, double ulps, double absolute 
 TEST(Unary, Exp) { expect_accurate({Unary::Exp}, 1.5); }
 TEST(Unary, Log) { expect_accurate({Unary::Log}, 1.5); }
 TEST(Unary, Tanh) { expect_accurate({Unary::Tanh}, 3); }
+TEST(Unary, Sin) { expect_accurate({Unary::Sin}, 2.5); }
+TEST(Unary, Cos) { expect_accurate({Unary::Cos}, 2.5); }
 TEST(Unary, Erf) { expect_accurate({Unary::Erf}, 3); }
 TEST(Unary, Elu) { expect_accurate({Unary::Elu, 1.7580993f, 1.050701f}, 3); }
 TEST(Unary, Gelu) { expect_accurate({Unary::Gelu}, 4, 2e-7); }
@@ -131,6 +133,22 @@ TEST(MultiplyAdd, RepeatsAnyArgument) {
       EXPECT_TRUE(close_to(y, expected, 2e-7));
     });
   }
+}
+
+TEST(Select, TakesNaNForTrue) {
+  constexpr int64_t kCount = 21;
+  const Array values(random_values(kCount));
+  const Array flags(kCount);
+  std::vector<double> expected(kCount);
+  for (int64_t i = 0; i < kCount; ++i) {
+    flags[i] = std::array{0.0f, 1.0f, -0.0f, kNaN}[i % 4];
+    expected[i] = i % 2 == 0 ? values[0] : values[i];
+  }
+  on_every_target([&] {
+    const Array y(kCount);
+    select({flags.data()}, {values.data()}, {values.data(), true}, y.data(), kCount);
+    EXPECT_TRUE(close_to(y, expected, 0));
+  });
 }
 
 TEST(Recurrent, LstmCell) {
