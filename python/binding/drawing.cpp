@@ -8,9 +8,6 @@ namespace rush::python {
 void bind_drawing(nb::module_& extension) {
   using namespace nb::literals;
   using draw::Picture;
-  const auto path_of = [](nb::handle path) {
-    return from_bytes(nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path)));
-  };
   const auto svg = [](const Picture& self) { return to_str(without_gil([&] { return self.svg(); })); };
   nb::class_<Picture>(extension, "Picture", nb::is_final(),
                       "How tensors flow through a model. A notebook shows it as SVG.")
@@ -18,11 +15,11 @@ void bind_drawing(nb::module_& extension) {
       .def("svg", svg)
       .def("_repr_svg_", svg)
       .def(
-          "save", [=](const Picture& self, nb::handle path) { self.save(path_of(path)); }, "path"_a,
+          "save", [](const Picture& self, nb::handle path) { self.save(from_path(path)); }, "path"_a,
           "Writes a .dot or an .svg file.")
       .def(
           "save_for_tensorboard",
-          [=](const Picture& self, nb::handle folder) { self.save_for_tensorboard(path_of(folder)); }, "folder"_a);
+          [](const Picture& self, nb::handle folder) { self.save_for_tensorboard(from_path(folder)); }, "folder"_a);
   extension.def("draw", [](const Module& module, const nb::str& method, int stage, int depth, const nb::args& args,
                            const nb::kwargs& kwargs) {
     const std::optional<ScriptModule> model = ScriptModule::of(module.ref);

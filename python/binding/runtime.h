@@ -48,6 +48,11 @@ class Held {
 /// The bytes of a path, or of a file's contents.
 inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+/// A string, bytes or an `os.PathLike`.
+inline std::string from_path(nb::handle path) {
+  return from_bytes(nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path)));
+}
+
 /// Lets Ctrl-C end a call.
 inline void check_signals() {
   if (gettid() != getpid()) return;  // Only the main thread handles signals, so the others needn't wait for the GIL.

@@ -1,15 +1,11 @@
-#include "binding/tensordict.h"
-
 #include <nanobind/stl/optional.h>
 
-#include <unordered_map>
-
-#include "binding/arrays.h"
 #include "binding/classes.h"
 #include "binding/from_python.h"
 #include "binding/identities.h"
 #include "binding/subscripts.h"
 #include "binding/tensor.h"
+#include "binding/tensordict_parts.h"
 #include "binding/to_python.h"
 
 namespace rush::python {
@@ -17,15 +13,6 @@ namespace {
 
 using namespace nb::literals;
 using Class = nb::class_<TensorDict>;
-
-bool append_key(nb::handle key, NestedKey& path) {
-  if (PyUnicode_Check(key.ptr())) return path.parts.push_back(from_str(key)), true;
-  if (!PyTuple_Check(key.ptr()) || nb::len(key) == 0) return false;
-  for (const nb::handle part : key) {
-    if (!append_key(part, path)) return false;
-  }
-  return true;
-}
 
 nb::object wrap(const TensorDict& dict) { return Identities<TensorDict>::wrap(dict); }
 
@@ -45,81 +32,6 @@ std::vector<TensorDict> to_dicts(nb::handle sequence) {
   return dicts;
 }
 
-Dims to_sizes(nb::handle sizes) {
-  if (PyIndex_Check(sizes.ptr()) != 0 && !is_array(sizes)) return {nb::cast<int64_t>(sizes)};
-  Dims dims;
-  for (const nb::handle size : sizes) dims.push_back(nb::cast<int64_t>(nb::int_(size)));
-  return dims;
-}
-
-/// What is to become an entry. Python's dicts may contain themselves, so their copies are emptied at the end.
-class Source {
- public:
-  explicit Source(nb::handle object) : value(convert(object)) {
-    while (!pending_.empty()) {
-      const auto [from, to] = std::move(pending_.back());
-      pending_.pop_back();
-      for (const auto [key, item] : from)
-        to.set(PyUnicode_Check(key.ptr()) ? Value(from_str(key)) : Tuple(Value(to_key(key).parts).items()),
-               convert(item));
-    }
-  }
-  ~Source() {
-    for (const auto& [object, dict] : made_) dict.clear();
-  }
-  Source(const Source&) = delete;
-  Source& operator=(const Source&) = delete;
-
- private:
-  Value convert(nb::handle object) {
-    if (nb::isinstance<Tensor>(object)) return *nb::inst_ptr<Tensor>(object);
-    if (nb::isinstance<TensorDict>(object)) return *nb::inst_ptr<TensorDict>(object);
-    if (PyDict_Check(object.ptr())) {
-      const auto [entry, is_new] = made_.try_emplace(object.ptr());
-      if (is_new) pending_.emplace_back(nb::borrow<nb::dict>(object), entry->second);
-      return entry->second;
-    }
-    if (!is_array(object))
-      return any_from_python(nb::module_::import_("rushlight._tensordict").attr("as_entry")(object));
-    Tensor& known = arrays_[object.ptr()];
-    return known.defined() ? known : known = wrap_array(object).tensor;
-  }
-
-  std::unordered_map<PyObject*, Dict> made_;
-  std::unordered_map<PyObject*, Tensor> arrays_;
-  std::vector<std::pair<nb::dict, Dict>> pending_;
-
- public:
-  Value value;
-};
-
-/// Nothing unless the source is a flat dict of tensors, which needs no copy in between.
-std::optional<TensorDict> from_flat(nb::handle source, const Dims& batch) {
-  if (!PyDict_Check(source.ptr())) return std::nullopt;
-  TensorDict made(batch);
-  NestedKey path("");
-  for (const auto [key, item] : nb::borrow<nb::dict>(source)) {
-    if (!PyUnicode_Check(key.ptr()) || !nb::isinstance<Tensor>(item)) return std::nullopt;
-    path.parts[0] = from_str(key);
-    made.set(path, *nb::inst_ptr<Tensor>(item));
-  }
-  return made;
-}
-
-TensorDict from_source(nb::handle source, nb::handle batch_size) {
-  const Dims batch = batch_size.is_none() ? Dims() : to_sizes(batch_size);
-  if (std::optional<TensorDict> flat = from_flat(source, batch)) return *std::move(flat);
-  const Source given(source);
-  const std::optional<TensorDict> other = given.value.is_object() ? TensorDict::held_by(given.value) : std::nullopt;
-  if (!other && !given.value.is_dict() && !source.is_none())
-    throw Error("a TensorDict is made from a dict, not from " + describe(given.value));
-  TensorDict made = other              ? other->clone(false)
-                    : source.is_none() ? TensorDict(batch)
-                                       : TensorDict(given.value.dict(), batch);
-  if (other && !batch_size.is_none()) made.set_batch_size(batch);
-  return made;
-}
-
 void construct(nb::pointer_and_handle<TensorDict> self, nb::handle source, nb::handle batch_size, nb::handle device) {
   if (!device.is_none() && from_str(nb::str(device)) != "cpu") throw UnsupportedError("a TensorDict lives on the CPU");
   new (self.p) TensorDict(from_source(source, batch_size));
@@ -133,8 +45,8 @@ nb::object get_item(const TensorDict& self, nb::handle subscript) {
 
 void set_item(const TensorDict& self, nb::handle subscript, nb::handle value) {
   NestedKey key;
-  append_key(subscript, key) ? void(self.set(key, Source(value).value))
-                             : self.index_put_(to_indices(subscript), Source(value).value);
+  append_key(subscript, key) ? void(self.set(key, EntrySource(value).value()))
+                             : self.index_put_(to_indices(subscript), EntrySource(value).value());
 }
 
 TensorDict::Function to_function(const nb::callable& function) {
@@ -152,15 +64,15 @@ void bind_keys(Class& dicts) {
       .def(
           "set_",
           [](const TensorDict& self, nb::handle key, nb::handle value) {
-            return wrap(self.set_(to_key(key), Source(value).value));
+            return wrap(self.set_(to_key(key), EntrySource(value).value()));
           },
           "key"_a, "value"_a.none())
       .def("_rename",
            [](const TensorDict& self, nb::handle from, nb::handle to) { self.rename_key_(to_key(from), to_key(to)); })
       .def("_update", [](const TensorDict& self, nb::handle source,
-                         bool in_place) { self.update(Source(source).value, in_place); })
+                         bool in_place) { self.update(EntrySource(source).value(), in_place); })
       .def("update_",
-           [](const TensorDict& self, nb::handle source) { return wrap(self.update_(Source(source).value)); })
+           [](const TensorDict& self, nb::handle source) { return wrap(self.update_(EntrySource(source).value())); })
       .def(
           "keys",
           [](const TensorDict& self, bool nested, bool leaves) {
@@ -261,10 +173,14 @@ void bind_values(Class& dicts) {
           "fn"_a, "others"_a, "batch_size"_a.none())
       .def("apply_", [](const TensorDict& self, const nb::callable& function,
                         const nb::args& others) { return wrap(self.apply_(to_function(function), to_dicts(others))); })
-      .def("_combine", [](const TensorDict& self, const nb::str& name, nb::handle other,
-                          bool reversed) { return wrap(self.combine(from_str(name), Source(other).value, reversed)); })
-      .def("_combine_", [](const TensorDict& self, const nb::str& name,
-                           nb::handle other) { return wrap(self.combine_(from_str(name), Source(other).value)); })
+      .def("_combine",
+           [](const TensorDict& self, const nb::str& name, nb::handle other, bool reversed) {
+             return wrap(self.combine(from_str(name), EntrySource(other).value(), reversed));
+           })
+      .def("_combine_",
+           [](const TensorDict& self, const nb::str& name, nb::handle other) {
+             return wrap(self.combine_(from_str(name), EntrySource(other).value()));
+           })
       .def(
           "_reduce",
           [](const TensorDict& self, const nb::str& name, std::optional<int64_t> dim, bool keepdim) {
@@ -295,42 +211,22 @@ void bind_values(Class& dicts) {
 }
 
 void bind_files(Class& dicts) {
-  const auto path_of = [](nb::handle path) {
-    return from_bytes(nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path)));
-  };
-  const auto on_path = [=](auto function) {
+  const auto on_path = [](auto function) {
     return [=](const TensorDict& self, nb::handle path) {
-      return wrap(without_gil([&, file = path_of(path)] { return (self.*function)(file); }));
+      return wrap(without_gil([&, file = from_path(path)] { return (self.*function)(file); }));
     };
   };
   dicts.def("memmap", on_path(&TensorDict::memmap), "prefix"_a)
       .def("memmap_", on_path(&TensorDict::memmap_), "prefix"_a)
       .def("consolidate", on_path(&TensorDict::consolidate), "filename"_a = "")
       .def_static(
-          "load_memmap", [=](nb::handle path) { return wrap(TensorDict::load_memmap(path_of(path))); }, "prefix"_a)
+          "load_memmap", [](nb::handle path) { return wrap(TensorDict::load_memmap(from_path(path))); }, "prefix"_a)
       .def_static(
-          "from_consolidated", [=](nb::handle path) { return wrap(TensorDict::from_consolidated(path_of(path))); },
+          "from_consolidated", [](nb::handle path) { return wrap(TensorDict::from_consolidated(from_path(path))); },
           "filename"_a);
 }
 
 }  // namespace
-
-NestedKey to_key(nb::handle key) {
-  NestedKey path;
-  if (!append_key(key, path)) throw Error("a key is a string or a tuple of them, not " + from_str(nb::repr(key)));
-  return path;
-}
-
-TensorDict::Keys to_keys(nb::handle keys) {
-  TensorDict::Keys paths;
-  for (const nb::handle key : keys) paths.push_back(to_key(key));
-  return paths;
-}
-
-nb::object from_key(const NestedKey& key) {
-  if (key.parts.size() == 1) return to_str(key.parts[0]);
-  return nb::tuple(to_python(key.parts));
-}
 
 void bind_tensordict(nb::module_& extension) {
   Class dicts(extension, "TensorDict", nb::is_final(), nb::is_weak_referenceable(),

@@ -4,7 +4,7 @@
 #include "binding/from_python.h"
 #include "binding/identities.h"
 #include "binding/module.h"
-#include "binding/tensordict.h"
+#include "binding/tensordict_parts.h"
 #include "binding/to_python.h"
 #include "rushlight/nn/containers.h"
 #include "rushlight/nn/functions.h"
@@ -77,17 +77,17 @@ Maker maker_named(const std::string& name) {
       {"MultiheadAttention", make_layer<MultiheadAttention, Int, Int, double, bool, bool>},
       {"Identity", make_layer<Identity>},
       {"Flatten", make_layer<Flatten, Int, Int>},
-      {"Dropout", make_layer<Dropout, double>},
-      {"ReLU", make_layer<ReLU>},
-      {"ReLU6", make_layer<ReLU6>},
-      {"LeakyReLU", make_layer<LeakyReLU, double>},
-      {"ELU", make_layer<ELU, double>},
+      {"Dropout", make_layer<Dropout, double, bool>},
+      {"ReLU", make_layer<ReLU, bool>},
+      {"ReLU6", make_layer<ReLU6, bool>},
+      {"LeakyReLU", make_layer<LeakyReLU, double, bool>},
+      {"ELU", make_layer<ELU, double, bool>},
       {"GELU", make_layer<GELU, std::string>},
-      {"SiLU", make_layer<SiLU>},
+      {"SiLU", make_layer<SiLU, bool>},
       {"Sigmoid", make_layer<Sigmoid>},
       {"Tanh", make_layer<Tanh>},
-      {"Hardswish", make_layer<Hardswish>},
-      {"Hardsigmoid", make_layer<Hardsigmoid>},
+      {"Hardswish", make_layer<Hardswish, bool>},
+      {"Hardsigmoid", make_layer<Hardsigmoid, bool>},
       {"Softmax", make_layer<Softmax, Int>},
       {"LogSoftmax", make_layer<LogSoftmax, Int>},
       {"MaxPool1d", make_layer<MaxPool1d, Dims, Dims, Dims, bool>},

@@ -5,12 +5,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from . import _core, _functions, _modules, autograd, nn, ops, optim
 from ._core import Method, Module, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
 from ._creation import as_tensor, tensor
-from ._dtypes import dtype
+from ._dtypes import dtype, find_dtype
 from ._errors import (
     Error,
     FileError,
@@ -132,13 +130,12 @@ def load(
     for schema, function in (operators or {}).items():
         if not isinstance(schema, str) or not callable(function):
             raise Error(f"operators must map schemas to functions, but maps {schema!r} to {function!r}")
-    name = np.dtype(default_dtype).name if isinstance(default_dtype, type) else str(default_dtype)
     return _core.load(
         os.fsencode(path),
         threads=operator.index(threads or 0),
         compile=bool(compile),
         winograd=bool(winograd),
-        default_dtype=name.removeprefix("torch."),
+        default_dtype=str(find_dtype(default_dtype) or default_dtype),
         operators=dict(operators or {}),
         timeout=float(timeout or 0),
         max_memory=int(max_memory or 0),

@@ -4,16 +4,17 @@ import inspect
 import os
 import pathlib
 import tempfile
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from . import _core
+from ._attaching import add_members, method_of
 from ._core import Module, Tensor
 from ._dtypes import find_dtype
 from ._errors import Error, UnsupportedError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-F = TypeVar("F", bound=Callable[..., Any])
+attach = method_of(Module)
 
 
 class Parameters(list[Tensor]):
@@ -44,11 +45,6 @@ def describe(cls: type) -> tuple[str, bool, int, int | None]:
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     least = sum(each.default is each.empty for each in named)
     return name, True, least, len(named) if len(named) == len(parameters) else None
-
-
-def attach(function: F) -> F:
-    setattr(Module, function.__name__, function)
-    return function
 
 
 @attach
@@ -145,5 +141,4 @@ _MEMBERS = {
     "double": lambda self: to(self, "float64"),
     "float": lambda self: to(self, "float32"),
 }
-for _name, _member in _MEMBERS.items():
-    setattr(Module, _name, _member)
+add_members(Module, _MEMBERS)

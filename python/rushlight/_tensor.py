@@ -1,22 +1,18 @@
 """The methods of `Tensor` that aren't simply an operator of the same name. Importing this module attaches them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from . import _operators
+from ._attaching import add_members, method_of
 from ._core import Tensor
 from ._creation import tensor
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
 from ._operators import call
 
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def attach(function: F) -> F:
-    setattr(Tensor, function.__name__, function)
-    return function
+attach = method_of(Tensor)
 
 
 def _operator_method(self: Tensor, name: str) -> Any:
@@ -108,5 +104,4 @@ _MEMBERS = {
     **{name: _property(name) for name in ["mT", "mH", "real", "imag"]},
     "device": "cpu",
 }
-for _name, _member in _MEMBERS.items():
-    setattr(Tensor, _name, _member)
+add_members(Tensor, _MEMBERS)

@@ -63,6 +63,24 @@ def test_layer(tmp_path, name, arguments, shape):
     check_layer(getattr(nn, name)(*arguments), getattr(torch.nn, name)(*arguments), tmp_path / "layer.pt", x)
 
 
+@pytest.mark.parametrize("name", ["ReLU", "ReLU6", "LeakyReLU", "ELU", "SiLU", "Hardswish", "Hardsigmoid"])
+def test_in_place_layers_overwrite_their_input(tmp_path, name):
+    ours, theirs = (
+        layers.Sequential(layers.Linear(4, 5), getattr(layers, name)(inplace=True)) for layers in (nn, torch.nn)
+    )
+    check_layer(ours, theirs, tmp_path / "layer.pt", torch.randn(3, 4))
+    x = torch.linspace(-8, 8, 9)
+    want = theirs[1](x.clone())
+    ours[1](x)
+    torch.testing.assert_close(x, want)
+
+
+def test_in_place_dropout_overwrites_its_input():
+    x = torch.ones(100)
+    nn.Dropout(0.5, inplace=True)(x)
+    assert set(x.tolist()) == {0, 2}
+
+
 @pytest.mark.parametrize("batch_first", [False, True])
 def test_attention(tmp_path, batch_first):
     ours, theirs = (layers.MultiheadAttention(4, 2, batch_first=batch_first) for layers in (nn, torch.nn))

@@ -2,8 +2,8 @@
 
 #include "rushlight/nn/layer.h"
 
-// The layers that have no weights. Each is one expression, and a setting is an attribute: `dropout->set_attr("p",
-// 0.2)`.
+// The layers that have no weights. Each is one expression, and a setting is an attribute, as in
+// `dropout->set_attr("p", 0.2)`. With `inplace`, a layer overwrites its input.
 
 namespace rush::nn {
 
@@ -24,6 +24,11 @@ class Expression : public Layer<Derived> {
   std::string text_;
   Named<Value> settings_;
 };
+
+/// The call of an operator on `input`, or of its in-place form.
+inline std::string applying(const std::string& name, bool inplace, const std::string& rest = "") {
+  return "torch." + name + (inplace ? "_(input" : "(input") + rest + ")";
+}
 
 /// A window's size, and its stride and padding. No stride means the size.
 template <typename Derived>
@@ -48,28 +53,34 @@ struct Flatten : detail::Expression<Flatten> {
                    {{"start_dim", start_dim}, {"end_dim", end_dim}}) {}
 };
 struct Dropout : detail::Expression<Dropout> {
-  explicit Dropout(double p = 0.5) : Expression("torch.dropout(input, self.p, self.training)", {{"p", p}}) {}
+  explicit Dropout(double p = 0.5, bool inplace = false)
+      : Expression(detail::applying("dropout", inplace, ", self.p, self.training"), {{"p", p}}) {}
 };
 
 struct ReLU : detail::Expression<ReLU> {
-  ReLU() : Expression("torch.relu(input)") {}
+  ReLU() : ReLU(false) {}
+  explicit ReLU(bool inplace) : Expression(detail::applying("relu", inplace)) {}
 };
 struct ReLU6 : detail::Expression<ReLU6> {
-  ReLU6() : Expression("torch.relu6(input)") {}
+  ReLU6() : ReLU6(false) {}
+  explicit ReLU6(bool inplace) : Expression(detail::applying("relu6", inplace)) {}
 };
 struct LeakyReLU : detail::Expression<LeakyReLU> {
-  explicit LeakyReLU(double negative_slope = 0.01)
-      : Expression("torch.leaky_relu(input, self.negative_slope)", {{"negative_slope", negative_slope}}) {}
+  explicit LeakyReLU(double negative_slope = 0.01, bool inplace = false)
+      : Expression(detail::applying("leaky_relu", inplace, ", self.negative_slope"),
+                   {{"negative_slope", negative_slope}}) {}
 };
 struct ELU : detail::Expression<ELU> {
-  explicit ELU(double alpha = 1) : Expression("torch.elu(input, self.alpha)", {{"alpha", alpha}}) {}
+  explicit ELU(double alpha = 1, bool inplace = false)
+      : Expression(detail::applying("elu", inplace, ", self.alpha"), {{"alpha", alpha}}) {}
 };
 struct GELU : detail::Expression<GELU> {
   explicit GELU(const std::string& approximate = "none")
       : Expression("torch.gelu(input, approximate=self.approximate)", {{"approximate", approximate}}) {}
 };
 struct SiLU : detail::Expression<SiLU> {
-  SiLU() : Expression("torch.silu(input)") {}
+  SiLU() : SiLU(false) {}
+  explicit SiLU(bool inplace) : Expression(detail::applying("silu", inplace)) {}
 };
 struct Sigmoid : detail::Expression<Sigmoid> {
   Sigmoid() : Expression("torch.sigmoid(input)") {}
@@ -78,10 +89,12 @@ struct Tanh : detail::Expression<Tanh> {
   Tanh() : Expression("torch.tanh(input)") {}
 };
 struct Hardswish : detail::Expression<Hardswish> {
-  Hardswish() : Expression("torch.hardswish(input)") {}
+  Hardswish() : Hardswish(false) {}
+  explicit Hardswish(bool inplace) : Expression(detail::applying("hardswish", inplace)) {}
 };
 struct Hardsigmoid : detail::Expression<Hardsigmoid> {
-  Hardsigmoid() : Expression("torch.hardsigmoid(input)") {}
+  Hardsigmoid() : Hardsigmoid(false) {}
+  explicit Hardsigmoid(bool inplace) : Expression(detail::applying("hardsigmoid", inplace)) {}
 };
 struct Softmax : detail::Expression<Softmax> {
   explicit Softmax(int64_t dim) : Expression("torch.softmax(input, self.dim)", {{"dim", dim}}) {}

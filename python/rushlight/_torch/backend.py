@@ -5,10 +5,9 @@ from typing import Any
 
 import torch
 
-from .._core import Tensor
 from .._errors import UnsupportedError
 from .._trace import trace
-from .._trees import map_leaves
+from .skeleton import as_torch
 
 
 class CompiledGraph:
@@ -27,9 +26,7 @@ class CompiledGraph:
         versions = [(weight.data_ptr(), weight._version) for weight in weights.values()]
         if self.traced is None or versions != self.versions:
             self.traced, self.versions = trace(_WithWeights(self.graph, weights), (inputs,)), versions
-        return map_leaves(
-            lambda leaf: torch.from_dlpack(leaf) if isinstance(leaf, Tensor) else leaf, self.traced(inputs)
-        )
+        return as_torch(self.traced(inputs))
 
 
 class _WithWeights(torch.nn.Module):

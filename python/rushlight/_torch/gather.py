@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._core import Tensor
 from .._errors import Error
 from .._records import qualified_name
 from .._script import INFER
 from .._trees import map_leaves
 from .names import NUMBERS, builtin_names, operator_name
-from .skeleton import Skeleton, is_scripted
+from .skeleton import Skeleton, as_torch, is_scripted
 
 # These two follow rushlight/script/host.h.
 Kind = enum.Enum(
@@ -290,6 +289,5 @@ class Gatherer:
 
     def call(self, function: Any, owner: Any, arguments: list[Any]) -> Any:
         """Run a function that is ignored."""
-        arguments = map_leaves(lambda leaf: torch.from_dlpack(leaf) if isinstance(leaf, Tensor) else leaf, arguments)
-        result = _plain(function)(*([] if owner is None else [owner]), *arguments)
+        result = _plain(function)(*([] if owner is None else [owner]), *as_torch(arguments))
         return map_leaves(lambda leaf: leaf.detach() if isinstance(leaf, torch.Tensor) else leaf, result)

@@ -18,10 +18,10 @@ from .._dtypes import as_dtype
 from .._errors import UnsupportedError
 from .._trees import is_dataclass, leaves, map_leaves
 from . import subscripts
+from .names import NUMBERS
 from .sizes import node_of, symbolic
 from .skeleton import Skeleton, is_scripted
 
-_FORMATS = [torch.contiguous_format, torch.preserve_format, torch.channels_last, torch.channels_last_3d]
 _SIZE_READS = {"shape", "size", "numel", "nelement"}
 _GUARDED_READS = {
     **dict.fromkeys(["dim", "ndim", "ndimension"], "aten::dim"),
@@ -70,9 +70,7 @@ class Run:
             return as_dtype(value)
         if isinstance(value, torch.device):
             return "cpu"
-        if isinstance(value, torch.memory_format):
-            return _FORMATS.index(value)
-        return 0 if value is torch.strided else value
+        return NUMBERS.get(value, value) if isinstance(value, torch.memory_format | torch.layout) else value
 
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = func._schema.name

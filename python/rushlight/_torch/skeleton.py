@@ -8,6 +8,7 @@ import torch
 
 from .. import _core, load
 from .._core import Module, Tensor
+from .._trees import map_leaves
 
 
 @functools.cache
@@ -48,6 +49,11 @@ class Skeleton:
             is_parameter = isinstance(original, torch.nn.Parameter)
             self.tensors[id(original)] = (original, copy._as_parameter(False) if is_parameter else copy)
         return self.tensors[id(original)][1]
+
+
+def as_torch(value: Any) -> Any:
+    """Nested containers, with a torch tensor over the memory of each of Rushlight's."""
+    return map_leaves(lambda leaf: torch.from_dlpack(leaf) if isinstance(leaf, Tensor) else leaf, value)
 
 
 def is_scripted(value: Any) -> bool:

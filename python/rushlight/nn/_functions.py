@@ -1,4 +1,4 @@
-"""The layers that have no weights. None works in place: `inplace` is taken, and the input is left as it is."""
+"""The layers that have no weights."""
 
 from ._base import Layer, Size, sizes
 
@@ -11,6 +11,11 @@ __all__ = [
 
 class _Activation(Layer):
     def __init__(self, inplace: bool = False) -> None:
+        self._start(bool(inplace))
+
+
+class _Plain(Layer):
+    def __init__(self) -> None:
         self._start()
 
 
@@ -33,11 +38,11 @@ class SiLU(_Activation):
     pass
 
 
-class Sigmoid(_Activation):
+class Sigmoid(_Plain):
     pass
 
 
-class Tanh(_Activation):
+class Tanh(_Plain):
     pass
 
 
@@ -77,17 +82,17 @@ class Flatten(Layer):
 
 class Dropout(Layer):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        self._start(p)
+        self._start(p, bool(inplace))
 
 
 class LeakyReLU(Layer):
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
-        self._start(negative_slope)
+        self._start(negative_slope, bool(inplace))
 
 
 class ELU(Layer):
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        self._start(alpha)
+        self._start(alpha, bool(inplace))
 
 
 class GELU(Layer):

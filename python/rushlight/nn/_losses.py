@@ -1,4 +1,4 @@
-"""The losses as modules. Each takes the keyword arguments of its function."""
+"""The losses as modules. Each takes the further arguments of its function."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -12,12 +12,12 @@ __all__ = ["BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "L1Loss", "MSELos
 class _Loss(Module):
     function: ClassVar[Callable[..., Any]]
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__()
-        self.options = options
+        self.arguments, self.options = arguments, options
 
     def forward(self, input: Any, target: Any) -> Any:
-        return type(self).function(input, target, **self.options)
+        return type(self).function(input, target, *self.arguments, **self.options)
 
 
 class CrossEntropyLoss(_Loss):
