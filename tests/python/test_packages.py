@@ -88,6 +88,12 @@ def test_a_project_that_adds_the_checkout_configures(run, tmp_path):
     assert "librushlight.a" in run("ninja", "-C", "build", "-t", "inputs", "main")
 
 
+@pytest.mark.full
+def test_a_project_that_adds_the_checkout_runs(run, tmp_path):
+    linked = build_project(run, tmp_path, "-DCMAKE_BUILD_TYPE=Release", find=f"add_subdirectory({ROOT} rush)")
+    assert "librushlight" not in linked
+
+
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
