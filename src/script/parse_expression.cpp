@@ -43,19 +43,13 @@ class ExpressionParser {
   explicit ExpressionParser(TokenStream& tokens) : tokens_(tokens) {}
 
   Expr expression() {
-    const Token& first = tokens_.peek();
     if (tokens_.is_python()) {
       if (tokens_.at("lambda")) return lambda();
       if (tokens_.at("yield")) return skip_to_end("'yield'");
       if (tokens_.at("await")) return skip_to_end("'await'");
       if (tokens_.peek(1).text == ":=") return skip_to_end("an assignment expression (':=')");
     }
-    Expr value = operation(kOr);
-    if (!tokens_.accept("if")) return value;
-    const TokenStream::Level level(tokens_);
-    Expr condition = operation(kOr);
-    tokens_.expect("else");
-    return from(first, make(Kind::Conditional, {}, std::move(value), std::move(condition), expression()));
+    return conditional();
   }
 
   Expr expressions() { return tuple_of(&ExpressionParser::item); }
@@ -72,7 +66,7 @@ class ExpressionParser {
     return expr;
   }
 
-  void add(Expr& parent, Expr operand) {
+  void add(Expr& parent, Expr&& operand) {
     parent.line = std::min(parent.line, operand.line);
     parent.height = std::max(parent.height, operand.height + 1);
     tokens_.check_nesting(parent.height);
@@ -80,10 +74,14 @@ class ExpressionParser {
   }
 
   /// Gives `expr`, which has just been read, its place in the source.
-  Expr from(const Token& first, Expr expr) const {
+  void locate(Expr& expr, const Token& first) const {
     expr.line = first.line;
     expr.span = tokens_.since(first);
-    return expr;
+  }
+
+  Expr from(const Token& first, Expr&& expr) const {
+    locate(expr, first);
+    return std::move(expr);
   }
 
   /// Passes over an unsupported expression, which is an error only if it is compiled.
@@ -96,6 +94,18 @@ class ExpressionParser {
       depth += (text == "(" || text == "[" || text == "{") - (text == ")" || text == "]" || text == "}");
     }
     return from(first, make(Kind::Unsupported, name));
+  }
+
+  Expr conditional() {
+    const Token& first = tokens_.peek();
+    Expr value = operation(kOr);
+    if (tokens_.accept("if")) {
+      const TokenStream::Level level(tokens_);
+      Expr condition = operation(kOr);
+      tokens_.expect("else");
+      value = from(first, make(Kind::Conditional, {}, std::move(value), std::move(condition), expression()));
+    }
+    return value;
   }
 
   Expr lambda() {
@@ -115,17 +125,22 @@ class ExpressionParser {
   }
 
   /// Adds further items to `whole` for as long as commas follow. The last may have none after it.
-  Expr rest_of(Expr whole, Rule rule) {
+  void add_rest(Expr& whole, Rule rule) {
     while (tokens_.accept(",") && (!at_end_of_items() || (rule == &ExpressionParser::index && tokens_.at(":")))) {
       add(whole, (this->*rule)());
     }
+  }
+
+  Expr rest_of(Expr whole, Rule rule) {
+    add_rest(whole, rule);
     return whole;
   }
 
   Expr tuple_of(Rule rule) {
     const Token& first = tokens_.peek();
     Expr head = (this->*rule)();
-    return tokens_.at(",") ? from(first, rest_of(make(Kind::Tuple, {}, std::move(head)), rule)) : std::move(head);
+    if (tokens_.at(",")) head = from(first, rest_of(make(Kind::Tuple, {}, std::move(head)), rule));
+    return head;
   }
 
   Expr item() {
@@ -156,7 +171,7 @@ class ExpressionParser {
 
   Infix next_infix() const {
     const std::string_view text = tokens_.peek().text;
-    if (at_end_of_items() && text != "in") return {};
+    if (text == "," || (at_end_of_items() && text != "in")) return {};
     if (text == "not" && tokens_.peek(1).text == "in") return {"not in", kComparison};
     if (text == "is" && tokens_.peek(1).text == "not") return {"is not", kComparison};
     const auto* found = std::ranges::find(kInfixes, text, &Infix::text);
@@ -167,7 +182,8 @@ class ExpressionParser {
   Expr operation(int loosest) {
     const TokenStream::Level level(tokens_);
     const Token& first = tokens_.peek();
-    Expr left = from(first, prefixed());
+    Expr left = prefixed();
+    locate(left, first);
     bool compared = false;
     for (Infix infix; (infix = next_infix()).precedence >= loosest;) {
       tokens_.next();
@@ -191,20 +207,24 @@ class ExpressionParser {
 
   Expr with_trailers() {
     const Token& first = tokens_.peek();
-    for (Expr expr = atom();;) {
-      expr = from(first, std::move(expr));
+    Expr expr = atom();
+    while (true) {
+      locate(expr, first);
       if (tokens_.accept(".")) {
         expr = make(Kind::Attribute, tokens_.expect_name(), std::move(expr));
       } else if (tokens_.accept("[")) {
-        expr = closed_by("]", make(Kind::Subscript, {}, std::move(expr), tuple_of(&ExpressionParser::index)));
+        expr = make(Kind::Subscript, {}, std::move(expr), tuple_of(&ExpressionParser::index));
+        tokens_.expect("]");
       } else if (tokens_.accept("(")) {
         expr = make(Kind::Call, {}, std::move(expr));
         if (!tokens_.at(")")) add(expr, maybe_comprehension(argument()));
-        expr = closed_by(")", rest_of(std::move(expr), &ExpressionParser::argument));
+        add_rest(expr, &ExpressionParser::argument);
+        tokens_.expect(")");
       } else {
-        return expr;
+        break;
       }
     }
+    return expr;
   }
 
   Expr closed_by(std::string_view bracket, Expr expr) {

@@ -36,11 +36,12 @@ class TokenStream {
   const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
   const Token& next();
   bool at(Token::Kind kind) const { return peek().kind == kind; }
-  bool at(std::string_view text) const { return peek().text == text; }
+  /// Inlined, the comparison with a literal is a few instructions, and a parser makes many for each token.
+  [[gnu::always_inline]] bool at(std::string_view text) const { return peek().text == text; }
 
   /// Takes the next token if it is of that kind or text.
   template <typename Wanted>
-  bool accept(const Wanted& wanted) {
+  [[gnu::always_inline]] bool accept(const Wanted& wanted) {
     const bool found = at(wanted);
     if (found) next();
     return found;
