@@ -21,14 +21,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 
-/// Turns a query's scores into weights, in place, and returns the factor that makes them sum to one.
-float weigh_keys(float* scores, const float* mask, int64_t count, float scale) {
-  const float peak = largest(count, [&](int64_t i, auto lanes) {
+/// Scales and masks a query's scores, in place, and returns the largest.
+float score_keys(float* scores, const float* mask, int64_t count, float scale) {
+  return largest(count, [&](int64_t i, auto lanes) {
     Vector score = lanes.load(scores + i) * splat(scale);
     if (mask != nullptr) score = score + lanes.load(mask + i);
     lanes.store(score, scores + i);
     return score;
   });
+}
+
+/// Turns those scores into weights, in place, and returns the factor that makes them sum to one.
+float weigh_keys(float* scores, int64_t count, float peak) {
   // With every key masked, the weights come out as zeros.
   const Vector shift = splat(peak == -kInfinity ? 0 : peak);
   const float total = sum(count, [&](int64_t i, auto lanes) {
@@ -49,6 +53,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace rush::kernels {
 
+HWY_EXPORT(score_keys);
 HWY_EXPORT(weigh_keys);
 HWY_EXPORT(scale_row);
 
@@ -96,20 +101,27 @@ struct Head {
     float* result = out.values + queries.begin * out.row_stride;
 
     const int64_t seen = shape.causal ? std::min(round_up(queries.end, panel_layout().width), shape.keys) : shape.keys;
-    multiply({{count, shape.keys, shape.depth},
-              {q.values + queries.begin * q.row_stride, q.row_stride},
-              memory,
-              scores,
-              stride},
+    multiply({.shape = {count, shape.keys, shape.depth},
+              .a = {q.values + queries.begin * q.row_stride, q.row_stride},
+              .packed_b = memory,
+              .c = scores,
+              .c_stride = stride,
+              .c_is_cached = true},
              {0, count}, {0, seen});
 
+    // In two loops, a query's work needn't wait for the reduction that ends the last.
+    const auto visible = [&](int64_t i) {
+      return shape.causal ? std::min(queries.begin + i + 1, shape.keys) : shape.keys;
+    };
+    float peaks[kBlockQueries];
+    for (int64_t i = 0; i < count; ++i) {
+      const float* bias = mask.values != nullptr ? mask.values + (queries.begin + i) * mask.row_stride : nullptr;
+      peaks[i] = HWY_DYNAMIC_DISPATCH(score_keys)(scores + i * stride, bias, visible(i), shape.scale);
+    }
     float factors[kBlockQueries];
     for (int64_t i = 0; i < count; ++i) {
-      const int64_t query = queries.begin + i;
-      const int64_t visible = shape.causal ? std::min(query + 1, shape.keys) : shape.keys;
-      const float* bias = mask.values != nullptr ? mask.values + query * mask.row_stride : nullptr;
-      factors[i] = HWY_DYNAMIC_DISPATCH(weigh_keys)(scores + i * stride, bias, visible, shape.scale);
-      std::fill(scores + i * stride + visible, scores + i * stride + seen, 0.0f);
+      factors[i] = HWY_DYNAMIC_DISPATCH(weigh_keys)(scores + i * stride, visible(i), peaks[i]);
+      std::fill(scores + i * stride + visible(i), scores + i * stride + seen, 0.0f);
     }
 
     multiply({.shape = {count, shape.value_depth, shape.keys},

@@ -28,6 +28,9 @@ constexpr int64_t kBlockSize = 32 * 1024;
 // because the loop that prefetches is the slower one.
 constexpr int64_t kPrefetchingStrips = 6;
 
+// Rows of C this narrow are written so nearly in order that the processor fetches ahead by itself.
+constexpr int64_t kWidestStream = 32;
+
 constexpr int64_t kStripsPerCheckpoint = 256;
 
 /// Walks over the starts of A's rows without dividing.
@@ -88,6 +91,7 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
               depth,
               columns};
   strip.run_length = product.shape.k / std::ssize(product.a.runs);
+  strip.prefetches_c = !product.c_is_cached && product.c_stride > kWidestStream;
   strip.first_run = product.a.runs.data();
   if (depth.begin > 0) {
     strip.first_run += depth.begin / strip.run_length;

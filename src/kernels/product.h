@@ -50,6 +50,7 @@ struct Product {
   /// Takes the blocks of columns last to first. Used on every other one of many thin products with the same large B, it
   /// starts with what is still in the cache.
   bool backwards = false;
+  bool c_is_cached = false;  ///< C was in use a moment ago, so prefetching it would only cost time.
 };
 
 struct Range {

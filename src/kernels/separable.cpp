@@ -163,7 +163,8 @@ void SeparableBlock::expand(const Operands& operands, const Task& task, Range ch
               .c = task.workspace + line % ring_lines_ * width * channels.size(),
               .c_stride = channels.size(),
               .epilogue = operands.expansion.epilogue.from(channels.begin, 0),
-              .next_b = prefetches ? next : nullptr});
+              .next_b = prefetches ? next : nullptr,
+              .c_is_cached = true});
     line += count;
   }
 }

@@ -40,6 +40,7 @@ struct Strip {
 
   int64_t prefetch_distance;  ///< In bytes, from where a tile starts reading B to where it starts prefetching.
   int64_t prefetch_step;      ///< In bytes for each step of the depth. Zero turns prefetching off.
+  bool prefetches_c;          ///< Whether each tile asks for the one below it.
 };
 
 /// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
@@ -103,7 +104,7 @@ HWY_NOINLINE inline void store_ragged(const Strip& strip, const Vector* sums, in
 template <int Rows, int Vectors>
 RUSHLIGHT_KEEP_ORDER int64_t multiply_tiles(const Strip& strip, int64_t column) {
   for (; column + (Vectors - 1) * kLanes < strip.columns.end; column += Vectors * kLanes) {
-    if constexpr (Rows >= kLeastSplitRows) {
+    if (Rows >= kLeastSplitRows && strip.prefetches_c) {
       strip.finisher.prefetch_tile<Rows, Vectors>(strip.offset + Rows * strip.c_stride + column, strip.c_stride);
     }
     Vector sums[Rows][Vectors];
