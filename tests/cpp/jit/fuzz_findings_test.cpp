@@ -33,8 +33,7 @@ constexpr Finding kFindings[] = {
 
 // Each needs little memory, and would run for minutes or for years.
 constexpr const char* kLongCalls[] = {
-    "aten.conv_transpose3d(torch.rand([1, 1, 4, 5, 2]), torch.rand([1, 1, 4, 3, 257]), None, [2], [1], [1], 1, [2, "
-    "129, 2])",
+    "aten.conv_transpose3d(torch.rand(1, 1, 4, 5, 2), torch.rand(1, 1, 4, 3, 257), None, 2, 1, 1, 1, [2, 129, 2])",
     "aten.conv1d(torch.rand([1, 1, 4000000]), torch.rand([1, 1, 2000000]))",
     "aten.conv1d(torch.rand([1, 2, 4000000]), torch.rand([1, 2, 2000000]))",
     "aten.avg_pool1d(torch.rand([1, 1, 2000000]), [1900000], [1])",
@@ -46,8 +45,7 @@ constexpr const char* kLongCalls[] = {
     "torch.diff(torch.rand([2000000]), 2000000)",
     "torch.ops.torchvision.nms(torch.zeros([500000, 4]), torch.rand([500000]), 0.5)",
     "torch.ops.torchvision.roi_align(torch.rand([1, 1, 4, 4]), torch.zeros([1, 5]), 1.0, 99, 99, 4096, False)",
-    "torch.ops.torchvision.roi_pool(torch.rand([1, 1, 2000, 2000]), torch.arange(-1., 4.).floor_divide(2).clamp(0, "
-    "1).repeat(99999, 1) * 2000, 1.0, 1, 1)",
+    "torch.ops.torchvision.roi_pool(torch.rand(1, 1, 2000, 2000), torch.eye(5)[3:].sum(0).repeat(99999, 1), 2e3, 1, 1)",
 };
 
 std::string returning(std::string_view expression) {
