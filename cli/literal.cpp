@@ -104,15 +104,6 @@ std::optional<Value> as_type(const Value& value, const Type& type) {
 
 }  // namespace
 
-const Type* find_kind(const Type& type, Kind kind) {
-  if (type.kind == kind) return &type;
-  if (type.kind != Kind::Optional && type.kind != Kind::Union) return nullptr;
-  for (const Type& member : type.arguments) {
-    if (const Type* found = find_kind(member, kind)) return found;
-  }
-  return nullptr;
-}
-
 std::optional<int64_t> parse_int(std::string_view text) { return parse_number<int64_t>(text); }
 
 std::optional<DType> take_dtype_suffix(std::string_view& text) {

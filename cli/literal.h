@@ -12,8 +12,6 @@ namespace rush::cli {
 
 constexpr Type::Kind kNumberKinds[] = {Type::Kind::Bool, Type::Kind::Int, Type::Kind::Float, Type::Kind::Number};
 
-/// `type` or the member of its union that is of `kind`, or null.
-const Type* find_kind(const Type& type, Type::Kind kind);
 inline bool takes(const Type& type, Type::Kind kind) { return find_kind(type, kind) != nullptr; }
 
 /// The number, if that is all that the text holds.

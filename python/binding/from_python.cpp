@@ -17,16 +17,6 @@ using Kind = Type::Kind;
 
 const Type kAny;
 
-/// `type` or the member of its union that is of `kind`, or null.
-const Type* find_kind(const Type& type, Kind kind) {
-  if (type.kind == kind) return &type;
-  if (type.kind != Kind::Optional && type.kind != Kind::Union) return nullptr;
-  for (const Type& member : type.arguments) {
-    if (const Type* found = find_kind(member, kind)) return found;
-  }
-  return nullptr;
-}
-
 const Type& item_type(const Type& sequence, size_t position) {
   if (const Type* list = find_kind(sequence, Kind::List)) return list->arguments.at(0);
   const Type* tuple = find_kind(sequence, Kind::Tuple);

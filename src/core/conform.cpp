@@ -50,9 +50,7 @@ Value conform(const Value& value, const Type& type, const std::string& name) {
     case Kind::Optional:
       return conform(value, type.arguments[0], name);
     case Kind::Union:
-      for (const Type& member : type.arguments) {
-        if (member.kind == Kind::Float && value.is_int()) return value.to_float();
-      }
+      if (value.is_int() && find_kind(type, Kind::Float) != nullptr) return value.to_float();
       break;
     case Kind::Enum:
       if (value.is_tuple() && value.items().size() == 2 && value[0].is_string())

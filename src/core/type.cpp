@@ -78,6 +78,15 @@ bool is_instance(const Value& value, const Type& type) {
   return false;
 }
 
+const Type* find_kind(const Type& type, Kind kind) {
+  if (type.kind == kind) return &type;
+  if (type.kind != Kind::Optional && type.kind != Kind::Union) return nullptr;
+  for (const Type& member : type.arguments) {
+    if (const Type* found = find_kind(member, kind)) return found;
+  }
+  return nullptr;
+}
+
 std::string to_string(const Type& type) {
   if (type.names) return std::string(unqualified(type.names->type));
   constexpr std::string_view kNames[] = {"Any",    "None",  "bool",   "int",    "float", "complex",

@@ -42,6 +42,9 @@ struct Type {
 /// Whether `value` is of `type` as it stands, with no conversion.
 bool is_instance(const Value& value, const Type& type);
 
+/// `type` if it is of that kind, or else the first such member of its Optional or Union, or null.
+const Type* find_kind(const Type& type, Type::Kind kind);
+
 /// The type as Python annotates it, such as "Dict[str, Tensor]".
 std::string to_string(const Type& type);
 
