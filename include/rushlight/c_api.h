@@ -58,6 +58,8 @@ void rush_free(rush_value* value);
 
 /* With 0 threads, it takes every core. */
 rush_value* rush_load(const char* path, int threads);
+/* For a stranger's file. A call fails after `timeout` seconds, or past `max_memory` bytes. 0 sets no limit. */
+rush_value* rush_load_limited(const char* path, int threads, double timeout, int64_t max_memory);
 /* A NULL method is `forward`. `names` is NULL, or has a name for each argument, which is NULL for a positional one. */
 rush_value* rush_call(const rush_value* model, const char* method, rush_value* const* arguments,
                       const char* const* names, size_t count);

@@ -66,8 +66,13 @@ const rush::Dict::Entry& entry_at(const rush_value* dict, int64_t position) {
 const char* rush_last_error() { return last_error; }
 void rush_free(rush_value* value) { delete value; }
 
-rush_value* rush_load(const char* path, int threads) {
-  return make([&] { return rush::nn::as_value(rush::load(given(path), {.threads = threads})); });
+rush_value* rush_load(const char* path, int threads) { return rush_load_limited(path, threads, 0, 0); }
+
+rush_value* rush_load_limited(const char* path, int threads, double timeout, int64_t max_memory) {
+  return make([&] {
+    return rush::nn::as_value(
+        rush::load(given(path), {.threads = threads, .timeout = timeout, .max_memory = max_memory}));
+  });
 }
 
 rush_value* rush_call(const rush_value* model, const char* method, rush_value* const* arguments,

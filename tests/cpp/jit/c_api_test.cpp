@@ -30,6 +30,19 @@ TEST_F(CApi, CallsByNameAndReadsADict) {
   EXPECT_EQ(rush_tensor_read(boxes, RUSH_FLOAT64, elements, 7), -1);
 }
 
+TEST_F(CApi, KeepsAModelWithinItsLimits) {
+  const std::vector<float> pixels(200 * 32 * 32);
+  const int64_t sizes[] = {200, 1, 32, 32};
+  rush_value* images = keep(rush_tensor(pixels.data(), RUSH_FLOAT32, sizes, 4));
+  const auto call = [&](double timeout, int64_t max_memory) {
+    rush_value* model = keep(rush_load_limited("examples/shapes.pt", 1, timeout, max_memory));
+    return keep(rush_call(model, nullptr, &images, nullptr, 1)) != nullptr ? "fine" : rush_last_error();
+  };
+  EXPECT_STREQ(call(0, 1 << 30), "fine");
+  EXPECT_THAT(call(0, 1 << 18), testing::HasSubstr("max_memory"));
+  EXPECT_THAT(call(1e-9, 0), testing::HasSubstr("timeout"));
+}
+
 TEST_F(CApi, ContainersHoldScalars) {
   const char* keys[] = {"k"};
   rush_value* items[] = {keep(rush_int(7)), keep(rush_none())};

@@ -108,5 +108,13 @@ TEST(Threads, CancelACallAndLeaveTheModelUsable) {
   });
 }
 
+TEST(Threads, AllLeaveAnOperatorThatIsCancelled) {
+  const auto cancel = [] { throw Error("cancelled"); };
+  const ScriptModule model =
+      script("import torch\ndef forward(x):\n  return torch.avg_pool1d(x, [x.size(2) // 2], [1])\n", {},
+             {.threads = 3, .check_interrupt = cancel});
+  EXPECT_ERROR(model(ones({1, 1, 200'000})), "cancelled");
+}
+
 }  // namespace
 }  // namespace rush
