@@ -1,11 +1,16 @@
 """Runs the programs in the build folder."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build"
 COMMAND = BUILD / "bin/rushlight"
+# The options that run Python in place of the command, with the built package on its path.
+PYTHON = {"program": sys.executable, "env": os.environ | {"PYTHONPATH": str(BUILD / "python")}}
+PAGES = sorted(str(page.relative_to(ROOT)) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def finished(*arguments, program=COMMAND, **options):
@@ -24,3 +29,8 @@ def fails(*arguments, status=1, **options):
     result = finished(*arguments, **options)
     assert result.returncode == status, result.stderr
     return result.stderr
+
+
+def export(arguments, folder, run=succeeds):
+    """`rushlight export`, which is part of the Python package, to model.pt in the folder."""
+    return run("-m", "rushlight", "export", *arguments.split(), "-o", "model.pt", cwd=folder, **PYTHON)

@@ -3,12 +3,9 @@
 import ast
 import gc
 import os
-import subprocess
-import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 import rushlight
+from command import PYTHON, ROOT, finished
 from oracle import assert_matches, from_source, load, saved
 
-ROOT = Path(__file__).parents[2]
 SCALE = "binding::scale(Tensor x, float by=2.0) -> Tensor"
 library = torch.library.Library("binding", "DEF")
 library.define(SCALE.removeprefix("binding::"))
@@ -163,7 +160,7 @@ def test_attribute_errors(pair):
         (("text",), {}, "x must be of type Tensor, but it is the string 'text'"),
         ((ones(3), object()), {}, "the argument 'gain': a model can't take an object of type object"),
         ((ones(4),), {}, r"\[4\].*\[2, 3\]"),
-        ((np.ones(3),), {}, "float64"),
+        ((np.ones(3),), {}, "float64.*float32"),
     ],
 )
 def test_bad_arguments(pair, args, kwargs, message):
@@ -289,10 +286,9 @@ model = rushlight.load(sys.argv[1], operators={sys.argv[2]: lambda x, by: model 
 result = model(numpy.ones(2))
 assert "torch" not in sys.modules
 """
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "build/python")}
     with saved(torch.jit.script(scaled)) as path:
-        result = subprocess.run([sys.executable, "-c", source, path, SCALE], env=environment, capture_output=True)
-    assert (result.returncode, result.stderr) == (0, b"")
+        result = finished("-c", source, path, SCALE, **PYTHON)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_stubs_list_what_the_extension_has():

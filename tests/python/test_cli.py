@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 import rushlight
-from command import COMMAND
+from command import COMMAND, fails, succeeds
 
 A, B = np.float32([[1, 2, 3]]), np.float32([[10, 20, 30]])
 library = torch.library.Library("cli", "DEF")
@@ -217,6 +217,20 @@ def test_literals_are_typed_by_the_signature(result_of, texts, want):
 def test_tensor_literals_and_json(cli, literal, dtype, shape, values):
     got = json.loads(cli(f"run m.pt --method echo --input {literal} --json").stdout)
     assert got == {"dtype": dtype, "shape": shape, "values": values}
+
+
+def test_csv_input(tmp_path):
+    (tmp_path / "m.py").write_text("def forward(x):\n    return x.sum(1)\n")
+    (tmp_path / "données 1.CSV").write_bytes("\ufeffMesures;\r\n\r\na;b\r\n1,5;2\r\n3;4,25\r\n".encode())
+    (tmp_path / "ids.csv").write_text("1,2,3\n")
+
+    def run(table):
+        result = json.loads(succeeds("run", "m.py", "--input", table, "--json", cwd=tmp_path))
+        return result["dtype"], result["values"]
+
+    assert run("données 1.CSV") == ("float32", [3.5, 7.25])
+    assert run("ids.csv:int64") == ("int64", [6])
+    assert "données 1.CSV: line 4, column 1" in fails("run", "m.py", "--input", "données 1.CSV:int64", cwd=tmp_path)
 
 
 def test_random_inputs(cli, result_of):

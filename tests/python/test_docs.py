@@ -1,15 +1,11 @@
 """Runs each command and code sample in the manual. A comment after a print gives a line that it must print."""
 
-import os
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-PAGES = sorted(str(page.relative_to(ROOT)) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+from command import PAGES, PYTHON, ROOT, succeeds
 
 
 def samples(page, language):
@@ -21,10 +17,7 @@ def commands(page):
 
 
 def run(command, folder):
-    environment = os.environ | {"PYTHONPATH": "build/python"}
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, f"{command}\n{result.stderr}"
-    return result.stdout
+    return succeeds(*command[1:], program=command[0], cwd=folder, env=PYTHON["env"])
 
 
 def assert_prints_what_it_promises(source, output):

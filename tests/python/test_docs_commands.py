@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -12,8 +11,7 @@ import torch
 from PIL import Image
 
 import models
-from command import BUILD, ROOT, succeeds
-from test_docs import PAGES
+from command import PAGES, PYTHON, ROOT, succeeds
 
 UNET = """
 import torch
@@ -73,8 +71,7 @@ def test_the_commands_of_a_page(page, belongings, tmp_path):
         is_whole = arguments[0] == "ops" or any(word.endswith(".pt") for word in arguments)
         given = arguments if is_whole else [*arguments, "--help"]
         if arguments[0] == "export":
-            environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-            printed = succeeds("-m", "rushlight", *given, program=sys.executable, cwd=folder, env=environment)
+            printed = succeeds("-m", "rushlight", *given, cwd=folder, **PYTHON)
         else:
             printed = succeeds(*given, cwd=folder)
         assert (folder / arguments[-1]).exists() if "-o" in arguments else printed
@@ -89,7 +86,6 @@ def test_the_scripts_of_a_page_exist(page):
 
 @pytest.mark.full
 def test_the_benchmark_reports_every_contestant(tmp_path):
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
     options = ["--cache", tmp_path, "--threads", 1, "--rounds", 1, "--seconds", 0.01, "--starts", 1]
-    printed = succeeds(ROOT / "bench/compare.py", "mlp", *options, program=sys.executable, env=environment)
+    printed = succeeds(ROOT / "bench/compare.py", "mlp", *options, **PYTHON)
     assert len(re.findall(r"(?m)^\| mlp \| 1 \|(?: [^|]+ \|){5}$", printed)) == 3

@@ -1,10 +1,6 @@
 """`rushlight export`, and the example that traces a network written in C++."""
 
 import json
-import os
-import shlex
-import subprocess
-import sys
 
 import pytest
 import timm
@@ -12,7 +8,7 @@ import torch
 import transformers
 
 import rushlight
-from command import BUILD, succeeds
+from command import BUILD, export, fails, succeeds
 from saving import assert_same, run_saved
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -22,12 +18,6 @@ import torch
 def make():
     return torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Dropout(), torch.nn.Flatten())
 """
-
-
-def export(arguments, folder):
-    command = [sys.executable, "-m", "rushlight", "export", *shlex.split(arguments), "-o", "model.pt"]
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
 def run_on(folder, **inputs):
@@ -42,22 +32,19 @@ def test_a_factory_with_a_checkpoint(place, tmp_path):
     (tmp_path / "my/nets.py").write_text(FACTORY)
     weight, bias, x = torch.randn(4, 3), torch.randn(4), torch.randn(5, 3)
     torch.save({"epoch": 3, "state_dict": {"module.0.weight": weight, "module.0.bias": bias}}, tmp_path / "net.pth")
-    result = export(f"{place}:make --weights net.pth --random 1x3", tmp_path)
-    assert result.returncode == 0, result.stderr
+    export(f"{place}:make --weights net.pth --random 1x3", tmp_path)
     for answer in run_saved(tmp_path / "model.pt", x):
         assert_same(answer, x @ weight.T + bias)
 
 
 def test_a_mistake_writes_nothing(tmp_path):
-    result = export("nets --random 1x3", tmp_path)
-    assert result.returncode == 1 and "package.module:factory" in result.stderr
+    assert "package.module:factory" in export("nets --random 1x3", tmp_path, run=fails)
     assert not (tmp_path / "model.pt").exists()
 
 
 @pytest.mark.full
 def test_timm(tmp_path):
-    result = export("timm:resnet18.a1_in1k --random 1x3x224x224", tmp_path)
-    assert result.returncode == 0, result.stderr
+    export("timm:resnet18.a1_in1k --random 1x3x224x224", tmp_path)
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     for x in (torch.randn(1, 3, 224, 224), torch.randn(5, 3, 224, 224)):
         assert_same(run_on(tmp_path, x=x)["output"], model(x), 1e-4)
@@ -68,8 +55,7 @@ def test_timm(tmp_path):
 @pytest.mark.full
 def test_minilm(tmp_path):
     inputs = "--random input_ids=1x16:int64 --random attention_mask=1x16:int64"
-    result = export(f"hf:{MINILM} {inputs} --dynamic 0,1", tmp_path)
-    assert result.returncode == 0, result.stderr
+    export(f"hf:{MINILM} {inputs} --dynamic 0,1", tmp_path)
     model = transformers.AutoModel.from_pretrained(MINILM)
     for lengths in ([1], [9], [40, 40], [33, 7, 20]):
         mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
@@ -79,7 +65,7 @@ def test_minilm(tmp_path):
 
 @pytest.mark.parametrize("keys", [["rgb"], ["depth", "rgb"]])
 def test_the_multitask_example(tmp_path, keys):
-    subprocess.run([BUILD / "bin/multitask", tmp_path / "model.pt"], check=True)
+    succeeds(tmp_path / "model.pt", program=BUILD / "bin/multitask")
     batch = {key: torch.randn(2, 3 if key == "rgb" else 1, 9, 12) for key in keys}
     weights = torch.jit.load(tmp_path / "model.pt").state_dict()
 

@@ -113,15 +113,16 @@ def test_every_truncation_is_refused(save):
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("folder", ["", "outer/"])
 @pytest.mark.parametrize("exported", [False, True])
-def test_an_archive_that_was_zipped_again(tmp_path, compression, exported):
+def test_an_archive_that_was_zipped_again(tmp_path, compression, folder, exported):
     model, x, path = nn.Linear(2, 3), randn(2), tmp_path / "m.pt2"
     torch.export.save(torch.export.export(model, (x,)), path) if exported else torch.jit.script(model).save(path)
     with zipfile.ZipFile(path) as first, zipfile.ZipFile(tmp_path / "mon modèle", "w", compression) as second:
         second.writestr("__MACOSX/m/._data.pkl", "")
         second.mkdir("m")
         for name in reversed(first.namelist()):
-            second.writestr(name, first.read(name))
+            second.writestr(folder + name, first.read(name))
     assert_matches(rushlight.load(tmp_path / "mon modèle")(x), model(x))
 
 

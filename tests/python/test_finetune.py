@@ -14,8 +14,7 @@ from torch import nn
 from torchvision import datasets, transforms
 
 import rushlight
-from command import BUILD, COMMAND, fails, succeeds
-from test_export import export
+from command import BUILD, COMMAND, export, fails, succeeds
 
 COLOURS = {"blue": (40, 60, 200), "red": (200, 50, 40), "émeraude": (30, 190, 90)}
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -150,7 +149,7 @@ def test_fashion_mnist_as_well_as_pytorch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_fashion(Path("train"), "train", 2000)
     write_fashion(Path("test"), "t10k", 1000)
-    assert export("timm:resnet18.a1_in1k --random 1x3x224x224", tmp_path).returncode == 0
+    export("timm:resnet18.a1_in1k --random 1x3x224x224", tmp_path)
     succeeds("finetune", "model.pt", "--data", "train", "--head", "fc", "--val", 0, "--size", 112, "-o", "out.pt")
     files = {"vision.json": ""}
     tuned = torch.jit.load("out.pt", _extra_files=files)

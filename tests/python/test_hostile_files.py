@@ -11,9 +11,7 @@ import pytest
 import torch
 
 import rushlight
-from command import ROOT, fails, succeeds
-
-SHAPES = ROOT / "examples/shapes.pt"
+from command import fails, succeeds
 
 
 def archive(path, body="return x", members="", data=b"\x80\x02c__torch__\nM\n)\x81}b."):
@@ -128,43 +126,6 @@ def test_checksums_of_weights(kind, tmp_path):
     with pytest.raises(rushlight.FileError, match="its checksum is"):
         read(path)
     assert np.asarray(read(path, verify_checksums=False)["weight"])[0, 0] != 1.25
-
-
-def test_a_file_without_checksums(tmp_path):
-    torch.serialization.set_crc32_options(False)
-    try:
-        torch.save({"w": torch.full([3], 1.25)}, tmp_path / "w.pt")
-    finally:
-        torch.serialization.set_crc32_options(True)
-    assert rushlight.load_weights(tmp_path / "w.pt")["w"].tolist() == [1.25] * 3
-
-
-def test_a_model_that_was_zipped_again_under_any_name(tmp_path):
-    path = tmp_path / "mon modèle.final.zip"
-    with zipfile.ZipFile(SHAPES) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
-        for name in reversed(old.namelist()):
-            new.writestr(f"outer/{name}", old.read(name))
-    image = ROOT / "examples/disc.npy"
-    assert succeeds("run", path, "--input", image) == succeeds("run", SHAPES, "--input", image)
-
-
-def test_a_float64_array_is_named():
-    with pytest.raises(rushlight.Error, match=r"(?s)float64.*float32|float32.*float64"):
-        rushlight.load(SHAPES)(np.load(ROOT / "examples/disc.npy").astype(np.float64))
-
-
-def test_csv_input(tmp_path):
-    (tmp_path / "m.py").write_text("def forward(x):\n    return x.sum(1)\n")
-    (tmp_path / "données 1.CSV").write_bytes("\ufeffMesures;\r\n\r\na;b\r\n1,5;2\r\n3;4,25\r\n".encode())
-    (tmp_path / "ids.csv").write_text("1,2,3\n")
-
-    def run(table):
-        result = json.loads(succeeds("run", "m.py", "--input", table, "--json", cwd=tmp_path))
-        return result["dtype"], result["values"]
-
-    assert run("données 1.CSV") == ("float32", [3.5, 7.25])
-    assert run("ids.csv:int64") == ("int64", [6])
-    assert "données 1.CSV: line 4, column 1" in fails("run", "m.py", "--input", "données 1.CSV:int64", cwd=tmp_path)
 
 
 NAME = 'a"b\\<script>&\x1b[2J\n{|}\x9b'

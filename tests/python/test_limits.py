@@ -1,6 +1,7 @@
 """Calls that never end, and calls that run at once."""
 
 import _thread
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,7 +29,15 @@ def test_a_timeout():
         assert "timeout" in fails("run", path, "--input", "true", "--timeout", 0.1)
 
 
-def test_ctrl_c():
+@pytest.fixture
+def heeding_ctrl_c():
+    """A shell starts a background job with the signal ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c(heeding_ctrl_c):
     with saved(torch.jit.script(spin)) as path:
         model = rushlight.load(path, timeout=60)
         with pytest.raises(KeyboardInterrupt):

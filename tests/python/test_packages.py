@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from command import BUILD, ROOT, fails, succeeds
+from command import BUILD, PYTHON, ROOT, fails, succeeds
 
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 FOUND = "found a square from (14, 6) to (26, 18)"
@@ -104,12 +104,8 @@ def packages(tmp_path_factory):
 def assert_runs_with_numpy_alone(run, *source):
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", *source, CXX="c++")
-    assert set(re.findall(r"(?m)^(.*)==", run("venv/bin/pip", "list", "--format=freeze"))) <= {
-        "numpy",
-        "pip",
-        "rushlight",
-        "setuptools",
-    }
+    installed = re.findall(r"(?m)^(.*)==", run("venv/bin/pip", "list", "--format=freeze"))
+    assert set(installed) <= {"numpy", "pip", "rushlight", "setuptools"}
     assert FOUND in run("venv/bin/python", "-I", "find_shape.py")
     assert "boxes" in run("venv/bin/rushlight", "run", "shapes.pt", "--input", "disc.npy")
 
@@ -127,16 +123,8 @@ def test_the_packages(run, tmp_path, packages):
 
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
-    run(
-        "dpkg",
-        f"--root={root}",
-        "--log=/dev/null",
-        "--force-not-root",
-        "--force-depends",
-        "--force-bad-path",
-        "-i",
-        deb,
-    )
+    forced = "--force-not-root", "--force-depends", "--force-bad-path"
+    run("dpkg", f"--root={root}", "--log=/dev/null", *forced, "-i", deb)
     assert str(root) in build_project(run, tmp_path, f"-DCMAKE_PREFIX_PATH={root}/usr")
     assert "boxes" in run(root / "usr/bin/rushlight", "run", "shapes.pt", "--input", "disc.npy")
 
@@ -151,6 +139,6 @@ def test_pip_installs_from_git(run):
 
 @pytest.mark.full
 def test_ray_scores_a_data_set():
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "python"), "RAY_USAGE_STATS_ENABLED": "0"}
+    environment = PYTHON["env"] | {"RAY_USAGE_STATS_ENABLED": "0"}
     printed = succeeds(ROOT / "examples/score_with_ray.py", program=sys.executable, env=environment)
     assert "scored 256 squares; the one at 10 was found at 10" in printed

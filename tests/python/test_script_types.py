@@ -2,7 +2,6 @@
 
 import itertools
 import runpy
-import subprocess
 import sys
 import textwrap
 
@@ -10,7 +9,7 @@ import pytest
 import torch
 
 import rushlight
-from command import ROOT
+from command import ROOT, finished
 from saving import assert_same, run_saved
 
 HEADER = """\
@@ -77,10 +76,8 @@ def test_an_optional_weight(define, form, tmp_path):
 def test_mypy_agrees(tmp_path):
     classes = "\n".join(NORM.format(form).replace("Norm", f"Norm{i}") for i, form in enumerate(FORMS))
     (tmp_path / "norms.py").write_text(HEADER + classes + "\nreveal_type(Norm1(True).weight)\n")
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "norms.py"]
-    result = subprocess.run(
-        command, cwd=tmp_path, env={"MYPYPATH": ROOT / "python"}, capture_output=True, text=True, check=False
-    )
+    mypy = "-m", "mypy", "--strict", "--follow-imports=silent", "norms.py"
+    result = finished(*mypy, program=sys.executable, cwd=tmp_path, env={"MYPYPATH": ROOT / "python"})
     assert result.returncode == 0 and 'Revealed type is "torch._tensor.Tensor | None"' in result.stdout, result.stdout
 
 

@@ -17,6 +17,11 @@ Value read(const std::string& value) {
   return unpickle(cursor);
 }
 
+// Opcodes. The first two name the same place in the memo.
+const std::string kKeep = "q\x01";
+const std::string kRecall = "h\x01";
+const std::string kAppend = "a";
+
 /// With the storage "0", which holds 1 to 4.
 Value read_with_storage(const std::string& value, const std::string& order = "little") {
   const std::string numbers =
@@ -55,12 +60,10 @@ TEST(Pickle, RefusesOtherGlobalsByName) {
 }
 
 TEST(Pickle, KeepsWhatWasShared) {
-  const Value lists =
-      read(tuple("]q\x01Na"
-                 "h\x01"));
+  const Value lists = read(tuple("]" + kKeep + "N" + kAppend + kRecall));
   EXPECT_EQ(lists[0].identity(), lists[1].identity());
 
-  const Value tensors = read_with_storage(tuple(tensor("0", 4) + "q\x01h\x01" + tensor("0", 2, 1, 2)));
+  const Value tensors = read_with_storage(tuple(tensor("0", 4) + kKeep + kRecall + tensor("0", 2, 1, 2)));
   EXPECT_EQ(tensors[0].identity(), tensors[1].identity());
   EXPECT_EQ(tensors[0].tensor().storage(), tensors[2].tensor().storage());
   EXPECT_THAT(tensors[2].tensor().to_vector<float>(), ElementsAre(2, 4));
@@ -78,28 +81,11 @@ TEST(Pickle, KeepsTensorsInsideTheirStorage) {
 }
 
 TEST(Pickle, RefusesCycles) {
-  EXPECT_THAT(
-      [] {
-        read(
-            "]q\x01h\x01"
-            "a");
-      },
-      Refused<UnsupportedError>("holds itself"));
-  EXPECT_THAT(
-      [] {
-        read(
-            "]q\x01]h\x01"
-            "aa");
-      },
-      Refused<UnsupportedError>("holds itself"));
-  const std::string same_list = call(global("torch.jit._pickle", "build_intlist"), "h\x01");
-  EXPECT_THAT(
-      [&] {
-        read("]q\x01" + same_list +
-             "h\x01"
-             "a");
-      },
-      Refused<UnsupportedError>("holds itself"));
+  const auto refused = Refused<UnsupportedError>("holds itself");
+  const std::string same_list = call(global("torch.jit._pickle", "build_intlist"), kRecall);
+  EXPECT_THAT([] { read("]" + kKeep + kRecall + kAppend); }, refused);
+  EXPECT_THAT([] { read("]" + kKeep + "]" + kRecall + kAppend + kAppend); }, refused);
+  EXPECT_THAT([&] { read("]" + kKeep + same_list + kRecall + kAppend); }, refused);
 }
 
 TEST(Pickle, BoundsNestingAndUnfolding) {

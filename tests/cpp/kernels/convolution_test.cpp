@@ -5,10 +5,6 @@
 namespace rush::kernels {
 namespace {
 
-Window window(int64_t input, int64_t taps, int64_t stride = 1, int64_t padding = 0, int64_t dilation = 1) {
-  return {input, (input + 2 * padding - (taps - 1) * dilation - 1) / stride + 1, taps, stride, padding, dilation};
-}
-
 /// One output of one filter, whose group's channels start at `image`.
 double patch_sum(const ConvolutionShape& shape, const float* image, const float* filter, int64_t y, int64_t x) {
   const Window& height = shape.height;

@@ -16,6 +16,7 @@
 #include "base/thread_pool.h"
 #include "kernels/epilogue.h"
 #include "kernels/targets.h"
+#include "kernels/window.h"
 
 namespace rush::kernels {
 
@@ -92,6 +93,10 @@ inline testing::AssertionResult close_to(const Array& actual, const std::vector<
     return testing::AssertionFailure() << "value " << i << " is " << actual[i] << ", not " << expected[i];
   }
   return testing::AssertionSuccess();
+}
+
+inline Window window(int64_t input, int64_t taps, int64_t stride = 1, int64_t padding = 0, int64_t dilation = 1) {
+  return {input, (input + 2 * padding - (taps - 1) * dilation - 1) / stride + 1, taps, stride, padding, dilation};
 }
 
 inline double logistic(double x) { return 1 / (1 + std::exp(-x)); }

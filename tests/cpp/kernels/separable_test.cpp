@@ -9,10 +9,6 @@ namespace {
 
 using Part = SeparableBlock::Part;
 
-Window sliding(int64_t input, int64_t taps, int64_t stride, int64_t padding) {
-  return {input, (input + 2 * padding - taps) / stride + 1, taps, stride, padding};
-}
-
 /// One layer of a block, and its result by the plain convolutions, which have their own tests.
 struct CheckedLayer {
   CheckedLayer(const ConvolutionShape& shape, const Array& x)
@@ -57,11 +53,13 @@ void expect_block_right(int64_t batch, int64_t inputs, int64_t channels, int64_t
       return SeparableBlock::Layer{weights, epilogue};
     };
     SeparableBlock::Operands operands{x.data()};
-    if (inputs > 0)
+    if (inputs > 0) {
       operands.expansion = add(Part::Expansion, pointwise(inputs, channels, height.input, width.input), 1);
+    }
     operands.depthwise = add(Part::Depthwise, middle, 2);
-    if (outputs > 0)
+    if (outputs > 0) {
       operands.projection = add(Part::Projection, pointwise(channels, outputs, height.output, width.output), 1);
+    }
 
     const Array& expected = layers.back().y;
     const Array y(expected.size()), means(batch * channels), scratch = Array::aligned(block.scratch_size());
@@ -79,20 +77,20 @@ void expect_block_right(int64_t batch, int64_t inputs, int64_t channels, int64_t
 }
 
 TEST(SeparableBlock, InBandsOfLines) {
-  expect_block_right(1, 5, 131, 7, sliding(37, 3, 2, 1), sliding(41, 3, 2, 1));
-  expect_block_right(2, 3, 100, 0, sliding(23, 5, 1, 2), sliding(45, 5, 1, 2));
-  expect_block_right(1, 0, 67, 9, sliding(31, 3, 1, 1), sliding(30, 3, 1, 0));
+  expect_block_right(1, 5, 131, 7, window(37, 3, 2, 1), window(41, 3, 2, 1));
+  expect_block_right(2, 3, 100, 0, window(23, 5, 1, 2), window(45, 5, 1, 2));
+  expect_block_right(1, 0, 67, 9, window(31, 3, 1, 1), window(30, 3, 1, 0));
 }
 
 TEST(SeparableBlock, InSlicesOfChannels) {
-  expect_block_right(1, 90, 403, 85, sliding(5, 3, 1, 1), sliding(7, 3, 1, 1));
-  expect_block_right(3, 130, 300, 0, sliding(4, 3, 2, 1), sliding(3, 3, 2, 1));
+  expect_block_right(1, 90, 403, 85, window(5, 3, 1, 1), window(7, 3, 1, 1));
+  expect_block_right(3, 130, 300, 0, window(4, 3, 2, 1), window(3, 3, 2, 1));
 }
 
 TEST(SeparableBlock, WindowsThatSkipLinesOrSeeOnlyPadding) {
-  expect_block_right(1, 2, 190, 3, sliding(40, 2, 3, 0), sliding(60, 1, 1, 0));
-  expect_block_right(1, 2, 190, 3, sliding(6, 2, 1, 5), sliding(90, 3, 1, 4));
-  expect_block_right(1, 0, 2, 0, sliding(1, 1, 1, 0), sliding(1, 1, 1, 0));
+  expect_block_right(1, 2, 190, 3, window(40, 2, 3, 0), window(60, 1, 1, 0));
+  expect_block_right(1, 2, 190, 3, window(6, 2, 1, 5), window(90, 3, 1, 4));
+  expect_block_right(1, 0, 2, 0, window(1, 1, 1, 0), window(1, 1, 1, 0));
 }
 
 }  // namespace
