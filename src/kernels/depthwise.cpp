@@ -62,11 +62,10 @@ HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t chann
       const Vector weight = lanes.load(weights + (row * width.taps + tap) * line.channels);
       int64_t column = pixel * width.stride - width.padding + tap * width.dilation;
       RUSHLIGHT_UNROLL
-      for (auto& sum : sums) {
+      for (int i = 0; i < kTilePixels; ++i, column += width.stride) {
         if (static_cast<uint64_t>(column) < width.input) {
-          sum[0] = hn::MulAdd(lanes.load(x + column * line.channels), weight, sum[0]);
+          sums[i][0] = hn::MulAdd(lanes.load(x + column * line.channels), weight, sums[i][0]);
         }
-        column += width.stride;
       }
     }
   }

@@ -40,9 +40,9 @@ class Finisher {
                                     bool resume = false) const {
     const auto each = [&](const auto& action) {
       RUSHLIGHT_UNROLL
-      for (auto& row : sums) {
+      for (int row = 0; row < Rows; ++row) {
         RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v) action(row[v], v * kLanes);
+        for (int v = 0; v < Vectors; ++v) action(sums[row][v], v * kLanes);
       }
     };
     // For an array laid out like the output.
@@ -70,7 +70,7 @@ class Finisher {
   /// Whether `store` must not be repeated, because it overwrites the residual that it reads.
   bool in_place() const { return epilogue_.residual == output_; }
 
-  /// The second half, for rows that were just stored and are still in the first-level cache.
+  /// The second half, for rows that were stored a short while ago and are still in a cache.
   HWY_INLINE void activate(int64_t offset, int64_t rows, int64_t columns, int64_t stride) const {
     const Activation& activation = epilogue_.activation;
     if (activation.function == Unary::Identity) return;

@@ -60,11 +60,18 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::MulAdd(excess, scale, scale) * power_of_two(rounded - half + splat(kRounder));
 }
 
-/// `exp(x)` for `x <= 0`, with zero for what is too small to matter in a sum that also holds a 1.
+/// `2^(n + r)` to within a few ulp, given `n + kRounder` and a fraction `r` from -1/2 to 1/2.
+HWY_INLINE Vector rough_exp2(Vector rounded, Vector r) {
+  return polynomial(r, 1.0f, 0.693147f, 0.24022247f, 0.055507112f, 0.009671294f, 0.0013269406f) * power_of_two(rounded);
+}
+
+/// `exp(x)` for `x <= 0`, as a term of a sum that also holds a 1. The small ones are less exact, and the least are
+/// zero.
 HWY_INLINE Vector exp_of_negative(Vector x) {
-  const auto [rounded, excess] = split_exp(at_least(x, splat(-88.0f)));
-  const Vector scale = power_of_two(rounded);
-  return hn::MulAdd(excess, scale, scale);
+  const Vector log2e = splat(std::numbers::log2e_v<float>);
+  x = at_least(x, splat(-88.0f));
+  const Vector rounded = hn::MulAdd(x, log2e, splat(kRounder));
+  return rough_exp2(rounded, hn::MulAdd(x, log2e, splat(kRounder) - rounded));
 }
 
 /// `exp(x) - 1` for `x <= 88`.
@@ -156,9 +163,7 @@ HWY_INLINE Vector normal_tail(Vector a) {
   const Vector log2_tail = polynomial(a, -1.0f, -1.1511105f, -0.45914862f, -0.052708566f, 0.0074028373f,
                                       -0.00041207342f, -6.960636e-05f, 1.4953225e-05f, -8.48031e-07f);
   const Vector rounded = log2_tail + splat(kRounder);
-  const Vector r = log2_tail - (rounded - splat(kRounder));
-  const Vector mantissa = polynomial(r, 1.0f, 0.693147f, 0.24022247f, 0.055507112f, 0.009671294f, 0.0013269406f);
-  return hn::IfThenElseZero(a < splat(6.0f), mantissa * power_of_two(rounded));
+  return hn::IfThenElseZero(a < splat(6.0f), rough_exp2(rounded, log2_tail - (rounded - splat(kRounder))));
 }
 
 HWY_INLINE Vector erf(Vector x) {
@@ -171,7 +176,7 @@ HWY_INLINE Vector erf(Vector x) {
 
 HWY_INLINE Vector gelu(Vector x) {
   const Vector tail = normal_tail(hn::Abs(x));
-  return x * hn::IfThenElse(x < zeros(), tail, splat(1.0f) - tail);
+  return x * hn::IfNegativeThenElse(x, tail, splat(1.0f) - tail);
 }
 
 /// `x (1 + tanh(u)) / 2`, which is `x sigmoid(2u)`, for `u = sqrt(2 / pi) (x + 0.044715 x^3)`.

@@ -18,11 +18,17 @@ HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 namespace {
 
-// A strip of A this deep takes 12 KB, and so stays in the first-level cache while B streams past it.
-constexpr int64_t kBlockDepth = 512;
-
 // 128 KB of B. The next block arrives while this one is in use, and A and C pass through the same cache.
 constexpr int64_t kBlockSize = 32 * 1024;
+
+// A block is as deep as one panel allows: long rows of A stream well, and partial sums needn't go through C.
+constexpr int64_t kBlockDepth = kBlockSize / kPanelWidth;
+
+// Each block of B takes a pass over A and C. A band of them this tall is still in some cache for the next pass.
+constexpr int64_t kBandRows = 64 * kTileRows;
+
+// An A of more than 4 MB is likely to come from main memory.
+constexpr int64_t kLargestCachedA = 1 << 20;
 
 // The next block is prefetched during this many strips: slowly enough for main memory to keep up, and no more slowly,
 // because the loop that prefetches is the slower one.
@@ -31,7 +37,12 @@ constexpr int64_t kPrefetchingStrips = 6;
 // Rows of C this narrow are written so nearly in order that the processor fetches ahead by itself.
 constexpr int64_t kWidestStream = 32;
 
+// A tile this deep gives its stores all the time that they need to miss the cache.
+constexpr int64_t kPatientDepth = 128;
+
 constexpr int64_t kStripsPerCheckpoint = 256;
+
+constexpr int64_t kFloatBytes = sizeof(float);
 
 /// Walks over the starts of A's rows without dividing.
 class RowCursor {
@@ -41,6 +52,11 @@ class RowCursor {
     x_ = row % a.width;
     y_ = row / a.width % a.height;
     line_ = row / a.width / a.height * a.image_stride + y_ * a.line_stride;
+  }
+
+  /// Where the next row would start, even if there is none.
+  uintptr_t peek() const {
+    return reinterpret_cast<uintptr_t>(a_.values) + (line_ + x_ * a_.pixel_stride) * kFloatBytes;
   }
 
   const float* next() {
@@ -81,8 +97,33 @@ int64_t block_width(int64_t columns, int64_t depth) {
   return ceil_div(panels, blocks) * kPanelWidth;
 }
 
-/// Multiplies by one block of B. Meanwhile each strip prefetches its share of the block at `next`, if there is one.
-void multiply_block(const Product& product, Range rows, Range depth, Range columns, const float* next) {
+/// One block of B, and what goes with it.
+struct Block {
+  Range depth;
+  Range columns;
+  Range completed;    ///< The columns of C that are activated after it. In long rows, that costs less.
+  const float* next;  ///< The block that follows, or null.
+};
+
+/// Covers the next block in the course of some strips.
+Lookahead block_lookahead(const Product& product, const Block& block, int64_t strips) {
+  return {reinterpret_cast<uintptr_t>(block.next), product.shape.k * kFloatBytes,
+          std::min(ceil_div(kPanelWidth * kFloatBytes, strips), kCacheLine)};
+}
+
+/// Covers a strip's rows of A, if they lie together and this is the first block to read them. Each strip sets the
+/// start.
+Lookahead row_lookahead(const Product& product, const Block& block) {
+  const int64_t stride = product.a.pixel_stride;
+  const bool is_far = product.shape.m * stride > kLargestCachedA && block.columns.begin == 0 && block.depth.begin == 0;
+  if (!is_far || product.a.runs.size() > 1 || stride > 2 * block.depth.size()) return {};
+  const int64_t per_column = ceil_div(kTileRows * stride * kFloatBytes, block.columns.size());
+  return {0, per_column, ceil_div(per_column * std::min(kPanelWidth, block.columns.size()), block.depth.size())};
+}
+
+/// Multiplies by one block of B. Meanwhile the first strips prefetch the next block, and the others the rows to come.
+void multiply_block(const Product& product, Range rows, const Block& block) {
+  const auto& [depth, columns, completed, next] = block;
   const bool last = depth.end == std::min(product.shape.k, product.depth_limit);
   Strip strip{{last ? product.epilogue : Epilogue{}, product.c},
               product.packed_b,
@@ -91,7 +132,8 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
               depth,
               columns};
   strip.run_length = product.shape.k / std::ssize(product.a.runs);
-  strip.prefetches_c = !product.c_is_cached && product.c_stride > kWidestStream;
+  const bool waits_for_c = depth.size() < kPatientDepth || depth.begin > 0 || product.epilogue.residual != nullptr;
+  strip.prefetches_c = waits_for_c && !product.c_is_cached && product.c_stride > kWidestStream;
   strip.first_run = product.a.runs.data();
   if (depth.begin > 0) {
     strip.first_run += depth.begin / strip.run_length;
@@ -100,11 +142,7 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
 
   const int64_t strips = ceil_div(rows.size(), kTileRows);
   const int64_t prefetching = next != nullptr && strips > 1 ? std::min(strips, kPrefetchingStrips) : 0;
-  if (prefetching > 0) {
-    const float* start = block_start(product, depth.begin, columns.begin);
-    strip.prefetch_distance = reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(start);
-    strip.prefetch_step = std::min(ceil_div(kPanelWidth * sizeof(float), prefetching), kCacheLine);
-  }
+  if (prefetching > 0) strip.lookahead = block_lookahead(product, block, prefetching);
 
   // The strips are equally tall, give or take a row: a last one of one or two rows would wait on its own sums.
   const int64_t height = rows.size() / strips;
@@ -116,19 +154,20 @@ void multiply_block(const Product& product, Range rows, Range depth, Range colum
     if (index % kStripsPerCheckpoint == 0) {
       checkpoint(std::min(strips, kStripsPerCheckpoint) * count * depth.size() * columns.size());
     }
-    if (index == prefetching) strip.prefetch_step = 0;
     for (int r = 0; r < count; ++r) strip.rows[r] = cursor.next();
+    if (index == prefetching) strip.lookahead = row_lookahead(product, block);
+    if (index >= prefetching) strip.lookahead.start = cursor.peek();
     multiply_rows(strip, count);
-    strip.finisher.activate(strip.offset + columns.begin, count, columns.size(), product.c_stride);
+    if (completed.size() > 0) {
+      strip.finisher.activate(strip.offset + completed.begin, count, completed.size(), product.c_stride);
+    }
     strip.offset += count * product.c_stride;
-    strip.prefetch_distance += depth.size() * strip.prefetch_step;
+    strip.lookahead.start += depth.size() * strip.lookahead.step;
   }
 }
 
-}  // namespace
-
-void multiply(const Product& product, Range rows, Range columns) {
-  if (rows.size() == 0 || columns.size() == 0) return;
+/// Runs the rows across every block. `following` is the block that will be wanted after those.
+void multiply_band(const Product& product, Range rows, Range columns, const float* following) {
   const int64_t k = std::min(product.shape.k, product.depth_limit);
   // Partial sums wait in C, which they can't do if C still holds the residual.
   const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
@@ -137,7 +176,8 @@ void multiply(const Product& product, Range rows, Range columns) {
     const int64_t step = round_up(ceil_div(kBlockSize / 2, k), 4 * kPanelWidth);
     for (int64_t block = ceil_div(columns.size(), step) - 1; block >= 0; --block) {
       const int64_t column = columns.begin + block * step;
-      multiply_block(product, rows, {0, k}, {column, std::min(column + step, columns.end)}, nullptr);
+      const Range across{column, std::min(column + step, columns.end)};
+      multiply_block(product, rows, {{0, k}, across, across, nullptr});
     }
     return;
   }
@@ -148,11 +188,22 @@ void multiply(const Product& product, Range rows, Range columns) {
     const Range across{column, std::min(column + width, columns.end)};
     Range down{0, depth};
     for (; down.end < k; down = {down.end, std::min(down.end + depth, k)}) {
-      multiply_block(product, rows, down, across, block_start(product, down.end, column));
+      multiply_block(product, rows, {down, across, {}, block_start(product, down.end, column)});
     }
-    const float* next = across.end < columns.end ? block_start(product, 0, across.end) : product.next_b;
-    multiply_block(product, rows, down, across, next);
+    if (across.end == columns.end) return multiply_block(product, rows, {down, across, columns, following});
+    multiply_block(product, rows, {down, across, {}, block_start(product, 0, across.end)});
   }
+}
+
+}  // namespace
+
+void multiply(const Product& product, Range rows, Range columns) {
+  if (rows.size() == 0 || columns.size() == 0) return;
+  const bool has_blocks = product.shape.k * columns.size() > kBlockSize;
+  for (; has_blocks && rows.size() >= 2 * kBandRows; rows.begin += kBandRows) {
+    multiply_band(product, {rows.begin, rows.begin + kBandRows}, columns, block_start(product, 0, columns.begin));
+  }
+  multiply_band(product, rows, columns, product.next_b);
 }
 
 PanelLayout panel_layout() { return {kLanes, kPanelWidth}; }

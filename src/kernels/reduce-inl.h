@@ -19,12 +19,9 @@ HWY_INLINE HWY_FLATTEN Vector fold(int64_t begin, int64_t end, Vector identity, 
                                    const Combine& combine) {
   Vector chains[] = {identity, identity, identity, identity};
   int64_t i = begin;
-  while (i + 4 * kLanes <= end) {
+  for (; i + 4 * kLanes <= end; i += 4 * kLanes) {
     RUSHLIGHT_UNROLL
-    for (Vector& chain : chains) {
-      chain = combine(chain, term(i, Whole()));
-      i += kLanes;
-    }
+    for (int chain = 0; chain < 4; ++chain) chains[chain] = combine(chains[chain], term(i + chain * kLanes, Whole()));
   }
   Vector result = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
   for_each_vector(end - i,

@@ -24,6 +24,13 @@ constexpr int kSumsInFlight = 8;
 // Rows are split evenly, so a strip with fewer than this is the only one, and has nothing to prefetch for.
 constexpr int kLeastSplitRows = kTileRows / 2;
 
+/// What the tiles of a strip prefetch as they go. All is in bytes.
+struct Lookahead {
+  uintptr_t start;     ///< For the first tile.
+  int64_t per_column;  ///< Later tiles start further on.
+  int64_t step;        ///< For each step of the depth. Zero turns prefetching off.
+};
+
 /// Up to `kTileRows` rows of a product, over one block of B.
 struct Strip {
   Finisher finisher;  ///< Has no epilogue until the last block of the depth.
@@ -38,9 +45,8 @@ struct Strip {
   int64_t offset;            ///< Of the first row in C.
   const float* rows[kTileRows];
 
-  int64_t prefetch_distance;  ///< In bytes, from where a tile starts reading B to where it starts prefetching.
-  int64_t prefetch_step;      ///< In bytes for each step of the depth. Zero turns prefetching off.
-  bool prefetches_c;          ///< Whether each tile asks for the one below it.
+  Lookahead lookahead;
+  bool prefetches_c;  ///< Whether each tile asks for the one below it.
 };
 
 /// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
@@ -71,8 +77,8 @@ HWY_INLINE void accumulate(const Strip& strip, int64_t column, Vector (&sums)[Ro
   }
   const int64_t panel_size = strip.k * kWidth;
   const float* b = strip.packed_b + column * strip.k + strip.depth.begin * kWidth;
-  const int64_t prefetch_step = Rows >= kLeastSplitRows ? strip.prefetch_step : 0;
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
+  const int64_t prefetch_step = Rows >= kLeastSplitRows ? strip.lookahead.step : 0;
+  uintptr_t ahead = strip.lookahead.start + (column - strip.columns.begin) * strip.lookahead.per_column;
   const int64_t* run = strip.first_run;
   for (int64_t left = strip.depth.size(), skipped = strip.skipped; left > 0; ++run, skipped = 0) {
     const int64_t length = std::min(left, strip.run_length - skipped);

@@ -14,7 +14,8 @@
 
 #include <hwy/highway.h>
 
-// GCC at -O2 keeps an array of vectors in registers only if every loop over it is unrolled.
+// GCC at -O2 keeps an array of vectors in registers only if every loop over it is unrolled. It may ignore this
+// before a range-based loop with a long body.
 #define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
 
 // Whether GCC reorders a function's instructions before it assigns registers. That interleaves independent chains of
