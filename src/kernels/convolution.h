@@ -17,6 +17,7 @@ struct ConvolutionShape {
   Window height;
   Window width;
   bool allow_winograd = true;  ///< Winograd saves multiplications, but rounds more and spreads a NaN over a tile.
+  bool offers_planes = false;  ///< The input is at hand with one plane for each channel.
 };
 
 /// A float32 2-D convolution over dense channels-last images, by the method that suits its shape. No size is zero.
@@ -27,6 +28,8 @@ class Convolution {
 
   virtual ~Convolution() = default;
 
+  /// Whether it takes those planes as its input. A method that copies its input anyway can turn them as it goes.
+  virtual bool reads_planes() const { return false; }
   /// Names the packed layout: equal weights with equal groups and recipes pack to equal bytes.
   virtual std::string recipe() const = 0;
   /// The number of floats that `pack` writes, and that `run` needs as working memory. Both are aligned to 64 bytes.

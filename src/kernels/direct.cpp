@@ -10,9 +10,13 @@
 #include "base/parallel.h"
 #include "kernels/convolution_methods.h"
 #include "kernels/product.h"
+#include "kernels/transpose.h"
 
 namespace rush::kernels {
 namespace {
+
+// A batch is padded about 4 MB at a time, so that the copy is still cached when it is read.
+constexpr int64_t kFrameSize = 1 << 20;
 
 /// A window without the taps at either end that only ever see padding, as happens on very short inputs.
 struct Axis : Window {
@@ -39,9 +43,11 @@ class DirectConvolution final : public Convolution {
         height_(shape.height),
         width_(shape.width),
         padded_(height_.overhangs() || width_.overhangs()),
+        planar_(padded_ && shape.offers_planes),
         line_size_((padded_ ? width_.extent() : width_.input) * channels_),
         image_size_((padded_ ? height_.extent() : height_.input) * line_size_),
-        group_{batch_ * height_.output * width_.output, shape.out_channels / groups_,
+        images_at_once_(padded_ ? ceil_div(batch_, ceil_div(batch_, ceil_div(kFrameSize, image_size_))) : batch_),
+        group_{height_.output * width_.output, shape.out_channels / groups_,
                height_.taps * width_.taps * channels_ / groups_} {
     const int64_t runs_per_line = groups_ == 1 && width_.dilation == 1 ? 1 : width_.taps;
     for (int64_t row = 0; row < height_.taps; ++row) {
@@ -51,13 +57,15 @@ class DirectConvolution final : public Convolution {
     }
   }
 
+  bool reads_planes() const override { return planar_; }
+
   std::string recipe() const override {
     return fmt::format("direct, {} columns a panel, taps {}+{} by {}+{}", panel_layout().width, height_.first_tap,
                        height_.taps, width_.first_tap, width_.taps);
   }
 
   int64_t packed_size() const override { return groups_ * packed_matrix_size(group_.k, group_.n); }
-  int64_t scratch_size() const override { return padded_ ? batch_ * image_size_ : 0; }
+  int64_t scratch_size() const override { return padded_ ? images_at_once_ * image_size_ : 0; }
 
   void pack(const float* weights, float* packed) const override {
     const int64_t panel_width = panel_layout().width;
@@ -72,23 +80,33 @@ class DirectConvolution final : public Convolution {
   }
 
   void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float* scratch) const override {
-    if (padded_) pad(x, scratch);
-    const float* corner = padded_ ? scratch : x - height_.padding * line_size_ - width_.padding * channels_;
-    const Patches patches{
-        corner, width_.stride * channels_, width_.output, height_.stride * line_size_, height_.output, image_size_,
-        runs_};
-    const Product first{group_, patches, packed, y, groups_ * group_.n, epilogue};
+    const int64_t outputs = groups_ * group_.n;
+    for (int64_t first = 0; first < batch_; first += images_at_once_) {
+      const int64_t count = std::min(images_at_once_, batch_ - first);
+      if (padded_) pad(x + first * height_.input * width_.input * channels_, count, scratch);
+      const float* corner = padded_ ? scratch : x - height_.padding * line_size_ - width_.padding * channels_;
+      const Patches patches{
+          corner, width_.stride * channels_, width_.output, height_.stride * line_size_, height_.output, image_size_,
+          runs_};
+      const int64_t offset = first * group_.m * outputs;
+      multiply_groups(
+          {{count * group_.m, group_.n, group_.k}, patches, packed, y + offset, outputs, epilogue.from(0, offset)});
+    }
+  }
+
+ private:
+  void multiply_groups(const Product& first) const {
     if (groups_ == 1) return multiply_in_parallel(first);
 
     // Groups share cache lines, so all of them go over one band of pixels before the next.
     constexpr int64_t kBandPixels = 16 * kTileRows;
-    const int64_t bands = ceil_div(group_.m, kBandPixels);
-    parallel_each(bands * groups_, group_.m / bands * group_.n * group_.k / 4, [&](int64_t i) {
-      multiply(move_to_group(first, i % groups_), share(group_.m, kTileRows, bands, i / groups_), {0, group_.n});
+    const int64_t pixels = first.shape.m;
+    const int64_t bands = ceil_div(pixels, kBandPixels);
+    parallel_each(bands * groups_, pixels / bands * group_.n * group_.k / 4, [&](int64_t i) {
+      multiply(move_to_group(first, i % groups_), share(pixels, kTileRows, bands, i / groups_), {0, group_.n});
     });
   }
 
- private:
   /// Packs consecutive filters, with their values reordered from `[channel, row, column]` to `[row, column, channel]`.
   void pack_panel(const float* weights, int64_t first_filter, int64_t filters, float* panel) const {
     const int64_t depth = channels_ / groups_;
@@ -103,18 +121,24 @@ class DirectConvolution final : public Convolution {
   }
 
   /// Copies the images into a frame of zeros, after which no patch is a special case.
-  void pad(const float* x, float* framed) const {
+  void pad(const float* x, int64_t images, float* framed) const {
     const int64_t lines = height_.extent();
-    const int64_t begin = std::clamp<int64_t>(width_.padding * channels_, 0, line_size_);
-    const int64_t end = std::clamp((width_.padding + width_.input) * channels_, begin, line_size_);
-    parallel_each(batch_ * lines, line_size_, [&](int64_t line) {
+    const int64_t area = height_.input * width_.input;
+    const int64_t begin = std::clamp<int64_t>(width_.padding, 0, width_.extent());
+    const int64_t end = std::clamp(width_.padding + width_.input, begin, width_.extent());
+    parallel_each(images * lines, line_size_, [&](int64_t line) {
       float* to = framed + line * line_size_;
       const int64_t row = line % lines - height_.padding;
       if (row < 0 || row >= height_.input || begin == end) return std::fill(to, to + line_size_, 0.0f);
-      const int64_t origin = ((line / lines * height_.input + row) * width_.input - width_.padding) * channels_;
-      std::fill(to, to + begin, 0.0f);
-      std::copy(x + (origin + begin), x + (origin + end), to + begin);
-      std::fill(to + end, to + line_size_, 0.0f);
+      const float* image = x + line / lines * area * channels_;
+      const int64_t pixel = row * width_.input + begin - width_.padding;
+      std::fill(to, to + begin * channels_, 0.0f);
+      if (planar_) {
+        transpose(image + pixel, area, to + begin * channels_, channels_, channels_, end - begin);
+      } else {
+        std::copy_n(image + pixel * channels_, (end - begin) * channels_, to + begin * channels_);
+      }
+      std::fill(to + end * channels_, to + line_size_, 0.0f);
     });
   }
 
@@ -132,9 +156,11 @@ class DirectConvolution final : public Convolution {
   Axis height_;
   Axis width_;
   bool padded_;
+  bool planar_;
   int64_t line_size_;  ///< This and the next describe the images that the product reads, which may be the framed ones.
   int64_t image_size_;
-  MatmulShape group_;
+  int64_t images_at_once_;
+  MatmulShape group_;  ///< For one image.
   std::vector<int64_t> runs_;
 };
 

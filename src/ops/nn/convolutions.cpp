@@ -1,4 +1,5 @@
 #include "base/context.h"
+#include "core/layout.h"
 #include "kernels/convolution.h"
 #include "ops/define.h"
 #include "ops/math/fusion.h"
@@ -36,13 +37,15 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
   const Sliding sliding = Sliding::uneven(x.dim() - 2, stride, padding, dilation);
   const auto window = [&](int64_t d) { return sliding.along(d, x, weight); };
   const bool flat = x.dim() == 3;
+  const TensorType pixels = channels_last(DType::Float32, x.sizes());
   const kernels::ConvolutionShape shape{x.size(0),
                                         x.size(1),
                                         count_outputs(x, weight, groups, false),
                                         groups,
                                         flat ? kernels::Window() : window(0),
                                         window(flat ? 0 : 1),
-                                        context().winograd};
+                                        context().winograd,
+                                        !lies_as(x.type(), pixels.strides) && x.is_contiguous()};
   Dims sizes{shape.batch, shape.out_channels, shape.height.output, shape.width.output};
   if (flat) sizes.erase(2);
 
@@ -51,7 +54,7 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
   if (step.is_empty()) return;
 
   const std::shared_ptr<const kernels::Convolution> method = kernels::Convolution::choose(shape);
-  const Operand image = step.input(x, channels_last(DType::Float32, x.sizes()));
+  const Operand image = method->reads_planes() ? step.input(x, DType::Float32) : step.input(x, pixels);
   const Operand packed = step.derive(
       step.input(weight, DType::Float32), fmt::format("{} groups, {}", groups, method->recipe()),
       method->packed_size() * sizeof(float),
