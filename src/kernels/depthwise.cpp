@@ -53,8 +53,7 @@ template <typename Lanes>
 HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t channel, Lanes lanes) {
   const Window& width = line.width;
   Sums sums;
-  RUSHLIGHT_UNROLL
-  for (auto& sum : sums) sum[0] = zeros();
+  line.finisher.start(sums, channel, lanes);
   const float* weights = line.weights + channel;
   for (int64_t row = 0; row < line.rows; ++row) {
     const float* x = line.x + line.row_offset(row) + channel;
@@ -128,8 +127,7 @@ struct RegularTile {
       }
 
       Sums sums;
-      RUSHLIGHT_UNROLL
-      for (auto& sum : sums) sum[0] = zeros();
+      line.finisher.start(sums, channel, Whole());
       for (int64_t row = 0; row < rows; ++row) {
         add_row(x + line.row_offset(row) + channel, weights + row * Taps * channels + channel, channels, sums);
       }
@@ -191,6 +189,8 @@ void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
   const int64_t channels = shape.groups;
   const int64_t line_size = shape.width.input * channels;
   const TileKernel regular = choose_regular_kernel(shape.width);
+  Finisher finisher(band.epilogue, band.y);
+  finisher.start_with_bias();
   for (int64_t index = band.lines.begin; index < band.lines.end; ++index) {
     const int64_t top = index * height.stride - height.padding;
     const int64_t first_tap = ceil_div(std::max<int64_t>(-top, 0), height.dilation);
@@ -206,7 +206,7 @@ void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
                     channels,
                     band.y_stride,
                     shape.width,
-                    {band.epilogue, band.y},
+                    finisher,
                     (index - band.lines.begin) * shape.width.output * band.y_stride,
                     band.held_lines * line_size > kCachedImageSize};
     checkpoint(shape.width.output * channels * rows);

@@ -7,6 +7,7 @@
 #endif
 
 #include <cmath>
+#include <utility>
 
 #include "kernels/epilogue.h"
 #include "kernels/vector-inl.h"
@@ -29,9 +30,24 @@ class Finisher {
     // Only a clamp is done in registers. The others need more of them than a tile leaves free.
     Activation& activation = epilogue_.activation;
     if (activation.function != Unary::Clamp || std::isunordered(activation.alpha, activation.beta)) return;
-    has_floor_ = true;
-    has_ceiling_ = activation.beta != kInfinity;
+    clamps_ = true;
     activation.function = Unary::Identity;
+  }
+
+  /// Has `start` begin the sums with the bias, if no scale comes before it. That shortens a tile's last stretch.
+  void start_with_bias() {
+    if (epilogue_.scale == nullptr) start_ = std::exchange(epilogue_.bias, nullptr);
+  }
+
+  /// Gives a tile's sums their first values.
+  template <int Rows, int Vectors, typename Lanes>
+  HWY_INLINE void start(Vector (&sums)[Rows][Vectors], int64_t column, Lanes lanes) const {
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Vector first = start_ != nullptr ? lanes.load(start_ + column + v * kLanes) : zeros();
+      RUSHLIGHT_UNROLL
+      for (int row = 0; row < Rows; ++row) sums[row][v] = first;
+    }
   }
 
   /// Applies the first half to `sums` and stores them. `resume` first adds the partial sums that the output holds.
@@ -52,6 +68,7 @@ class Finisher {
       for (int row = 0; row < Rows; ++row) {
         if (row > 0 && row >= to.rows) break;
         if (row > 0) values += to.stride;
+        asm volatile("" : "+r"(values));
         RUSHLIGHT_UNROLL
         for (int v = 0; v < Vectors; ++v) action(sums[row][v], values + v * kLanes);
       }
@@ -62,9 +79,10 @@ class Finisher {
     if (scale != nullptr) each([&, from = scale + to.column](Vector& sum, int i) { sum = sum * lanes.load(from + i); });
     if (bias != nullptr) each([&, from = bias + to.column](Vector& sum, int i) { add(sum, from + i); });
     if (residual != nullptr) each_in(residual, add);
-    if (has_floor_) each([low = activation.alpha](Vector& sum, int) { sum = at_least(sum, splat(low)); });
-    if (has_ceiling_) each([high = activation.beta](Vector& sum, int) { sum = at_most(sum, splat(high)); });
-    each_in(output_, [&](Vector sum, float* address) { lanes.store(sum, address); });
+    if (!clamps_) return each_in(output_, [&](Vector sum, float* address) { lanes.store(sum, address); });
+    each_in(output_, [&, low = splat(activation.alpha), high = splat(activation.beta)](Vector sum, float* address) {
+      lanes.store(clamp(sum, low, high), address);
+    });
   }
 
   /// Whether `store` must not be repeated, because it overwrites the residual that it reads.
@@ -93,8 +111,8 @@ class Finisher {
  private:
   Epilogue epilogue_;
   float* output_;
-  bool has_floor_ = false;
-  bool has_ceiling_ = false;
+  const float* start_ = nullptr;
+  bool clamps_ = false;
 };
 
 }  // namespace rush::kernels::HWY_NAMESPACE

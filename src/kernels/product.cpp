@@ -131,9 +131,11 @@ void multiply_block(const Product& product, Range rows, const Block& block) {
               product.c_stride,
               depth,
               columns};
+  if (product.shape.n % kLanes == 0 && depth.size() < kPatientDepth) strip.finisher.start_with_bias();
   strip.run_length = product.shape.k / std::ssize(product.a.runs);
   const bool waits_for_c = depth.size() < kPatientDepth || depth.begin > 0 || product.epilogue.residual != nullptr;
   strip.prefetches_c = waits_for_c && !product.c_is_cached && product.c_stride > kWidestStream;
+  strip.is_plain = !strip.prefetches_c && depth.size() == product.shape.k && depth.size() > 0;
   strip.first_run = product.a.runs.data();
   if (depth.begin > 0) {
     strip.first_run += depth.begin / strip.run_length;

@@ -182,14 +182,14 @@ void SeparableBlock::project(const Operands& operands, const Task& task, int64_t
   if (slice > 0) epilogue = {epilogue.scale, nullptr, slice > task.slices.begin ? c : nullptr, epilogue.activation};
   if (slice + 1 < slices_ || channel_pieces_ > 1) epilogue.activation = {};
   const bool prefetches = lines.end == task.lines.end && slice + 1 < task.slices.end;
-  multiply(
-      {.shape = {lines.size() * width, outputs, channels.size()},
-       .a = {task.workspace + ring_size_, channels.size()},
-       .packed_b = operands.projection.weights + packed_offset(Part::Projection, channels.begin),
-       .c = c,
-       .c_stride = outputs,
-       .epilogue = epilogue,
-       .next_b = prefetches ? operands.expansion.weights + packed_offset(Part::Expansion, channels.end) : nullptr});
+  multiply({.shape = {lines.size() * width, outputs, channels.size()},
+            .a = {task.workspace + ring_size_, channels.size()},
+            .packed_b = operands.projection.weights + packed_offset(Part::Projection, channels.begin),
+            .c = c,
+            .c_stride = outputs,
+            .epilogue = epilogue,
+            .next_b = prefetches ? operands.expansion.weights + packed_offset(Part::Expansion, channels.end) : nullptr,
+            .c_is_cached = slice > task.slices.begin});
 }
 
 void SeparableBlock::add_shares(const Operands& operands, int64_t image) const {

@@ -47,6 +47,7 @@ struct Strip {
 
   Lookahead lookahead;
   bool prefetches_c;  ///< Whether each tile asks for the one below it.
+  bool is_plain;
 };
 
 /// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
@@ -70,11 +71,8 @@ HWY_INLINE void accumulate(const Strip& strip, int64_t column, Vector (&sums)[Ro
   constexpr int64_t kWidth = std::min(Vectors, kPanelVectors) * kLanes;
   const float* rows[Rows];
   RUSHLIGHT_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    rows[r] = strip.rows[r];
-    RUSHLIGHT_UNROLL
-    for (Vector& sum : sums[r]) sum = zeros();
-  }
+  for (int r = 0; r < Rows; ++r) rows[r] = strip.rows[r];
+  strip.finisher.start(sums, column, Whole());
   const int64_t panel_size = strip.k * kWidth;
   const float* b = strip.packed_b + column * strip.k + strip.depth.begin * kWidth;
   const int64_t prefetch_step = Rows >= kLeastSplitRows ? strip.lookahead.step : 0;
@@ -127,9 +125,39 @@ RUSHLIGHT_KEEP_ORDER int64_t multiply_tiles(const Strip& strip, int64_t column) 
   return column;
 }
 
+/// The same, a panel at a time, for a strip that takes the whole depth and prefetches nothing. Without the bookkeeping
+/// for those, a short tile is a tenth faster.
+template <int Rows>
+RUSHLIGHT_KEEP_ORDER int64_t multiply_plain_tiles(const Strip& strip, int64_t column) {
+  const float* rows[Rows];
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < Rows; ++r) rows[r] = strip.rows[r];
+  const float* b = strip.packed_b + column * strip.k;
+  for (; column + kPanelWidth <= strip.columns.end; column += kPanelWidth) {
+    Vector sums[Rows][kPanelVectors];
+    strip.finisher.start(sums, column, Whole());
+    const int64_t* run = strip.first_run;
+    const float* const panel_end = b + strip.k * kPanelWidth;
+    do {
+      int64_t i = *run++;
+      const int64_t end = i + strip.run_length;
+      do {
+        add_step(rows, i, b, 0, sums);
+        b += kPanelWidth;
+      } while (++i < end);
+    } while (b < panel_end);
+    strip.finisher.store(sums, {strip.offset + column, strip.c_stride, column, Rows}, Whole());
+  }
+  return column;
+}
+
 /// Starts with the widest tile that has a use, and leaves the rest of the columns to ever narrower ones.
 template <int Rows, int Vectors = std::max(kSumsInFlight / Rows / kPanelVectors, 1) * kPanelVectors>
 HWY_INLINE void multiply_strip(const Strip& strip, int64_t column) {
+  if constexpr (Rows >= kTileRows - 1 && Vectors == kPanelVectors) {
+    if (strip.is_plain && strip.lookahead.step == 0) column = multiply_plain_tiles<Rows>(strip, column);
+    if (column == strip.columns.end) return;
+  }
   column = multiply_tiles<Rows, Vectors>(strip, column);
   if constexpr (Vectors > 1) {
     constexpr int kNarrower = Vectors > kPanelVectors ? Vectors / 2 : Vectors - 1;
