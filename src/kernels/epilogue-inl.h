@@ -34,7 +34,7 @@ class Finisher {
     activation.function = Unary::Identity;
   }
 
-  /// Has `start` begin the sums with the bias, if no scale comes before it. That shortens a tile's last stretch.
+  /// Has `start` begin the sums with the bias, if no scale comes before it. Long sums would round worse for it.
   void start_with_bias() {
     if (epilogue_.scale == nullptr) start_ = std::exchange(epilogue_.bias, nullptr);
   }
@@ -68,7 +68,7 @@ class Finisher {
       for (int row = 0; row < Rows; ++row) {
         if (row > 0 && row >= to.rows) break;
         if (row > 0) values += to.stride;
-        asm volatile("" : "+r"(values));
+        asm volatile("" : "+r"(values));  // Or GCC works out all the addresses ahead, and spills them.
         RUSHLIGHT_UNROLL
         for (int v = 0; v < Vectors; ++v) action(sums[row][v], values + v * kLanes);
       }
@@ -80,6 +80,7 @@ class Finisher {
     if (bias != nullptr) each([&, from = bias + to.column](Vector& sum, int i) { add(sum, from + i); });
     if (residual != nullptr) each_in(residual, add);
     if (!clamps_) return each_in(output_, [&](Vector sum, float* address) { lanes.store(sum, address); });
+    // Each is stored as soon as it is clamped. In two rounds, that holds up the next tile for 20 cycles on Zen 3.
     each_in(output_, [&, low = splat(activation.alpha), high = splat(activation.beta)](Vector sum, float* address) {
       lanes.store(clamp(sum, low, high), address);
     });

@@ -37,8 +37,8 @@ constexpr int64_t kPrefetchingStrips = 6;
 // Rows of C this narrow are written so nearly in order that the processor fetches ahead by itself.
 constexpr int64_t kWidestStream = 32;
 
-// A tile this deep gives its stores all the time that they need to miss the cache.
-constexpr int64_t kPatientDepth = 128;
+// Below this depth, what comes before and after a tile's loop matters, and its stores have no time to miss the cache.
+constexpr int64_t kShortDepth = 128;
 
 constexpr int64_t kStripsPerCheckpoint = 256;
 
@@ -56,7 +56,7 @@ class RowCursor {
 
   /// Where the next row would start, even if there is none.
   uintptr_t peek() const {
-    return reinterpret_cast<uintptr_t>(a_.values) + (line_ + x_ * a_.pixel_stride) * kFloatBytes;
+    return reinterpret_cast<uintptr_t>(a_.values) + (line_ + x_ * a_.pixel_stride) * sizeof(float);
   }
 
   const float* next() {
@@ -111,19 +111,17 @@ Lookahead block_lookahead(const Product& product, const Block& block, int64_t st
           std::min(ceil_div(kPanelWidth * kFloatBytes, strips), kCacheLine)};
 }
 
-/// Covers a strip's rows of A, if they lie together and this is the first block to read them. Each strip sets the
-/// start.
+/// Covers a strip's rows of A, if they lie together and this block is the first to read them. It lacks its start.
 Lookahead row_lookahead(const Product& product, const Block& block) {
   const int64_t stride = product.a.pixel_stride;
-  const bool is_far = product.shape.m * stride > kLargestCachedA && block.columns.begin == 0 && block.depth.begin == 0;
-  if (!is_far || product.a.runs.size() > 1 || stride > 2 * block.depth.size()) return {};
+  if (block.columns.begin > 0 || block.depth.begin > 0 || product.a.runs.size() > 1) return {};
+  if (stride > 2 * block.depth.size() || product.shape.m * stride <= kLargestCachedA) return {};
   const int64_t per_column = ceil_div(kTileRows * stride * kFloatBytes, block.columns.size());
   return {0, per_column, ceil_div(per_column * std::min(kPanelWidth, block.columns.size()), block.depth.size())};
 }
 
-/// Multiplies by one block of B. Meanwhile the first strips prefetch the next block, and the others the rows to come.
-void multiply_block(const Product& product, Range rows, const Block& block) {
-  const auto& [depth, columns, completed, next] = block;
+/// What all strips of a block have in common.
+HWY_INLINE Strip common_strip(const Product& product, Range depth, Range columns) {
   const bool last = depth.end == std::min(product.shape.k, product.depth_limit);
   Strip strip{{last ? product.epilogue : Epilogue{}, product.c},
               product.packed_b,
@@ -131,17 +129,24 @@ void multiply_block(const Product& product, Range rows, const Block& block) {
               product.c_stride,
               depth,
               columns};
-  if (product.shape.n % kLanes == 0 && depth.size() < kPatientDepth) strip.finisher.start_with_bias();
-  strip.run_length = product.shape.k / std::ssize(product.a.runs);
-  const bool waits_for_c = depth.size() < kPatientDepth || depth.begin > 0 || product.epilogue.residual != nullptr;
+  const bool is_short = depth.size() < kShortDepth;
+  if (is_short && product.shape.n % kLanes == 0) strip.finisher.start_with_bias();
+  const bool waits_for_c = is_short || depth.begin > 0 || product.epilogue.residual != nullptr;
   strip.prefetches_c = waits_for_c && !product.c_is_cached && product.c_stride > kWidestStream;
   strip.is_plain = !strip.prefetches_c && depth.size() == product.shape.k && depth.size() > 0;
+  strip.run_length = product.shape.k / std::ssize(product.a.runs);
   strip.first_run = product.a.runs.data();
   if (depth.begin > 0) {
     strip.first_run += depth.begin / strip.run_length;
     strip.skipped = depth.begin % strip.run_length;
   }
+  return strip;
+}
 
+/// Multiplies by one block of B. Meanwhile the first strips prefetch the next block, and the others the rows to come.
+void multiply_block(const Product& product, Range rows, const Block& block) {
+  const auto& [depth, columns, completed, next] = block;
+  Strip strip = common_strip(product, depth, columns);
   const int64_t strips = ceil_div(rows.size(), kTileRows);
   const int64_t prefetching = next != nullptr && strips > 1 ? std::min(strips, kPrefetchingStrips) : 0;
   if (prefetching > 0) strip.lookahead = block_lookahead(product, block, prefetching);

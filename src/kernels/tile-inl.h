@@ -47,7 +47,7 @@ struct Strip {
 
   Lookahead lookahead;
   bool prefetches_c;  ///< Whether each tile asks for the one below it.
-  bool is_plain;
+  bool is_plain;      ///< It takes the whole depth, which is not zero, and leaves C to the hardware.
 };
 
 /// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
@@ -125,8 +125,8 @@ RUSHLIGHT_KEEP_ORDER int64_t multiply_tiles(const Strip& strip, int64_t column) 
   return column;
 }
 
-/// The same, a panel at a time, for a strip that takes the whole depth and prefetches nothing. Without the bookkeeping
-/// for those, a short tile is a tenth faster.
+/// The same for the whole panels of a plain strip with no lookahead. Without the bookkeeping, short tiles run up to a
+/// tenth faster.
 template <int Rows>
 RUSHLIGHT_KEEP_ORDER int64_t multiply_plain_tiles(const Strip& strip, int64_t column) {
   const float* rows[Rows];

@@ -27,6 +27,14 @@ def test_convolution(rank, dtype):
     )
 
 
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(("shape", "groups"), [((2, 3, 19, 37), 1), ((2, 18, 5, 6), 2), ((5, 4, 301, 333), 2)])
+def test_padded_convolution_of_either_layout_and_of_a_large_batch(shape, groups, memory_format):
+    x, weight = randn(shape).to(memory_format=memory_format), randn(6, shape[1] // groups, 3, 3)
+    skip = torch.randn_like(F.conv2d(x, weight, None, 2, (1, 4), 1, groups))
+    matches_torch(lambda x, skip: F.conv2d(x, weight, None, 2, (1, 4), 1, groups) + skip, x, skip, threads=3)
+
+
 def test_transposed_convolution_with_every_small_geometry():
     def convolve(x, w, b):
         return [

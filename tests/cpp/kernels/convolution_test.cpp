@@ -83,6 +83,7 @@ TEST(Convolution, FewInputChannels) {
 TEST(Convolution, StridesPaddingAndDilation) {
   expect_right("direct", {2, 7, 11, 1, window(9, 3, 1, 2, 2), window(11, 2, 3, 4, 3)});
   expect_right("direct", {1, 131, 35, 1, window(9, 3, 2, 1), window(8, 3, 2, 1)});
+  expect_right("direct", {1, 263, 19, 1, window(5, 3, 2, 1), window(6, 3, 2, 1)});  // A block ends within a run.
   expect_right("direct",
                {1, 4, 5, 1, Window{6, 6, 4, 1, 1}, Window{5, 7, 2, 1, 0}});  // More padding after than before.
   expect_right("direct", {2, 4, 5, 1, Window{6, 2, 3, 1, -1}, Window{9, 3, 2, 2, -2}});  // Cropped.

@@ -67,11 +67,14 @@ TEST(Matmul, CoversEveryTileHeightAndWidth) {
 }
 
 TEST(Matmul, SplitsLargeProductsIntoBlocksAndTasks) {
-  for (const MatmulShape& shape : {MatmulShape{1, 531, 1031}, {3, 150, 1100}, {19, 203, 1543}, {601, 21, 67}}) {
+  for (const MatmulShape& shape :
+       {MatmulShape{1, 531, 1031}, {3, 150, 1100}, {19, 203, 1543}, {13, 40, 4201}, {601, 21, 67}}) {
     expect_right(Problem(shape));
     expect_right(Problem(shape, 5, false));
   }
 }
+
+TEST(Matmul, TakesTallOperandsInBands) { expect_right(Problem({1201, 40, 881}), {1}); }
 
 TEST(Matmul, TakesEmptySizes) {
   for (const MatmulShape& shape : {MatmulShape{0, 5, 3}, {4, 0, 3}, {9, 21, 0}}) expect_right(Problem(shape, 1));
@@ -91,7 +94,7 @@ TEST(Matmul, ReluKeepsNaN) {
 }
 
 TEST(Matmul, OverwritesItsResidual) {
-  const Problem problem({8, 19, 1200});
+  const Problem problem({8, 19, 2400});
   const std::vector<float> residual = random_values(8 * 19);
   std::vector<double> expected = problem.sums();
   for (size_t i = 0; i < expected.size(); ++i) expected[i] += residual[i];
