@@ -1,6 +1,8 @@
 #include "base/watchdog.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -11,22 +13,39 @@
 namespace rush {
 namespace {
 
-/// The far end of a thread's stack, which is left for operators and for unwinding.
-struct StackReserve {
+struct Stack {
   uintptr_t begin = 0;
   size_t size = 0;
 
-  StackReserve() {
-    constexpr size_t kMostReserved = 512 << 10;
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
-    void* lowest = nullptr;
-    pthread_attr_getstack(&attributes, &lowest, &size);
-    pthread_attr_destroy(&attributes);
-    begin = reinterpret_cast<uintptr_t>(lowest);
-    size = std::min(size / 4, kMostReserved);
-  }
+  bool holds(const void* address) const { return reinterpret_cast<uintptr_t>(address) - begin < size; }
 };
+
+/// The stack that the process began with, which ends with the program's name. It is empty if its size is in doubt.
+Stack first_stack() {
+  constexpr rlim_t kAlwaysLeftFree = 64 << 20;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur > kAlwaysLeftFree) return {};
+  return {getauxval(AT_EXECFN) - limit.rlim_cur, limit.rlim_cur};
+}
+
+Stack own_stack() {
+  // For the main thread, glibc reads the list of all mappings, which takes most of a millisecond.
+  if (const Stack first = first_stack(); first.holds(__builtin_frame_address(0))) return first;
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* lowest = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<uintptr_t>(lowest), size};
+}
+
+/// The far end of the thread's stack, which is left for operators and for unwinding.
+Stack stack_reserve() {
+  constexpr size_t kMostReserved = 512 << 10;
+  const Stack stack = own_stack();
+  return {stack.begin, std::min(stack.size / 4, kMostReserved)};
+}
 
 }  // namespace
 
@@ -79,9 +98,9 @@ void checkpoint(int64_t cost) {
 
 void descend() {
   constexpr unsigned kLevelsPerCheckpoint = 64;
-  const thread_local StackReserve reserve;
+  const thread_local Stack reserve = stack_reserve();
   thread_local unsigned levels = 0;
-  check(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reserve.begin >= reserve.size,
+  check(!reserve.holds(__builtin_frame_address(0)),
         "a value holds itself, or values or calls are nested too deeply for the thread's stack");
   if (++levels % kLevelsPerCheckpoint == 0) checkpoint();
 }
