@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/check.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/convolution_methods.h"
@@ -21,6 +22,7 @@ constexpr int64_t kFrameSize = 1 << 20;
 /// A window without the taps at either end that only ever see padding, as happens on very short inputs.
 struct Axis : Window {
   explicit Axis(const Window& window) : Window(window), stored_taps(window.taps) {
+    if (output == 1) stride = 1;  // It is never taken, and might overflow an offset.
     const auto position = [&](int64_t out, int64_t tap) { return out * stride - padding + tap * dilation; };
     while (taps > 1 && position(0, taps - 1) >= input) --taps;
     for (; taps > 1 && position(output - 1, 0) < 0; --taps, ++first_tap) padding -= dilation;
@@ -44,8 +46,8 @@ class DirectConvolution final : public Convolution {
         width_(shape.width),
         padded_(height_.overhangs() || width_.overhangs()),
         planar_(padded_ && shape.offers_planes),
-        line_size_((padded_ ? width_.extent() : width_.input) * channels_),
-        image_size_((padded_ ? height_.extent() : height_.input) * line_size_),
+        line_size_(checked_mul(padded_ ? width_.extent() : width_.input, channels_)),
+        image_size_(checked_mul(padded_ ? height_.extent() : height_.input, line_size_)),
         images_at_once_(padded_ ? ceil_div(batch_, ceil_div(batch_, ceil_div(kFrameSize, image_size_))) : batch_),
         group_{height_.output * width_.output, shape.out_channels / groups_,
                height_.taps * width_.taps * channels_ / groups_} {

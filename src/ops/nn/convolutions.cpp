@@ -59,7 +59,7 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
       step.input(weight, DType::Float32), fmt::format("{} groups, {}", groups, method->recipe()),
       method->packed_size() * sizeof(float),
       [method](void* to, const void* from) { method->pack(static_cast<const float*>(from), static_cast<float*>(to)); });
-  const Operand scratch = step.scratch(method->scratch_size() * sizeof(float));
+  const Operand scratch = step.scratch(checked_mul(method->scratch_size(), sizeof(float)));
   const EpilogueOperands tail(step, epilogue, layout, shape.out_channels);
   step.flops = 2.0 * sizes.product() * weight.sizes().slice(1).product();
   step.run([=](const Memory& m) {

@@ -18,9 +18,9 @@ Value read(const std::string& value) {
 }
 
 // Opcodes. The first two name the same place in the memo.
-const std::string kKeep = "q\x01";
-const std::string kRecall = "h\x01";
-const std::string kAppend = "a";
+constexpr const char* kKeep = "q\x01";
+constexpr const char* kRecall = "h\x01";
+constexpr const char* kAppend = "a";
 
 /// With the storage "0", which holds 1 to 4.
 Value read_with_storage(const std::string& value, const std::string& order = "little") {
@@ -60,7 +60,7 @@ TEST(Pickle, RefusesOtherGlobalsByName) {
 }
 
 TEST(Pickle, KeepsWhatWasShared) {
-  const Value lists = read(tuple("]" + kKeep + "N" + kAppend + kRecall));
+  const Value lists = read(tuple(list("") + kKeep + "N" + kAppend + kRecall));
   EXPECT_EQ(lists[0].identity(), lists[1].identity());
 
   const Value tensors = read_with_storage(tuple(tensor("0", 4) + kKeep + kRecall + tensor("0", 2, 1, 2)));
@@ -83,9 +83,9 @@ TEST(Pickle, KeepsTensorsInsideTheirStorage) {
 TEST(Pickle, RefusesCycles) {
   const auto refused = Refused<UnsupportedError>("holds itself");
   const std::string same_list = call(global("torch.jit._pickle", "build_intlist"), kRecall);
-  EXPECT_THAT([] { read("]" + kKeep + kRecall + kAppend); }, refused);
-  EXPECT_THAT([] { read("]" + kKeep + "]" + kRecall + kAppend + kAppend); }, refused);
-  EXPECT_THAT([&] { read("]" + kKeep + same_list + kRecall + kAppend); }, refused);
+  EXPECT_THAT([] { read(list("") + kKeep + kRecall + kAppend); }, refused);
+  EXPECT_THAT([] { read(list("") + kKeep + "]" + kRecall + kAppend + kAppend); }, refused);
+  EXPECT_THAT([&] { read(list("") + kKeep + same_list + kRecall + kAppend); }, refused);
 }
 
 TEST(Pickle, BoundsNestingAndUnfolding) {

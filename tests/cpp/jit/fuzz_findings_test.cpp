@@ -1,4 +1,5 @@
-// What fuzzing has found. Each of these once overflowed, hung or took memory past the limit.
+// What fuzzing has found, and faults of the same kinds. Each of these once overflowed, hung or took memory past the
+// limit.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -28,6 +29,8 @@ constexpr Finding kFindings[] = {
     {"aten.avg_pool1d(torch.rand([0, 3, 4000000000000]), [3], [1], [1])", "max_memory"},
     {"aten.tolist(torch.rand([4000000000000, 0]))", "max_memory"},
     {"aten.pad(torch.rand([1, 3]), [4611686018427387904, 2], 'replicate')", "overflows"},
+    {"aten.conv2d(torch.rand([1, 4, 2, 2]), torch.rand([3, 4, 1, 1]), None, 2147483647, 1073741824)", "overflows"},
+    {"aten.conv2d(torch.rand([1, 1, 2, 2]), torch.rand([3, 1, 1, 1]), None, 2147483647, 1073741824)", "overflows"},
     {"aten.conv_transpose1d(torch.rand([1, 1, 4]), torch.rand([1, 2, 3]), None, [2147483647])", "max_memory"},
 };
 
