@@ -7,6 +7,8 @@
 #define RUSHLIGHT_KERNELS_MATH_INL_H
 #endif
 
+#include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "kernels/vector-inl.h"
