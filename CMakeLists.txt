@@ -33,7 +33,6 @@ target_link_libraries(rushlight PRIVATE
   "$<BUILD_INTERFACE:rushlight_internals;nlohmann_json::nlohmann_json;Eigen3::Eigen;ZLIB::ZLIB;Threads::Threads>"
   "$<INSTALL_INTERFACE:fmt;hwy;z;pthread>")
 set_source_files_properties(src/base/version.cpp PROPERTIES COMPILE_DEFINITIONS RUSHLIGHT_VERSION="${PROJECT_VERSION}")
-include(cmake/OperatorFamilies.cmake)
 
 if(RUSHLIGHT_VISION)
   include(cmake/Vision.cmake)

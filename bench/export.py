@@ -23,7 +23,7 @@ CHECKED_CALLS = 3
 
 def write_traced(name: str, folder: Path, batch: int = 1, axes: dict[int, str] | None = None) -> Case:
     """`axes` are the dimensions of the inputs that may vary."""
-    model, inputs = models.build(name), models.RECIPES[name].inputs(batch)
+    model, inputs = models.build(name), models.WORKLOADS[name].inputs(batch)
     outputs = model(*inputs)
     torch.jit.trace(model, inputs, check_trace=False).save(folder / "model.pt")
     # The tracing exporter gives the peers the same graph that Rushlight gets, with recurrent layers kept whole.
@@ -56,13 +56,13 @@ def write_silero(folder: Path) -> Case:
     chunk = np.random.default_rng(0).normal(0, 0.1, (1, 512)).astype(np.float32)
     model = torch.jit.load(folder / "model.pt")
     answers = [[model(torch.from_numpy(chunk), 16000).detach().numpy()] for _ in range(CHECKED_CALLS)]
-    # The twin leaves it to its caller to carry the state and the last 64 samples over, and that isn't timed.
-    twin: Inputs = [np.pad(chunk, ((0, 0), (64, 0))), np.zeros((2, 1, 128), np.float32), np.array(16000)]
-    return Case([[chunk, 16000]], answers, twin)
+    # The ONNX model leaves it to its caller to carry the state and the last 64 samples over, and that isn't timed.
+    onnx_inputs: Inputs = [np.pad(chunk, ((0, 0), (64, 0))), np.zeros((2, 1, 128), np.float32), np.array(16000)]
+    return Case([[chunk, 16000]], answers, onnx_inputs)
 
 
 WRITERS: dict[str, Callable[[Path], Case]] = {
-    **{name: partial(write_traced, name) for name in models.RECIPES},
+    **{name: partial(write_traced, name) for name in models.WORKLOADS},
     "silero_vad": write_silero,
     "resnet50_batch16": partial(write_traced, "resnet50", batch=16),
     "minilm_batch16": partial(write_traced, "minilm", batch=16),
@@ -71,9 +71,9 @@ WRITERS: dict[str, Callable[[Path], Case]] = {
 
 
 def exported(name: str, cache: Path) -> Path:
-    """A folder that holds model.pt, model.onnx and case.pickle. It is made only if the recipe changed."""
-    recipe = Path(models.__file__).read_bytes() + Path(__file__).read_bytes() + torch.__version__.encode()
-    folder = cache / f"{name}-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    """A folder that holds model.pt, model.onnx and case.pickle. It is made only if the code that makes it changed."""
+    sources = Path(models.__file__).read_bytes() + Path(__file__).read_bytes() + torch.__version__.encode()
+    folder = cache / f"{name}-{hashlib.sha256(sources).hexdigest()[:12]}"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch, warnings.catch_warnings():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Recipe(NamedTuple):
+class Workload(NamedTuple):
     build: Callable[[], nn.Module]
     inputs: Callable[[int], tuple[Tensor, ...]]  # New random ones, for a batch size.
 
@@ -109,16 +109,16 @@ class Recurrent(nn.Module):
 
 
 VISION = ("resnet18", "resnet50", "mobilenet_v2", "efficientnet_b0")
-RECIPES = {
-    **{name: Recipe(partial(vision_model, name), images) for name in (*VISION, "vit_b_32", "convnext_tiny")},
-    "minilm": Recipe(partial(Bert, "sentence-transformers/all-MiniLM-L6-v2"), tokens),
-    "gpt2": Recipe(Gpt2, lambda batch: (torch.randint(50000, (batch, 64)),)),
-    "lstm": Recipe(Recurrent, lambda batch: (torch.randn(100, batch, 128),)),
-    "mlp": Recipe(mlp, lambda batch: (torch.randn(batch, 48),)),
+WORKLOADS = {
+    **{name: Workload(partial(vision_model, name), images) for name in (*VISION, "vit_b_32", "convnext_tiny")},
+    "minilm": Workload(partial(Bert, "sentence-transformers/all-MiniLM-L6-v2"), tokens),
+    "gpt2": Workload(Gpt2, lambda batch: (torch.randint(50000, (batch, 64)),)),
+    "lstm": Workload(Recurrent, lambda batch: (torch.randn(100, batch, 128),)),
+    "mlp": Workload(mlp, lambda batch: (torch.randn(batch, 48),)),
 }
 
 
 def build(name: str) -> nn.Module:
     """The model of that name, ready for inference. It is the same each time."""
     torch.manual_seed(0)
-    return RECIPES[name].build().eval().requires_grad_(False)
+    return WORKLOADS[name].build().eval().requires_grad_(False)

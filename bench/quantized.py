@@ -24,7 +24,7 @@ def write_case(name: str, folder: Path) -> None:
     else:
         torch.manual_seed(0)
         model = models.statically_quantized(name)
-    inputs = models.RECIPES[name].inputs(1)
+    inputs = models.WORKLOADS[name].inputs(1)
     torch.jit.trace(model, inputs, check_trace=False).save(folder / "model.pt")
     case = Case([[x.numpy() for x in inputs]], [[model(*inputs).detach().numpy()]] * 3, tolerance=TOLERANCE)
     (folder / "case.pickle").write_bytes(pickle.dumps(case))

@@ -24,7 +24,7 @@ class Case(NamedTuple):
 
     calls: list[Inputs]  # The first is the one that is checked, and timed over and over.
     answers: list[list[NDArray[Any]]]  # PyTorch's, when the first call is made several times in a row.
-    # For an ONNX twin that takes its state as an input and gives it back after the results.
+    # For an ONNX model that takes its state as an input and gives it back after the results.
     onnx_inputs: Inputs | None = None
     tolerance: float = 1e-4  # Of the largest magnitude in an answer.
 

@@ -37,17 +37,17 @@ void check_size(const Value& value, int depth, int64_t& values, const Limits& li
 
 /// A dict or a named tuple at the top lends its keys as they are. Anything else there is named "output".
 void flatten(const Value& value, const std::string& path, int depth, Leaves& leaves) {
-  const auto descend = [&](const std::string& key, const Value& item) {
+  const auto check_stack = [&](const std::string& key, const Value& item) {
     flatten(item, depth == 0 ? key : path + "." + key, depth + 1, leaves);
   };
   if (value.is_dict()) {
-    for (const auto& [key, item] : value.dict().entries()) descend(to_string(key), item);
+    for (const auto& [key, item] : value.dict().entries()) check_stack(to_string(key), item);
   } else if (value.is_tuple() && value.tuple().names()) {
-    for (const std::string& field : value.tuple().names()->fields) descend(field, value[field]);
+    for (const std::string& field : value.tuple().names()->fields) check_stack(field, value[field]);
   } else if (depth == 0) {
-    descend("output", value);
+    check_stack("output", value);
   } else if (value.is_sequence() && !is_list_of_numbers(value)) {
-    for (size_t i = 0; i < value.items().size(); ++i) descend(std::to_string(i), value.items()[i]);
+    for (size_t i = 0; i < value.items().size(); ++i) check_stack(std::to_string(i), value.items()[i]);
   } else {
     leaves.emplace_back(path, value);
   }

@@ -8,8 +8,8 @@
 #include <chrono>
 
 #include "base/check.h"
-#include "jit/engine.h"
-#include "passes/passes.h"
+#include "compiler/passes/passes.h"
+#include "engine/engine.h"
 #include "program.h"
 #include "rushlight/ops/functions.h"
 

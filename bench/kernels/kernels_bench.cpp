@@ -59,9 +59,8 @@ class Weights {
 void add(const std::string& name, const char* unit, double billions,
          const std::function<void(benchmark::State&)>& body) {
   const auto run = [=](benchmark::State& state) {
-    ThreadPool pool(state.range(0));
     const ContextScope scope;
-    context().pool = &pool;
+    context().threads = state.range(0);
     body(state);
     state.counters[unit] = {billions, benchmark::Counter::kIsIterationInvariantRate};
   };
@@ -102,7 +101,7 @@ void add_convolution(const std::string& name, const ConvolutionShape& shape, Act
     Weights weights(convolution->packed_size(), /*cold=*/shape.height.input > 1);
     const Epilogue epilogue{.bias = bias.get(), .activation = activation};
     while (state.KeepRunning()) convolution->run(x.get(), weights.next(), y.get(), epilogue, scratch.get());
-    state.SetLabel(convolution->recipe());
+    state.SetLabel(convolution->packing_format());
   });
 }
 

@@ -142,7 +142,7 @@ class Reader {
     if (PyBytes_Check(raw)) return std::string(PyBytes_AS_STRING(raw), PyBytes_GET_SIZE(raw));
     if (nb::isinstance(object, imports().numpy_scalar)) {
       if (find_kind(type, Kind::Tensor) != nullptr) return read_array(imports().numpy.attr("array")(object));
-      // Some, such as a long double, have no Python twin and give themselves back.
+      // Some, such as a long double, have no Python equivalent and give themselves back.
       const nb::object item = object.attr("item")();
       if (!item.type().is(object.type())) return read(item, type);
     }

@@ -39,6 +39,14 @@ Budget::Budget(const Limits& limits, int64_t max_memory) : limits_(limits), max_
   check(max_memory >= 0, "max_memory must be a number of bytes, but it is {}", max_memory);
 }
 
+bool Budget::try_to_hold(int64_t more) {
+  int64_t held = held_.load(std::memory_order_relaxed);
+  while (more <= max_memory_ - held) {
+    if (held_.compare_exchange_weak(held, held + more, std::memory_order_relaxed)) return true;
+  }
+  return false;
+}
+
 void Charge::resize(int64_t bytes) {
   Budget* budget = budget_ ? budget_.get() : context().budget;
   if (budget == nullptr || budget->max_memory_ == 0) {
@@ -46,17 +54,17 @@ void Charge::resize(int64_t bytes) {
                  machine_memory());
   }
   const int64_t more = bytes - (budget_ ? bytes_ : 0);
-  int64_t held = budget->held_.load(std::memory_order_relaxed);
-  do {
-    check(more <= budget->max_memory_ - held,
-          "out of memory: the model holds {} bytes and needs {} more, past the limit max_memory={}", held, more,
-          budget->max_memory_);
-  } while (!budget->held_.compare_exchange_weak(held, held + more, std::memory_order_relaxed));
+  while (!budget->try_to_hold(more)) {
+    const std::shared_ptr<Reclaimable> cache = budget->cache_.lock();
+    check(cache && more <= budget->max_memory_ && cache->reclaim(),
+          "out of memory: the model holds {} bytes and needs {} more, past the limit max_memory={}",
+          budget->held_.load(), more, budget->max_memory_);
+  }
   if (!budget_) budget_ = budget->shared_from_this();
   bytes_ = bytes;
 }
 
-int64_t affordable(int64_t count, int64_t item_size) {
+int64_t check_allocatable(int64_t count, int64_t item_size) {
   const Charge fits(checked_mul(std::max<int64_t>(count, 0), item_size));
   return count;
 }

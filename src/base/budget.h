@@ -12,17 +12,33 @@
 
 namespace rush {
 
+/// Holds memory that it could do without, as a cache does.
+class Reclaimable {
+ public:
+  /// Lets go of some, and says whether there was any to let go of.
+  virtual bool reclaim() = 0;
+
+ protected:
+  ~Reclaimable() = default;
+};
+
 /// The limits of one model or one reading of a file, and the memory that it holds.
 class Budget : public std::enable_shared_from_this<Budget> {
  public:
   /// Memory is counted only if `max_memory` isn't 0, and then the budget must belong to a `shared_ptr`.
   explicit Budget(const Limits& limits, int64_t max_memory = 0);
 
+  /// Names what gives way when a charge doesn't fit. Call it before anything is charged.
+  void reclaim_from(std::weak_ptr<Reclaimable> cache) { cache_ = std::move(cache); }
+
  private:
   friend class Charge;
   friend const Limits& limits();
 
+  bool try_to_hold(int64_t more);
+
   Limits limits_;
+  std::weak_ptr<Reclaimable> cache_;
   int64_t max_memory_;
   std::atomic<int64_t> held_{0};
 };
@@ -52,7 +68,7 @@ class Charge {
 
 /// Gives `count` back if that many items of that size would fit now. Call it before making a table or a list whose
 /// length comes from an argument, which may be large although no tensor is.
-int64_t affordable(int64_t count, int64_t item_size = 1);
+int64_t check_allocatable(int64_t count, int64_t item_size = 1);
 
 /// Puts a scope under other limits.
 class LimitScope {

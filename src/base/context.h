@@ -6,7 +6,6 @@ namespace rush {
 
 class Budget;
 class Recorder;
-class ThreadPool;
 class Tracer;
 class Watchdog;
 class WriteObserver;
@@ -14,13 +13,14 @@ enum class DType : uint8_t;
 
 /// What the current thread's operator calls run under. This is the library's only ambient state.
 struct Context {
-  ThreadPool* pool = nullptr;         ///< Null runs everything on the calling thread.
-  Tracer* tracer = nullptr;           ///< Hears of operator calls before composites expand.
-  Recorder* recorder = nullptr;       ///< Takes over the operators that touch tensor data.
-  WriteObserver* observer = nullptr;  ///< Hears of each write to a storage before it happens.
-  Budget* budget = nullptr;           ///< Null stands for the default limits.
-  Watchdog* watchdog = nullptr;       ///< Null lets a call run for as long as it takes.
-  DType default_dtype = DType{6};     ///< DType::Float32, which a higher layer defines.
+  int threads = 0;  ///< The most that may share a job. 0 until a model or a `SharedThreads` sets it, and runs as 1.
+  Tracer* tracer = nullptr;             ///< Hears of operator calls before composites expand.
+  Recorder* recorder = nullptr;         ///< Takes over the operators that touch tensor data.
+  WriteObserver* observer = nullptr;    ///< Hears of each write to a storage before it happens.
+  Budget* budget = nullptr;             ///< Null stands for the default limits.
+  Watchdog* watchdog = nullptr;         ///< Null lets a call run for as long as it takes.
+  uint64_t* random_position = nullptr;  ///< If set, it takes the place of the process's random generator.
+  DType default_dtype = DType{6};       ///< DType::Float32, which a higher layer defines.
   bool grad_enabled = true;
   bool in_model = false;  ///< Whether the code that is running is that of a model.
   bool winograd = true;   ///< Whether convolutions may use Winograd's method.

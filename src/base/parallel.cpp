@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "base/integers.h"
+#include "base/settings.h"
 #include "base/watchdog.h"
 
 namespace rush {
@@ -19,7 +20,7 @@ constexpr int64_t kMostCostPerTask = int64_t{1} << 26;
 
 }  // namespace
 
-int thread_count() { return context().pool != nullptr ? context().pool->size() : 1; }
+int thread_count() { return std::max(context().threads, 1); }
 
 void parallel_tasks(int64_t count, Task task) {
   const auto watched = [&, watchdog = context().watchdog](int64_t index, int worker) {
@@ -28,7 +29,7 @@ void parallel_tasks(int64_t count, Task task) {
     if (index > 0) checkpoint();
     task(index, worker);
   };
-  if (ThreadPool* pool = context().pool) return pool->run(count, watched);
+  if (thread_count() > 1) return shared_pool(thread_count()).run(count, watched);
   for (int64_t index = 0; index < count; ++index) watched(index, 0);
 }
 

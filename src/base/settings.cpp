@@ -39,7 +39,7 @@ ThreadPool& shared_pool(int threads) {
 }
 
 SharedThreads::SharedThreads() {
-  if (context().pool == nullptr) context().pool = &shared_pool(get_num_threads());
+  if (context().threads == 0) context().threads = get_num_threads();
 }
 
 void set_warning_handler(std::function<void(std::string_view)> handler) {

@@ -5,6 +5,8 @@
 
 namespace rush {
 
+class ThreadPool;
+
 /// The process's pool of that size, for work that no loaded model owns.
 ThreadPool& shared_pool(int threads);
 

@@ -169,6 +169,8 @@ void ThreadPool::run(int64_t count, Task task) {
   crew_->run(count, task);
 }
 
+int team_size(int requested) { return ThreadPool(requested == 0 ? available_cores() : requested).size(); }
+
 int available_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);

@@ -36,6 +36,9 @@ class ThreadPool {
   std::unique_ptr<Crew> crew_;
 };
 
+/// The size of a team for `requested` threads, where 0 asks for the default. Throws if there can be no such team.
+int team_size(int requested);
+
 /// The number of cores that this process may run on.
 int available_cores();
 

@@ -96,7 +96,7 @@ void checkpoint(int64_t cost) {
   }
 }
 
-void descend() {
+void check_stack() {
   constexpr unsigned kLevelsPerCheckpoint = 64;
   const thread_local Stack reserve = stack_reserve();
   thread_local unsigned levels = 0;

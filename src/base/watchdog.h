@@ -45,6 +45,6 @@ void checkpoint(int64_t cost);
 
 /// Whatever recurses as deep as a model's values or code calls this on each level. It throws when the thread's stack is
 /// nearly used up. It is a checkpoint too, since a walk over shared parts can take exponential time.
-void descend();
+void check_stack();
 
 }  // namespace rush

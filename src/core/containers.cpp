@@ -19,7 +19,7 @@ struct KeyHash {
     if (key.is_number()) return std::hash<double>()(key.to_complex().real());
     if (key.is_list() || key.is_dict()) fail("{} can't be a key of a dict", describe(key));
     if (!key.is_tuple()) return std::hash<const void*>()(key.identity());
-    descend();
+    check_stack();
     size_t hash = 0;
     for (const Value& item : key.items()) hash = hash * 31 + (*this)(item);
     return hash;

@@ -16,7 +16,7 @@ Dims::Dims(std::span<const int64_t> values) : size_(values.size()) {
 }
 
 Dims Dims::filled(int64_t count, int64_t value) {
-  if (count > kInline) affordable(count, sizeof(int64_t));
+  if (count > kInline) check_allocatable(count, sizeof(int64_t));
   Dims result;
   for (int64_t i = 0; i < count; ++i) result.push_back(value);
   return result;

@@ -6,7 +6,7 @@ namespace rush {
 
 void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit) {
   if (value.is_tensor()) return visit(value.tensor());
-  if (value.identity() != nullptr) descend();
+  if (value.identity() != nullptr) check_stack();
   if (value.is_dict()) {
     for (const auto& [key, item] : value.dict().entries()) {
       for_each_tensor(key, visit);
@@ -20,7 +20,7 @@ void for_each_tensor(const Value& value, FunctionRef<void(const Tensor&)> visit)
 Value map_tensors(const Value& value, FunctionRef<Tensor(const Tensor&)> replace) {
   if (value.is_tensor()) return replace(value.tensor());
   if (!value.is_container()) return value;
-  descend();
+  check_stack();
   bool changed = false;
   const auto map = [&](const Value& item) {
     Value mapped = map_tensors(item, replace);

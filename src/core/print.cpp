@@ -27,7 +27,7 @@ std::string show_element(const Tensor& element) {
 /// Nested brackets. An abridged dimension shows its first and last three entries.
 std::string show_elements(const Tensor& x, bool abridge) {
   constexpr int64_t kEdge = 3;
-  descend();
+  check_stack();
   if (x.dim() == 0) return show_element(x);
   std::vector<std::string> parts;
   for (int64_t i = 0; i < x.size(0); ++i) {
@@ -85,7 +85,7 @@ std::string to_string(const Value& value) {
 }
 
 std::string repr(const Value& value) {
-  descend();
+  check_stack();
   switch (value.kind()) {
     case Value::Kind::None:
       return "None";

@@ -1,5 +1,7 @@
 #include "core/storage.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "base/context.h"
 #include "base/mapped_file.h"
@@ -14,25 +16,39 @@ std::shared_ptr<Storage> Storage::allocate(int64_t size) {
   return make_recycled<Storage>(data, size, std::move(memory));
 }
 
-std::shared_ptr<Storage> Storage::symbolic(int64_t size) {
-  auto storage = make_recycled<Storage>(nullptr, size, nullptr);
+std::shared_ptr<Storage> Storage::symbolic(int64_t size, std::shared_ptr<const compiler::DerivedConstant> constant) {
+  auto storage = make_recycled<Storage>(nullptr, size, std::move(constant));
   storage->symbolic_ = true;
   return storage;
 }
 
-void Storage::hold_as(Role role) {
-  if (this->role() == Role::Variable || this->role() == Role::Buffer) role_ = role;
+std::shared_ptr<Storage> Storage::clone() const {
+  std::shared_ptr<Storage> copy = allocate(size_);
+  std::copy_n(data_, size_, copy->data_);
+  copy->role_ = role();
+  if (is_weight()) copy->contents_id_ = contents_id();
+  return copy;
 }
 
-void Storage::release() {
-  if (!is_weight()) return;
-  role_ = Role::Variable;
-  ++version_;
+void Storage::hold_as(Role role) {
+  if (role == Role::None && is_weight()) ++version_;
+  if (role == Role::None || this->role() != Role::Parameter) role_ = role;
+  written_by_model_ = false;
 }
 
 bool Storage::expose() {
-  if (role() == Role::Variable) role_ = Role::Exposed;
-  return role() == Role::Exposed;
+  const bool is_state = role() == Role::Buffer && written_by_model_;
+  if (access() == Access::Private && (role() == Role::None || is_state)) {
+    if (is_state) invalidate_plans();
+    access_ = Access::Exposed;
+  }
+  return access() == Access::Exposed;
+}
+
+uint64_t Storage::contents_id() const {
+  static std::atomic<uint64_t> last_id = 0;
+  if (uint64_t none = 0; contents_id_ == none) contents_id_.compare_exchange_strong(none, ++last_id);
+  return contents_id_;
 }
 
 void Storage::drop_pages(int64_t offset, int64_t size) const {
@@ -40,11 +56,14 @@ void Storage::drop_pages(int64_t offset, int64_t size) const {
 }
 
 void Storage::will_write() {
-  check(role() != Role::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
-  if (shared_by_streams && context().in_model) {
+  check(access() != Access::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
+  const Context& now = context();
+  if (shared_by_streams && now.in_model) {
     fail("the model writes to a parameter that its streams share. Give each thread a clone() in place of a stream()");
   }
-  if (WriteObserver* observer = context().observer) observer->before_write(*this);
+  if (now.observer != nullptr) now.observer->before_write(*this);
+  written_by_model_ = written_by_model_ || now.in_model;
+  contents_id_.store(0, std::memory_order_relaxed);
   ++writes_;
   ++version_;
 }

@@ -7,56 +7,79 @@
 
 namespace rush {
 
+struct Device;
+
 namespace autograd {
 class History;
+}
+namespace compiler {
+struct DerivedConstant;
 }
 
 /// The bytes that a tensor and its views share.
 class Storage : public std::enable_shared_from_this<Storage> {
  public:
-  /// Whether plans may take the contents as fixed, and so fold and pack them.
-  enum class Role : uint8_t {
-    Variable,   ///< No: they read it afresh on each call.
-    Buffer,     ///< Yes, until it proves to be state.
-    Parameter,  ///< Yes, unless the model's own code writes to it.
-    Exposed,    ///< Never: outside code may write to it unseen.
-    ReadOnly,   ///< As Exposed, and we may not write to it.
+  /// Who may write to the bytes.
+  enum class Access : uint8_t {
+    Private,   ///< Only this library, which calls `will_write` first.
+    Exposed,   ///< Outside code too, which doesn't say when it does.
+    ReadOnly,  ///< Only outside code.
   };
 
-  /// `owner` keeps `data` alive.
-  Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Role role = Role::Variable)
-      : data_(data), size_(size), owner_(std::move(owner)), role_(role) {}
+  /// What a module holds it as. Only modules set this, and compiling never changes it.
+  enum class Role : uint8_t { None, Buffer, Parameter };
 
+  /// `owner` keeps `data` alive. A null `device` stands for the host, and any other must outlive the storage.
+  Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Access access = Access::Private,
+          const Device* device = nullptr)
+      : data_(data), size_(size), owner_(std::move(owner)), device_(device), access_(access) {}
+
+  /// Uninitialised memory on the host.
   static std::shared_ptr<Storage> allocate(int64_t size);
-  /// A storage with a size and an identity but no contents, which stands for one that a plan will compute.
-  static std::shared_ptr<Storage> symbolic(int64_t size);
+  /// A storage with a size and an identity but no contents. It stands for one that a plan will compute, or for the
+  /// `constant` that can be computed before any call.
+  static std::shared_ptr<Storage> symbolic(int64_t size,
+                                           std::shared_ptr<const compiler::DerivedConstant> constant = nullptr);
 
+  /// An address on the device, so the host may read it only if `device()` is null.
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
+  const Device* device() const { return device_; }
   bool is_symbolic() const { return symbolic_; }
+  /// Null unless it stands for one.
+  const compiler::DerivedConstant* derived_constant() const {
+    return symbolic_ ? static_cast<const compiler::DerivedConstant*>(owner_.get()) : nullptr;
+  }
+
+  /// A copy on the host, with the same role and the same `contents_id`.
+  std::shared_ptr<Storage> clone() const;
 
   Role role() const { return role_.load(std::memory_order_relaxed); }
-  bool is_weight() const { return role() == Role::Buffer || role() == Role::Parameter; }
-  /// Makes it a model's Buffer or Parameter, unless outside code can reach it.
+  /// A parameter stays one, even if a buffer shares its memory.
   void hold_as(Role role);
-  /// Makes a weight Variable, which retires the plans that took it as fixed.
-  void release();
-  /// Makes it Exposed unless it is a weight or read-only, and says whether it is now.
+
+  Access access() const { return access_.load(std::memory_order_relaxed); }
+  /// Lets outside code write to it, and says whether that is allowed. It isn't for a weight, unless that is a buffer
+  /// that the model's code has written to since it was last held.
   bool expose();
 
-  /// Advances with each write, and with any other change that plans must notice.
-  const uint64_t& version() const { return version_; }
-  /// Retires the plans that took it as fixed.
-  void retire_plans() {
-    ++version_;
-    ++retirements_;
-  }
-  /// Counts the calls of that alone.
-  const uint64_t& retirements() const { return retirements_; }
-  /// Counts the writes alone.
-  uint64_t writes() const { return writes_; }
+  /// Whether a module holds it and no write can go unnoticed. Only then can a plan treat it as a constant.
+  bool is_weight() const { return role() != Role::None && access() == Access::Private; }
+
   /// Must come before each write. Throws if the storage is read-only.
   void will_write();
+  /// Counts the writes.
+  uint64_t writes() const { return writes_; }
+  /// Tells plans of a change that is no write, as when a tensor over it is reshaped or starts to need gradients.
+  void invalidate_plans() {
+    ++version_;
+    ++invalidations_;
+  }
+  const uint64_t& invalidations() const { return invalidations_; }
+  /// Counts the writes and the invalidations together.
+  const uint64_t& version() const { return version_; }
+  /// A number for what it holds now. Two private storages with the same number have the same bytes.
+  uint64_t contents_id() const;
 
   /// Says that these bytes won't be read soon. A weight that is still as it lies in a mapped file then takes no memory.
   void drop_pages(int64_t offset, int64_t size) const;
@@ -73,15 +96,19 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::byte* data_;
   int64_t size_;
   std::shared_ptr<const void> owner_;
+  const Device* device_;
   std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
   uint64_t writes_ = 0;
-  uint64_t retirements_ = 0;
-  std::atomic<Role> role_;
+  uint64_t invalidations_ = 0;
+  mutable std::atomic<uint64_t> contents_id_ = 0;  // 0 until someone asks.
+  std::atomic<Access> access_;
+  std::atomic<Role> role_ = Role::None;
+  bool written_by_model_ = false;
   bool symbolic_ = false;
 };
 
-/// Hears of each write before it happens. The context holds one while a call is being rehearsed.
+/// Hears of each write before it happens. The context holds one during a dry run.
 class WriteObserver {
  public:
   virtual void before_write(Storage& storage) = 0;

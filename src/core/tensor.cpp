@@ -16,13 +16,13 @@ namespace {
 
 int64_t byte_extent(const TensorType& type) { return checked_mul(extent(type), size_of(type.dtype)); }
 
-Tensor wrap_as(Storage::Role role, void* data, TensorType type, std::shared_ptr<const void> owner) {
+Tensor wrap_as(Storage::Access access, void* data, TensorType type, std::shared_ptr<const void> owner) {
   const int64_t size = byte_extent(type);
   check(data != nullptr || size == 0, "a {} tensor can't wrap a null pointer", type);
   const int64_t alignment = size_of(type.dtype) / (is_complex(type.dtype) ? 2 : 1);
   check(reinterpret_cast<uintptr_t>(data) % alignment == 0, "the memory of a {} tensor must be aligned to {} bytes",
         type, alignment);
-  return {make_recycled<Storage>(static_cast<std::byte*>(data), size, std::move(owner), role), std::move(type)};
+  return {make_recycled<Storage>(static_cast<std::byte*>(data), size, std::move(owner), access), std::move(type)};
 }
 
 int64_t existing_dim(const Dims& sizes, int64_t dim) {
@@ -63,11 +63,11 @@ Tensor Tensor::with_count(size_t count, const Dims& sizes, DType dtype) {
 }
 
 Tensor Tensor::wrap(void* data, TensorType type, std::shared_ptr<const void> owner) {
-  return wrap_as(Storage::Role::Exposed, data, std::move(type), std::move(owner));
+  return wrap_as(Storage::Access::Exposed, data, std::move(type), std::move(owner));
 }
 
 Tensor Tensor::wrap(const void* data, TensorType type, std::shared_ptr<const void> owner) {
-  return wrap_as(Storage::Role::ReadOnly, const_cast<void*>(data), std::move(type), std::move(owner));
+  return wrap_as(Storage::Access::ReadOnly, const_cast<void*>(data), std::move(type), std::move(owner));
 }
 
 int64_t Tensor::size(int64_t dim) const {
@@ -100,7 +100,7 @@ Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) c
 }
 
 void Tensor::rebind(const Tensor& other) const {
-  storage()->release();  // Plans that took this tensor as a weight know it by its old shape.
+  if (storage()->is_weight()) storage()->invalidate_plans();  // They know the tensor by its old shape.
   const bool stays_leaf = requires_grad() && is_leaf() && !other.requires_grad();
   *impl_ = *other.impl_;
   if (stays_leaf) {
@@ -111,6 +111,7 @@ void Tensor::rebind(const Tensor& other) const {
 
 const void* Tensor::bytes() const {
   check(!storage()->is_symbolic(), "the values of a {} tensor aren't known until its plan runs", impl_->type);
+  if (const Device* device = storage()->device()) fail("the {} tensor is on the device {}", impl_->type, device->name);
   report(Fact::Elements);  // Whether or not it is marked: the values of a module's state change from call to call.
   return storage()->data() + (impl_->numel == 0 ? 0 : offset() * size_of(impl_->type.dtype));
 }

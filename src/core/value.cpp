@@ -106,7 +106,7 @@ bool equal(const Value& a, const Value& b) {
     return a.is_int() && b.is_int() ? a.to_int() == b.to_int() : a.to_complex() == b.to_complex();
   }
   if (a.kind() != b.kind()) return false;
-  if (a.identity() != nullptr) descend();
+  if (a.identity() != nullptr) check_stack();
   switch (a.kind()) {
     case Value::Kind::String:
       return a.string() == b.string();

@@ -52,7 +52,7 @@ Type type_of(const Value& value, FunctionRef<Type(const Value&)> type_of_object)
   if (value.is_object()) return type_of_object(value);
   if (is_packed(value)) return {Class, {}, value.tuple().names()};
 
-  descend();
+  check_stack();
   std::vector<Type> keys;
   std::vector<Type> items;
   if (value.is_dict()) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/instance.h"
+#include "program/ir/instance.h"
 #include "rushlight/draw/picture.h"
 
 namespace rush::draw {

@@ -10,7 +10,7 @@
 #include "base/mapped_file.h"
 #include "base/output_file.h"
 #include "core/format.h"
-#include "io/file_kind.h"
+#include "formats/file_kind.h"
 #include "rushlight/draw/picture.h"
 
 namespace rush::draw {

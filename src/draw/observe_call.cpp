@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/cache/runner.h"
 #include "core/conform.h"
 #include "core/format.h"
 #include "core/nested.h"
 #include "core/storage.h"
 #include "draw/flow.h"
-#include "jit/engine.h"
-#include "jit/rehearsal.h"
-#include "jit/tracing/structure.h"
-#include "module/tree.h"
-#include "ops/dispatch.h"
-#include "runtime/runner.h"
+#include "engine/dry_run.h"
+#include "engine/engine.h"
+#include "frontend/trace/structure.h"
+#include "ops/dispatch/dispatch.h"
+#include "program/module/tree.h"
 #include "rushlight/autograd/autograd.h"
 
 namespace rush::draw {
@@ -151,7 +151,7 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
 
 Nodes observe_call(ir::Instance& model, const ir::Function& method, const Arguments& example, Stage stage) {
   const Values arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
-  const Rehearsal rehearsal(arguments);
+  const DryRun dry_run(arguments);
   const NoGrad no_grad;
   CallObserver observer(model, stage);
   for (size_t i = 1; i < arguments.size(); ++i)

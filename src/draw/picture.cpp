@@ -5,7 +5,7 @@
 
 #include "base/check.h"
 #include "draw/flow.h"
-#include "jit/engine.h"
+#include "engine/engine.h"
 
 namespace rush::draw {
 namespace {

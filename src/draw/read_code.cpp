@@ -5,7 +5,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "draw/flow.h"
-#include "module/tree.h"
+#include "program/module/tree.h"
 
 namespace rush::draw {
 namespace {

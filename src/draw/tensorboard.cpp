@@ -8,8 +8,8 @@
 
 #include "base/check.h"
 #include "base/output_file.h"
-#include "io/binary.h"
-#include "io/file_kind.h"
+#include "formats/binary.h"
+#include "formats/file_kind.h"
 #include "rushlight/draw/picture.h"
 
 namespace rush::draw {

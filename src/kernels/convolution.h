@@ -30,8 +30,8 @@ class Convolution {
 
   /// Whether it takes those planes as its input. A method that copies its input anyway can turn them as it goes.
   virtual bool reads_planes() const { return false; }
-  /// Names the packed layout: equal weights with equal groups and recipes pack to equal bytes.
-  virtual std::string recipe() const = 0;
+  /// Names the packed layout: equal weights with equal groups and packing formats pack to equal bytes.
+  virtual std::string packing_format() const = 0;
   /// The number of floats that `pack` writes, and that `run` needs as working memory. Both are aligned to 64 bytes.
   virtual int64_t packed_size() const = 0;
   virtual int64_t scratch_size() const = 0;

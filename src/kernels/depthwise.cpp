@@ -234,7 +234,7 @@ class DepthwiseConvolution final : public Convolution {
   explicit DepthwiseConvolution(const ConvolutionShape& shape)
       : shape_(shape), taps_(shape.height.taps * shape.width.taps) {}
 
-  std::string recipe() const override { return "depthwise"; }
+  std::string packing_format() const override { return "depthwise"; }
   int64_t packed_size() const override { return taps_ * shape_.groups; }
   int64_t scratch_size() const override { return 0; }
 

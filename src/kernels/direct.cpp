@@ -61,7 +61,7 @@ class DirectConvolution final : public Convolution {
 
   bool reads_planes() const override { return planar_; }
 
-  std::string recipe() const override {
+  std::string packing_format() const override {
     return fmt::format("direct, {} columns a panel, taps {}+{} by {}+{}", panel_layout().width, height_.first_tap,
                        height_.taps, width_.first_tap, width_.taps);
   }

@@ -76,7 +76,7 @@ void SeparableBlock::split_among_threads() {
 
 Range SeparableBlock::slice_channels(int64_t slice) const { return share(channels_, kChannelStep, slices_, slice); }
 
-std::string SeparableBlock::recipe(Part part) const {
+std::string SeparableBlock::packing_format(Part part) const {
   return fmt::format("separable part {} in {} slices, {} columns a panel", static_cast<int>(part), slices_,
                      panel_layout().width);
 }

@@ -41,7 +41,7 @@ class SeparableBlock {
   explicit SeparableBlock(const SeparableShape& shape);
 
   /// As for `Convolution`.
-  std::string recipe(Part part) const;
+  std::string packing_format(Part part) const;
   int64_t packed_size(Part part) const { return packed_offset(part, channels_); }
   int64_t scratch_size() const { return threads_ * workspace_size_ + tasks() * share_size_; }
   void pack(Part part, const float* weights, float* packed) const;

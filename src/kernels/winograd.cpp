@@ -46,7 +46,7 @@ class WinogradConvolution final : public Convolution {
     products_ = {nullptr, staggered(block_tiles * kSliceFilters), kSliceFilters};
   }
 
-  std::string recipe() const override {
+  std::string packing_format() const override {
     return fmt::format("winograd F({}, 3), {} columns a panel", tiling_.side, panel_layout().width);
   }
 

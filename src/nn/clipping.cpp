@@ -1,4 +1,4 @@
-#include "ops/dispatch.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/nn/optim.h"
 

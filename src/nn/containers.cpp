@@ -1,6 +1,6 @@
 #include "rushlight/nn/containers.h"
 
-#include "script/spelling.h"
+#include "program/source/spelling.h"
 
 namespace rush::nn {
 

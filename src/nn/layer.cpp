@@ -5,10 +5,10 @@
 
 #include "base/check.h"
 #include "core/conform.h"
-#include "interpret/interpreter.h"
-#include "module/tree.h"
-#include "ops/dispatch.h"
-#include "script/layer_code.h"
+#include "ops/dispatch/dispatch.h"
+#include "program/interpreter/interpreter.h"
+#include "program/module/tree.h"
+#include "program/source/layer_code.h"
 
 namespace rush::nn::detail {
 

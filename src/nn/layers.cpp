@@ -2,8 +2,8 @@
 
 #include "base/check.h"
 #include "core/format.h"
-#include "ops/dispatch.h"
-#include "ops/nn/windows.h"
+#include "ops/aten/nn/windows.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/ops/functions.h"
 

@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "base/settings.h"
 #include "core/format.h"
-#include "ops/promotion.h"
+#include "ops/dispatch/promotion.h"
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/ops/functions.h"

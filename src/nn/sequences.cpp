@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 #include "core/format.h"
-#include "ops/dispatch.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::nn {

@@ -4,8 +4,8 @@
 
 #include "base/check.h"
 #include "core/format.h"
-#include "ir/instance.h"
-#include "module/tree.h"
+#include "program/ir/instance.h"
+#include "program/module/tree.h"
 #include "rushlight/nn/containers.h"
 
 namespace rush::nn {

@@ -19,7 +19,7 @@ T* state_values(const Dict& state, const char* name, const Dims& sizes) {
 }
 
 template <typename T>
-void descend(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
+void check_stack(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
   const auto setting = [&](const char* name) { return static_cast<T>(settings.at(name).to_float()); };
   const T rate = setting("lr"), momentum = setting("momentum"), decay = setting("weight_decay");
   const T share = state.find("momentum_buffer") == nullptr ? 1 : 1 - setting("dampening");
@@ -75,7 +75,8 @@ SGD::SGD(const std::vector<Group>& groups, const SgdOptions& options)
 }
 
 void SGD::update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const {
-  (parameter.dtype() == DType::Float32 ? descend<float> : descend<double>)(parameter, gradient, settings, state);
+  (parameter.dtype() == DType::Float32 ? check_stack<float> : check_stack<double>)(parameter, gradient, settings,
+                                                                                   state);
 }
 
 Adam::Adam(const std::vector<Group>& groups, const AdamOptions& options, bool decoupled)

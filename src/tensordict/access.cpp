@@ -6,7 +6,7 @@
 #include "core/format.h"
 #include "core/layout.h"
 #include "core/storage.h"
-#include "ops/subscript.h"
+#include "ops/dispatch/subscript.h"
 
 namespace rush::tensordict {
 namespace {

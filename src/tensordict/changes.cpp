@@ -4,14 +4,14 @@
 #include <map>
 #include <unordered_set>
 
-#include "autograd/views.h"
 #include "base/check.h"
 #include "base/context.h"
 #include "core/format.h"
 #include "core/layout.h"
 #include "core/storage.h"
-#include "ops/dispatch.h"
-#include "ops/subscript.h"
+#include "ops/autograd/views.h"
+#include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/subscript.h"
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 
@@ -80,7 +80,7 @@ Item embedded(const Item& part, int64_t part_dims, const Dims& batch, const Indi
 }
 
 void require_writable(const Tensor& target) {
-  check(target.storage()->role() != Storage::Role::ReadOnly, "the tensor is read-only");
+  check(target.storage()->access() != Storage::Access::ReadOnly, "the tensor is read-only");
   check(!is_expanded(target.type()), "several elements of the {} tensor share one place. Clone it first",
         target.type());
   if (context().grad_enabled) autograd::check_writable(target);

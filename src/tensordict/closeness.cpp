@@ -3,8 +3,8 @@
 
 #include "base/check.h"
 #include "core/format.h"
-#include "ops/dispatch.h"
-#include "ops/promotion.h"
+#include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/promotion.h"
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 

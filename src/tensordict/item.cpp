@@ -6,8 +6,8 @@
 
 #include "base/check.h"
 #include "core/storage.h"
-#include "ops/observed.h"
-#include "ops/promotion.h"
+#include "ops/dispatch/observed.h"
+#include "ops/dispatch/promotion.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::tensordict {

@@ -3,7 +3,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "core/layout.h"
-#include "ops/dispatch.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 

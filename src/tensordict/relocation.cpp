@@ -8,7 +8,7 @@
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "core/storage.h"
-#include "io/elements.h"
+#include "formats/elements.h"
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 

@@ -3,7 +3,7 @@
 #include "base/budget.h"
 #include "base/check.h"
 #include "core/format.h"
-#include "io/elements.h"
+#include "formats/elements.h"
 #include "tensordict/changes.h"
 
 namespace rush::tensordict {

@@ -50,7 +50,7 @@ void concerning(const NestedKey& key, FunctionRef<void()> work) {
 }
 
 /// The last dict on the way to a key, and how many parts of the key lead there.
-std::pair<TensorDict, size_t> descend(TensorDict dict, const NestedKey& key) {
+std::pair<TensorDict, size_t> check_stack(TensorDict dict, const NestedKey& key) {
   check(!key.parts.empty(), "a key can't be an empty path");
   size_t depth = 0;
   for (; depth + 1 < key.parts.size(); ++depth) {
@@ -62,14 +62,14 @@ std::pair<TensorDict, size_t> descend(TensorDict dict, const NestedKey& key) {
 }
 
 TensorDict owner_of(const TensorDict& root, const NestedKey& key) {
-  auto [owner, depth] = descend(root, key);
+  auto [owner, depth] = check_stack(root, key);
   if (depth + 1 < key.parts.size() || !keys_of(*owner.node())->find(key.parts.back())) refuse_key(*owner.node(), key);
   return std::move(owner);
 }
 
 /// `make` gives the item, for the batch size of its parent.
 void bind_at(Changes& changes, const TensorDict& root, const NestedKey& key, FunctionRef<Item(const Dims&)> make) {
-  const std::pair<TensorDict, size_t> reached = descend(root, key);
+  const std::pair<TensorDict, size_t> reached = check_stack(root, key);
   concerning(key, [&] {
     const auto& [owner, depth] = reached;
     check(depth + 1 == key.parts.size() || !keys_of(*owner.node())->find(key.parts[depth]), "'{}' is not a dict",
@@ -161,7 +161,7 @@ TensorDict::operator Value() const { return std::shared_ptr<Object>(std::make_sh
 const Dims& TensorDict::batch_size() const { return node_->batch; }
 
 bool TensorDict::contains(const NestedKey& key) const {
-  const auto [owner, depth] = descend(*this, key);
+  const auto [owner, depth] = check_stack(*this, key);
   return depth + 1 == key.parts.size() && keys_of(*owner.node_)->find(key.parts.back());
 }
 

@@ -11,8 +11,8 @@
 
 #include "base/check.h"
 #include "base/mapped_file.h"
-#include "io/file_kind.h"
-#include "ops/dispatch.h"
+#include "formats/file_kind.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/vision/images.h"
 

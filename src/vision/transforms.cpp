@@ -2,9 +2,9 @@
 
 #include "base/check.h"
 #include "core/format.h"
-#include "io/file_kind.h"
-#include "io/json.h"
-#include "ops/dispatch.h"
+#include "formats/file_kind.h"
+#include "formats/json.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/vision/images.h"
 

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "convert/converter.h"
-#include "script/library.h"
+#include "compiler/capture/converter.h"
+#include "program/source/library.h"
 
 namespace rush {
 

@@ -6,15 +6,15 @@
 #include <fstream>
 #include <map>
 
-#include "archive/model_file.h"
 #include "base/budget.h"
-#include "io/checkpoint.h"
-#include "io/csv.h"
-#include "io/file_kind.h"
-#include "io/npy.h"
-#include "io/safetensors.h"
-#include "io/zip_format.h"
-#include "jit/engine.h"
+#include "engine/engine.h"
+#include "formats/checkpoint.h"
+#include "formats/csv.h"
+#include "formats/file_kind.h"
+#include "formats/npy.h"
+#include "formats/safetensors.h"
+#include "formats/zip_format.h"
+#include "frontend/model_file.h"
 #include "rushlight/rushlight.h"
 
 namespace rush::fuzz {

@@ -29,7 +29,7 @@ def test_torch_compile(name):
     compiled = torch.compile(model, backend=compile_graph)
     with torch.no_grad():
         for batch in (2, 3):
-            inputs = models.RECIPES[name].inputs(batch)
+            inputs = models.WORKLOADS[name].inputs(batch)
             assert_same(compiled(*inputs), model(*inputs), 1e-4)
         next(model.parameters()).mul_(0.5)
         assert_same(compiled(*inputs), model(*inputs), 1e-4)

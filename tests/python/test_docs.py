@@ -42,10 +42,10 @@ def test_python_samples(page, checkout):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if samples(page, "cpp")])
 def test_cpp_samples(page, checkout):
-    [recipe] = [sample for sample in samples("docs/running.md", "sh") if "main.cpp" in sample]
+    [commands] = [sample for sample in samples("docs/running.md", "sh") if "main.cpp" in sample]
     for source in samples(page, "cpp"):
         (checkout / "main.cpp").write_text(source)
-        assert_prints_what_it_promises(source, run(["bash", "-ec", recipe], checkout))
+        assert_prints_what_it_promises(source, run(["bash", "-ec", commands], checkout))
 
 
 @pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page) if "main" not in command])

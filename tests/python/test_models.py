@@ -19,7 +19,7 @@ CASES = [
 @functools.lru_cache(maxsize=1)
 def reference(name):
     """The model, and its inputs and results at batch 1 and 3."""
-    model, draw = models.build(name), models.RECIPES[name].inputs
+    model, draw = models.build(name), models.WORKLOADS[name].inputs
     calls = [(inputs, model(*inputs)) for inputs in (draw(1), draw(3))]
 
     # A model that ignored its input would hide any error in its early layers.

@@ -31,12 +31,12 @@ def test_every_kind_of_state_persists():
     matches_torch(Stateful(), torch.ones(3), calls=30)
 
 
-@pytest.mark.parametrize("rehearse", ["compile", "profile"])
-def test_compiling_and_profiling_change_nothing(rehearse):
+@pytest.mark.parametrize("dry_run", ["compile", "profile"])
+def test_compiling_and_profiling_change_nothing(dry_run):
     module, x = Stateful(), torch.ones(3)
     model = load(module)
     for _ in range(3):
-        getattr(model, rehearse)(x)
+        getattr(model, dry_run)(x)
         state = model.total, model.calls, model.history, model.last
         assert_matches(state, (module.total, module.calls, module.history, module.last))
         assert_matches(model(x), module(x))

@@ -134,11 +134,11 @@ def test_losses(name):
     assert_same(getattr(nn, name)(reduction="sum")(x, target), getattr(torch.nn, name)(reduction="sum")(x, target))
 
 
-RECIPES = {"float64": ({"lr": 1e-2, "momentum": 0.9}, 1e-6), "float32": ({"lr": 1e-4}, 1e-3)}
+SETTINGS = {"float64": ({"lr": 1e-2, "momentum": 0.9}, 1e-6), "float32": ({"lr": 1e-4}, 1e-3)}
 
 
 def assert_ten_steps_agree(ours, theirs, dtype, batches, loss_of):
-    settings, tolerance = RECIPES[dtype]
+    settings, tolerance = SETTINGS[dtype]
     histories = []
     for library, model in ((rushlight, ours), (torch, theirs)):
         optimizer, losses = library.optim.SGD(model.parameters(), **settings), []

@@ -39,30 +39,30 @@ def _unheard() -> Iterator[None]:
 
 
 class Run:
-    """One call of the traced function: the twin in Rushlight of each torch tensor."""
+    """One call of the traced function: the proxy in Rushlight of each torch tensor."""
 
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton = skeleton
-        self.twins: dict[int, tuple[torch.Tensor, Any]] = {}
+        self.proxies: dict[int, tuple[torch.Tensor, Any]] = {}
         self.originals: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}  # What the run has overwritten.
 
-    def adopt(self, twin: Any) -> Any:
-        if not isinstance(twin, _core.Tensor):
-            return twin
+    def adopt(self, proxy: Any) -> Any:
+        if not isinstance(proxy, _core.Tensor):
+            return proxy
         with _unheard():
-            original = torch.from_dlpack(_core.untraced_copy(twin))
-        self.twins[id(original)] = (original, twin)
+            original = torch.from_dlpack(_core.untraced_copy(proxy))
+        self.proxies[id(original)] = (original, proxy)
         return original
 
     def known(self, original: torch.Tensor) -> Any:
-        return (self.twins.get(id(original)) or self.skeleton.tensors.get(id(original)) or (None, None))[1]
+        return (self.proxies.get(id(original)) or self.skeleton.tensors.get(id(original)) or (None, None))[1]
 
-    def twin(self, value: Any) -> Any:
+    def proxy(self, value: Any) -> Any:
         """A leaf of an argument, as Rushlight's operators take it."""
         if isinstance(value, torch.Tensor):
             if self.known(value) is None:
                 with _unheard():
-                    self.twins[id(value)] = (value, _core.untraced_copy(value.detach()))
+                    self.proxies[id(value)] = (value, _core.untraced_copy(value.detach()))
             return self.known(value)
         if (node := node_of(value)) is not None:
             return node.symbol
@@ -74,20 +74,20 @@ class Run:
 
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name = func._schema.name
-        twin_args, twin_kwargs = map_leaves(self.twin, (args, kwargs))
+        proxy_args, proxy_kwargs = map_leaves(self.proxy, (args, kwargs))
         for argument, value in zip(func._schema.arguments, args, strict=False):
             if (argument.alias_info and argument.alias_info.is_write) or "running" in argument.name:
                 self._keep_original(value)
         args, kwargs = map_leaves(lambda leaf: node.hint if (node := node_of(leaf)) else leaf, (args, kwargs))
         result = func(*args, **kwargs)
-        twin_result = _core.call_operator(
-            "aten::alias" if name == "aten::lift_fresh" else name, *twin_args, **twin_kwargs
+        proxy_result = _core.call_operator(
+            "aten::alias" if name == "aten::lift_fresh" else name, *proxy_args, **proxy_kwargs
         )
         if isinstance(result, torch.Tensor) and not func._schema.is_mutable and self.known(result) is not None:
             result = torch.ops.aten.alias(result)  # `to` and its kin may give a new tensor on another call.
-        for original, twin in zip(leaves(result), leaves(twin_result), strict=False):
+        for original, proxy in zip(leaves(result), leaves(proxy_result), strict=False):
             if isinstance(original, torch.Tensor):
-                self.twins[id(original)] = (original, twin)
+                self.proxies[id(original)] = (original, proxy)
         return result
 
     def _keep_original(self, value: Any) -> None:
@@ -95,12 +95,12 @@ class Run:
             self.originals[id(value)] = (value, value.clone())
 
     def read_size(self, name: str, x: torch.Tensor, dim: int | None = None) -> Any:
-        twin = self.twin(x)
+        proxy = self.proxy(x)
         if name in ("numel", "nelement"):
-            return symbolic("aten::numel", twin)
+            return symbolic("aten::numel", proxy)
         if dim is not None:
-            return symbolic("aten::size", twin, dim)
-        return torch.Size([symbolic("aten::size", twin, d) for d in range(twin.ndim)])
+            return symbolic("aten::size", proxy, dim)
+        return torch.Size([symbolic("aten::size", proxy, d) for d in range(proxy.ndim)])
 
 
 class _Operators(TorchDispatchMode):
@@ -127,14 +127,14 @@ class _Reads(TorchFunctionMode):
         name = func.__self__.__name__ if getattr(func, "__name__", "") == "__get__" else getattr(func, "__name__", "")
         subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
         # The shapes and dtypes of weights can't change.
-        if subject is not None and id(subject) in self.run.twins:
+        if subject is not None and id(subject) in self.run.proxies:
             if name in _SIZE_READS:
                 return self.run.read_size(name, *args, **kwargs)
             if name == "__len__":
-                _core.call_operator("aten::size", self.run.twin(subject), 0)
+                _core.call_operator("aten::size", self.run.proxy(subject), 0)
         if subject is not None and name in _GUARDED_READS and self.run.known(subject) is not None:
-            if id(subject) in self.run.twins or _GUARDED_READS[name] == "aten::tolist":
-                _core.call_operator(_GUARDED_READS[name], self.run.twin(subject))
+            if id(subject) in self.run.proxies or _GUARDED_READS[name] == "aten::tolist":
+                _core.call_operator(_GUARDED_READS[name], self.run.proxy(subject))
             with _unheard():
                 return func(*args, **kwargs)
         if name in ("__getitem__", "__setitem__"):
@@ -161,8 +161,8 @@ class _Reads(TorchFunctionMode):
 
     def _number(self, leaf: Any) -> Any:
         """An item of the data for a new tensor, which PyTorch copies without an operator."""
-        if isinstance(leaf, torch.Tensor) and id(leaf) in self.run.twins and leaf.dim() == 0:
-            self.run.twin(leaf).tolist()
+        if isinstance(leaf, torch.Tensor) and id(leaf) in self.run.proxies and leaf.dim() == 0:
+            self.run.proxy(leaf).tolist()
         return node.guard() if (node := node_of(leaf)) else leaf
 
 
@@ -189,7 +189,7 @@ class Shadow:
             for name, buffer in () if is_scripted(original) else original.named_buffers(recurse=False):
                 if id(buffer) not in self.skeleton.tensors:
                     raise UnsupportedError(f"{type(module).__name__} assigns its buffer {name!r}. Write to it in place")
-        return map_leaves(run.twin, result)
+        return map_leaves(run.proxy, result)
 
     def _with_classes(self, value: Any) -> Any:
         """Dataclasses have crossed as named tuples."""
@@ -226,13 +226,13 @@ class Shadow:
             if not _core.is_tracing():  # Another thread's call.
                 return original_call(module, *args, **kwargs)
             with _unheard():
-                twin = self.skeleton.module_for(module)
+                proxy = self.skeleton.module_for(module)
             if is_scripted(module):
-                twin_args, twin_kwargs = map_leaves(run.twin, (args, kwargs))
-                return map_leaves(run.adopt, twin(*twin_args, **twin_kwargs))
+                proxy_args, proxy_kwargs = map_leaves(run.proxy, (args, kwargs))
+                return map_leaves(run.adopt, proxy(*proxy_args, **proxy_kwargs))
             inputs = tensors((args, kwargs))
-            _core.enter_module(twin, list(map(run.twin, inputs)))
-            result, before = None, list(map(run.twin, inputs))
+            _core.enter_module(proxy, list(map(run.proxy, inputs)))
+            result, before = None, list(map(run.proxy, inputs))
             try:
                 result = original_call(module, *args, **kwargs)
                 # An argument that is only passed on gets a second name, for the sake of a module that replaces this.
@@ -240,7 +240,7 @@ class Shadow:
                     result = torch.ops.aten.alias(result)
                 return result
             finally:
-                _core.leave_module(list(map(run.twin, tensors(result))))
+                _core.leave_module(list(map(run.proxy, tensors(result))))
 
         torch.nn.Module._call_impl = call
         try:

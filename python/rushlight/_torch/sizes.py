@@ -19,7 +19,7 @@ def _caller() -> str:
     return f"as read at {frame.f_code.co_filename.rpartition('/')[2]}:{frame.f_lineno}"
 
 
-class Node:
+class SymNode:
     """A number, and the symbol that stands for it in the trace. For a constant, the two are the same."""
 
     def __init__(self, symbol: Any, hint: Any) -> None:
@@ -34,8 +34,8 @@ class Node:
     def statically_known_true(self, *_: Any) -> bool:
         return False
 
-    def wrap(self, number: Any) -> "Node":
-        return Node(number, number)
+    def wrap(self, number: Any) -> "SymNode":
+        return SymNode(number, number)
 
     wrap_int = wrap_float = wrap_bool = wrap
 
@@ -63,7 +63,7 @@ class Node:
 
     constant_int = constant_bool = nested_int = maybe_as_int
 
-    def clone(self) -> "Node":
+    def clone(self) -> "SymNode":
         return self
 
     pos = clone
@@ -83,12 +83,12 @@ class Node:
             raise AttributeError(name)
         operator_name, function = _OPERATORS[name]
 
-        def compute(*others: "Node | None") -> "Node":
+        def compute(*others: "SymNode | None") -> "SymNode":
             nodes = [self, *(other for other in others if other is not None)]
             hint = function(*(node.hint for node in nodes))
             if operator_name is None:
                 return self.wrap(function(*(node.guard() for node in nodes)))
-            return Node(_core.symbol(operator_name, *(node.symbol for node in nodes)), hint)
+            return SymNode(_core.symbol(operator_name, *(node.symbol for node in nodes)), hint)
 
         return compute
 
@@ -135,12 +135,12 @@ class Size(torch.SymInt):
     __hash__ = torch.SymInt.__hash__
 
 
-def node_of(value: Any) -> Node | None:
+def node_of(value: Any) -> SymNode | None:
     node = value.node if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool) else None
-    return node if isinstance(node, Node) else None
+    return node if isinstance(node, SymNode) else None
 
 
 def symbolic(name: str, *arguments: Any) -> Any:
     """What an operator gives, as a SymInt."""
     symbol = _core.symbol(name, *arguments)
-    return Size(Node(symbol, _core.value_of(symbol, False, "")))
+    return Size(SymNode(symbol, _core.value_of(symbol, False, "")))

@@ -34,8 +34,8 @@ class IntegerConvolution {
 
   virtual ~IntegerConvolution() = default;
 
-  /// Names the packed layout: equal weights with equal recipes pack to equal bytes.
-  virtual std::string recipe() const = 0;
+  /// Names the packed layout: equal weights with equal packing formats pack to equal bytes.
+  virtual std::string packing_format() const = 0;
   /// The number of bytes that `pack` writes, and that `run` needs as working memory. Both are aligned to 64.
   virtual int64_t packed_size() const = 0;
   virtual int64_t scratch_size() const = 0;

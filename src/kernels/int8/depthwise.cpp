@@ -50,7 +50,7 @@ class IntegerDepthwise final : public IntegerConvolution {
         ring_lines_((shape.height.taps - 1) * shape.height.dilation + 1),
         threads_(threads_for(4.0 * shape.pixels() * shape.taps() * shape.in_channels)) {}
 
-  std::string recipe() const override { return "integer depthwise"; }
+  std::string packing_format() const override { return "integer depthwise"; }
   int64_t packed_size() const override { return 4 * (1 + shape_.height.taps * pairs_) * stride_; }
   int64_t scratch_size() const override { return checked_mul(threads_, worker_size()); }
 

@@ -26,7 +26,9 @@ class IntegerDirect final : public IntegerConvolution {
         threads_(threads_for(1.0 * std::max<int64_t>(shape.pixels(), 2) * depth_ * shape.out_channels)),
         division_(shape.pixels(), most_rows(), columns_, shape.groups >= threads_ ? 1 : threads_) {}
 
-  std::string recipe() const override { return fmt::format("{} in {} groups", multiplier_.name, shape_.groups); }
+  std::string packing_format() const override {
+    return fmt::format("{} in {} groups", multiplier_.name, shape_.groups);
+  }
   int64_t packed_size() const override { return shape_.groups * group_size(); }
   int64_t scratch_size() const override { return threads_ * (sums_size() + rows_size()); }
 

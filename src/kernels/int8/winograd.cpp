@@ -30,7 +30,7 @@ class IntegerWinograd final : public IntegerConvolution {
         threads_(threads_for(4.0 * shape.pixels() * shape.in_channels * shape.out_channels)),
         division_(shape.batch * down_ * across_, kMostTiles, shape.out_channels, threads_) {}
 
-  std::string recipe() const override { return fmt::format("{} F({}, 3)", multiplier_.name, size_); }
+  std::string packing_format() const override { return fmt::format("{} F({}, 3)", multiplier_.name, size_); }
   int64_t packed_size() const override { return panel_offset(padded_columns_, 0); }
   int64_t scratch_size() const override { return threads_ * worker_size(); }
 

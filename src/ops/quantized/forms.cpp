@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "core/storage.h"
-#include "ops/define.h"
-#include "ops/nn/pool_axis.h"
+#include "ops/aten/nn/pool_axis.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/grids.h"
 
 namespace rush::ops {

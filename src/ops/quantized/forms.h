@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/dispatch/operator.h"
 
 namespace rush::ops {
 

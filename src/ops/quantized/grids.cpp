@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "core/view.h"
-#include "ops/define.h"
-#include "ops/nn/images.h"
+#include "ops/aten/nn/images.h"
+#include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {

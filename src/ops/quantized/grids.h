@@ -5,7 +5,7 @@
 #include "base/function_ref.h"
 #include "core/quantization.h"
 #include "kernels/int8/grid.h"
-#include "ops/arguments.h"
+#include "ops/dispatch/arguments.h"
 
 // Operators on quantized tensors are composites. They hand the plain integers to primitives, with scales and zero
 // points as ordinary arguments, and label the result. So no primitive, pass or plan ever meets a quantized tensor.

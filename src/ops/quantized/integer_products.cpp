@@ -1,12 +1,12 @@
 // The primitives that multiply bytes by weights.
 
 #include "kernels/int8/bytewise.h"
-#include "ops/define.h"
-#include "ops/math/fusion.h"
-#include "ops/nn/windows.h"
+#include "ops/aten/math/fusion.h"
+#include "ops/aten/nn/windows.h"
+#include "ops/aten/tensor/memory_format.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/requantization.h"
 #include "ops/quantized/weights.h"
-#include "ops/tensor/memory_format.h"
 
 namespace rush::ops {
 namespace {
@@ -24,7 +24,7 @@ IntegerShape linear_shape(const Tensor& x, const Tensor& weight) {
 void finish_step(Step& step, const IntegerShape& shape, Operand x, int64_t zero_point, const Tensor& weight,
                  const TensorType& layout, const Requantization& how) {
   const Operand y = step.output(layout, layout);
-  if (step.is_empty()) return;
+  if (!step.needs_kernel()) return;
   const IntegerProduct product(step, shape, weight);
   const auto per_channel = TensorType::contiguous(DType::Float32, {shape.out_channels});
   const Operand bias = step.input(how.bias, per_channel);
@@ -72,7 +72,7 @@ void prepare_dynamic_linear(Step& step, const Tensor& x, const Tensor& chosen_gr
   check(epilogue.scale.defined(), "the weight's scales are missing");
   const auto layout = TensorType::contiguous(DType::Float32, x.sizes().with(x.dim() - 1, shape.out_channels));
   const Operand y = step.output(layout, layout);
-  if (step.is_empty()) return;
+  if (!step.needs_kernel()) return;
   const Operand bytes = step.input(x, DType::UInt8);
   const Operand grid = step.input(chosen_grid, TensorType::contiguous(DType::Float32, {2}));
   const IntegerProduct product(step, shape, weight, kernels::largest_dynamic_byte(reduce_range));

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/grids.h"
 
 namespace rush::ops {

@@ -1,8 +1,8 @@
-#include "ops/define.h"
-#include "ops/nn/convolution_forms.h"
+#include "ops/aten/nn/convolution_forms.h"
+#include "ops/aten/tensor/memory_format.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/requantization.h"
 #include "ops/quantized/weights.h"
-#include "ops/tensor/memory_format.h"
 
 namespace rush::ops {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/packed.h"
 #include "core/quantization.h"
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {

@@ -1,7 +1,7 @@
 // The `quantized::` operators that are a float operator and an encoding for its result. PyTorch, too, does the
 // arithmetic of the norms in floating point.
 
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/grids.h"
 
 namespace rush::ops {

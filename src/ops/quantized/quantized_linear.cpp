@@ -1,4 +1,4 @@
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/requantization.h"
 #include "ops/quantized/weights.h"
 

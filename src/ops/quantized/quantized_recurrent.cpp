@@ -6,8 +6,8 @@
 #include "core/quantization.h"
 #include "kernels/int8/bytewise.h"
 #include "kernels/recurrent.h"
-#include "ops/define.h"
-#include "ops/nn/stacked_cells.h"
+#include "ops/aten/nn/stacked_cells.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/weights.h"
 
 namespace rush::ops {
@@ -27,7 +27,7 @@ void prepare_dynamic_steps(Step& step, const Tensor& gates, const Tensor& hidden
   const Operand all = step.output(DType::Float32, {steps, batch, size});
   const Operand last = step.output(DType::Float32, hidden.sizes());
   const Operand last_cell = lstm ? step.output(DType::Float32, hidden.sizes()) : Operand();
-  if (step.is_empty()) return;
+  if (!step.needs_kernel()) return;
 
   const Operand from_input = step.input(gates, DType::Float32);
   const Operand first = step.input(hidden, DType::Float32);

@@ -1,6 +1,6 @@
 // Making quantized tensors, and reading them.
 
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 #include "ops/quantized/grids.h"
 
 namespace rush::ops {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/define.h"
+#include "ops/dispatch/define.h"
 
 namespace rush::ops {
 

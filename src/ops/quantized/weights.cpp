@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/quantization.h"
-#include "ops/define.h"
-#include "ops/tensor/memory_format.h"
+#include "ops/aten/tensor/memory_format.h"
+#include "ops/dispatch/define.h"
 
 namespace rush::ops {
 
@@ -45,7 +45,7 @@ IntegerProduct::IntegerProduct(Step& step, kernels::IntegerShape shape, const Te
   check(shape.in_channels > 0, "the weight {} has no inputs", weight.sizes());
   shape.byte_weights = weight.dtype() == DType::Int8;
   method_ = kernels::IntegerConvolution::choose(shape, kernels::Multiplier::choose(largest_input, shape.byte_weights));
-  packed_ = step.derive(step.input(weight, channels_last(DType::Int16, weight.sizes())), method_->recipe(),
+  packed_ = step.derive(step.input(weight, channels_last(DType::Int16, weight.sizes())), method_->packing_format(),
                         method_->packed_size(), [method = method_](void* to, const void* from) {
                           method->pack(static_cast<const int16_t*>(from), static_cast<std::byte*>(to));
                         });

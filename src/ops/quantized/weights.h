@@ -4,7 +4,7 @@
 
 #include "core/packed.h"
 #include "kernels/int8/convolution.h"
-#include "ops/step.h"
+#include "ops/dispatch/step.h"
 
 // What the operators with an integer product share.
 

@@ -1,4 +1,4 @@
-#include "archive/model_file.h"
+#include "frontend/model_file.h"
 
 #include "core/storage.h"
 #include "io/fixtures.h"

@@ -65,9 +65,8 @@ TEST(ThreadPool, WorksAfterFork) {
 TEST(ThreadPool, RefusesAnImpossibleSize) { EXPECT_THROW(ThreadPool(0), Error); }
 
 TEST(ParallelFor, CoversTheRangeOnce) {
-  ThreadPool pool(3);
   const ContextScope scope;
-  context().pool = &pool;
+  context().threads = 3;
   std::vector<int> visits(1001);
   parallel_for(visits.size(), 1000, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) ++visits[i];

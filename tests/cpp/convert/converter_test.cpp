@@ -1,11 +1,11 @@
-#include "convert/converter.h"
+#include "compiler/capture/converter.h"
 
 #include <gmock/gmock.h>
 
 #include <thread>
 
 #include "base/context.h"
-#include "passes/passes.h"
+#include "compiler/passes/passes.h"
 #include "program.h"
 #include "rushlight/ops/functions.h"
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/mapped_file.h"
-#include "io/binary.h"
-#include "io/zip_writer.h"
+#include "formats/binary.h"
+#include "formats/zip_writer.h"
 
 // Builds the files that the tests of io, script and archive read.
 

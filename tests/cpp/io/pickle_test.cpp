@@ -1,7 +1,7 @@
-#include "io/pickle.h"
+#include "formats/pickle.h"
 
+#include "formats/torch_archive.h"
 #include "io/fixtures.h"
-#include "io/torch_archive.h"
 
 namespace rush::io {
 namespace {

@@ -1,8 +1,8 @@
 #include <zlib.h>
 
+#include "formats/zip_format.h"
+#include "formats/zip_reader.h"
 #include "io/fixtures.h"
-#include "io/zip_format.h"
-#include "io/zip_reader.h"
 #include "kernels/checksum.h"
 
 namespace rush::io {

@@ -46,7 +46,7 @@ void run(const Convolution& convolution, const Array& x, const Array& weights, c
   convolution.run(x.data(), packed.data(), y.data(), epilogue, scratch.data());
 }
 
-/// Checks the results, and that they come from the method whose recipe starts with `method`.
+/// Checks the results, and that they come from the method whose packing_format starts with `method`.
 void expect_right(const std::string& method, const ConvolutionShape& shape, double tolerance = 3e-6) {
   SCOPED_TRACE(testing::Message() << shape.in_channels << " to " << shape.out_channels << " channels, "
                                   << shape.height.taps << " x " << shape.width.taps << " taps over "
@@ -60,7 +60,7 @@ void expect_right(const std::string& method, const ConvolutionShape& shape, doub
     const std::vector<double> expected = epilogues.apply(epilogue, sums);
     on_every_target([&] {
       const auto convolution = Convolution::choose(shape);
-      EXPECT_TRUE(convolution->recipe().starts_with(method)) << convolution->recipe();
+      EXPECT_TRUE(convolution->packing_format().starts_with(method)) << convolution->packing_format();
       const Array y(std::ssize(sums));
       run(*convolution, x, weights, epilogue, y);
       EXPECT_TRUE(close_to(y, expected, tolerance));
@@ -122,7 +122,7 @@ TEST(Convolution, WinogradErrorStaysSmallThroughADeepStack) {
   constexpr int64_t kChannels = 64;
   ConvolutionShape shape{1, kChannels, kChannels, 1, window(16, 3, 1, 1), window(16, 3, 1, 1)};
   const auto winograd = Convolution::choose(shape);
-  ASSERT_TRUE(winograd->recipe().starts_with("winograd F(4"));
+  ASSERT_TRUE(winograd->packing_format().starts_with("winograd F(4"));
   shape.allow_winograd = false;
   const auto direct = Convolution::choose(shape);
   const std::vector<float> image = random_values(16 * 16 * kChannels);

@@ -30,9 +30,8 @@ void on_every_target(const Body& body, std::initializer_list<int> thread_counts 
     hwy::SetSupportedTargetsForTest(target);
     for (const int threads : thread_counts) {
       SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << " on " << threads << " threads");
-      ThreadPool pool(threads);
       const ContextScope scope;
-      context().pool = &pool;
+      context().threads = threads;
       body();
     }
   }

@@ -1,7 +1,7 @@
-#include "ops/table.h"
+#include "ops/dispatch/table.h"
 
 #include "expect_error.h"
-#include "ops/dispatch.h"
+#include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::ops {

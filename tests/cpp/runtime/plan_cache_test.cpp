@@ -1,13 +1,13 @@
-#include "runtime/plan_cache.h"
+#include "compiler/cache/plan_cache.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
+#include "backends/cpu/arena_layout.h"
+#include "compiler/cache/runner.h"
 #include "core/storage.h"
 #include "program.h"
-#include "runtime/arena_layout.h"
-#include "runtime/runner.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::runtime {

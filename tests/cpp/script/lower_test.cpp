@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "io/fixtures.h"
-#include "script/library.h"
+#include "program/source/library.h"
 
 namespace rush::scripting {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/format.h"
 #include "io/fixtures.h"
-#include "script/ast.h"
+#include "program/source/ast.h"
 
 namespace rush::scripting {
 namespace {

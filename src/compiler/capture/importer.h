@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/capture/guards.h"
+
+namespace rush::convert {
+
+/// Brings values from outside a region into its conversion, and guards each one. Scalars, modules and weights come in
+/// as themselves, though modules unowned, since they own the plans. Other tensors come in as symbolic *twins*, and
+/// containers and objects as twins of their parts.
+class Importer {
+ public:
+  /// Reading one of the `restless` sources ends the plan.
+  explicit Importer(const std::set<Source>& restless);
+
+  Value from_register(ir::Register r, const Value& value);
+  Value from_module(const Value& module, size_t slot);
+  /// For a module that is no Instance.
+  Value from_layer(const nn::Module& layer, const std::string& name);
+  /// For what the code holds: constants and default arguments.
+  Value from_code(const Value& value);
+
+  /// The read whose value `value` is the twin of.
+  std::optional<size_t> read_behind(const Value& value) const;
+  /// Whether it is a twin, or a container that came in as itself. The conversion may change neither.
+  bool is_outside(const Value& value) const;
+
+  /// The twins of the tensors, which are the dataflow's inputs.
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  std::optional<size_t> input_of(const Storage& storage) const;
+  /// Notes a write to an input. Plans take inputs to be separate, so one that overlaps another ends the plan.
+  void will_update(size_t input);
+
+  Guards& guards() { return guards_; }
+
+ private:
+  size_t pin(const Value& module);
+  Value import(const Value& value, Read read, int depth);
+  Value import_tensor(const Tensor& tensor, size_t read);
+  Value import_parts(const Value& whole, size_t read, int depth);
+  Value take_as_fixed(const Value& value);
+  void watch(const uint64_t& counter, std::shared_ptr<const void> owner, bool is_structural = false);
+  void require_separate(size_t a, size_t b) const;
+
+  const std::set<Source>& restless_;
+  Guards guards_;
+  std::vector<Value> found_;  // By read: the real value,
+  std::vector<Value> given_;  // and what the conversion got for it.
+  std::vector<Tensor> inputs_;
+  std::unordered_map<const void*, size_t> read_of_real_;
+  std::unordered_map<const void*, size_t> read_of_twin_;
+  std::unordered_map<const Storage*, size_t> input_of_storage_;
+  std::unordered_set<const void*> fixed_;
+  std::unordered_set<const uint64_t*> counters_;
+  std::map<Source, Value> state_;
+};
+
+}  // namespace rush::convert

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/uses.h"
+#include "core/layout.h"
+#include "ops/dispatch/step.h"
+
+namespace rush::passes {
+namespace {
+
+/// A change in the order in which a dense buffer's dimensions lie in memory.
+class Relayout {
+ public:
+  Relayout(const TensorType& before, Dims after) : before_(before), after_(std::move(after)) {
+    for (const int64_t d : memory_order(before)) {
+      if (before.sizes[d] == 1) continue;
+      if (axes_.empty() || axes_.back().after != after_[d] * before.sizes[d]) axes_.push_back({1, 0, 0});
+      axes_.back() = {axes_.back().size * before.sizes[d], before.strides[d], after_[d]};
+    }
+  }
+
+  /// The view that shows the same elements afterwards. There is none if a dimension of it runs across two axes.
+  Tensor follow(const Tensor& view) const {
+    if (view.dtype() != before_.dtype) return {};
+    if (view.type() == before_) return view.view_at(view.sizes(), after_, 0);
+    if (view.numel() == 0) return view;
+    Dims reach;
+    int64_t offset = 0;
+    for (const Axis& axis : axes_) {
+      reach.push_back(view.offset() / axis.before % axis.size);
+      offset += reach.back() * axis.after;
+    }
+    Dims strides = view.strides();
+    for (int64_t d = 0; d < view.dim(); ++d) {
+      if (view.size(d) == 1 || strides[d] == 0) continue;
+      const auto axis = std::find_if(axes_.begin(), axes_.end(), [&](const Axis& a) { return a.before <= strides[d]; });
+      const int64_t step = strides[d] / axis->before;
+      int64_t& furthest = reach[axis - axes_.begin()];
+      furthest += step * (view.size(d) - 1);
+      if (strides[d] % axis->before != 0 || furthest >= axis->size) return {};
+      strides[d] = step * axis->after;
+    }
+    return view.view_at(view.sizes(), strides, offset);
+  }
+
+ private:
+  /// Dimensions that are neighbours both before and after, as one.
+  struct Axis {
+    int64_t size;
+    int64_t before;
+    int64_t after;
+  };
+
+  TensorType before_;
+  Dims after_;
+  std::vector<Axis> axes_;  // Outermost first.
+};
+
+}  // namespace
+
+void choose_layouts(Dataflow& dataflow) {
+  if (std::ranges::none_of(dataflow.instructions, &Instruction::prefers_other_layout)) return;
+  const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
+  auto views = views_by_buffer(dataflow);
+  std::unordered_map<const Storage*, Relayout> changed;
+  const auto follow = [&](const Tensor& x) {
+    const auto found = changed.find(x.storage().get());
+    return found == changed.end() ? x : found->second.follow(x);
+  };
+
+  for (Instruction& instruction : dataflow.instructions) {
+    for (Value& arg : instruction.args) arg = map_tensors(arg, follow);
+    // Elementwise kernels write in the layout of their arguments, so a choice spreads down the dataflow.
+    ops::Step step;
+    instruction.op->prepare(step, instruction.args);
+    for (size_t i = 0; i < instruction.results.size(); ++i) {
+      Tensor& result = instruction.results[i];
+      const Storage* buffer = result.storage().get();
+      const Dims& wanted = step.results()[i].kernel_strides;
+      if (escaping.contains(buffer) || wanted.size() != result.dim() || lies_as(result.type(), wanted)) continue;
+      if (!is_dense(result.type()) || !is_dense({result.dtype(), result.sizes(), wanted})) continue;
+      const Relayout relayout(result.type(), wanted);
+      const auto can_follow = [&](const Tensor& view) { return relayout.follow(view).defined(); };
+      if (!std::all_of(views[buffer].begin(), views[buffer].end(), can_follow)) continue;
+      result = relayout.follow(result);
+      changed.emplace(buffer, relayout);
+    }
+  }
+}
+
+}  // namespace rush::passes

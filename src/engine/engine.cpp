@@ -1,0 +1,152 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+#include <new>
+
+#include "base/check.h"
+#include "base/context.h"
+#include "base/thread_pool.h"
+#include "base/watchdog.h"
+#include "compiler/cache/runner.h"
+#include "core/conform.h"
+#include "core/format.h"
+#include "engine/dry_run.h"
+#include "engine/missing_operators.h"
+#include "ops/dispatch/taping.h"
+
+namespace rush {
+namespace {
+
+ops::Operator define_custom(const CustomOperator& custom) {
+  ops::Operator op = ops::parse_schema(custom.schema);
+  check(custom.function != nullptr, "the custom operator {} has no function", op.name());
+  op.kind = ops::Operator::Kind::Effect;
+  op.body = [function = custom.function, type = op.signature.result, name = op.name()](ops::Args args) {
+    const Value result = conform(function(args), type, "the result");
+    return autograd::must_tape(args) ? autograd::mark_opaque(result, name, args) : result;
+  };
+  return op;
+}
+
+}  // namespace
+
+Engine::Engine(const LoadOptions& options)
+    : compile_(options.compile),
+      winograd_(options.winograd),
+      default_dtype_(options.default_dtype),
+      realtime_(options.realtime),
+      timeout_(options.timeout),
+      check_interrupt_(options.check_interrupt),
+      budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
+      operators_(&ops::OperatorTable::builtin()),
+      threads_(team_size(options.threads)),
+      plans_(operators_, this, /*drops_pages=*/!options.realtime) {
+  check(compile_ || !realtime_, "a real-time model must be compiled");
+  check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
+  check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
+  for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
+}
+
+ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
+  const auto engine = std::make_shared<Engine>(options);
+  const ContextScope scope;
+  context().threads = engine->threads_;
+  context().budget = engine->budget_.get();
+  engine->file_ = source([&](const ir::Function& function, Values arguments) {
+    interpret::Interpreter interpreter(engine->operators_, engine.get());
+    return engine->run(interpreter, function, std::move(arguments));
+  });
+  const std::shared_ptr<ir::Instance> root = std::move(engine->file_.root);
+  engine->root_class_ = root->class_name();
+  for (const auto& [path, module] : root->named_modules()) {
+    auto* instance = module.as<ir::Instance>();
+    if (instance != nullptr && !instance->executor) instance->executor = engine;
+  }
+  return *ScriptModule::of(root);
+}
+
+const ir::Function& method_named(const ir::Instance& module, std::string_view name) {
+  if (const ir::Function* function = module.find_method(name)) return *function;
+  const std::string names = join(module.cls()->methods, [](auto* method) { return method->signature().name; });
+  fail("{} has no method '{}'. {}", module.type_name(), name == "__call__" ? "forward" : name,
+       names.empty() ? "It has none" : "Its methods are " + names);
+}
+
+Value Engine::call(ir::Instance& self, std::string_view method, const Arguments& arguments) {
+  if (retyper) retyper->before_calling(self, method == "__call__" ? "forward" : method, arguments);
+  const std::shared_ptr<const ir::Class> cls = self.cls();
+  const ir::Function& function = method_named(self, method == "__call__" ? "forward" : method);
+  const Value module = std::shared_ptr<Object>(self.shared_from_this());
+  Values given = conform_arguments(module, function.signature(), arguments);
+  if (method != "__call__" || (cls->pre_hooks.empty() && cls->hooks.empty())) return run(function, std::move(given));
+
+  // The hooks that were saved with the model. A parent's code runs those of its children itself.
+  Tuple inputs(std::vector(given.begin() + 1, given.end()));
+  for (const ir::Function* hook : cls->pre_hooks) {
+    const Value changed = run(*hook, {module, inputs});
+    if (!changed.is_none()) inputs = changed.is_tuple() ? changed.tuple() : Tuple{changed};
+  }
+  Value result = call(self, "forward", Arguments(inputs.items()));
+  for (const ir::Function* hook : cls->hooks) {
+    Value changed = run(*hook, {module, inputs, result});
+    if (!changed.is_none()) result = std::move(changed);
+  }
+  return result;
+}
+
+const ir::Function& Engine::adopt(std::shared_ptr<const ir::Function> function) {
+  return *adopted_.emplace_back(std::move(function));
+}
+
+Value Engine::run(const ir::Function& function, Values arguments, const Value* outputs) {
+  std::optional<runtime::Runner> runner;
+  if (compile_) {
+    runner.emplace(plans_);
+    runner->may_plan = !realtime_ || DryRun::is_under_way();
+    if (outputs != nullptr) runner->offer = {&function.graph().body, outputs};
+  }
+  interpret::Interpreter interpreter(operators_, this, runner ? &*runner : nullptr);
+  return run(interpreter, function, std::move(arguments));
+}
+
+Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments) {
+  const ContextScope scope;
+  Watchdog watchdog(timeout_, check_interrupt_, context().watchdog);
+  context() = {.threads = threads_,
+               .observer = context().observer,
+               .budget = budget_.get(),
+               .watchdog = watchdog.is_needed() ? &watchdog : nullptr,
+               .random_position = context().random_position,
+               .default_dtype = default_dtype_,
+               .grad_enabled = context().grad_enabled,
+               .in_model = true,
+               .winograd = winograd_};
+  const Value self = arguments.empty() ? Value() : arguments[0];  // It must outlive the explanation of an error.
+  try {
+    return interpreter.call(function, std::move(arguments));
+  } catch (Error& error) {
+    context().watchdog = nullptr;
+    const nn::Module* root = nn::as_module(self);
+    if (root_class_.empty() || root == nullptr) throw;
+    interpret::explain(error, *root, interpreter.trace());
+    list_missing_operators(error, *root, interpreter.trace());
+    throw;
+  } catch (const std::bad_alloc&) {
+    fail("out of memory");
+  }
+}
+
+/// Someone who meets one missing operator wants to know of the others before mending it.
+void Engine::list_missing_operators(Error& error, const nn::Module& root, const interpret::Trace& trace) const {
+  const ir::Node* node = trace.empty() ? nullptr : trace.back().node;
+  if (node == nullptr || node->kind != ir::Node::Kind::Operator || operators_.has(node->name)) return;
+  error.add_note("the model's code names these unsupported operators, which you can supply as custom ones:");
+  for (const auto& [name, locations] : find_missing_operators(root, operators_)) {
+    constexpr size_t kMostListed = 3;
+    const std::span<const std::string> listed(locations.data(), std::min(locations.size(), kMostListed));
+    error.add_note(fmt::format("  {}, {} use{}: {}{}", name, locations.size(), locations.size() == 1 ? "" : "s",
+                               join(listed), locations.size() > kMostListed ? ", ..." : ""));
+  }
+}
+
+}  // namespace rush

@@ -1,0 +1,114 @@
+#include "engine/profiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+
+#include "base/check.h"
+#include "compiler/cache/runner.h"
+#include "core/format.h"
+#include "core/nested.h"
+#include "engine/dry_run.h"
+#include "program/module/tree.h"
+
+namespace rush {
+namespace {
+
+/// An interpreter that writes down what one call does.
+class Profiler final : public interpret::Interpreter, runtime::PlanListener {
+ public:
+  Profiler(Engine& engine, const nn::Module& root)
+      : Interpreter(engine.operators(), &engine), paths_(nn::paths_by_module(root)) {
+    if (engine.plans() != nullptr) use_runner(plan_runner_.emplace(*engine.plans(), static_cast<PlanListener*>(this)));
+  }
+
+  Profile take() { return std::move(profile_); }
+
+ private:
+  void ran(const std::shared_ptr<const runtime::Plan>& plan, const interpret::Site& start,
+           std::span<const double> seconds, const runtime::Workspace&) override {
+    const convert::Conversion& conversion = plan->conversion();
+    const auto [entry, is_new] = plans_.emplace(plan, profile_.plans.size());
+    if (is_new) {
+      const std::string ends = conversion.reason.empty() ? "" : describe(conversion.obstacle);
+      profile_.plans.push_back({describe(start), ends, conversion.reason, 0, plan->arena_size()});
+    }
+    ++profile_.plans[entry->second].runs;
+    for (size_t i = 0; i < seconds.size(); ++i) {
+      const runtime::Plan::Stage& stage = plan->stages()[i];
+      const convert::Instruction& instruction = *stage.instruction;
+      count({&stage, nullptr}, instruction.label, instruction.origin.back(), instruction.results[0], entry->second,
+            seconds[i], stage.step.flops);
+    }
+  }
+
+  Value call_operator(const ir::Node& node, CallArguments arguments) override {
+    const auto start = std::chrono::steady_clock::now();
+    Value result = Interpreter::call_operator(node, arguments);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    const Value& first = result.is_tuple() && !result.items().empty() ? result[0] : result;
+    if (first.is_tensor() && !is_view_of_argument(first.tensor(), node, arguments)) {
+      count({&node, trace_.back().module}, std::string(without_namespace(node.name)), trace_.back(), first.tensor(), -1,
+            elapsed.count(), 0);
+    }
+    return result;
+  }
+
+  /// Such an operator did no arithmetic, unless it works in place.
+  static bool is_view_of_argument(const Tensor& result, const ir::Node& node, CallArguments arguments) {
+    bool shares = false;
+    for (const Value& argument : arguments.values) {
+      for_each_tensor(argument, [&](const Tensor& x) { shares = shares || x.storage() == result.storage(); });
+    }
+    return shares && (!node.name.ends_with("_") || node.name == "aten::__getitem__");
+  }
+
+  using StepKey = std::pair<const void*, const nn::Module*>;
+
+  void count(const StepKey& key, const std::string& operation, const interpret::Site& site, const Tensor& result,
+             int plan, double seconds, double flops) {
+    const auto [entry, is_new] = steps_.emplace(key, profile_.steps.size());
+    if (is_new) {
+      profile_.steps.push_back(
+          {operation, nn::join_path(paths_[site.module], site.node->module), describe(result.type()), plan});
+    }
+    Profile::Step& step = profile_.steps[entry->second];
+    ++step.runs;
+    step.seconds += seconds;
+    step.flops += flops;
+  }
+
+  std::optional<runtime::Runner> plan_runner_;
+  std::map<const nn::Module*, std::string> paths_;
+  std::map<std::shared_ptr<const runtime::Plan>, int> plans_;
+  std::map<StepKey, size_t> steps_;
+  Profile profile_;
+};
+
+bool same_steps(const Profile& a, const Profile& b) {
+  return std::equal(a.steps.begin(), a.steps.end(), b.steps.begin(), b.steps.end(), [](const auto& x, const auto& y) {
+    return x.operation == y.operation && x.result == y.result && x.runs == y.runs;
+  });
+}
+
+}  // namespace
+
+Profile profile_call(Engine& engine, const ir::Function& function, const Values& arguments, int calls) {
+  check(calls > 0, "a profile needs at least one call, but {} were asked for", calls);
+  DryRun dry_run(arguments);
+  Profile best;
+  for (int call = 0; call < calls; ++call) {
+    Profiler profiler(engine, *nn::as_module(arguments[0]));
+    engine.run(profiler, function, arguments);
+    dry_run.undo();
+    Profile latest = profiler.take();
+    if (same_steps(best, latest)) {
+      for (size_t i = 0; i < best.steps.size(); ++i)
+        latest.steps[i].seconds = std::min(latest.steps[i].seconds, best.steps[i].seconds);
+    }
+    best = std::move(latest);
+  }
+  return best;
+}
+
+}  // namespace rush

@@ -1,0 +1,73 @@
+#include "formats/csv_cells.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+
+namespace rush::io {
+namespace {
+
+/// Only a table's numbers and punctuation matter, so what lies outside ASCII needn't be decoded.
+std::string as_narrow_text(std::string_view file) {
+  if (file.starts_with("\xef\xbb\xbf")) return std::string(file.substr(3));
+  if (!file.starts_with("\xff\xfe") && !file.starts_with("\xfe\xff")) return std::string(file);
+  const size_t low = file[0] == '\xff' ? 0 : 1;
+  std::string text;
+  for (size_t i = 2; i + 1 < file.size(); i += 2) {
+    text += file[i + 1 - low] == 0 && (file[i + low] & 0x80) == 0 ? file[i + low] : '?';
+  }
+  return text;
+}
+
+/// The last line is data, where a title or a header may hold any punctuation.
+char find_delimiter(std::string_view text) {
+  const size_t last = text.find_last_not_of("\r\n \t,;\"\x1a");
+  const size_t begin = last == text.npos ? 0 : text.find_last_of("\r\n", last) + 1;
+  const std::string_view line = text.substr(begin, text.find_first_of("\r\n", begin) - begin);
+  if (line.find(';') != line.npos) return ';';
+  const std::string_view inner = text.substr(begin, last + 1 - begin);
+  return inner.find('\t') != inner.npos && inner.find(",\t") == inner.npos ? '\t' : ',';
+}
+
+std::string trimmed(std::string_view cell) {
+  constexpr std::string_view kBlanks = " \t\x1a";
+  cell.remove_prefix(std::min(cell.find_first_not_of(kBlanks), cell.size()));
+  return std::string(cell.substr(0, cell.find_last_not_of(kBlanks) + 1));
+}
+
+}  // namespace
+
+CsvTable split_csv(std::string_view file) {
+  const std::string text = as_narrow_text(file) + '\n';
+  const bool is_declared = text.starts_with("sep=");  // As Excel reads it.
+  CsvTable table{is_declared ? text[4] : find_delimiter(text)};
+  CsvRow row{1};
+  std::string cell;
+  bool is_quoted = false;
+  int64_t line = 1;
+  for (size_t i = is_declared ? 5 : 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\r' && text[i + 1] == '\n') continue;
+    const bool ends_line = c == '\n' || c == '\r';
+    if (ends_line) ++line;
+    if (c == '"' && is_quoted) {
+      is_quoted = text[i + 1] == '"';
+      if (is_quoted) cell += text[++i];
+    } else if (c == '"' && cell.size() < 8 && trimmed(cell).empty()) {
+      is_quoted = true;
+    } else if (is_quoted || (c != table.delimiter && !ends_line)) {
+      cell += c;
+    } else {
+      row.cells.push_back(trimmed(std::exchange(cell, {})));
+      if (!ends_line) continue;
+      while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+      if (!row.cells.empty()) table.rows.push_back(std::move(row));
+      row = {line};
+    }
+  }
+  check<FileError>(!is_quoted, "line {}, column {}: a quotation mark is never closed", row.line, row.cells.size() + 1);
+  return table;
+}
+
+}  // namespace rush::io

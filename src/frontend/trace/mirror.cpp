@@ -1,0 +1,92 @@
+#include "frontend/trace/mirror.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "program/module/tree.h"
+#include "program/source/spelling.h"
+
+namespace rush::tracing {
+namespace {
+
+std::shared_ptr<ir::Class> module_class(std::string name) {
+  auto cls = std::make_shared<ir::Class>();
+  cls->name = std::move(name);
+  cls->is_module = true;
+  return cls;
+}
+
+}  // namespace
+
+Mirror::Mirror(const nn::Ref<>& module) : original_(module.as<ir::Instance>() == nullptr ? module : nn::Ref<>()) {
+  unclaimed_ = original_ ? ir::Instance::of(reflect(original_, "")).handle()
+                         : std::make_shared<ir::Instance>(module_class("Trace"));
+  mirrors_[""] = unclaimed_;
+}
+
+std::shared_ptr<ir::Instance> Mirror::root() { return unclaimed_ ? std::exchange(unclaimed_, nullptr) : at(""); }
+
+bool Mirror::traces_through(const nn::Module& module) const {
+  if (dynamic_cast<const ir::Instance*>(&module) != nullptr) return false;
+  const auto is_opaque = [](const auto& entry) { return entry.second->is_opaque(); };
+  return &module == original_.get() || std::ranges::any_of(module.named_modules(), is_opaque);
+}
+
+Value Mirror::reflect(const nn::Ref<>& module, const std::string& path) {
+  const auto note = [&](const Value& member, const std::string& where) {
+    paths_[member.identity()].push_back(where);
+    listed_.push_back(member);
+  };
+  const std::vector<std::string> earlier = paths_of(nn::as_value(module).identity());
+  note(nn::as_value(module), path);
+  const bool is_mirrored = traces_through(*module);
+  const std::shared_ptr<ir::Class> cls = module_class(module->class_name());
+  std::vector<Value> slots;
+  for (const nn::Member& member : module->members()) {
+    Value value = member.get();
+    if (value.is_tensor()) {
+      note(value, nn::join_path(path, member.name));
+      const bool is_parameter = member.role == nn::Member::Role::Parameter;
+      cls->add_field(
+          {member.name, {Type::Kind::Tensor}, is_parameter ? ir::Field::Role::Parameter : ir::Field::Role::Buffer});
+    } else if (const nn::Module* child = nn::as_module(value)) {
+      value = reflect(child->self(), nn::join_path(path, member.name));
+      cls->add_field({member.name});
+    } else {
+      continue;
+    }
+    slots.push_back(std::move(value));
+  }
+  if (!is_mirrored) return nn::as_value(module);
+
+  std::shared_ptr<ir::Instance> mirror = earlier.empty() ? nullptr : at(earlier[0]);
+  if (mirror == nullptr) {
+    cls->add_field({"training", {Type::Kind::Bool}});
+    slots.emplace_back(module->is_training());
+    mirror = std::make_shared<ir::Instance>(cls);
+    for (size_t slot = 0; slot < slots.size(); ++slot) mirror->set(slot, slots[slot]);
+    originals_.push_back(module);
+  }
+  mirrors_[path] = mirror;
+  return std::shared_ptr<Object>(mirror);
+}
+
+const std::string& Mirror::adopt(const nn::Ref<>& module) {
+  const void* identity = nn::as_value(module).identity();
+  if (paths_of(identity).empty()) {
+    const std::shared_ptr<ir::Instance> owner = at("");
+    const std::string stem = scripting::as_identifier(module->type_name());
+    std::string name = stem;
+    for (int number = 1; owner->has_attr(name); ++number) name = stem + std::to_string(number);
+    owner->add_field({name}, reflect(module, name));
+  }
+  return paths_of(identity).front();
+}
+
+const std::vector<std::string>& Mirror::paths_of(const void* identity) const {
+  static const std::vector<std::string> kNone;
+  const auto found = paths_.find(identity);
+  return found == paths_.end() ? kNone : found->second;
+}
+
+}  // namespace rush::tracing

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "program/ir/instance.h"
+
+namespace rush::tracing {
+
+/// The module tree of a trace. Each hand-written module has a *mirror* in it, which holds the same tensors and will get
+/// the recorded methods. A module that has code of its own is in it as itself.
+class Mirror {
+ public:
+  /// `module` is empty for a function, whose root gains a child for each module that it calls.
+  explicit Mirror(const nn::Ref<>& module);
+
+  /// The first call hands the tree over. From then on its owner keeps it alive.
+  std::shared_ptr<ir::Instance> root();
+
+  /// Whether calls of the module are recorded operator by operator.
+  bool traces_through(const nn::Module& module) const;
+  /// Adds the module unless it is in the tree already, and returns its first path.
+  const std::string& adopt(const nn::Ref<>& module);
+
+  /// Those of a tensor or a module of the original tree. Empty for any other.
+  const std::vector<std::string>& paths_of(const void* identity) const;
+  /// The mirror that was made for a path, if that is still alive.
+  std::shared_ptr<ir::Instance> at(const std::string& path) const { return mirrors_.at(path).lock(); }
+  /// The modules that mirrors stand for.
+  const std::vector<nn::Ref<>>& originals() const { return originals_; }
+
+ private:
+  Value reflect(const nn::Ref<>& module, const std::string& path);
+
+  nn::Ref<> original_;
+  std::shared_ptr<ir::Instance> unclaimed_;
+  std::vector<nn::Ref<>> originals_;
+  std::map<std::string, std::weak_ptr<ir::Instance>> mirrors_;
+  std::unordered_map<const void*, std::vector<std::string>> paths_;
+  std::vector<Value> listed_;  // So that nothing else takes an address in `paths_`.
+};
+
+}  // namespace rush::tracing

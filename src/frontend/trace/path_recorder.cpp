@@ -1,0 +1,358 @@
+#include "frontend/trace/path_recorder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "core/nested.h"
+#include "core/value_types.h"
+#include "frontend/trace/structure.h"
+#include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/table.h"
+#include "program/module/tree.h"
+#include "program/source/layer_code.h"
+
+namespace rush::tracing {
+namespace {
+
+using NodeKind = ir::Node::Kind;
+
+class Symbol final : public Object {
+ public:
+  Symbol(Id id, Value value) : id(id), value(std::move(value)) {}
+
+  static const Symbol* in(const Value& given) {
+    return given.is_object() ? dynamic_cast<const Symbol*>(given.object().get()) : nullptr;
+  }
+
+  const std::string& class_name() const override {
+    static const std::string kName = "Symbol";
+    return kName;
+  }
+  std::vector<std::string> attribute_names() const override { return {}; }
+  Value attr(std::string_view name) const override { fail("a symbol has no attribute '{}'", name); }
+
+  Id id;
+  Value value;
+};
+
+bool holds(const Value& value, FunctionRef<bool(const Value&)> test) {
+  bool found = false;
+  map_leaves(value, [&](const Value& leaf, const std::string&) { return found = found || test(leaf); });
+  return found;
+}
+
+bool is_symbol(const Value& value) { return Symbol::in(value) != nullptr; }
+bool is_tensor(const Value& value) { return value.is_tensor(); }
+
+Value run_on_numbers(std::string_view name, CallArguments arguments) {
+  const Value given = map_leaves(list_of(arguments.values), [](const Value& leaf, const std::string&) {
+    return is_symbol(leaf) ? Symbol::in(leaf)->value : leaf;
+  });
+  return ops::OperatorTable::builtin().call(name, {given.items(), arguments.keywords});
+}
+
+ir::Node call_node(NodeKind kind, std::string_view name, CallArguments arguments) {
+  return {.kind = kind, .name = std::string(name), .keywords = {arguments.keywords.begin(), arguments.keywords.end()}};
+}
+
+}  // namespace
+
+PathRecorder::PathRecorder(Mirror& mirror, const Dict& arguments)
+    : outer_observer_(context().observer), mirror_(mirror) {
+  context().tracer = nullptr;
+  Event inputs{.kind = Event::Kind::Guard, .expected = outline_of(arguments)};
+  inputs.text = "the arguments are " + show_outline(arguments);
+  for (const auto& [name, value] : arguments.entries()) {
+    map_leaves(
+        value,
+        [&](const Value& leaf, const std::string& where) {
+          if (!leaf.is_tensor()) return leaf;
+          bind(leaf.tensor(),
+               inputs.outputs.emplace_back(add({TracedValue::Kind::Computed, {Type::Kind::Tensor}, where})));
+          outside_.insert(leaf.tensor().storage().get());
+          return leaf;
+        },
+        name.string());
+  }
+  path_.events.push_back(std::move(inputs));
+  context().tracer = this;
+  context().observer = this;
+}
+
+PathRecorder& PathRecorder::current() {
+  auto* recorder = dynamic_cast<PathRecorder*>(context().tracer);
+  check(recorder != nullptr, "nothing is being traced");
+  return *recorder;
+}
+
+Path PathRecorder::finish(const Value& result) {
+  context().tracer = nullptr;
+  context().observer = outer_observer_;
+  path_.result = id_of(result, /*is_result=*/true);
+  return std::move(path_);
+}
+
+Id PathRecorder::add(TracedValue operand) {
+  path_.values.push_back(std::move(operand));
+  return path_.values.size() - 1;
+}
+
+void PathRecorder::bind(const Tensor& tensor, Id id) {
+  mark(tensor);
+  known_.insert_or_assign(tensor.identity(), Known{id, tensor});
+  storages_.insert(tensor.storage().get());
+}
+
+Id PathRecorder::id_of_tensor(const Tensor& tensor) {
+  if (const auto found = known_.find(tensor.identity()); found != known_.end()) return found->second.id;
+  const Type type{Type::Kind::Tensor};
+  const std::vector<std::string>& paths = mirror_.paths_of(tensor.identity());
+  Id id = 0;
+  if (!paths.empty() || tensor.storage()->is_weight() || tensor.requires_grad()) {
+    id = add({paths.empty() ? TracedValue::Kind::Constant : TracedValue::Kind::Attribute,
+              type,
+              paths.empty() ? "a weight" : paths[0],
+              {.constant = tensor}});
+    outside_.insert(tensor.storage().get());
+  } else {
+    check<UnsupportedError>(!storages_.contains(tensor.storage().get()),
+                            "a {} tensor shares memory with one that the trace knows, but no operator made it",
+                            tensor.type());
+    // The function may go on to write to it, and must then start from the same values on each call.
+    const Tensor first = tensor.dense_copy(tensor.dtype());
+    first.storage()->hold_as(Storage::Role::Buffer);
+    id = compute({.kind = NodeKind::Operator, .name = "aten::clone"},
+                 {add({TracedValue::Kind::Constant, type, {}, {.constant = first}})}, type);
+  }
+  bind(tensor, id);
+  return id;
+}
+
+Id PathRecorder::id_of(const Value& value, bool is_result) {
+  if (value.is_tensor()) return id_of_tensor(value.tensor());
+  if (const Symbol* symbol = Symbol::in(value)) return symbol->id;
+  if (value.is_object()) fail<UnsupportedError>("a trace can't hold {}", describe(value));
+  const Type type = type_of(
+      value, [](const Value& object) { return is_symbol(object) ? type_of(Symbol::in(object)->value) : Type(); });
+  const bool varies = holds(value, [](const Value& leaf) { return leaf.identity() != nullptr; });
+  if (value.identity() == nullptr || (!varies && !is_result)) {
+    return add({TracedValue::Kind::Constant,
+                type,
+                {},
+                {.constant = map_leaves(value, [](const Value& leaf, const std::string&) { return leaf; })}});
+  }
+  std::vector<Id> parts;
+  for (const auto& [key, item] : value.is_dict() ? value.dict().entries() : std::vector<Dict::Entry>())
+    parts.insert(parts.end(), {id_of(key), id_of(item, is_result)});
+  for (const Value& item : value.is_dict() ? std::vector<Value>() : value.items())
+    parts.push_back(id_of(item, is_result));
+  const NodeKind kind = value.is_dict()   ? NodeKind::MakeDict
+                        : value.is_list() ? NodeKind::MakeList
+                                          : NodeKind::MakeTuple;
+  return add({TracedValue::Kind::Expression, type, {}, {.kind = kind}, std::move(parts)});
+}
+
+std::vector<Id> PathRecorder::ids_of(std::span<const Value> values) {
+  std::vector<Id> ids(values.size());
+  std::ranges::transform(values, ids.begin(), [&](const Value& value) { return id_of(value); });
+  return ids;
+}
+
+std::vector<Id> PathRecorder::tensor_ids(const Value& value) {
+  std::vector<Id> ids;
+  map_leaves(value, [&](const Value& leaf, const std::string&) {
+    if (leaf.is_tensor()) ids.push_back(id_of(leaf));
+    return leaf;
+  });
+  return ids;
+}
+
+Id PathRecorder::expression(std::string_view name, CallArguments arguments, Type type) {
+  constexpr size_t kLongestLabel = 200;
+  std::vector<Id> inputs = ids_of(arguments.values);
+  const std::string shown = join(inputs, [&](Id id) {
+    const TracedValue& operand = path_.values[id];
+    return operand.kind == TracedValue::Kind::Constant && !operand.node.constant.is_tensor()
+               ? repr(operand.node.constant)
+               : operand.label;
+  });
+  const std::string label =
+      fmt::format("{}({})", without_namespace(name), shown.size() < kLongestLabel ? shown : "...");
+  return add({TracedValue::Kind::Expression, std::move(type), label, call_node(NodeKind::Operator, name, arguments),
+              std::move(inputs)});
+}
+
+Id PathRecorder::compute(ir::Node node, std::vector<Id> inputs, Type type) {
+  const Id id = add(
+      {TracedValue::Kind::Computed, std::move(type), fmt::format("the result of {}", without_namespace(node.name))});
+  path_.events.push_back({Event::Kind::Compute, std::move(inputs), {id}, {}, std::move(node)});
+  return id;
+}
+
+void PathRecorder::guard(std::vector<Id> subject, const Value& expected, const std::string& what) {
+  Event event{Event::Kind::Guard, std::move(subject), {}, what, {}, outline_of(expected)};
+  if (!modules_.empty() && !modules_.back().empty()) event.text += ", in module " + modules_.back();
+  map_leaves(expected, [&](const Value& leaf, const std::string& where) {
+    if (leaf.is_tensor())
+      bind(leaf.tensor(),
+           event.outputs.emplace_back(
+               add({TracedValue::Kind::Computed, {Type::Kind::Tensor}, path_.values[event.inputs[0]].label + where})));
+    return leaf;
+  });
+  path_.events.push_back(std::move(event));
+}
+
+void PathRecorder::take_result(Id id, const Value& result) {
+  if (result.is_tensor() && path_.values[id].type.kind == Type::Kind::Tensor) return bind(result.tensor(), id);
+  guard({id}, result, path_.values[id].label + " is " + show_outline(result));
+}
+
+/// Before an operator changes a tensor's shape in place, what has been asked of the old shape gets its place in the
+/// path.
+void PathRecorder::settle_expressions_on(Id tensor) {
+  for (Id id = tensor; id < path_.values.size(); ++id) {
+    TracedValue& operand = path_.values[id];
+    if (operand.kind != TracedValue::Kind::Expression || operand.node.kind != NodeKind::Operator ||
+        std::ranges::count(operand.inputs, tensor) == 0)
+      continue;
+    operand.kind = TracedValue::Kind::Computed;
+    path_.events.push_back({Event::Kind::Compute, operand.inputs, {id}, {}, operand.node});
+  }
+}
+
+Value PathRecorder::call_operator(std::string_view name, CallArguments arguments, Run run) {
+  const Unheard unheard;
+  const List given = list_of(arguments.values);
+  const bool has_symbols = holds(given, is_symbol);
+  std::vector<Id> inputs = ids_of(arguments.values);
+  const Tensor first = !inputs.empty() && arguments.values[0].is_tensor() ? arguments.values[0].tensor() : Tensor();
+  const Dims sizes = first.defined() ? first.sizes() : Dims();
+  Value result = has_symbols ? run_on_numbers(name, arguments) : run();
+
+  if (holds(result, is_tensor) || (result.is_none() && holds(given, is_tensor)) ||
+      (result.is_list() && result.items().empty() && name != "aten::size")) {
+    if (first.defined() && first.sizes() != sizes) settle_expressions_on(inputs[0]);
+    const Id id = compute(call_node(NodeKind::Operator, name, arguments), std::move(inputs), type_of(result));
+    if (!result.is_none()) take_result(id, result);
+  } else if (name == "aten::tolist") {
+    read(first, Fact::Elements, 0);
+  } else if (has_symbols || holds(given, is_tensor)) {
+    take_result(expression(name, arguments, type_of(result)), result);
+  } else if (name == "aten::set_grad_enabled") {
+    compute(call_node(NodeKind::Operator, name, arguments), std::move(inputs), {Type::Kind::None});
+  }
+  return result;
+}
+
+void PathRecorder::read(const Tensor& tensor, Fact fact, int64_t dim) {
+  const Unheard unheard;
+  if (!known_.contains(tensor.identity()) && mirror_.paths_of(tensor.identity()).empty()) return;
+  const Id id = id_of(tensor);
+  const auto ask = [&](const std::string& name, const Arguments& arguments) {
+    if (fact != Fact::Elements && !guarded_.emplace(id, name + std::to_string(dim)).second) return;
+    const Value answer = ops::call_builtin(name, arguments);
+    const Id question = expression(name, arguments, type_of(answer));
+    if (fact != Fact::Elements) return take_result(question, answer);
+    guard({question}, true, fmt::format("{} is {}", path_.values[id].label, repr(tensor)));
+  };
+  const Arguments alone = Arguments::of(tensor);
+  if (fact == Fact::DType || fact == Fact::Type) ask("prim::dtype", alone);
+  if (fact == Fact::Sizes || fact == Fact::Type) ask("aten::size", alone);
+  if (fact == Fact::Strides || fact == Fact::Type) ask("aten::stride", alone);
+  if (fact == Fact::Rank) ask("aten::dim", alone);
+  if (fact == Fact::Size) ask("aten::size", Arguments::of(tensor, dim));
+  if (fact == Fact::Count) ask("aten::numel", alone);
+  if (fact == Fact::Contiguity) ask("aten::is_contiguous", alone);
+  if (fact != Fact::Elements) return;
+  const Tensor copy = tensor.dense_copy(tensor.dtype());
+  copy.storage()->hold_as(Storage::Role::Buffer);
+  ask("aten::equal", Arguments::of(tensor, copy));
+}
+
+void PathRecorder::before_write(Storage& storage) {
+  check<UnsupportedError>(context().tracer != this || !storages_.contains(&storage),
+                          "a trace can't follow a write through a pointer. Use an in-place operator");
+  path_.writes_outside = path_.writes_outside || outside_.contains(&storage) || storage.is_weight();
+  if (outer_observer_ != nullptr) outer_observer_->before_write(storage);
+}
+
+Value PathRecorder::symbol(std::string_view name, CallArguments arguments) {
+  const Unheard unheard;
+  Value value = run_on_numbers(name, arguments);
+  const Id id = expression(name, arguments, type_of(value));
+  return std::shared_ptr<Object>(std::make_shared<Symbol>(id, std::move(value)));
+}
+
+Value PathRecorder::value_of(const Value& given, bool guards, std::string_view why) {
+  const Symbol* symbol = Symbol::in(given);
+  if (symbol == nullptr) return given;
+  if (guards && guarded_.emplace(symbol->id, "").second) {
+    guard(
+        {symbol->id}, symbol->value,
+        fmt::format("{} is {}{}{}", path_.values[symbol->id].label, repr(symbol->value), why.empty() ? "" : ", ", why));
+  }
+  return symbol->value;
+}
+
+void PathRecorder::enter(const nn::Ref<>& module, const Value& arguments) {
+  const Unheard unheard;
+  modules_.push_back(mirror_.adopt(module));
+  std::vector<Id> inputs = tensor_ids(arguments);
+  path_.events.push_back({Event::Kind::Enter, std::move(inputs), {}, modules_.back()});
+}
+
+void PathRecorder::leave(const Value& result) {
+  const Unheard unheard;
+  check(!modules_.empty(), "no module has been entered");
+  std::vector<Id> inputs = tensor_ids(result);
+  path_.events.push_back({Event::Kind::Leave, std::move(inputs)});
+  modules_.pop_back();
+}
+
+/// A tensor that a module only passes on gets a second name, so that the module that replaces this one is used.
+Value PathRecorder::with_own_name(const Value& result, Id first_own) const {
+  const auto known = known_.find(result.identity());
+  return known != known_.end() && known->second.id < first_own ? Value(ops::call("aten::alias", result)) : result;
+}
+
+Value PathRecorder::call_module(const std::shared_ptr<Object>& module, CallArguments arguments, Run run) {
+  enter(nn::as_module(module)->self(), list_of(arguments.values));
+  const Id first_own = path_.values.size();
+  Value result;
+  try {
+    result = run();
+  } catch (...) {
+    leave({});  // The caller may go on.
+    throw;
+  }
+  result = with_own_name(result, first_own);
+  leave(result);
+  return result;
+}
+
+Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::string_view method, CallArguments arguments,
+                                Run run) {
+  const nn::Module& module = *nn::as_module(object);
+  if (mirror_.traces_through(module)) return call_module(object, arguments, run);
+  const Unheard unheard;
+  const auto* instance = dynamic_cast<const ir::Instance*>(&module);
+  check<UnsupportedError>(instance == nullptr || method != "__call__" ||
+                              (instance->cls()->hooks.empty() && instance->cls()->pre_hooks.empty()),
+                          "a trace can't hold the hooks that {} was saved with", module.type_name());
+  if (method == "__call__") method = "forward";
+  std::vector<Id> inputs = ids_of(arguments.values);
+  inputs.insert(inputs.begin(),
+                add({TracedValue::Kind::Attribute, {}, mirror_.adopt(module.self()), {.constant = object}}));
+  path_.writes_outside = path_.writes_outside || instance != nullptr;  // It may assign its attributes.
+  Value result = map_leaves(
+      run(), [&](const Value& leaf, const std::string&) { return with_own_name(leaf, path_.values.size()); });
+  const ir::Function& function = instance != nullptr ? *instance->find_method(method) : scripting::forward_of(module);
+  take_result(
+      compute(call_node(NodeKind::CallMethod, method, arguments), std::move(inputs), function.signature().result),
+      result);
+  return result;
+}
+
+}  // namespace rush::tracing

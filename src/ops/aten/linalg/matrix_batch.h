@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ops/dispatch/step.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush::ops {
+
+/// An operand that holds one matrix or vector for each member of a batch.
+struct Batched {
+  Operand operand;
+  int64_t stride = 0;
+
+  template <typename T>
+  T* get(const Memory& m, int64_t member) const {
+    return m.get<T>(operand) + member * stride;
+  }
+};
+
+/// Declares the operands of a step that factorises a batch of matrices. Whatever their dtype, the kernel sees them in
+/// double precision and column-major, which is also how PyTorch lays out such results.
+class MatrixBatch {
+ public:
+  /// `x` gives the batch's sizes and the dtype.
+  MatrixBatch(Step& step, const Tensor& x);
+
+  Batched input(const Tensor& x) const;
+  Batched matrices(int64_t rows, int64_t columns) const;
+  Batched vectors(int64_t length) const;
+  /// An int32 result with `sizes` for each member.
+  Batched integers(const Dims& sizes) const;
+
+  /// Hands over the kernel, which is called for each member.
+  void run(std::function<void(const Memory&, int64_t member)> kernel) const;
+
+ private:
+  TensorType layout(DType dtype, int64_t rows, int64_t columns) const;
+
+  Step& step_;
+  DType dtype_;
+  Dims batch_;
+  int64_t cost_;
+};
+
+/// float64 or complex128.
+DType double_precision(DType dtype);
+
+inline Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
+inline Dims batch_of(const Tensor& matrices) { return matrices.sizes().slice(0, matrices.dim() - 2); }
+
+/// These throw unless `x` is a floating-point or complex matrix, or a batch of them.
+void require_matrices(const Tensor& x);
+void require_square(const Tensor& x);
+
+}  // namespace rush::ops

@@ -1,0 +1,172 @@
+#include "base/parallel.h"
+#include "kernels/pooling.h"
+#include "kernels/rows.h"
+#include "ops/aten/math/folds.h"
+#include "ops/dispatch/define.h"
+
+namespace rush::ops {
+namespace {
+
+// A shorter row is summed before the vector kernel has got going.
+constexpr int64_t kShortestVectorRow = 16;
+
+/// Sums of a channels-last image over its positions, which would otherwise be transposed first.
+bool prepare_column_sums(Step& step, const Tensor& x, const Reduction& reduction, bool average) {
+  if (x.dtype() != DType::Float32 || x.dim() < 3 || x.numel() == 0 || x.size(1) == 1 ||
+      reduction.dims != Dims::range(x.dim()).slice(2) || !lies_as(x.type(), channels_last_strides(x.sizes()))) {
+    return false;
+  }
+  const Operand in = step.input(x, x.type());
+  const Operand out = step.output(DType::Float32, reduction.result_sizes);
+  const int64_t width = x.size(-1);
+  const int64_t height = reduction.length / width;
+  step.run([=, batch = x.size(0), channels = x.size(1)](const Memory& m) {
+    const kernels::PoolSpan rows[] = {{0, height, average ? height : 1}};
+    const kernels::PoolSpan columns[] = {{0, width, average ? width : 1}};
+    kernels::average_pool({batch, channels, height, width, rows, columns}, m.get<float>(in), m.get<float>(out));
+  });
+  return true;
+}
+
+void prepare_sum(Step& step, const Tensor& x, const Dims& dims, bool keepdim, bool average) {
+  const Reduction reduction(x, dims, keepdim);
+  if (prepare_column_sums(step, x, reduction, average)) return;
+  const double divisor = average ? reduction.length : 1;
+  if (compute_dtype(x.dtype()) == DType::Float32 && reduction.length >= kShortestVectorRow) {
+    const Operand in = reduction.input(step, x, DType::Float32);
+    const Operand out = step.output(x.dtype(), reduction.result_sizes, DType::Float32);
+    return step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
+      kernels::sum_rows(m.get<float>(in), m.get<float>(out), rows, length, 1 / divisor);
+    });
+  }
+  Numbers::visit(x.dtype(), [&]<typename T>() {
+    fold_rows<T>(step, x, reduction, [divisor](const T* values, int64_t length) {
+      auto total = sum_of(length, [&](int64_t i) { return values[i]; });
+      if constexpr (!std::is_integral_v<T>) total /= divisor;
+      return total;
+    });
+  });
+}
+
+void prepare_product(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
+  Numbers::visit(x.dtype(), [&]<typename T>() {
+    fold_rows<T>(step, x, Reduction(x, dims, keepdim), [](const T* values, int64_t length) {
+      Accumulator<T> product = 1;
+      for (int64_t i = 0; i < length; ++i) product *= values[i];
+      return product;
+    });
+  });
+}
+
+void prepare_logsumexp(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
+  Floats::visit(x.dtype(), [&]<typename T>() {
+    fold_rows<T>(step, x, Reduction(x, dims, keepdim), [](const T* values, int64_t length) {
+      T peak = length > 0 ? *std::max_element(values, values + length) : 0;
+      if (std::isinf(peak)) peak = 0;
+      return peak + std::log(sum_of(length, [&](int64_t i) { return std::exp(values[i] - peak); }));
+    });
+  });
+}
+
+void prepare_count(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduction reduction(x, dims, keepdim);
+  const Operand in = reduction.input(step, x, DType::Bool);
+  const Operand out = step.output(DType::Int64, reduction.result_sizes);
+  step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
+    parallel_each(rows, length, [&](int64_t row) {
+      const uint8_t* flags = m.get<uint8_t>(in) + row * length;
+      m.get<int64_t>(out)[row] = sum_of(length, [&](int64_t i) { return flags[i] != 0; });
+    });
+  });
+}
+
+/// `all` if `every` is set, and else `any`.
+Tensor quantify(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, bool every) {
+  const DType dtype = x.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
+  // Only for these two operators does an empty list mean no dimensions.
+  if (dims && dims->empty()) return to(ne(x, 0), dtype);
+  const Dims chosen = dims.value_or(Dims());
+  const Tensor count = call("rush::count", x, chosen, keepdim);
+  return to(every ? eq(count, Reduction(x, chosen, keepdim).length) : ne(count, 0), dtype);
+}
+
+Tensor sum_over(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
+  return call("rush::sum", to(x, dtype.value_or(accumulated_dtype(x.dtype()))), dims.value_or(Dims()), keepdim, false);
+}
+
+Tensor mean_over(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
+  const Tensor values = to(x, dtype.value_or(x.dtype()));
+  require_inexact(values);
+  return call("rush::sum", values, dims.value_or(Dims()), keepdim, true);
+}
+
+Tensor product_over(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
+  return call("rush::prod", to(x, dtype.value_or(accumulated_dtype(x.dtype()))), dims.value_or(Dims()), keepdim);
+}
+
+Tensor sum_of_numbers(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
+  return sum_over(inexact(x.dtype()) == x.dtype() ? where(eq(x, x), x, 0) : x, dims, keepdim, dtype);
+}
+
+Tensor mean_of_numbers(const Tensor& x, const std::optional<Dims>& dims, bool keepdim, std::optional<DType> dtype) {
+  require_floating(x, "input");
+  return sum_of_numbers(x, dims, keepdim, dtype) / call("rush::count", eq(x, x), dims.value_or(Dims()), keepdim);
+}
+
+/// Undoes broadcasting.
+Tensor sum_to_size(const Tensor& x, const Dims& sizes) {
+  check(broadcast_sizes(sizes, x.sizes()) == x.sizes(), "the shape {} doesn't broadcast to the input {}", sizes,
+        x.sizes());
+  Dims dims;
+  for (int64_t d = 0, added = x.dim() - sizes.size(); d < x.dim(); ++d) {
+    if (d < added || sizes[d - added] != x.size(d)) dims.push_back(d);
+  }
+  return dims.empty() && !sizes.empty() ? x : view(sum(x, dims), sizes);
+}
+
+}  // namespace
+
+void define_sums(Definitions& ops) {
+  ops.primitive("rush::sum(Tensor self, int[] dims, bool keepdim, bool average) -> Tensor", prepare_sum);
+  ops.primitive("rush::prod(Tensor self, int[] dims, bool keepdim) -> Tensor", prepare_product);
+  ops.primitive("rush::logsumexp(Tensor self, int[] dims, bool keepdim) -> Tensor", prepare_logsumexp);
+  ops.primitive("rush::count(Tensor self, int[] dims, bool keepdim) -> Tensor", prepare_count);
+
+  for (const auto& [name, function] : {std::pair("sum", &sum_over),
+                                       {"mean", mean_over},
+                                       {"prod", product_over},
+                                       {"nansum", sum_of_numbers},
+                                       {"nanmean", mean_of_numbers}}) {
+    ops.composite(
+        fmt::format("aten::{}(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+                    name),
+        function);
+  }
+  for (const bool every : {false, true}) {
+    ops.composite(
+        fmt::format("aten::{}(Tensor self, int[1]? dim=None, bool keepdim=False) -> Tensor", every ? "all" : "any"),
+        [every](const Tensor& x, const std::optional<Dims>& dims, bool keepdim) {
+          return quantify(x, dims, keepdim, every);
+        });
+  }
+  ops.composite("aten::count_nonzero(Tensor self, int[1]? dim=None) -> Tensor",
+                [](const Tensor& x, const std::optional<Dims>& dims) {
+                  return call("rush::count", x, dims.value_or(Dims()), false);
+                });
+  ops.composite("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
+                [](const Tensor& x, const Dims& dims, bool keepdim) {
+                  return call("rush::logsumexp", to(x, inexact(x.dtype())), dims, keepdim);
+                });
+  ops.alias("aten::special_logsumexp", "aten::logsumexp");
+  ops.composite("aten::trace(Tensor self) -> Tensor", [](const Tensor& x) {
+    check(x.dim() == 2, "the input {} must be a matrix", x.sizes());
+    return sum(call("aten::diagonal", x));
+  });
+  ops.composite("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor", sum_to_size);
+  ops.composite("aten::_is_all_true(Tensor self) -> Tensor",
+                [](const Tensor& x) { return quantify(x, {}, false, true); });
+  ops.composite("aten::_is_any_true(Tensor self) -> Tensor",
+                [](const Tensor& x) { return quantify(x, {}, false, false); });
+}
+
+}  // namespace rush::ops

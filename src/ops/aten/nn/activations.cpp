@@ -1,0 +1,207 @@
+#include <numbers>
+
+#include "ops/aten/math/element_functions.h"
+#include "ops/dispatch/define.h"
+#include "ops/dispatch/elementwise.h"
+
+namespace rush::ops {
+namespace {
+
+using kernels::Activation;
+using kernels::Binary;
+using kernels::Row;
+using kernels::Unary;
+
+/// An activation with a vector kernel, and `function` for float64.
+template <typename F>
+void activate(Step& step, const Tensor& x, const Activation& activation, const F& function) {
+  require_floating(x, "input");
+  vectorised_or<Types<double>>(step, x.dtype(), activation, function, x);
+}
+
+template <typename F>
+void map_floats(Step& step, const Tensor& x, const F& function) {
+  require_floating(x, "input");
+  elementwise<Floats>(step, x.dtype(), function, x);
+}
+
+double hard_sigmoid(double x) { return smaller(larger(x + 3, 0.0), 6.0) / 6; }
+
+void prepare_gelu(Step& step, const Tensor& x, const std::string& approximate) {
+  if (approximate == "none") {
+    return activate(step, x, {Unary::Gelu}, [](double a) { return a / 2 * std::erfc(-a / std::numbers::sqrt2); });
+  }
+  check(approximate == "tanh", "approximate must be 'none' or 'tanh', but is '{}'", approximate);
+  activate(step, x, {Unary::GeluTanh}, [](double a) {
+    return a / 2 * (1 + std::tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (a + 0.044715 * a * a * a)));
+  });
+}
+
+void prepare_elu(Step& step, const Tensor& x, double alpha, double scale, double input_scale) {
+  const auto elu = [=]<typename T>(T a) {
+    return a > 0 ? a * T(scale) : std::expm1(a * T(input_scale)) * T(alpha * scale);
+  };
+  if (input_scale != 1) return map_floats(step, x, elu);
+  activate(step, x, {Unary::Elu, static_cast<float>(alpha * scale), static_cast<float>(scale)}, elu);
+}
+
+Tensor hardtanh(const Tensor& x, const Value& min, const Value& max) {
+  if (is_floating(x.dtype())) return clamp(x, min, max);
+  // The bounds don't promote an integer tensor, as they would in `clamp`.
+  return clamp(x, call<Value>("aten::Int", min), call<Value>("aten::Int", max));
+}
+
+Tensor prelu(const Tensor& x, const Tensor& weight) {
+  require_same_dtype(x, weight, "weight");
+  const int64_t channels = x.dim() > 1 ? x.size(1) : 1;
+  check(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels),
+        "the weight {} must have one slope, or one for each of the {} channels of the input {}", weight.sizes(),
+        channels, x.sizes());
+  const Dims ones = Dims::filled(x.dim(), 1);
+  return call("aten::_prelu_kernel", x, reshape(weight, x.dim() > 1 ? ones.with(1, weight.numel()) : ones));
+}
+
+constexpr int64_t kChunk = 512;
+
+/// Prepares `function(rows, y, count)`, a chain of vector kernels, over at most `kChunk` float32 elements at a time,
+/// so that what passes between them stays in the L1 cache. `y` may be the first row.
+template <typename F>
+void chain(Step& step, std::initializer_list<Value> operands, const F& function) {
+  const auto apply = [function, arity = operands.size()](const Lane* lanes, void* out, int64_t count) {
+    for (int64_t done = 0; done < count; done += kChunk) {
+      Row rows[kMostLanes];
+      for (size_t a = 0; a < arity; ++a) rows[a] = lanes[a].from<float>(done).row();
+      function(rows, static_cast<float*>(out) + done, std::min(kChunk, count - done));
+    }
+  };
+  map_rows(step, operands.begin()->tensor().dtype(), operands, {DType::Float32, 4, apply});
+}
+
+/// A row that repeats `value`, which must outlive it.
+Row all(const float& value) { return {&value, true}; }
+
+void prepare_prelu(Step& step, const Tensor& x, const Tensor& slope) {
+  if (compute_dtype(x.dtype()) != DType::Float32) {
+    return elementwise<Types<double>>(step, x.dtype(), [](double a, double k) { return a > 0 ? a : k * a; }, x, slope);
+  }
+  chain(step, {x, slope}, [](const Row* rows, float* y, int64_t count) {
+    float above[kChunk];
+    binary(Binary::Maximum, rows[0], all(0), above, count);
+    binary(Binary::Minimum, rows[0], all(0), y, count);
+    multiply_add({y}, rows[1], {above}, y, count);
+  });
+}
+
+/// With `e = exp(x)` and `n = e * (e + 2)`, `tanh(log(1 + e))` is `n / (n + 2)`, which is 1 in float32 from x = 20 on.
+void prepare_mish(Step& step, const Tensor& x) {
+  if (compute_dtype(x.dtype()) != DType::Float32) {
+    return elementwise<Types<double>>(
+        step, x.dtype(), [](double a) { return a * std::tanh(std::log1p(std::exp(a))); }, x);
+  }
+  chain(step, {x}, [](const Row* rows, float* y, int64_t count) {
+    float n[kChunk];
+    float two_more[kChunk];
+    binary(Binary::Minimum, rows[0], all(20), n, count);
+    kernels::unary({Unary::Exp}, n, n, count);
+    binary(Binary::Add, {n}, all(2), two_more, count);
+    binary(Binary::Multiply, {n}, {two_more}, n, count);
+    binary(Binary::Add, {n}, all(2), two_more, count);
+    binary(Binary::Divide, {n}, {two_more}, n, count);
+    binary(Binary::Multiply, rows[0], {n}, y, count);
+  });
+}
+
+void prepare_softplus(Step& step, const Tensor& x, double beta, double threshold) {
+  if (compute_dtype(x.dtype()) != DType::Float32) {
+    const auto softplus = [=](double a) { return a * beta > threshold ? a : std::log1p(std::exp(a * beta)) / beta; };
+    return elementwise<Types<double>>(step, x.dtype(), softplus, x);
+  }
+  chain(step, {x}, [beta = float(beta), threshold = float(threshold)](const Row* rows, float* y, int64_t count) {
+    float e[kChunk];
+    float logarithm[kChunk];
+    binary(Binary::Multiply, rows[0], all(beta), e, count);
+    kernels::unary({Unary::Exp}, e, e, count);
+    binary(Binary::Add, {e}, all(1), logarithm, count);
+    kernels::unary({Unary::Log}, logarithm, logarithm, count);
+    for (int64_t i = 0; i < count; ++i) {
+      const float a = rows[0].values[rows[0].repeated ? 0 : i];
+      const float sum = 1 + e[i];
+      const float lost = std::isfinite(sum) ? (e[i] - (sum - 1)) / sum : 0;  // Makes `log(sum)` as good as `log1p(e)`.
+      y[i] = a * beta > threshold ? a : (logarithm[i] + lost) / beta;
+    }
+  });
+}
+
+Tensor glu(const Tensor& x, int64_t dim) {
+  check(x.dim() > 0 && x.size(dim) % 2 == 0, "dimension {} of the input {} must have an even size", dim, x.sizes());
+  const int64_t half = x.size(dim) / 2;
+  return narrow(x, dim, 0, half) * sigmoid(narrow(x, dim, half, half));
+}
+
+void prepare_threshold(Step& step, const Tensor& x, const Value& threshold, const Value& value) {
+  elementwise<Reals>(
+      step, x.dtype(), [](auto a, auto limit, auto low) { return a <= limit ? low : a; }, x, threshold, value);
+}
+
+void define_rectifiers(Definitions& ops) {
+  ops.primitive("aten::relu(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    const auto relu = []<typename T>(T a) { return larger(a, T(0)); };
+    vectorised_or<Reals>(step, x.dtype(), Activation{Unary::Clamp, 0, HUGE_VALF}, relu, x);
+  });
+  ops.composite(
+      "aten::_add_relu(Tensor self, Tensor|Scalar other, Scalar alpha=1) -> Tensor",
+      [](const Tensor& a, const Value& b, const Value& alpha) { return relu(call("aten::add", a, b, alpha)); });
+  ops.composite("aten::relu6(Tensor self) -> Tensor", [](const Tensor& x) { return clamp(x, 0, 6); });
+  ops.composite("aten::hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", hardtanh);
+  ops.primitive("aten::leaky_relu(Tensor self, Scalar negative_slope=0.01) -> Tensor",
+                [](Step& step, const Tensor& x, double slope) {
+                  activate(step, x, {Unary::LeakyRelu, static_cast<float>(slope)},
+                           [slope](double a) { return a > 0 ? a : a * slope; });
+                });
+  ops.composite("aten::prelu(Tensor self, Tensor weight) -> Tensor", prelu);
+  ops.primitive("aten::_prelu_kernel(Tensor self, Tensor weight) -> Tensor", prepare_prelu);
+  ops.primitive("aten::threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor", prepare_threshold);
+  ops.primitive("aten::hardsigmoid(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    activate(step, x, {Unary::HardSigmoid}, [](double a) { return hard_sigmoid(a); });
+  });
+  ops.primitive("aten::hardswish(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    activate(step, x, {Unary::HardSwish}, [](double a) { return a * hard_sigmoid(a); });
+  });
+  ops.composite("aten::hardshrink(Tensor self, Scalar lambd=0.5) -> Tensor",
+                [](const Tensor& x, double limit) { return where(le(abs(x), limit), 0, x); });
+  ops.composite("aten::softshrink(Tensor self, Scalar lambd=0.5) -> Tensor", [](const Tensor& x, double limit) {
+    check(limit >= 0, "lambd must not be negative, but is {}", limit);
+    return x - clamp(x, -limit, limit);
+  });
+}
+
+void define_smooth_activations(Definitions& ops) {
+  ops.primitive("aten::gelu(Tensor self, *, str approximate='none') -> Tensor", prepare_gelu);
+  ops.primitive("aten::silu(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    activate(step, x, {Unary::Silu}, [](double a) { return a / (1 + std::exp(-a)); });
+  });
+  ops.primitive("aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor", prepare_elu);
+  ops.composite("aten::selu(Tensor self) -> Tensor",
+                [](const Tensor& x) { return call("aten::elu", x, 1.6732632423543772, 1.0507009873554805); });
+  ops.composite("aten::celu(Tensor self, Scalar alpha=1.0) -> Tensor", [](const Tensor& x, double alpha) {
+    check(alpha != 0, "alpha must not be zero");
+    return call("aten::elu", x, alpha, 1, 1 / alpha);
+  });
+  ops.primitive("aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor", prepare_softplus);
+  ops.primitive("aten::mish(Tensor self) -> Tensor", prepare_mish);
+  ops.primitive("aten::log_sigmoid(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    map_floats(step, x, []<typename T>(T a) { return smaller(a, T(0)) - std::log1p(std::exp(-std::abs(a))); });
+  });
+  ops.composite("aten::log_sigmoid_forward(Tensor self) -> (Tensor output, Tensor buffer)",
+                [](const Tensor& x) { return Tuple{call("aten::log_sigmoid", x), exp(-abs(x))}; });
+  ops.composite("aten::glu(Tensor self, int dim=-1) -> Tensor", glu);
+}
+
+}  // namespace
+
+void define_activations(Definitions& ops) {
+  define_rectifiers(ops);
+  define_smooth_activations(ops);
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,144 @@
+#include "kernels/attention.h"
+
+#include <cmath>
+#include <limits>
+
+#include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
+
+namespace rush::ops {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+/// A `[batch, head, row, column]` operand.
+struct HeadsOperand {
+  Operand operand;
+  Dims strides = {0, 0, 0};
+
+  template <typename T>
+  kernels::Heads<T> in(const Memory& m) const {
+    return {m.get<T>(operand), strides[0], strides[1], strides[2]};
+  }
+};
+
+/// `x` broadcast to `sizes`. It is copied only if its columns aren't consecutive floats.
+HeadsOperand heads_input(Step& step, const Tensor& x, const Dims& sizes) {
+  if (!x.defined()) return {};
+  const bool usable = x.dtype() == DType::Float32 && broadcast_strides(x.type(), sizes).back() == 1;
+  const Dims widened = broadcast_sizes(x.sizes(), {sizes.back()});
+  const TensorType layout = usable ? x.type() : TensorType::contiguous(DType::Float32, widened);
+  return {step.input(x, layout), broadcast_strides(layout, sizes)};
+}
+
+bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool grouped) {
+  if (compute_dtype(q.dtype()) != DType::Float32 || q.dim() != 4 || k.dim() != 4 || v.dim() != 4) return false;
+  if (q.numel() == 0 || k.numel() == 0 || v.numel() == 0 || k.sizes().slice(0, 3) != v.sizes().slice(0, 3))
+    return false;
+  return k.size(0) == q.size(0) && (grouped ? q.size(1) % k.size(1) == 0 : q.size(1) == k.size(1));
+}
+
+void prepare_attention(Step& step, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool causal,
+                       double scale) {
+  check(suits_kernel(q, k, v, true) && q.size(3) == k.size(3), "the query {}, the key {} and the value {} don't fit",
+        q.type(), k.type(), v.type());
+  const kernels::AttentionShape shape{
+      q.size(0), q.size(1), k.size(1), q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
+  const HeadsOperand queries = heads_input(step, q, q.sizes());
+  const HeadsOperand keys = heads_input(step, k, {shape.batch, shape.key_heads, shape.keys, shape.depth});
+  const HeadsOperand values = heads_input(step, v, {shape.batch, shape.key_heads, shape.keys, shape.value_depth});
+  const HeadsOperand bias = heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys});
+
+  // The result is laid out like the query, as in PyTorch, which makes joining the heads afterwards a view.
+  const Dims sizes = q.sizes().with(3, shape.value_depth);
+  const Dims strides = dense_strides(sizes, q.stride(1) < q.stride(2) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3});
+  const HeadsOperand out{step.output({q.dtype(), sizes, strides}, {DType::Float32, sizes, strides}), strides};
+  const Operand scratch = step.scratch(kernels::attention_scratch_size(shape) * sizeof(float));
+  step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
+  step.run([=](const Memory& m) {
+    kernels::attention(shape, queries.in<const float>(m), keys.in<const float>(m), values.in<const float>(m),
+                       bias.in<const float>(m), out.in<float>(m), m.get<float>(scratch));
+  });
+}
+
+/// Repeats each head of `x` until there are `heads`.
+Tensor share_heads(const Tensor& x, int64_t heads) {
+  check(x.size(-3) > 0 && heads % x.size(-3) == 0, "{} query heads can't share {} heads of keys or values", heads,
+        x.size(-3));
+  const Tensor single = unsqueeze(x, -3);
+  return flatten(expand(single, single.sizes().with(single.dim() - 3, heads / x.size(-3))), -4, -3);
+}
+
+/// `x` with a head for each of the query's, in the compute dtype.
+Tensor for_each_head(const Tensor& x, const Tensor& q, bool grouped) {
+  return to(grouped ? share_heads(x, q.size(-3)) : x, compute_dtype(q.dtype()));
+}
+
+/// A mask as what it adds to the scores.
+Tensor additive(const Tensor& mask, DType dtype) {
+  if (!mask.defined()) return mask;
+  if (mask.dtype() == DType::Bool) return where(mask, scalar_tensor(0, compute_dtype(dtype)), kHidden);
+  require_floating(mask, "mask");
+  return mask;
+}
+
+double scale_for(const Tensor& q, std::optional<double> given) { return given.value_or(1 / std::sqrt(q.size(-1))); }
+
+Tensor masked_scores(const Tensor& q, const Tensor& k, const Tensor& mask, bool causal, double scale, bool grouped) {
+  const Tensor keys = for_each_head(k, q, grouped);
+  Tensor scores = matmul(to(q, keys.dtype()) * scale, transpose(keys, -2, -1));
+  if (mask.defined()) scores = scores + to(mask, scores.dtype());
+  return causal ? where(le(arange(k.size(-2)), unsqueeze(arange(q.size(-2)), 1)), scores, kHidden) : scores;
+}
+
+Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& given_mask, double dropout, bool causal,
+              std::optional<double> given_scale, bool grouped) {
+  check(q.dim() >= 2 && k.dim() >= 2 && v.dim() >= 2 && q.size(-1) == k.size(-1) && k.size(-2) == v.size(-2),
+        "the query {}, the key {} and the value {} don't fit each other", q.sizes(), k.sizes(), v.sizes());
+  require_floating(q, "query");
+  require_same_dtype(q, k, "key");
+  require_same_dtype(q, v, "value");
+  if (q.dim() < 4 && k.dim() == q.dim() && v.dim() == q.dim()) {
+    const Tensor y =
+        attend(unsqueeze(q, 0), unsqueeze(k, 0), unsqueeze(v, 0), given_mask, dropout, causal, given_scale, grouped);
+    return contiguous(squeeze(y, 0));
+  }
+  const double scale = scale_for(q, given_scale);
+  const Tensor mask = additive(given_mask, q.dtype());
+  if (dropout == 0 && suits_kernel(q, k, v, grouped) && !autograd::must_tape({q, k, v, mask})) {
+    return call("rush::attention", q, k, v, mask, causal, scale);
+  }
+
+  Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
+  if (dropout != 0) weights = call("aten::dropout", weights, dropout, true);
+  return to(matmul(weights, for_each_head(v, q, grouped)), q.dtype());
+}
+
+/// The second result serves PyTorch's backward pass. A plan drops it when nothing reads it.
+Tuple flash_attention(const Tensor& q, const Tensor& k, const Tensor& v, double dropout, bool causal,
+                      const Tensor& mask, std::optional<double> scale) {
+  check(q.dim() == 4, "the query {} must have 4 dimensions", q.sizes());
+  const bool grouped = k.size(1) != q.size(1);
+  const Tensor y = attend(q, k, v, mask, dropout, causal, scale, grouped);
+  const Tensor scores = masked_scores(q, k, additive(mask, q.dtype()), causal, scale_for(q, scale), grouped);
+  const Tensor log_total = call("aten::logsumexp", scores, Dims{-1});
+  return {y, where(eq(log_total, kHidden), 0, log_total)};
+}
+
+}  // namespace
+
+void define_attention(Definitions& ops) {
+  ops.primitive(
+      "rush::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale) -> Tensor",
+      prepare_attention);
+  ops.composite(
+      "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
+      "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
+      attend);
+  ops.composite(
+      "aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, float dropout_p=0., "
+      "bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None) -> (Tensor, Tensor)",
+      flash_attention);
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,161 @@
+// The operators that gradients are written in where ordinary ones would be slow.
+
+#include <cmath>
+
+#include "core/storage.h"
+#include "kernels/backward.h"
+#include "kernels/filter_gradient.h"
+#include "ops/aten/nn/convolution_forms.h"
+#include "ops/aten/nn/pool_axis.h"
+#include "ops/aten/tensor/memory_format.h"
+#include "ops/dispatch/define.h"
+#include "ops/dispatch/elementwise.h"
+
+namespace rush::ops {
+namespace {
+
+void prepare_gate(Step& step, const Tensor& x, const Tensor& values, std::optional<double> given_low,
+                  std::optional<double> given_high) {
+  const double low = given_low.value_or(NAN);
+  const double high = given_high.value_or(NAN);
+  const DType common = result_type({x, values});
+  if (compute_dtype(common) != DType::Float32) {
+    const auto pass = [=](auto v, auto g) { return v <= low || v >= high ? decltype(g)() : g; };
+    return elementwise<Floats>(step, common, pass, x, values);
+  }
+  const auto apply = [=](const Lane* lanes, void* out, int64_t count) {
+    const int64_t run = lanes[0].repeated || lanes[1].repeated ? 1 : count;
+    const auto from = [&](int lane, int64_t i) { return lanes[lane].row().values + (lanes[lane].repeated ? 0 : i); };
+    for (int64_t i = 0; i < count; i += run)
+      kernels::gate(from(0, i), from(1, i), low, high, static_cast<float*>(out) + i, run);
+  };
+  const Value operands[] = {x, values};
+  map_rows(step, common, operands, {DType::Float32, 1, apply});
+}
+
+/// A batch of images as the kernels take it, and vectors with a value for each of its channels.
+struct ChannelRows {
+  explicit ChannelRows(const Tensor& x) : channels(x.size(1)), rows(x.sizes().with(1, 1).product()), sizes(x.sizes()) {}
+
+  TensorType layout() const { return channels_last(DType::Float32, sizes); }
+  Operand image(Step& step, const Tensor& x) const { return step.input(x, layout()); }
+  Operand vector(Step& step, const Tensor& x) const {
+    return step.input(x, TensorType::contiguous(DType::Float32, {channels}));
+  }
+
+  int64_t channels;
+  int64_t rows;
+  Dims sizes;
+};
+
+void prepare_channel_sums(Step& step, const Tensor& a, const Tensor& a_centre, const Tensor& b,
+                          const Tensor& b_centre) {
+  const ChannelRows shape(a);
+  const Operand sums = step.output(DType::Float32, {shape.channels});
+  const Operand products = step.output(DType::Float32, {shape.channels});
+  const Operand left = shape.image(step, a);
+  const Operand right = a.identity() == b.identity() ? left : shape.image(step, b);
+  step.run([=, centres = std::array{shape.vector(step, a_centre), shape.vector(step, b_centre)}](const Memory& m) {
+    kernels::channel_sums({m.get<float>(left), m.get<float>(centres[0])},
+                          {m.get<float>(right), m.get<float>(centres[1])}, shape.rows, shape.channels,
+                          m.get<float>(sums), m.get<float>(products));
+  });
+}
+
+void prepare_batch_norm_gradient(Step& step, const Tensor& x, const Tensor& g, const Tensor& mean, const Tensor& slope,
+                                 const Tensor& offset, const Tensor& scale) {
+  const ChannelRows shape(x);
+  const Operand y = step.output({x.dtype(), shape.sizes, shape.layout().strides}, shape.layout());
+  const std::array in{shape.image(step, x),      shape.vector(step, mean),   shape.image(step, g),
+                      shape.vector(step, slope), shape.vector(step, offset), shape.vector(step, scale)};
+  step.run([=](const Memory& m) {
+    const auto at = [&](int i) { return m.get<float>(in[i]); };
+    kernels::batch_norm_gradient({at(0), at(1)}, at(2), at(3), at(4), at(5), shape.rows, shape.channels,
+                                 m.get<float>(y));
+  });
+}
+
+void prepare_max_pool_gradient(Step& step, const Tensor& g, const Tensor& x, const Dims& flat_rows,
+                               const Dims& flat_columns) {
+  check(x.dim() == 4, "the input {} must have 4 dimensions", x.sizes());
+  const PoolAxis rows = PoolAxis::unflatten(flat_rows, x.size(2));
+  const PoolAxis columns = PoolAxis::unflatten(flat_columns, x.size(3));
+  const TensorType layout = channels_last(DType::Float32, x.sizes());
+  const Operand y = step.output({x.dtype(), layout.sizes, layout.strides}, layout);
+  const Operand image = step.input(x, layout);
+  const Operand pooled =
+      step.input(g, channels_last(DType::Float32, x.sizes().with(2, rows.spans.size()).with(3, columns.spans.size())));
+  step.run([=, n = x.sizes()](const Memory& m) {
+    kernels::max_pool_gradient({n[0], n[1], n[2], n[3], rows.spans, columns.spans, rows.dilation, columns.dilation},
+                               m.get<float>(image), m.get<float>(pooled), m.get<float>(y));
+  });
+}
+
+Tensor convolution_input_gradient(const Tensor& g, const Tensor& weight, const Dims& sizes, const Dims& stride,
+                                  const Dims& padding, const Dims& dilation, int64_t groups) {
+  check(sizes.size() == g.dim() && weight.dim() == g.dim(), "{}, {} and {} don't fit", g.sizes(), weight.sizes(),
+        sizes);
+  if (g.numel() == 0) return zeros(sizes, g.dtype());
+  const Sliding sliding = Sliding::checked(g.dim() - 2, stride, padding, dilation);
+  Dims unreached;
+  for (int64_t d = 0; d < g.dim() - 2; ++d) {
+    const int64_t reach = sliding.dilation[d] * (weight.size(d + 2) - 1) + 1;
+    unreached.push_back((sizes[d + 2] + 2 * sliding.padding[d] - reach) % sliding.stride[d]);
+  }
+  return transposed_convolution(g, weight, {}, sliding, unreached, groups);
+}
+
+void prepare_weight_gradient(Step& step, const Tensor& g, const Tensor& x, const Dims& sizes, const Dims& stride,
+                             const Dims& padding, const Dims& dilation, int64_t groups) {
+  const int64_t rank = x.dim() - 2;
+  check((rank == 1 || rank == 2) && sizes.size() == x.dim() && groups > 0 && sizes[0] % groups == 0 &&
+            checked_mul(sizes[1], groups) == x.size(1),
+        "the input {} and the weight {} don't fit", x.sizes(), sizes);
+  const Tensor weight(Storage::symbolic(sizes.product()), TensorType::contiguous(DType::UInt8, sizes));
+  const Sliding sliding = Sliding::checked(rank, stride, padding, dilation);
+  const kernels::ConvolutionShape shape{x.size(0),
+                                        x.size(1),
+                                        sizes[0],
+                                        groups,
+                                        rank == 1 ? kernels::Window() : sliding.along(0, x, weight),
+                                        sliding.along(rank - 1, x, weight)};
+  const Dims outputs =
+      Dims{shape.batch, shape.out_channels} + Dims{shape.height.output, shape.width.output}.slice(2 - rank);
+  const kernels::FilterGradient method(shape);
+  const Dims spatial = Dims::range(x.dim()).slice(2);
+  const auto laid = [](const Dims& all, const Dims& order) {
+    return TensorType{DType::Float32, all, dense_strides(all, order)};
+  };
+  const bool depthwise = method.is_depthwise();
+  const Operand y = step.output(TensorType::contiguous(x.dtype(), sizes),
+                                laid(sizes, depthwise ? spatial + Dims{0, 1} : Dims{0} + spatial + Dims{1}));
+  const Operand image = step.input(x, channels_last(DType::Float32, x.sizes()));
+  const Operand given = step.input(g, channels_last(DType::Float32, outputs));
+  const Operand scratch = step.scratch(method.scratch_size() * sizeof(float));
+  step.flops = 2.0 * outputs.product() * sizes.slice(1).product();
+  step.run([=](const Memory& m) {
+    method.run(m.get<float>(image), m.get<float>(given), m.get<float>(y), m.get<float>(scratch));
+  });
+}
+
+}  // namespace
+
+void define_backward_primitives(Definitions& ops) {
+  ops.primitive("rush::gate(Tensor self, Tensor values, float? low, float? high) -> Tensor", prepare_gate);
+  ops.primitive("rush::channel_sums(Tensor a, Tensor? a_centre, Tensor b, Tensor? b_centre) -> (Tensor, Tensor)",
+                prepare_channel_sums);
+  ops.primitive(
+      "rush::batch_norm_gradient(Tensor input, Tensor output, Tensor mean, Tensor slope, Tensor offset, Tensor scale) "
+      "-> Tensor",
+      prepare_batch_norm_gradient);
+  ops.primitive("rush::max_pool_gradient(Tensor output, Tensor input, int[] rows, int[] columns) -> Tensor",
+                prepare_max_pool_gradient);
+  constexpr std::string_view kSettings =
+      "int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor";
+  ops.composite(fmt::format("rush::convolution_input_gradient(Tensor output, Tensor weight, {}", kSettings),
+                convolution_input_gradient);
+  ops.primitive(fmt::format("rush::convolution_weight_gradient(Tensor output, Tensor input, {}", kSettings),
+                prepare_weight_gradient);
+}
+
+}  // namespace rush::ops

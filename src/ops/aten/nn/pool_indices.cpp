@@ -1,0 +1,97 @@
+#include <cmath>
+
+#include "base/parallel.h"
+#include "base/watchdog.h"
+#include "ops/aten/nn/images.h"
+#include "ops/aten/nn/pool_axis.h"
+#include "ops/aten/tensor/memory_format.h"
+#include "ops/dispatch/compute.h"
+#include "ops/dispatch/define.h"
+
+// Where a max pool found its values, counted within each channel, and putting them back there.
+
+namespace rush::ops {
+namespace {
+
+using kernels::PoolSpan;
+
+/// Always three axes: a pool of fewer has leading ones of size 1.
+struct Volume {
+  Dims sizes;
+  std::vector<PoolAxis> axes;
+
+  /// The first of the largest values, or the last NaN.
+  template <typename T>
+  int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column) const {
+    checkpoint(plane.count * row.count * column.count);
+    int64_t best = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
+    for (int64_t i = 0; i < plane.count; ++i) {
+      for (int64_t j = 0; j < row.count; ++j) {
+        const int64_t line = (plane.first + i * axes[0].dilation) * sizes[1] + row.first + j * axes[1].dilation;
+        for (int64_t k = 0; k < column.count; ++k) {
+          const int64_t at = line * sizes[2] + column.first + k * axes[2].dilation;
+          if (x[at] > x[best] || std::isnan(x[at])) best = at;
+        }
+      }
+    }
+    return best;
+  }
+
+  template <typename T>
+  void locate_all(const T* x, int64_t* y) const {
+    for (const PoolSpan& plane : axes[0].spans) {
+      for (const PoolSpan& row : axes[1].spans) {
+        for (const PoolSpan& column : axes[2].spans) *y++ = locate(x, plane, row, column);
+      }
+    }
+  }
+};
+
+void prepare_indices(Step& step, const Tensor& x, const std::vector<Dims>& flat_axes) {
+  const int64_t rank = flat_axes.size();
+  const int64_t first = x.dim() - rank;
+  check(rank <= 3 && first >= 0, "the input {} can't be pooled along {} dimensions", x.sizes(), rank);
+  Volume volume{Dims::filled(3 - rank, 1) + x.sizes().slice(first), std::vector(3 - rank, PoolAxis::identity(1))};
+  Dims sizes = x.sizes().slice(0, first);
+  for (const Dims& flat : flat_axes) {
+    sizes.push_back(volume.axes.emplace_back(PoolAxis::unflatten(flat, x.size(sizes.size()))).spans.size());
+  }
+  const auto layout = TensorType::contiguous(DType::Int64, sizes);
+  const Operand out =
+      step.output(first == 2 ? image_like({DType::Int64, x.sizes(), x.strides()}, sizes) : layout, layout);
+  Reals::visit(x.dtype(), [&]<typename T>() {
+    const Operand in = step.input(x, dtype_of<T>());
+    step.run([=, channels = sizes.slice(0, first).product(), inputs = volume.sizes.product(),
+              outputs = sizes.slice(first).product()](const Memory& m) {
+      parallel_each(channels, inputs, [&](int64_t c) {
+        volume.locate_all(m.get<T>(in) + c * inputs, m.get<int64_t>(out) + c * outputs);
+      });
+    });
+  });
+}
+
+Tensor unpool(const Tensor& x, const Tensor& indices, const Dims& output_size, int64_t rank) {
+  check((x.dim() == rank + 1 || x.dim() == rank + 2) && indices.sizes() == x.sizes() && output_size.size() == rank,
+        "the input {}, the indices {} and the output size {} don't suit {} dimensions", x.sizes(), indices.sizes(),
+        output_size, rank);
+  const Dims channels = x.sizes().slice(0, x.dim() - rank);
+  const Tensor blank = zeros(channels + Dims{output_size.product()}, x.dtype());
+  return view(call("aten::scatter", blank, -1, flatten(indices, -rank), flatten(x, -rank)), channels + output_size);
+}
+
+}  // namespace
+
+void define_pool_indices(Definitions& ops) {
+  ops.primitive("rush::max_pool_indices(Tensor self, int[][] axes) -> Tensor", prepare_indices);
+  ops.composite("aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor",
+                [](const Tensor& x, const Tensor& indices, const Dims& size) {
+                  return in_layout_of(x, unpool(x, indices, size, 2));
+                });
+  ops.composite(
+      "aten::max_unpool3d(Tensor self, Tensor indices, SymInt[3] output_size, int[3] stride, int[3] padding) -> Tensor",
+      [](const Tensor& x, const Tensor& indices, const Dims& size, Unused, Unused) {
+        return unpool(x, indices, size, 3);
+      });
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,40 @@
+#include "ops/aten/random/generator.h"
+
+#include <atomic>
+#include <random>
+#include <utility>
+
+#include "base/check.h"
+#include "base/context.h"
+
+namespace rush::ops {
+namespace {
+
+std::atomic<uint64_t>& position() {
+  static std::atomic<uint64_t> next = [] {
+    std::random_device entropy;
+    return std::uniform_int_distribution<uint64_t>()(entropy);
+  }();
+  return next;
+}
+
+}  // namespace
+
+Draws::Draws(int64_t count) {
+  uint64_t* own = context().random_position;
+  first_ = own != nullptr ? std::exchange(*own, *own + count) : position().fetch_add(count, std::memory_order_relaxed);
+}
+
+// Scrambling keeps the streams of neighbouring seeds from being shifted copies of each other.
+void Draws::seed(int64_t seed) {
+  const uint64_t start = scramble(~static_cast<uint64_t>(seed));
+  uint64_t* own = context().random_position;
+  own != nullptr ? void(*own = start) : position().store(start, std::memory_order_relaxed);
+}
+
+DefaultGenerator Unbox<DefaultGenerator>::from(const Value* v) {
+  check<UnsupportedError>(v->is_none(), "generators other than the default one are unsupported");
+  return {};
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,79 @@
+#include "ops/aten/tensor/indices.h"
+
+#include "core/format.h"
+#include "ops/dispatch/dispatch.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush::ops {
+namespace {
+
+/// One index for each dimension of `x`. A mask with no dimensions adds one to `x`, which it keeps or empties.
+std::vector<Tensor> without_masks(Tensor& x, const std::vector<Tensor>& indices) {
+  std::vector<Tensor> plain;
+  for (Tensor index : indices) {
+    const int64_t first = plain.size();
+    if (is_mask(index) && index.dim() == 0) {
+      x = unsqueeze(x, first);
+      index = unsqueeze(index, 0);
+    }
+    const int64_t end = first + (is_mask(index) ? index.dim() : 1);
+    check(end <= x.dim(), "there are too many indices for the shape {}", x.sizes());
+    if (!is_mask(index)) {
+      plain.push_back(index);
+      continue;
+    }
+    check(index.sizes() == x.sizes().slice(first, end), "the mask {} doesn't match {} from dimension {} on",
+          index.sizes(), x.sizes(), first);
+    const Tensor coordinates = call("aten::nonzero", index);
+    for (int64_t d = 0; d < index.dim(); ++d) plain.push_back(select(coordinates, 1, d));
+  }
+  plain.resize(x.dim());
+  return plain;
+}
+
+}  // namespace
+
+void require_index_dtype(const Tensor& index) {
+  check(index.dtype() == DType::Int64 || index.dtype() == DType::Int32,
+        "indices must be int64 or int32, but they are {}", index.type());
+}
+
+bool is_mask(const Tensor& index) {
+  return index.defined() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
+}
+
+Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes) {
+  return call("rush::ravel_index", indices, sizes);
+}
+
+FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices) : sizes_(x.sizes()) {
+  Tensor source = x;
+  const std::vector<Tensor> plain = without_masks(source, indices);
+  Dims indexed;
+  Dims whole;
+  std::vector<Tensor> given;
+  for (int64_t d = 0; d < source.dim(); ++d) {
+    (plain[d].defined() ? indexed : whole).push_back(d);
+    if (plain[d].defined()) given.push_back(plain[d]);
+  }
+  if (!indexed.empty() && indexed.back() - indexed[0] + 1 == indexed.size()) dim = indexed[0];
+  order_ = whole.slice(0, dim) + indexed + whole.slice(dim);
+
+  const Tensor permuted = permute(source, order_);
+  permuted_sizes_ = permuted.sizes();
+  const Dims before = permuted_sizes_.slice(0, dim);
+  const Dims merged = permuted_sizes_.slice(dim, dim + indexed.size());
+  const Dims after = permuted_sizes_.slice(dim + indexed.size());
+  const Tensor raveled = ravel_index(given, merged);
+  flat = reshape(permuted, before + Dims{merged.product()} + after);
+  positions = view(raveled, {raveled.numel()});
+  result_sizes = before + raveled.sizes() + after;
+}
+
+Tensor FlatIndex::unflatten(const Tensor& like_flat) const {
+  Dims inverse = order_;
+  for (int64_t d = 0; d < order_.size(); ++d) inverse[order_[d]] = d;
+  return view(permute(view(like_flat, permuted_sizes_), inverse), sizes_);
+}
+
+}  // namespace rush::ops

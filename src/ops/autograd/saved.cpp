@@ -1,0 +1,80 @@
+#include "ops/autograd/saved.h"
+
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "core/storage.h"
+
+namespace rush::autograd {
+namespace {
+
+/// The saved tensors on each storage. Any thread may save a weight, so the storage can't keep the list itself.
+class Holders {
+ public:
+  static Holders& all() {
+    static auto* const kHolders = new Holders();  // Tensors with static lifetimes may outlive any other kind.
+    return *kHolders;
+  }
+
+  void move(Saved* saved, const Tensor& from, const Tensor& to) {
+    const std::lock_guard lock(mutex_);
+    if (from.defined()) entries_.erase({from.storage().get(), saved});
+    if (to.defined()) entries_.insert({to.storage().get(), saved});
+  }
+
+  std::vector<Saved*> of(const Storage& storage) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Saved*> found;
+    for (auto next = entries_.lower_bound({&storage, nullptr}); next != entries_.end() && next->first == &storage;
+         ++next) {
+      found.push_back(next->second);
+    }
+    return found;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::pair<const Storage*, Saved*>> entries_;
+};
+
+}  // namespace
+
+Saved::Saved(const Tensor& x, uint64_t grad_fn) : type_(x.type()), grad_fn_(grad_fn) { hold(x); }
+
+Saved::~Saved() { Holders::all().move(this, tensor_, {}); }
+
+void Saved::hold(const Tensor& x) {
+  Holders::all().move(this, tensor_, x);
+  writes_ = x.defined() ? x.storage()->writes() : 0;
+  tensor_ = x.defined() ? Tensor(x.storage(), x.type(), x.offset()) : x;
+}
+
+const Tensor& Saved::get(std::string_view name) const {
+  check(tensor_.defined() && tensor_.storage()->writes() == writes_,
+        "its {}, a {} tensor, was overwritten by an in-place operation after it was saved for the gradient. Clone it "
+        "before changing it",
+        name, type_);
+  return tensor_;
+}
+
+void Saved::preserve(const Storage& storage, uint64_t first_node) {
+  for (Saved* saved : Holders::all().of(storage)) {
+    if (saved->grad_fn_ >= first_node) saved->hold(saved->tensor_.dense_copy(saved->type_.dtype));
+  }
+}
+
+void Saved::redirect(const Tensor& original, const Tensor& copy) {
+  for (Saved* saved : Holders::all().of(*original.storage())) {
+    if (saved->tensor_.type() == original.type() && saved->tensor_.offset() == original.offset()) saved->hold(copy);
+  }
+}
+
+void Saved::drop_overwritten(const Storage& storage) {
+  for (Saved* saved : Holders::all().of(storage)) saved->hold({});
+}
+
+}  // namespace rush::autograd

@@ -1,0 +1,88 @@
+#include "ops/dispatch/taping.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/context.h"
+#include "core/storage.h"
+#include "ops/autograd/operator_grad_fn.h"
+#include "ops/autograd/variable.h"
+#include "ops/autograd/views.h"
+#include "ops/dispatch/derived.h"
+#include "rushlight/autograd/autograd.h"
+
+namespace rush::autograd {
+namespace {
+
+bool needs_gradient(const Value& value) { return value.is_tensor() && value.tensor().requires_grad(); }
+
+bool takes_gradient(const Value& value) { return value.is_tensor() && is_differentiable(value.tensor().dtype()); }
+
+Value run_untaped(const ops::Operator& op, ops::Args args) {
+  const NoGrad no_grad;
+  return ops::run_eagerly(op, args);
+}
+
+void tape_write(const ops::Operator& op, ops::Args args) {
+  const Tensor& target = args[0].tensor();
+  const Tensor& source = args[1].tensor();
+  check_writable(target);
+  Edge edge = edge_of(source);
+  run_untaped(op, args);
+  note_write(target, std::move(edge), source.dtype(), Overwritten::Lost);
+}
+
+}  // namespace
+
+bool must_tape(ops::Args args) {
+  return context().grad_enabled && std::ranges::any_of(args, [](const Value& arg) {
+           return arg.is_list() ? std::ranges::any_of(arg.items(), needs_gradient) : needs_gradient(arg);
+         });
+}
+
+Value tape(const ops::Operator& op, ops::Args args) {
+  if (op.kind == ops::Operator::Kind::Write) {
+    tape_write(op, args);
+    return {};
+  }
+  if (op.kind == ops::Operator::Kind::Reader && op.gradient == nullptr) {
+    return mark_opaque(op.body(args), op.name(), args);
+  }
+  if (op.gradient != nullptr && op.gradient->stand_in) return op.gradient->stand_in(args);
+
+  Value outcome = run_untaped(op, args);
+  const ops::Args results = outcome.is_tuple() ? outcome.items() : ops::Args(&outcome, 1);
+  if (std::ranges::none_of(results, takes_gradient)) return outcome;
+  const auto grad_fn = std::make_shared<OperatorGradFn>(op.name(), Inputs(args), results.size());
+  grad_fn->prepare(op, args, results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (takes_gradient(results[i])) start_family(results[i].tensor(), {grad_fn, i});
+  }
+  return outcome;
+}
+
+Value tape_in_place(const ops::Operator& op, ops::Args args) {
+  const Tensor& self = args[0].tensor();
+  const uint64_t first_grad_fn = GradFn::next_number();
+  const Tensor result = ops::dispatch(op, args).tensor();
+  if (context().recorder != nullptr || result.storage() == self.storage()) return ops::store_in_place(op, self, result);
+
+  check_writable(self);
+  Saved::preserve(*self.storage(), first_grad_fn);
+  {
+    const NoGrad no_grad;
+    ops::store_in_place(op, self, result);
+  }
+  note_write(self, edge_of(result), result.dtype(), Overwritten::Consumed);
+  // That frees the result. A storage that holds a history mustn't be saved by it.
+  if (self.storage()->history() == nullptr && self.dtype() == result.dtype()) Saved::redirect(result, self);
+  return self;
+}
+
+Value mark_opaque(const Value& result, std::string_view name, ops::Args args) {
+  if (result.is_sequence()) return result.map_items([&](const Value& item) { return mark_opaque(item, name, args); });
+  if (!takes_gradient(result) || result.tensor().requires_grad()) return result;
+  return with_edge(result.tensor(), {std::make_shared<OperatorGradFn>(std::string(name), Inputs(args), 1)});
+}
+
+}  // namespace rush::autograd

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "ops/autograd/grad_fn.h"
+#include "ops/autograd/region.h"
+
+namespace rush::autograd {
+
+/// How the present contents of a tensor and its views, a *family*, came about. A write through any of them changes it.
+///
+/// A result, a leaf or a detached tensor starts a family, and its views inherit that. The other tensors on a storage
+/// are one family, whose history the storage holds from the first write that needs one.
+class History {
+ public:
+  Edge edge;             ///< Takes the gradient of `base`. The family requires gradients if it has a grad_fn.
+  Region base;           ///< Covers all members.
+  bool of_leaf = false;  ///< `base` is a leaf, whose contents no taped operator may change.
+  uint64_t edits = 0;    ///< Advances whenever `edge` changes.
+};
+
+/// What one tensor knows of gradients.
+class Variable {
+ public:
+  std::shared_ptr<History> history;  ///< Null for the family that the storage holds.
+  Edge edge;                         ///< Out of date unless `edits` is the history's.
+  uint64_t edits = 0;
+  bool is_leaf = false;
+  bool retains_grad = false;
+  Tensor grad;
+};
+
+constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
+
+/// The history of the tensor's family, which may be null.
+std::shared_ptr<History>& history_of(const Tensor& x);
+/// The tensor's variable, which is made if need be.
+Variable& variable_of(const Tensor& x);
+
+/// Where the gradient of the tensor's present contents goes.
+Edge edge_of(const Tensor& x);
+
+/// Makes the tensor start a family, whose gradient goes along `edge`.
+void start_family(const Tensor& x, Edge edge);
+/// A new handle to the elements of `x` that does so.
+Tensor with_edge(const Tensor& x, Edge edge);
+
+}  // namespace rush::autograd

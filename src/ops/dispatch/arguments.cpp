@@ -1,0 +1,43 @@
+#include "ops/dispatch/arguments.h"
+
+#include "base/check.h"
+
+namespace rush::ops {
+
+const Tensor& Unbox<Tensor>::from(const Value* v) {
+  static const Tensor undefined;
+  return v->is_none() ? undefined : v->tensor();
+}
+
+Dims Unbox<Dims>::from(const Value* v) {
+  Dims dims;
+  for (const Value& item : v->items()) dims.push_back(item.to_int());
+  return dims;
+}
+
+TensorOptions Unbox<TensorOptions>::from(const Value* v) {
+  check<UnsupportedError>(v[1].is_none() || v[1].to_int() == 0, "layouts other than torch.strided are unsupported");
+  return {unbox<std::optional<DType>>(v[0])};
+}
+
+Epilogue Unbox<Epilogue>::from(const Value* v) {
+  const int64_t function = v[3].to_int();
+  check(function >= 0 && function <= static_cast<int64_t>(kernels::Unary::Negate), "there is no activation {}",
+        function);
+  return {unbox<Tensor>(v[0]),
+          unbox<Tensor>(v[1]),
+          unbox<Tensor>(v[2]),
+          {static_cast<kernels::Unary>(function), static_cast<float>(v[4].to_float()),
+           static_cast<float>(v[5].to_float())}};
+}
+
+void box(const Epilogue& epilogue, Value* values) {
+  values[0] = epilogue.bias;
+  values[1] = epilogue.scale;
+  values[2] = epilogue.residual;
+  values[3] = static_cast<int64_t>(epilogue.activation.function);
+  values[4] = epilogue.activation.alpha;
+  values[5] = epilogue.activation.beta;
+}
+
+}  // namespace rush::ops

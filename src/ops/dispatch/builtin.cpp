@@ -1,0 +1,25 @@
+#include "ops/dispatch/define.h"
+#include "ops/dispatch/table.h"
+#include "ops/dispatch/taping.h"
+
+namespace rush::ops {
+
+// Calling the families by name, and not from static initialisers, keeps them all in a static link.
+#define RUSH_FAMILY(name) void define_##name(Definitions& ops);
+#include "ops/families.inc"
+#undef RUSH_FAMILY
+
+const OperatorTable& OperatorTable::builtin() {
+  static const OperatorTable table = [] {
+    OperatorTable filled;
+    Definitions ops(filled);
+#define RUSH_FAMILY(name) define_##name(ops);
+#include "ops/families.inc"
+#undef RUSH_FAMILY
+    autograd::define_operators(ops);
+    return filled;
+  }();
+  return table;
+}
+
+}  // namespace rush::ops

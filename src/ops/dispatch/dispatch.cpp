@@ -1,0 +1,86 @@
+#include "ops/dispatch/dispatch.h"
+
+#include "base/context.h"
+#include "core/overlap.h"
+#include "ops/dispatch/step.h"
+#include "ops/dispatch/table.h"
+#include "ops/dispatch/taping.h"
+#include "ops/quantized/forms.h"
+#include "rushlight/ops/call.h"
+
+namespace rush {
+namespace ops {
+namespace {
+
+/// The arguments of a write, with a copy in place of any that the write would change while reading it.
+Values apart_from_target(Args args) {
+  Values apart(args.begin(), args.end());
+  for (size_t i = 1; i < args.size(); ++i) {
+    if (!args[i].is_tensor()) continue;
+    const Tensor& x = args[i].tensor();
+    if (overlap(args[0].tensor(), x)) apart[i] = x.dense_copy(x.dtype());
+  }
+  return apart;
+}
+
+}  // namespace
+
+Value dispatch(const Operator& op, Args args) {
+  if (const QuantizedForm form = quantized_form(op, args)) return form(op, args);
+  const bool is_composite = op.kind == Operator::Kind::Composite;
+  if (is_composite && op.gradient == nullptr) return op.body(args);
+  Recorder* recorder = context().recorder;
+  if (op.kind != Operator::Kind::Edit && op.kind != Operator::Kind::Effect && autograd::must_tape(args)) {
+    if (recorder != nullptr) recorder->refuse_gradients();
+    return autograd::tape(op, args);
+  }
+  if (is_composite) return op.body(args);
+  return recorder != nullptr ? recorder->record(op, args) : run_eagerly(op, args);
+}
+
+Value run_eagerly(const Operator& op, Args args) {
+  const ContextScope scope;
+  context().recorder = nullptr;
+  if (!op.is_primitive()) return op.body(args);
+  Step step;
+  if (op.kind == Operator::Kind::Write) {
+    op.prepare(step, apart_from_target(args));
+    step.run_once();
+    return {};
+  }
+  op.prepare(step, args);
+  return pack_results(step.run_once());
+}
+
+Value pack_results(std::span<const Tensor> results) {
+  return results.size() == 1 ? Value(results[0]) : Tuple(std::vector<Value>(results.begin(), results.end()));
+}
+
+Value call_builtin(std::string_view name, const Arguments& arguments) {
+  return OperatorTable::builtin().call(name, arguments);
+}
+
+void blame(Error& error, std::string_view operator_name) {
+  if (dynamic_cast<ModelError*>(&error) != nullptr) return;
+  const bool ours = operator_name.starts_with("aten::") || operator_name.starts_with("rush::");
+  error.name_subject(operator_name.substr(ours ? 6 : 0));
+}
+
+}  // namespace ops
+
+Value call_operator(std::string_view name, const Arguments& arguments) {
+  try {
+    return ops::call_builtin(name, arguments);
+  } catch (Error& error) {
+    ops::blame(error, name);
+    throw;
+  }
+}
+
+std::vector<std::string> operator_schemas() {
+  std::vector<std::string> schemas = ops::OperatorTable::builtin().schemas();
+  std::erase_if(schemas, [](const std::string& schema) { return schema.starts_with("rush::"); });
+  return schemas;
+}
+
+}  // namespace rush

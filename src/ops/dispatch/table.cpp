@@ -1,0 +1,178 @@
+#include "ops/dispatch/table.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+#include "base/context.h"
+#include "core/format.h"
+#include "core/tracer.h"
+#include "ops/dispatch/derived.h"
+#include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/taping.h"
+#include "ops/quantized/forms.h"
+
+namespace rush::ops {
+namespace {
+
+using Kind = Type::Kind;
+
+/// `value` as `type`, by the conversions that TorchScript makes implicitly.
+std::optional<Value> convert(const Value& value, const Type& type, int list_size) {
+  if (is_instance(value, type)) return value;
+  switch (type.kind) {
+    case Kind::Bool:
+      return value.is_int() ? std::optional<Value>(value.to_int() != 0) : std::nullopt;
+    case Kind::Int:
+      return value.is_bool() ? std::optional<Value>(value.to_int()) : std::nullopt;
+    case Kind::Float:
+      return value.is_int() ? std::optional<Value>(value.to_float()) : std::nullopt;
+    case Kind::Device:
+      return value.is_string() ? std::optional<Value>(Device{value.string()}) : std::nullopt;
+    case Kind::Optional:
+      return convert(value, type.arguments[0], list_size);
+    case Kind::List:
+      break;
+    default:
+      return std::nullopt;
+  }
+  const bool repeats = list_size > 0 && (value.is_int() || value.is_float());
+  if (!repeats && !value.is_sequence()) return std::nullopt;
+  std::vector<Value> items = repeats ? std::vector<Value>(list_size, value) : value.items();
+  for (Value& item : items) {
+    std::optional<Value> converted = convert(item, type.arguments[0], 0);
+    if (!converted) return std::nullopt;
+    item = std::move(*converted);
+  }
+  return List(std::move(items));
+}
+
+bool bind(const Signature& signature, CallArguments arguments, bool exact, std::vector<Value>& bound) {
+  Placed placed;
+  if (!place_arguments(signature, arguments, placed)) return false;
+  bound.clear();
+  bound.reserve(placed.size());
+  for (size_t i = 0; i < placed.size(); ++i) {
+    const Parameter* parameter = i < signature.parameters.size() ? &signature.parameters[i] : nullptr;
+    if (parameter == nullptr || (parameter->default_value && placed[i] == &*parameter->default_value) ||
+        is_instance(*placed[i], parameter->type)) {
+      bound.push_back(*placed[i]);
+      continue;
+    }
+    std::optional<Value> converted = exact ? std::nullopt : convert(*placed[i], parameter->type, parameter->list_size);
+    if (!converted) return false;
+    bound.push_back(std::move(*converted));
+  }
+  return true;
+}
+
+}  // namespace
+
+const std::vector<Operator>& OperatorTable::Overloads::get() const {
+  if (is_made_.load(std::memory_order_acquire)) return made_;
+  const std::lock_guard lock(making_);
+  const ContextScope scope;
+  context() = {};  // Default values outlive whichever model happens to ask first.
+  while (made_.size() < makers.size()) made_.push_back(makers[made_.size()]());
+  is_made_.store(true, std::memory_order_release);
+  return made_;
+}
+
+void OperatorTable::add(Operator op) {
+  const std::string name = op.name();
+  add(name, [op = std::move(op)] { return op; });
+}
+
+void OperatorTable::add(std::string_view name, std::function<Operator()> make) {
+  overloads_[std::string(name)].makers.push_back(std::move(make));
+}
+
+void OperatorTable::alias(std::string_view name, std::string_view original) {
+  const auto found = overloads_.find(original);
+  check(found != overloads_.end(), "{} can't be an alias of {}, which isn't defined yet", name, original);
+  for (const std::function<Operator()>& make : found->second.makers) {
+    add(name, [make, name = std::string(name)] {
+      Operator op = make();
+      op.schema.replace(0, op.name().size(), name);
+      op.signature.name = name;
+      return op;
+    });
+  }
+}
+
+bool OperatorTable::defines(std::string_view name) const {
+  return overloads_.contains(name) || (base_ != nullptr && base_->defines(name));
+}
+
+bool OperatorTable::has(std::string_view name) const { return defines(name) || defines(derivation_of(name).base); }
+
+std::vector<std::string> OperatorTable::schemas() const {
+  std::vector<std::string> schemas;
+  for (const auto& [name, overloads] : overloads_) {
+    for (const Operator& op : overloads.get()) schemas.push_back(op.schema);
+  }
+  std::sort(schemas.begin(), schemas.end());
+  return schemas;
+}
+
+const Operator* OperatorTable::resolve(std::string_view name, CallArguments arguments,
+                                       std::vector<Value>& bound) const {
+  if (const auto found = overloads_.find(name); found != overloads_.end()) {
+    for (const bool exact : {true, false}) {
+      for (const Operator& op : found->second.get()) {
+        if (bind(op.signature, arguments, exact, bound)) return &op;
+      }
+    }
+  }
+  return base_ != nullptr ? base_->resolve(name, arguments, bound) : nullptr;
+}
+
+Value OperatorTable::call(std::string_view name, CallArguments arguments) const {
+  if (Tracer* tracer = context().tracer) {
+    return tracer->call_operator(name, arguments, [&] { return call(name, arguments); });
+  }
+  std::vector<Value> bound;
+  const Operator* op = resolve(name, arguments, bound);
+  return op != nullptr ? dispatch(*op, bound) : call_derived(name, arguments);
+}
+
+Value OperatorTable::call_derived(std::string_view name, CallArguments arguments) const {
+  std::vector<Value> bound;
+  const auto [base, form] = derivation_of(name);
+  if (const Operator* op = resolve(base, arguments, bound)) {
+    if (form == Derivation::Form::Copy && op->is_view) return copy_of_views(dispatch(*op, bound));
+    if (form == Derivation::Form::InPlace && !bound.empty() && bound[0].is_tensor()) {
+      if (!op->is_view && autograd::must_tape(bound)) return autograd::tape_in_place(*op, bound);
+      if (op->body_in_place && !quantized_form(*op, bound)) return op->body_in_place(bound);
+      return store_in_place(*op, bound[0].tensor(), dispatch(*op, bound).tensor());
+    }
+  }
+  // The destinations of an `out=` form are the last keywords, one for each result.
+  const std::span<const std::string> keywords = arguments.keywords;
+  for (size_t count = 1; count <= keywords.size() && arguments.values.rbegin()[count - 1].is_tensor(); ++count) {
+    const CallArguments inputs(arguments.values.first(arguments.values.size() - count),
+                               keywords.first(keywords.size() - count));
+    const Operator* op = resolve(name, inputs, bound);
+    if (op == nullptr || (count == 1 ? keywords.back() != "out" : op->signature.result.arguments.size() != count))
+      continue;
+    return store_out(arguments.values.last(count), dispatch(*op, bound));
+  }
+  refuse(name, arguments);
+}
+
+void OperatorTable::refuse(std::string_view name, CallArguments arguments) const {
+  check<UnsupportedError>(has(name), "the operator {} is unsupported", name);
+  std::vector<std::string> given;
+  for (size_t i = 0; i < arguments.values.size(); ++i) {
+    const size_t positional = arguments.positional_count();
+    given.push_back((i < positional ? "" : arguments.keywords[i - positional] + ": ") + describe(arguments.values[i]));
+  }
+  UnsupportedError error(fmt::format("these arguments are unsupported: ({})", join(given)));
+  for (const OperatorTable* table = this; table != nullptr; table = table->base_) {
+    const auto found = table->overloads_.find(defines(name) ? std::string(name) : derivation_of(name).base);
+    if (found == table->overloads_.end()) continue;
+    for (const Operator& op : found->second.get()) error.add_note("it takes " + op.schema);
+  }
+  throw UnsupportedError(error);
+}
+
+}  // namespace rush::ops

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/binding.h"
+#include "ops/dispatch/operator.h"
+
+namespace rush::ops {
+
+/// Operators by name. A table may lie over another, whose operators it can replace. Once filled, any thread may use it.
+class OperatorTable {
+ public:
+  explicit OperatorTable(const OperatorTable* base = nullptr) : base_(base) {}
+
+  static const OperatorTable& builtin();
+
+  /// Overloads are tried in the order of adding.
+  void add(Operator op);
+  /// The same for one that is made when its name is first used, since reading every schema would take milliseconds.
+  void add(std::string_view name, std::function<Operator()> make);
+  /// Gives the overloads that `original` has so far a second name.
+  void alias(std::string_view name, std::string_view original);
+
+  /// Whether `call` knows the name, as itself or as a derived form.
+  bool has(std::string_view name) const;
+  std::vector<std::string> schemas() const;
+
+  /// Chooses an overload, binds the arguments by its schema and dispatches it. `add_`, `__iand__`, `add(out=)` and
+  /// `view_copy` are derived from `add`, `__and__`, `add` and `view` unless they are defined.
+  Value call(std::string_view name, CallArguments arguments) const;
+
+  /// The overload that takes the arguments, which `bound` receives in its order. Null if there is none.
+  const Operator* resolve(std::string_view name, CallArguments arguments, std::vector<Value>& bound) const;
+
+ private:
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  /// Those of one name.
+  class Overloads {
+   public:
+    std::vector<std::function<Operator()>> makers;
+    const std::vector<Operator>& get() const;
+
+   private:
+    mutable std::mutex making_;
+    mutable std::atomic<bool> is_made_{false};
+    mutable std::vector<Operator> made_;
+  };
+
+  bool defines(std::string_view name) const;
+  Value call_derived(std::string_view name, CallArguments arguments) const;
+  [[noreturn]] void refuse(std::string_view name, CallArguments arguments) const;
+
+  const OperatorTable* base_;
+  std::unordered_map<std::string, Overloads, NameHash, std::equal_to<>> overloads_;
+};
+
+}  // namespace rush::ops

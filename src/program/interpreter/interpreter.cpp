@@ -1,0 +1,223 @@
+#include "program/interpreter/interpreter.h"
+
+#include <iterator>
+#include <utility>
+
+#include "base/budget.h"
+#include "base/check.h"
+#include "base/context.h"
+#include "base/watchdog.h"
+#include "core/format.h"
+#include "core/packed.h"
+#include "ops/dispatch/dispatch.h"
+#include "program/module/tree.h"
+#include "program/source/layer_code.h"
+
+namespace rush::interpret {
+namespace {
+
+using Kind = ir::Node::Kind;
+
+Values read(const std::vector<ir::Register>& sources, const Registers& registers) {
+  Values values;
+  values.reserve(sources.size());
+  for (const ir::Register r : sources) values.push_back(registers[r]);
+  return values;
+}
+
+void assign(const std::vector<ir::Register>& targets, Values values, Registers& registers) {
+  check(values.size() == targets.size(), "expected {} values, but got {}", targets.size(), values.size());
+  for (size_t i = 0; i < targets.size(); ++i) registers[targets[i]] = std::move(values[i]);
+}
+
+std::vector<Value> as_items(Values values) {
+  return {std::make_move_iterator(values.begin()), std::make_move_iterator(values.end())};
+}
+
+Dict make_dict(Values inputs) {
+  std::vector<Dict::Entry> entries;
+  for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(std::move(inputs[i]), std::move(inputs[i + 1]));
+  return Dict(std::move(entries));
+}
+
+}  // namespace
+
+Value Interpreter::call(const ir::Function& function, Values arguments) {
+  check_limit<Error>(&Limits::call_depth, trace_.size() + 1, "calls are nested too deeply");
+  const ir::Graph& graph = function.graph();
+  const bool is_method = arguments.size() > function.signature().parameters.size();
+  const nn::Module* self = is_method ? nn::as_module(arguments[0]) : nullptr;
+  trace_.push_back({&function, self != nullptr || trace_.empty() ? self : trace_.back().module, nullptr});
+  Registers registers(graph.register_count);
+  Value result = std::move(run_block(graph.body, std::move(arguments), registers)[0]);
+  trace_.pop_back();
+  return result;
+}
+
+Values Interpreter::run_block(const ir::Block& block, Values arguments, Registers& registers) {
+  check_stack();
+  assign(block.parameters, std::move(arguments), registers);
+  RegionRunner* const runner = runner_;
+  size_t plain_until = 0;
+  for (size_t i = 0; i < block.nodes.size(); ++i) {
+    if (runner != nullptr && i >= plain_until) {
+      const RegionRunner::Progress progress = runner->run(block, i, registers, trace_);
+      i = progress.next;
+      plain_until = progress.plain_until;
+      if (i == block.nodes.size()) break;
+    }
+    runner_ = i < plain_until ? nullptr : runner;
+    if (block.nodes[i].kind == Kind::Operator) checkpoint();
+    execute(block.nodes[i], registers);
+  }
+  runner_ = runner;
+  return read(block.results, registers);
+}
+
+void Interpreter::execute(const ir::Node& node, Registers& registers) {
+  trace_.back().node = &node;
+  Values inputs = read(node.inputs, registers);
+  switch (node.kind) {
+    case Kind::SetAttr:
+      set_attr(inputs[0], node.name, std::move(inputs[1]));
+      break;
+    case Kind::Unpack:
+      assign(node.outputs, {inputs[0].items().begin(), inputs[0].items().end()}, registers);
+      break;
+    case Kind::If:
+      assign(node.outputs, run_block(node.blocks[inputs[0].to_bool() ? 0 : 1], {}, registers), registers);
+      break;
+    case Kind::Loop:
+      assign(node.outputs, run_loop(node.blocks[0], std::move(inputs), registers), registers);
+      break;
+    case Kind::With:
+      assign(node.outputs, run_with(node, inputs[0], registers), registers);
+      break;
+    default:
+      registers[node.outputs[0]] = evaluate(node, std::move(inputs));
+  }
+  for (const ir::Register r : node.releases) registers[r] = Value();
+}
+
+Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
+  switch (node.kind) {
+    case Kind::Constant:
+      return constant(node.constant);
+    case Kind::Operator:
+      return call_operator(node, {inputs, node.keywords});
+    case Kind::Call:
+      return invoke(*node.function, std::move(inputs), 0, node);
+    case Kind::CallMethod:
+      return call_method(node.name, std::move(inputs), node);
+    case Kind::GetAttr:
+      return inputs[0].is_tuple() ? inputs[0][node.name] : get_attr(inputs[0], node.name);
+    case Kind::New:
+      return std::shared_ptr<Object>(std::make_shared<ir::Instance>(node.cls));
+    case Kind::MakeTuple:
+      return Tuple(as_items(std::move(inputs)), node.type.names);
+    case Kind::MakeList:
+      return List(as_items(std::move(inputs)));
+    case Kind::MakeDict:
+      return make_dict(std::move(inputs));
+    case Kind::IsInstance:
+      return is_instance(inputs[0], node.type);
+    default:
+      fail("this kind of node has no single value");
+  }
+}
+
+/// Null if the method is not for this interpreter to run.
+const ir::Function* Interpreter::own_method(const Value& object, std::string_view name) const {
+  const nn::Module* module = nn::as_module(object);
+  if (module != nullptr && context().tracer != nullptr) return nullptr;
+  if (module != nullptr && nn::is_forward(name) && (module->has_hooks() || module->is_opaque())) return nullptr;
+  if (module != nullptr && ir::Instance::find(object) == nullptr) {
+    return module->has_method(name) ? &scripting::forward_of(*module) : nullptr;
+  }
+  const ir::Instance& instance = ir::Instance::of(object);
+  if (instance.executor && instance.executor.get() != home_) return nullptr;
+  const ir::Function* method = instance.find_method(name);
+  if (method == nullptr) fail("{} has no method '{}'", instance.type_name(), name);
+  return method;
+}
+
+Value Interpreter::call_method(std::string_view name, Values inputs, const ir::Node& node) {
+  if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
+  if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, std::move(inputs), 1, node);
+  const size_t positional = inputs.size() - node.keywords.size();
+  Arguments arguments(std::vector(inputs.begin() + 1, inputs.begin() + positional));
+  for (size_t i = 0; i < node.keywords.size(); ++i) arguments.add(kw(node.keywords[i], inputs[positional + i]));
+  return call_foreign(*nn::as_module(inputs[0]), name, arguments);
+}
+
+Value Interpreter::call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments) {
+  return module.call(arguments, method);
+}
+
+/// Calls `function` with the node's inputs, of which the first `receivers` aren't in its signature.
+Value Interpreter::invoke(const ir::Function& function, Values inputs, size_t receivers, const ir::Node& node) {
+  const Signature& signature = function.signature();
+  if (node.keywords.empty() && inputs.size() == receivers + signature.parameters.size()) {
+    return call(function, std::move(inputs));
+  }
+  Placed placed;
+  std::string why;
+  if (!place_arguments(signature, {std::span(inputs).subspan(receivers), node.keywords}, placed, &why)) {
+    fail("{}: {}", function.qualified_name(), why);
+  }
+  Values arguments(inputs.begin(), inputs.begin() + receivers);
+  for (size_t i = 0; i < placed.size(); ++i) {
+    const std::optional<Value>& fallback = signature.parameters[i].default_value;
+    arguments.push_back(fallback && placed[i] == &*fallback ? constant(*fallback) : *placed[i]);
+  }
+  return call(function, std::move(arguments));
+}
+
+Values Interpreter::run_loop(const ir::Block& body, Values inputs, Registers& registers) {
+  const ir::Node* loop = trace_.back().node;
+  const int64_t most_trips = inputs[0].to_int();
+  // A trip takes its number and gives whether to go on, both ahead of the carried values.
+  Values carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));
+  for (int64_t trip = 0; trip < most_trips && carried[0].to_bool(); ++trip) {
+    trace_.back().node = loop;
+    begin_trip(trip, most_trips);
+    checkpoint();
+    carried[0] = trip;
+    carried = run_block(body, std::move(carried), registers);
+  }
+  carried.erase(carried.begin());
+  return carried;
+}
+
+Values Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
+  const auto leave = [&] { call_method("__exit__", {manager, Value(), Value(), Value()}, node); };
+  Values results;
+  try {
+    results = run_block(node.blocks[0], {}, registers);
+  } catch (const Error&) {
+    leave();
+    throw;
+  }
+  leave();
+  return results;
+}
+
+Value Interpreter::call_operator(const ir::Node& node, CallArguments arguments) {
+  try {
+    return operators_.call(node.name, arguments);
+  } catch (Error& error) {
+    if (operators_.has(node.name)) ops::blame(error, node.name);
+    throw;
+  }
+}
+
+Value Interpreter::get_attr(const Value& object, const std::string& name) { return object.object()->attr(name); }
+
+void Interpreter::set_attr(const Value& object, const std::string& name, Value value) {
+  ir::Instance& instance = ir::Instance::of(object);
+  const size_t slot = instance.slot_of(name);
+  instance.mark_state(slot);
+  instance.set(slot, std::move(value));
+}
+
+}  // namespace rush::interpret

@@ -1,0 +1,24 @@
+#include "program/ir/class.h"
+
+#include "base/check.h"
+
+namespace rush::ir {
+
+void Class::add_field(Field field) {
+  check(positions_.emplace(field.name, fields_.size()).second, "{} declares '{}' twice", name, field.name);
+  fields_.push_back(std::move(field));
+}
+
+std::optional<size_t> Class::find_field(std::string_view field_name) const {
+  const auto found = positions_.find(field_name);
+  return found == positions_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const Function* Class::find_method(std::string_view method_name) const {
+  for (const Function* method : methods) {
+    if (method->signature().name == method_name) return method;
+  }
+  return nullptr;
+}
+
+}  // namespace rush::ir

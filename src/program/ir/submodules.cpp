@@ -1,0 +1,65 @@
+#include "program/ir/submodules.h"
+
+namespace rush::ir {
+namespace {
+
+/// The position of the training flag among an operator's arguments, or 0.
+size_t training_flag_of(std::string_view name) {
+  if (name.starts_with("aten::") && name.find("dropout") != name.npos) return 2;
+  return name == "aten::batch_norm" || name == "aten::native_batch_norm" ? 5 : 0;
+}
+
+}  // namespace
+
+void for_each_node(const Block& block, FunctionRef<void(const Node&)> visit) {
+  for (const Node& node : block.nodes) {
+    visit(node);
+    for (const Block& inner : node.blocks) for_each_node(inner, visit);
+  }
+}
+
+std::unordered_map<Register, std::string> attribute_paths(const Graph& graph) {
+  std::unordered_map<Register, std::string> paths = {{graph.body.parameters[0], ""}};
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.kind != Node::Kind::GetAttr || !paths.contains(node.inputs[0])) return;
+    paths.emplace(node.outputs[0], nn::join_path(paths[node.inputs[0]], node.name));
+  });
+  return paths;
+}
+
+bool lies_within(std::string_view path, std::string_view ancestor) {
+  return path.starts_with(ancestor) && (path.size() == ancestor.size() || path[ancestor.size()] == '.');
+}
+
+void add_uses(const Class& cls, const std::string& path, nn::Uses& uses) {
+  for (const Function* method : cls.methods) {
+    const std::unordered_map<Register, std::string> paths = attribute_paths(method->graph());
+    for_each_node(method->graph().body, [&](const Node& node) {
+      const auto subject = node.inputs.empty() ? paths.end() : paths.find(node.inputs[0]);
+      if (subject == paths.end() || subject->second != path) return;
+      if (node.kind == Node::Kind::GetAttr) uses.reads.insert(node.name);
+      if (node.kind == Node::Kind::CallMethod && nn::is_forward(node.name)) uses.calls.insert(node.inputs.size() - 1);
+    });
+  }
+}
+
+bool has_mode_baked_in(const Class& cls, bool training) {
+  bool found = false;
+  for (const Function* method : cls.methods) {
+    std::unordered_map<Register, Value> constants;
+    bool asks = false;
+    for_each_node(method->graph().body, [&](const Node& node) {
+      asks = asks || (node.kind == Node::Kind::GetAttr && node.name == "training");
+      if (node.kind == Node::Kind::Constant) constants.emplace(node.outputs[0], node.constant);
+      if (node.kind != Node::Kind::Operator) return;
+      found = found || (!training && node.name == "aten::_native_batch_norm_legit_no_training");
+      const size_t flag = training_flag_of(node.name);
+      if (flag == 0 || flag >= node.inputs.size()) return;
+      found = found || (equal(constants[node.inputs[flag]], training) && !equal(constants[node.inputs[1]], 0));
+    });
+    if (asks) return false;
+  }
+  return found;
+}
+
+}  // namespace rush::ir

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "base/check.h"
+#include "core/format.h"
+#include "core/packed.h"
+#include "core/storage.h"
+#include "rushlight/module/module.h"
+
+namespace rush::nn {
+namespace {
+
+void convert_in_place(const Tensor& tensor, DType dtype, Storage::Role role) {
+  if (!is_floating(tensor.dtype()) || tensor.dtype() == dtype) return;
+  const Tensor gradient = tensor.grad();
+  const Tensor converted = tensor.dense_copy(dtype);
+  converted.storage()->hold_as(role);
+  tensor.rebind(converted);
+  if (gradient.defined()) tensor.set_grad(gradient.dense_copy(dtype));
+}
+
+}  // namespace
+
+Module& Module::train(bool mode) {
+  for (const auto& [path, module] : named_modules()) {
+    if (module->is_training() != mode) {
+      // What the code wrote to in one mode, such as running statistics, may be a constant in the other.
+      for (const Tensor& buffer : module->buffers(/*recurse=*/false)) buffer.storage()->hold_as(Storage::Role::Buffer);
+    }
+    module->set_training(mode);
+  }
+  return *this;
+}
+
+void Module::set_training(bool mode) {
+  if (std::exchange(training_, mode) != mode) touch();
+}
+
+Module& Module::requires_grad_(bool required) {
+  for (const auto& [path, module] : required ? named_modules() : Named<Ref<>>()) {
+    const auto is_quantized_layer = [](const Member& member) { return is_packed(member.get()); };
+    check<UnsupportedError>(
+        std::ranges::none_of(module->members(), is_quantized_layer),
+        "'{}' is a quantized layer, which can't be trained. Leave it frozen, and train float layers after it", path);
+  }
+  for (const Tensor& parameter : parameters()) {
+    if (is_floating(parameter.dtype()) || is_complex(parameter.dtype())) parameter.requires_grad_(required);
+  }
+  return *this;
+}
+
+void Module::zero_grad() {
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+Module& Module::to(DType dtype) {
+  check(is_floating(dtype), "a module converts only to a floating-point dtype, not to {}", dtype);
+  for (const Tensor& parameter : parameters()) convert_in_place(parameter, dtype, Storage::Role::Parameter);
+  for (const Tensor& buffer : buffers()) convert_in_place(buffer, dtype, Storage::Role::Buffer);
+  return *this;
+}
+
+}  // namespace rush::nn
