@@ -7,8 +7,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backends/cpu/backend.h"
 #include "base/check.h"
-#include "compiler/passes/passes.h"
+#include "compiler/cache/plan.h"
 #include "engine/engine.h"
 #include "program.h"
 #include "rushlight/ops/functions.h"
@@ -25,16 +26,17 @@ double time_planning(const ir::Function& function, const std::vector<Value>& arg
   interpret::Registers registers(graph.register_count);
   for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
 
-  runtime::WeightCache weights;
-  std::unique_ptr<runtime::Plan> previous;  // Keeps the packed weights in the cache.
+  compiler::ConstantPool pool;
+  const compiler::Target target{&cpu::backend(), &cpu::backend()};
+  const interpret::Site site{&function};
+  std::unique_ptr<compiler::Plan> previous;  // Keeps the packed weights in the pool.
   std::chrono::duration<double, std::milli> best = std::chrono::hours(1);
   for (int round = 0; round < kRounds; ++round) {
     const auto start = std::chrono::steady_clock::now();
-    convert::Conversion conversion =
-        convert::Converter::convert(ops::OperatorTable::builtin(), {graph.body, 0, registers, {&function}, {}, home});
-    check(conversion.end == graph.body.nodes.size(), "the plan ends early: {}", conversion.reason);
-    passes::optimise(conversion.dataflow);
-    auto plan = std::make_unique<runtime::Plan>(std::move(conversion), weights);
+    compiler::Conversion conversion =
+        compiler::Converter::convert({ops::OperatorTable::builtin(), pool, home}, {graph.body, 0, registers, site});
+    auto plan = std::make_unique<compiler::Plan>(std::move(conversion), site, target, compiler::Diagnostics(), pool);
+    if (const auto& obstacle = plan->conversion().obstacle) fail("the plan ends early: {}", obstacle->reason);
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
     previous = std::move(plan);
   }

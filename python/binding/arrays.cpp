@@ -155,10 +155,12 @@ void join_overlapping(std::span<WrappedArray> arrays) {
   }
 }
 
-nb::object export_array(const Tensor& tensor, bool writable) {
+nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan) {
+  const bool writable = loan != nullptr;
   // The storage is what has to live: the tensor itself may be rebound to another.
-  using Owner = std::shared_ptr<Storage>;
-  const nb::capsule owner(new Owner(tensor.storage()), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  using Owner = std::shared_ptr<const void>;
+  const nb::capsule owner(new Owner(writable ? std::move(loan) : tensor.storage()),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const std::vector<size_t> shape(tensor.sizes().begin(), tensor.sizes().end());
   const auto offer = [&]<typename... Access>(Access...) {
     return nb::cast(nb::ndarray<nb::array_api, nb::device::cpu, Access...>(

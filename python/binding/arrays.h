@@ -23,7 +23,8 @@ WrappedArray wrap_array(nb::handle array);
 /// Gives one storage to arrays whose memory overlaps, which is how the library knows that they alias.
 void join_overlapping(std::span<WrappedArray> arrays);
 
-/// An object that offers the tensor's memory through DLPack and the buffer protocol.
-nb::object export_array(const Tensor& tensor, bool writable);
+/// An object that offers the tensor's memory through DLPack and the buffer protocol. It is read-only unless
+/// `loan` is one from `lend_for_writing`.
+nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan);
 
 }  // namespace rush::python

@@ -20,7 +20,7 @@ using namespace nb::literals;
 int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
   try {
     const Tensor& tensor = *nb::inst_ptr<Tensor>(self);
-    return PyObject_GetBuffer(export_array(tensor, expose_for_writing(tensor)).ptr(), view, flags);
+    return PyObject_GetBuffer(export_array(tensor, lend_for_writing(tensor)).ptr(), view, flags);
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_BufferError, error.what());
     return -1;
@@ -30,7 +30,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
 /// NumPy has no bfloat16, and float32 holds each of its values exactly.
 nb::object to_numpy(const Tensor& tensor) {
   const Tensor shared = tensor.dtype() == DType::BFloat16 ? tensor.dense_copy(DType::Float32) : tensor;
-  return imports().numpy.attr("asarray")(export_array(shared, expose_for_writing(shared)));
+  return imports().numpy.attr("asarray")(export_array(shared, lend_for_writing(shared)));
 }
 
 nb::object to_array(const Tensor& tensor, nb::handle dtype, std::optional<bool> copy) {
@@ -41,9 +41,10 @@ nb::object to_array(const Tensor& tensor, nb::handle dtype, std::optional<bool> 
 /// PyTorch ignores DLPack's read-only flag, so what may not be written leaves as a copy.
 nb::object to_capsule(const Tensor& tensor, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                       std::optional<bool> copy) {
-  const bool shares = copy != true && expose_for_writing(tensor);
-  if (!shares && copy == false) throw nb::buffer_error("a weight or a read-only tensor can only leave as a copy");
-  return export_array(shares ? tensor : tensor.dense_copy(tensor.dtype()), /*writable=*/true)
+  const std::shared_ptr<const void> loan = copy != true ? lend_for_writing(tensor) : nullptr;
+  if (!loan && copy == false) throw nb::buffer_error("a weight or a read-only tensor can only leave as a copy");
+  const Tensor shared = loan ? tensor : tensor.dense_copy(tensor.dtype());
+  return export_array(shared, loan ? loan : lend_for_writing(shared))
       .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
 }
 

@@ -78,6 +78,14 @@ bool is_expanded(const TensorType& type) {
   return false;
 }
 
+Dims distinct_sizes(const TensorType& type) {
+  Dims sizes = type.sizes;
+  for (int64_t d = 0; d < sizes.size(); ++d) {
+    if (type.strides[d] == 0) sizes[d] = std::min<int64_t>(sizes[d], 1);
+  }
+  return sizes;
+}
+
 int64_t extent(const TensorType& type) {
   check(type.sizes.size() == type.strides.size(), "the sizes {} and the strides {} differ in length", type.sizes,
         type.strides);

@@ -26,6 +26,8 @@ bool lies_as(const TensorType& type, const Dims& strides);
 bool is_dense(const TensorType& type);
 /// Whether a stride of 0 makes several elements share one place.
 bool is_expanded(const TensorType& type);
+/// The sizes without the repeats that strides of 0 make.
+Dims distinct_sizes(const TensorType& type);
 /// The number of elements from the first to just past the last. Throws for a negative size or stride.
 int64_t extent(const TensorType& type);
 

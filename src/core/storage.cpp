@@ -26,23 +26,35 @@ std::shared_ptr<Storage> Storage::clone() const {
   std::shared_ptr<Storage> copy = allocate(size_);
   std::copy_n(data_, size_, copy->data_);
   copy->role_ = role();
+  copy->is_state_ = is_state();
   if (is_weight()) copy->contents_id_ = contents_id();
   return copy;
 }
 
 void Storage::hold_as(Role role) {
-  if (role == Role::None && is_weight()) ++version_;
-  if (role == Role::None || this->role() != Role::Parameter) role_ = role;
-  written_by_model_ = false;
+  if (this->role() != Role::Parameter) role_ = role;
+  is_state_ = false;
+}
+
+void Storage::mark_state() {
+  if (role() == Role::Buffer && !is_state_.exchange(true)) ++version_;
+}
+
+std::shared_ptr<const void> Storage::lend() {
+  if (access() == Access::ReadOnly) return nullptr;
+  if (is_weight()) {
+    if (role() != Role::Buffer || !is_state()) return nullptr;
+    invalidate_plans();
+  }
+  contents_id_ = 0;
+  ++loans_;
+  return {this, [alive = shared_from_this()](Storage* storage) { --storage->loans_; }};
 }
 
 bool Storage::expose() {
-  const bool is_state = role() == Role::Buffer && written_by_model_;
-  if (access() == Access::Private && (role() == Role::None || is_state)) {
-    if (is_state) invalidate_plans();
-    access_ = Access::Exposed;
-  }
-  return access() == Access::Exposed;
+  const std::shared_ptr<const void> loan = lend();
+  if (loan) access_ = Access::Exposed;
+  return loan != nullptr;
 }
 
 uint64_t Storage::contents_id() const {
@@ -62,7 +74,7 @@ void Storage::will_write() {
     fail("the model writes to a parameter that its streams share. Give each thread a clone() in place of a stream()");
   }
   if (now.observer != nullptr) now.observer->before_write(*this);
-  written_by_model_ = written_by_model_ || now.in_model;
+  if (now.in_model) is_state_.store(true, std::memory_order_relaxed);
   contents_id_.store(0, std::memory_order_relaxed);
   ++writes_;
   ++version_;
@@ -71,6 +83,8 @@ void Storage::will_write() {
 void freeze_as_loaded(const Tensor& weight, bool was_trainable) {
   weight.requires_grad_(false).storage()->saved_as_trainable = was_trainable;
 }
+
+std::shared_ptr<const void> lend_for_writing(const Tensor& tensor) { return tensor.storage()->lend(); }
 
 bool expose_for_writing(const Tensor& tensor) { return tensor.storage()->expose(); }
 

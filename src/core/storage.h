@@ -51,16 +51,24 @@ class Storage : public std::enable_shared_from_this<Storage> {
     return symbolic_ ? static_cast<const compiler::DerivedConstant*>(owner_.get()) : nullptr;
   }
 
-  /// A copy on the host, with the same role and the same `contents_id`.
+  /// A copy on the host, that is held alike and has the same `contents_id`.
   std::shared_ptr<Storage> clone() const;
 
   Role role() const { return role_.load(std::memory_order_relaxed); }
-  /// A parameter stays one, even if a buffer shares its memory.
+  /// A parameter stays one, even if a buffer shares its memory. It stops counting as state.
   void hold_as(Role role);
+  /// Whether a model's own code has written to it or replaced it, since a module last took it.
+  bool is_state() const { return is_state_.load(std::memory_order_relaxed); }
+  /// Says that of a buffer which is about to be replaced.
+  void mark_state();
 
-  Access access() const { return access_.load(std::memory_order_relaxed); }
-  /// Lets outside code write to it, and says whether that is allowed. It isn't for a weight, unless that is a buffer
-  /// that the model's code has written to since it was last held.
+  Access access() const {
+    return loans_.load(std::memory_order_relaxed) > 0 ? Access::Exposed : access_.load(std::memory_order_relaxed);
+  }
+  /// Lets outside code write to it for as long as the result lives, which also keeps the storage alive. It is null if
+  /// that isn't allowed: for read-only memory, and for a weight, unless that is a buffer that is state.
+  std::shared_ptr<const void> lend();
+  /// The same for good. It says whether that is allowed.
   bool expose();
 
   /// Whether a module holds it and no write can go unnoticed. Only then can a plan treat it as a constant.
@@ -102,9 +110,10 @@ class Storage : public std::enable_shared_from_this<Storage> {
   uint64_t writes_ = 0;
   uint64_t invalidations_ = 0;
   mutable std::atomic<uint64_t> contents_id_ = 0;  // 0 until someone asks.
+  std::atomic<int> loans_ = 0;
   std::atomic<Access> access_;
   std::atomic<Role> role_ = Role::None;
-  bool written_by_model_ = false;
+  std::atomic<bool> is_state_ = false;
   bool symbolic_ = false;
 };
 

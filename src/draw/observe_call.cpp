@@ -20,14 +20,15 @@ namespace {
 using Kind = Picture::Node::Kind;
 
 /// An interpreter that adds a node for each operator, primitive or step. It follows tensors by where they lie.
-class CallObserver final : public interpret::Interpreter, runtime::PlanListener, Recorder {
+class CallObserver final : public interpret::Interpreter, compiler::PlanListener, Recorder {
  public:
   CallObserver(const ir::Instance& model, Stage stage)
       : Interpreter(Engine::of(model).operators(), model.executor.get()),
         stage_(stage),
-        plans_(Engine::of(model).operators(), model.executor.get()),
+        plans_(Engine::of(model).operators(), {.home = model.executor.get()}),
         paths_(nn::paths_by_module(model)) {
-    if (stage == Stage::Fused) use_runner(plan_runner_.emplace(plans_, static_cast<PlanListener*>(this)));
+    if (stage == Stage::Fused)
+      use_runner(plan_runner_.emplace(plans_, Engine::of(model).target(), static_cast<PlanListener*>(this)));
   }
 
   void add_ends(Kind kind, const Value& value, const std::string& name) {
@@ -116,31 +117,41 @@ class CallObserver final : public interpret::Interpreter, runtime::PlanListener,
     fail<UnsupportedError>("a model that takes gradients itself can be drawn only as its source");
   }
 
-  void ran(const std::shared_ptr<const runtime::Plan>& plan, const interpret::Site&, std::span<const double>,
-           const runtime::Workspace& workspace) override {
-    const convert::Dataflow& dataflow = plan->conversion().dataflow;
+  void ran(const std::shared_ptr<const compiler::Plan>& plan, const interpret::Site&, std::span<const double> seconds,
+           const compiler::Frame& frame) override {
+    if (seconds.empty()) return;
+    const compiler::Conversion& conversion = plan->conversion();
+    const compiler::Dataflow& dataflow = conversion.dataflow;
     std::map<const Storage*, size_t> sources;
-    auto base = workspace.bases.begin() + runtime::Plan::kFirstInput;
+    std::map<const Storage*, const std::byte*> addresses;  // Of the buffers whose memory is the caller's.
+    auto address = frame.buffers.begin();
     for (const Tensor& input : dataflow.inputs) {
-      if (const std::optional<size_t> source = source_at(*base++)) sources[input.storage().get()] = *source;
+      if (const std::optional<size_t> source = source_at(*address)) sources[input.storage().get()] = *source;
+      addresses[input.storage().get()] = *address++;
     }
-    for (const convert::Instruction& instruction : dataflow.instructions) {
-      Picture::Node node{Kind::Operator, instruction.label, module_of(instruction.origin.back()),
+    for (const std::shared_ptr<Storage>& output : dataflow.outputs) addresses[output.get()] = *address++;
+
+    for (const compiler::Executable::Stage& stage : plan->executable()->stages()) {
+      const compiler::Instruction& instruction = *stage.instruction;
+      Picture::Node node{Kind::Operator, instruction.label, module_of(conversion.origins[instruction.origin].back()),
                          instruction.results[0].type()};
       for_each_tensor(instruction, [&](const Tensor& x) {
         if (const auto found = sources.find(x.storage().get()); found != sources.end())
           node.inputs.push_back(found->second);
       });
-      for (const Tensor& result : instruction.results) sources[result.storage().get()] = nodes.size();
+      for (const Tensor& result : instruction.results) {
+        const Storage* buffer = result.storage().get();
+        if (instruction.is_update()) addresses[buffer] = addresses[instruction.args[0].tensor().storage().get()];
+        if (addresses[buffer] != nullptr) note_source(addresses[buffer], buffer->size(), nodes.size());
+        sources[buffer] = nodes.size();
+      }
       nodes.push_back(std::move(node));
     }
-    for (const std::shared_ptr<Storage>& output : dataflow.outputs)
-      note_source(*base++, output->size(), sources.at(output.get()));
   }
 
   Stage stage_;
-  runtime::PlanCache plans_;
-  std::optional<runtime::Runner> plan_runner_;
+  compiler::PlanCache plans_;
+  std::optional<compiler::Runner> plan_runner_;
   std::map<const nn::Module*, std::string> paths_;
   std::map<const void*, std::pair<size_t, Tensor>> by_identity_;
   std::map<const std::byte*, Source> by_address_;

@@ -57,11 +57,9 @@ void DryRun::keep() {
   overwritten_.clear();
 }
 
-bool DryRun::has_assignments() const {
-  return std::any_of(snapshots_.begin(), snapshots_.end(), [](const Snapshot& snapshot) {
-    const ir::Instance* object = ir::Instance::find(snapshot.value);
-    return object != nullptr &&
-           !std::equal(snapshot.parts.begin(), snapshot.parts.end(), object->slots().begin(), unchanged);
+bool DryRun::has_changes() const {
+  return std::ranges::any_of(snapshots_, [](const Snapshot& snapshot) {
+    return !snapshot.value.is_tensor() && !std::ranges::equal(snapshot.parts, parts_of(snapshot.value), unchanged);
   });
 }
 

@@ -21,8 +21,8 @@ class DryRun final : WriteObserver {
 
   static bool is_under_way() { return context().observer != nullptr; }
 
-  /// Whether any attribute now holds something else than it did.
-  bool has_assignments() const;
+  /// Whether any attribute or container now holds something else than it did.
+  bool has_changes() const;
   /// Puts everything back now.
   void undo() noexcept;
   /// Lets what has happened so far stand after all.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "backends/cpu/backend.h"
 #include "base/check.h"
 #include "base/context.h"
 #include "base/thread_pool.h"
@@ -31,26 +32,27 @@ ops::Operator define_custom(const CustomOperator& custom) {
 }  // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : compile_(options.compile),
-      winograd_(options.winograd),
+    : target_{&cpu::backend(), &cpu::backend(), team_size(options.threads), options.winograd},
       default_dtype_(options.default_dtype),
       realtime_(options.realtime),
       timeout_(options.timeout),
       check_interrupt_(options.check_interrupt),
       budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
-      operators_(&ops::OperatorTable::builtin()),
-      threads_(team_size(options.threads)),
-      plans_(operators_, this, /*drops_pages=*/!options.realtime) {
-  check(compile_ || !realtime_, "a real-time model must be compiled");
+      operators_(&ops::OperatorTable::builtin()) {
+  check(options.compile || !realtime_, "a real-time model must be compiled");
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
   check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
+  if (!options.compile) return;
+  plans_ = std::make_shared<compiler::PlanCache>(
+      operators_, compiler::PlanCache::Options{this, compiler::Diagnostics::from_environment(target_), realtime_});
+  budget_->reclaim_from(plans_);
 }
 
 ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
   const auto engine = std::make_shared<Engine>(options);
   const ContextScope scope;
-  context().threads = engine->threads_;
+  context().threads = engine->threads();
   context().budget = engine->budget_.get();
   engine->file_ = source([&](const ir::Function& function, Values arguments) {
     interpret::Interpreter interpreter(engine->operators_, engine.get());
@@ -98,11 +100,19 @@ const ir::Function& Engine::adopt(std::shared_ptr<const ir::Function> function) 
   return *adopted_.emplace_back(std::move(function));
 }
 
+void Engine::compile(const ir::Function& method, const Values& arguments) {
+  if (!plans_) return;
+  realtime_ ? compiled_calls_.add(*this, method, arguments) : precompile(*this, method, arguments);
+}
+
 Value Engine::run(const ir::Function& function, Values arguments, const Value* outputs) {
-  std::optional<runtime::Runner> runner;
-  if (compile_) {
-    runner.emplace(plans_);
-    runner->may_plan = !realtime_ || DryRun::is_under_way();
+  const bool may_plan = !realtime_ || DryRun::is_under_way();
+  const Values given = may_plan ? Values() : arguments;
+  const auto was_compiled = [&] { return compiled_calls_.includes(function, given); };
+  std::optional<compiler::Runner> runner;
+  if (plans_) {
+    runner.emplace(*plans_, target_);
+    if (!may_plan) runner->was_compiled = was_compiled;
     if (outputs != nullptr) runner->offer = {&function.graph().body, outputs};
   }
   interpret::Interpreter interpreter(operators_, this, runner ? &*runner : nullptr);
@@ -112,7 +122,7 @@ Value Engine::run(const ir::Function& function, Values arguments, const Value* o
 Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments) {
   const ContextScope scope;
   Watchdog watchdog(timeout_, check_interrupt_, context().watchdog);
-  context() = {.threads = threads_,
+  context() = {.threads = target_.threads,
                .observer = context().observer,
                .budget = budget_.get(),
                .watchdog = watchdog.is_needed() ? &watchdog : nullptr,
@@ -120,7 +130,7 @@ Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& funct
                .default_dtype = default_dtype_,
                .grad_enabled = context().grad_enabled,
                .in_model = true,
-               .winograd = winograd_};
+               .winograd = target_.winograd};
   const Value self = arguments.empty() ? Value() : arguments[0];  // It must outlive the explanation of an error.
   try {
     return interpreter.call(function, std::move(arguments));

@@ -6,13 +6,14 @@
 #include "base/budget.h"
 #include "base/function_ref.h"
 #include "compiler/cache/plan_cache.h"
+#include "engine/precompile.h"
 #include "program/interpreter/interpreter.h"
 #include "program/ir/model_file.h"
 #include "rushlight/jit/script_module.h"
 
 namespace rush {
 
-/// What the modules and methods of one loaded model share: its code, operators, threads and plans.
+/// What the modules and methods of one loaded model share: its code, operators, options and plans.
 class Engine final : public ir::Executor {
  public:
   /// Makes the model: reads a file, or builds what one would hold.
@@ -28,9 +29,16 @@ class Engine final : public ir::Executor {
   /// Whether the module is the file's root, or a clone of that.
   bool is_root(const ir::Instance& module) const { return module.class_name() == root_class_; }
   const ops::OperatorTable& operators() const { return operators_; }
-  int threads() const { return threads_; }
+  int threads() const { return target_.threads; }
+  bool is_realtime() const { return realtime_; }
   /// Null if the model isn't compiled.
-  runtime::PlanCache* plans() { return compile_ ? &plans_ : nullptr; }
+  compiler::PlanCache* plans() { return plans_.get(); }
+  const compiler::Target& target() const { return target_; }
+  /// Has later calls run on that back end, and on the CPU where it lacks something. No call may be running.
+  void use_backend(const compiler::Backend& backend) { target_.backend = &backend; }
+
+  /// Makes the plans of a call ahead of time, and changes nothing else. `arguments` starts with the module.
+  void compile(const ir::Function& method, const Values& arguments);
 
   Value call(ir::Instance& self, std::string_view method, const Arguments& arguments) override;
   const ir::Function& adopt(std::shared_ptr<const ir::Function> function) override;
@@ -44,19 +52,18 @@ class Engine final : public ir::Executor {
  private:
   void list_missing_operators(Error& error, const nn::Module& root, const interpret::Trace& trace) const;
 
-  bool compile_;
-  bool winograd_;
+  compiler::Target target_;
   DType default_dtype_;
   bool realtime_;
   double timeout_;
   std::function<void()> check_interrupt_;
   std::shared_ptr<Budget> budget_;
   ops::OperatorTable operators_;
-  int threads_;
   archive::ModelFile file_;
   std::string root_class_;  // Empty while the model is being loaded.
   std::vector<std::shared_ptr<const ir::Function>> adopted_;
-  runtime::PlanCache plans_;
+  std::shared_ptr<compiler::PlanCache> plans_;  // The budget refers to it too.
+  CompiledCalls compiled_calls_;
 };
 
 /// The error for an unknown name lists the methods that there are.

@@ -15,30 +15,36 @@ namespace rush {
 namespace {
 
 /// An interpreter that writes down what one call does.
-class Profiler final : public interpret::Interpreter, runtime::PlanListener {
+class Profiler final : public interpret::Interpreter, compiler::PlanListener {
  public:
   Profiler(Engine& engine, const nn::Module& root)
-      : Interpreter(engine.operators(), &engine), paths_(nn::paths_by_module(root)) {
-    if (engine.plans() != nullptr) use_runner(plan_runner_.emplace(*engine.plans(), static_cast<PlanListener*>(this)));
+      : Interpreter(engine.operators(), &engine), target_(engine.target()), paths_(nn::paths_by_module(root)) {
+    if (engine.plans() != nullptr)
+      use_runner(plan_runner_.emplace(*engine.plans(), engine.target(), static_cast<PlanListener*>(this)));
   }
 
   Profile take() { return std::move(profile_); }
 
  private:
-  void ran(const std::shared_ptr<const runtime::Plan>& plan, const interpret::Site& start,
-           std::span<const double> seconds, const runtime::Workspace&) override {
-    const convert::Conversion& conversion = plan->conversion();
+  void ran(const std::shared_ptr<const compiler::Plan>& plan, const interpret::Site& start,
+           std::span<const double> seconds, const compiler::Frame&) override {
+    const compiler::Conversion& conversion = plan->conversion();
     const auto [entry, is_new] = plans_.emplace(plan, profile_.plans.size());
     if (is_new) {
-      const std::string ends = conversion.reason.empty() ? "" : describe(conversion.obstacle);
-      profile_.plans.push_back({describe(start), ends, conversion.reason, 0, plan->arena_size()});
+      Profile::Plan& described = profile_.plans.emplace_back(Profile::Plan{describe(start)});
+      if (plan->executable() != nullptr) described.arena_bytes = plan->executable()->arena_size();
+      if (conversion.obstacle) {
+        described.ends = describe(conversion.obstacle->site);
+        described.reason = (conversion.has_failed() ? "compiling failed: " : "") + conversion.obstacle->reason;
+      }
     }
     ++profile_.plans[entry->second].runs;
-    for (size_t i = 0; i < seconds.size(); ++i) {
-      const runtime::Plan::Stage& stage = plan->stages()[i];
-      const convert::Instruction& instruction = *stage.instruction;
-      count({&stage, nullptr}, instruction.label, instruction.origin.back(), instruction.results[0], entry->second,
-            seconds[i], stage.step.flops);
+    if (seconds.empty()) return;
+    const double* time = seconds.data();
+    for (const auto& [instruction, backend, flops] : plan->executable()->stages()) {
+      const std::string where = backend == target_.backend ? "" : fmt::format(" on the {}", backend->name());
+      count({instruction, nullptr}, instruction->label + where, conversion.origins[instruction->origin].back(),
+            instruction->results[0], entry->second, *time++, flops);
     }
   }
 
@@ -78,9 +84,10 @@ class Profiler final : public interpret::Interpreter, runtime::PlanListener {
     step.flops += flops;
   }
 
-  std::optional<runtime::Runner> plan_runner_;
+  std::optional<compiler::Runner> plan_runner_;
+  compiler::Target target_;
   std::map<const nn::Module*, std::string> paths_;
-  std::map<std::shared_ptr<const runtime::Plan>, int> plans_;
+  std::map<std::shared_ptr<const compiler::Plan>, int> plans_;
   std::map<StepKey, size_t> steps_;
   Profile profile_;
 };

@@ -22,9 +22,9 @@ bool is_stateless(const Value& value) {
   check_stack();
   if (value.is_tensor()) return value.tensor().storage()->role() == Storage::Role::Parameter;
   if (value.is_object()) return nn::as_module(value) != nullptr || ir::Instance::find(value) == nullptr;
-  if (!value.is_container() || convert::part_count(value) == 0) return false;
-  for (size_t i = 0; i < convert::part_count(value); ++i) {
-    if (!is_stateless(convert::part_of(value, i))) return false;
+  if (!value.is_container() || compiler::part_count(value) == 0) return false;
+  for (size_t i = 0; i < compiler::part_count(value); ++i) {
+    if (!is_stateless(compiler::part_of(value, i))) return false;
   }
   return true;
 }
@@ -41,14 +41,14 @@ bool can_overwrite(const Value& held, const Value& saved) {
          x.storage()->access() != Storage::Access::ReadOnly && !x.requires_grad();
 }
 
-/// Whether putting `saved` in the place of `held` would change nothing, and only retire the plans that folded it.
+/// Whether putting `saved` in the place of `held` would change nothing, and only invalidate the plans that folded it.
 bool is_as_saved(const Value& held, const Value& saved) {
   check_stack();
   if (held.kind() != saved.kind() || held.is_object()) return false;
   if (held.is_tensor()) {
     const Storage& a = *held.tensor().storage();
     const Storage& b = *saved.tensor().storage();
-    return a.is_weight() && a.writes() == 0 && lie_alike(held.tensor(), saved.tensor()) &&
+    return a.is_weight() && !a.is_state() && lie_alike(held.tensor(), saved.tensor()) &&
            (a.size() == 0 || std::memcmp(a.data(), b.data(), a.size()) == 0);
   }
   if (!held.is_dict())
@@ -123,10 +123,8 @@ void ScriptModule::restore(const Value& snapshot) const {
   for (const auto& [target, source] : writes)
     StridedCopy(target.type(), source.type())(target.mutable_bytes(), source.bytes());
   for (const auto& [entry, value] : changes) {
-    // As a weight, it would be planned for anew after each restoring.
-    for_each_tensor(value, [](const Tensor& x) {
-      if (x.storage()->role() == Storage::Role::Buffer) x.storage()->hold_as(Storage::Role::None);
-    });
+    // Otherwise plans would fold it, and be made again after each restoring.
+    for_each_tensor(value, [](const Tensor& x) { x.storage()->mark_state(); });
     if (auto* instance = dynamic_cast<ir::Instance*>(entry->owner))
       instance->mark_state(instance->slot_of(entry->member.name));
     entry->member.set(value);

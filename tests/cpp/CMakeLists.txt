@@ -16,8 +16,15 @@ foreach(folder IN LISTS entries)
     target_link_libraries(${folder}_test PRIVATE rushlight rushlight_internals GTest::gmock GTest::gtest_main)
     add_dependencies(cpp_tests ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT RUSHLIGHT_COMPILER=verify)
   endif()
 endforeach()
+
+# The Python tests make the models that this runs.
+add_executable(run_on_test_device compiler/run_on_test_device.cpp)
+set_target_properties(run_on_test_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_include_directories(run_on_test_device PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(run_on_test_device PRIVATE rushlight rushlight_internals)
 
 # Dicts that contain themselves must not leak.
 if(NOT RUSHLIGHT_SANITIZE)

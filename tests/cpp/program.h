@@ -19,13 +19,15 @@ class Program {
   const ir::Function& function() const { return function_; }
 
   /// Converts the body from its first node on.
-  convert::Conversion convert(const std::vector<Value>& arguments,
-                              const ops::OperatorTable& operators = ops::OperatorTable::builtin()) const {
+  compiler::Conversion convert(const std::vector<Value>& arguments,
+                               const ops::OperatorTable& operators = ops::OperatorTable::builtin()) const {
     const ir::Graph& graph = function_.graph();
     interpret::Registers registers(graph.register_count);
     for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
-    return convert::Converter::convert(operators, {graph.body, 0, registers, {&function_, nullptr, nullptr}, {}});
+    return compiler::Converter::convert({operators, pool}, {graph.body, 0, registers, {&function_, nullptr, nullptr}});
   }
+
+  mutable compiler::ConstantPool pool;
 
  private:
   scripting::Library library_;

@@ -1,8 +1,11 @@
+import os
+
 import pytest
 import torch
 
 pytest.register_assert_rewrite("oracle")
 torch.set_num_threads(1)
+os.environ["RUSHLIGHT_COMPILER"] = "verify"  # Every plan that a test makes is verified after each pass.
 
 
 def pytest_addoption(parser):

@@ -2,10 +2,11 @@
 
 import re
 import sys
+import textwrap
 
 import pytest
 
-from command import PAGES, PYTHON, ROOT, succeeds
+from command import PAGES, PYTHON, ROOT, finished, succeeds
 
 
 def samples(page, language):
@@ -66,6 +67,14 @@ def test_links_lead_somewhere(page):
 def test_the_examples_find_what_they_draw(command, checkout):
     drawn, found = run(command, checkout).splitlines()
     assert found == drawn.replace("drew", "found")
+
+
+def test_the_architecture_shows_real_printouts():
+    example = ROOT / "examples/show_compiler.py"
+    printed = finished("-W", "ignore", example, **PYTHON).stderr
+    assert samples("docs/architecture.md", "text") == re.findall(r"^\S.*:\n((?:.+\n)+)\n", printed, re.MULTILINE)
+    [source] = samples("docs/architecture.md", "py")
+    assert textwrap.indent(source, "    ") in example.read_text()
 
 
 def test_every_flag_is_in_the_manual(checkout):

@@ -4,7 +4,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 
-namespace rush::runtime {
+namespace rush::cpu {
 namespace {
 
 int64_t padded(int64_t size) { return checked_mul(ceil_div(size, kAlignment), kAlignment); }
@@ -56,4 +56,4 @@ void ArenaLayout::remove_gap(int64_t offset) {
   gaps_.erase(offset);
 }
 
-}  // namespace rush::runtime
+}  // namespace rush::cpu

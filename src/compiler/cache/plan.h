@@ -3,62 +3,45 @@
 #include <memory>
 #include <vector>
 
+#include "base/budget.h"
 #include "compiler/cache/workspace.h"
 #include "compiler/capture/converter.h"
-#include "compiler/constants/weight_cache.h"
-#include "core/copy.h"
-#include "ops/dispatch/step.h"
+#include "compiler/pipeline.h"
 
-namespace rush::runtime {
+namespace rush::compiler {
 
-/// A converted region, ready to run: its steps prepared, its weights packed and its memory laid out. It is immutable,
-/// so any number of threads may run it at once.
+/// A region, ready to run: guards, an executable and effects. It is immutable, so any number of threads may run it.
 class Plan {
  public:
-  /// A place in memory, relative to one of the bases that a run sets up: null, the arena, the inputs, the outputs.
-  struct Address {
-    size_t base = 0;
-    intptr_t offset = 0;
-  };
-
-  static constexpr size_t kFirstInput = 2;
-
-  struct Stage {
-    ops::Step step;
-    std::vector<Address> operands;  ///< One for each slot of the step.
-    const convert::Instruction* instruction;
-    bool is_long = false;
-  };
-
-  Plan(convert::Conversion conversion, WeightCache& weights);
+  /// If compiling throws an Error, the plan has no executable, and that is its obstacle.
+  Plan(Conversion conversion, const interpret::Site& start, const Target& target, const Diagnostics& diagnostics,
+       ConstantPool& pool);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  const convert::Conversion& conversion() const { return conversion_; }
-  const std::vector<Stage>& stages() const { return stages_; }
-  int64_t arena_size() const { return arena_size_; }
+  /// Its dataflow has the inputs and the outputs, but no instructions: those have gone to the executable.
+  const Conversion& conversion() const { return conversion_; }
+  /// Null if the interpreter has to run the nodes that the conversion covers.
+  const Executable* executable() const { return executable_.get(); }
+
+  /// About how much memory its instructions take, and the constants that it was the first to need.
+  int64_t code_bytes() const { return code_bytes_; }
+  int64_t constant_bytes() const { return constants_ ? constants_->bytes_added() : 0; }
+
+  /// Announces the writes to the inputs in `workspace.found`. False if one of them may not be written.
+  bool claim_inputs(const Workspace& workspace) const;
 
   /// Runs on the values in `workspace.found`, for which the guards hold. `workspace.outputs` has an entry for each
-  /// output, which is null unless the caller supplies it. If a step throws, nothing else has changed, and `trace` says
-  /// where. `seconds`, if not null, receives each stage's time.
+  /// output, which is null unless the caller supplies it. If an instruction throws, the writes and assignments before
+  /// it stand, and `trace` says where it is. `seconds`, if not null, receives each stage's time.
   void run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const;
 
  private:
-  class Builder;
-
-  struct WriteBack {
-    size_t read;
-    Address contents;
-    StridedCopy copy;
-  };
-
-  void set_up(Workspace& workspace) const;
-
-  convert::Conversion conversion_;
-  std::vector<Stage> stages_;
-  std::vector<WriteBack> write_backs_;
-  std::vector<std::shared_ptr<std::byte>> packed_;
-  int64_t arena_size_ = 0;
+  Conversion conversion_;
+  std::optional<PlanConstants> constants_;
+  std::unique_ptr<Executable> executable_;
+  int64_t code_bytes_;
+  Charge charge_;
 };
 
-}  // namespace rush::runtime
+}  // namespace rush::compiler

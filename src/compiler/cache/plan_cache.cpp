@@ -1,119 +1,214 @@
 #include "compiler/cache/plan_cache.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <ranges>
 #include <utility>
 
 #include "base/check.h"
-#include "compiler/passes/passes.h"
 #include "program/module/tree.h"
-#include "rushlight/autograd/autograd.h"
 
-namespace rush::runtime {
+namespace rush::compiler {
 namespace {
 
-constexpr size_t kMostPlansPerShelf = 64;
+// A miss tries the guards of each.
+constexpr size_t kMostPlansPerBucket = 64;
 
-// A flag or a sample rate takes a few values and deserves a plan for each. A counter takes more than this.
-constexpr int kMissesUntilRestless = 8;
+// Beside one set of weights, the cache may hold this much, and twice the weights again for other ways of packing them.
+constexpr int64_t kSpareBytes = 128 << 20;
+
+// Where shapes keep changing, no plan runs often enough to notice that a dynamic value has stopped.
+constexpr int64_t kPlansUntilForgetting = 64;
+
+PlanKey key_of(const Region& region, const Target& target) {
+  return {&region.block.nodes[region.begin], region.site.module, target};
+}
+
+std::shared_ptr<const Plan> plan_in(std::shared_ptr<CachedPlan> cached) {
+  const Plan* plan = &cached->plan;
+  return {std::move(cached), plan};
+}
 
 }  // namespace
 
-std::shared_ptr<const Plan> PlanCache::find(const Start& start, Workspace& workspace) {
-  if (const int64_t now = plans_made_; std::exchange(workspace.plans_made, now) != now) workspace.familiar.clear();
-  std::vector<std::shared_ptr<const Plan>>& familiar = workspace.familiar[start.key()];
-  for (const std::shared_ptr<const Plan>& plan : familiar) {
-    if (plan->conversion().guards.hold(start.registers, workspace.found)) return plan;
-  }
-  std::shared_ptr<const Plan> plan = find_on_shelf(start.key(), start.registers, workspace.found);
-  if (plan) familiar.push_back(plan);
-  return plan;
-}
+PlanCache::PlanCache(const ops::OperatorTable& operators, Options options)
+    : options_(std::move(options)),
+      pool_(/*drops_pages=*/!options_.realtime),
+      environment_{operators, pool_, options_.home},
+      workspaces_(/*arenas_shrink=*/!options_.realtime) {}
 
-std::shared_ptr<const Plan> PlanCache::make(const Start& start, Workspace& workspace) {
-  const auto& [block, begin, registers, site] = start;
-  const PlanKey key = start.key();
-  convert::Found& found = workspace.found;
-  workspace.familiar.clear();
-  const std::set<convert::Source> restless = learn_from_miss(key, registers, found);
-  convert::Conversion conversion =
-      convert::Converter::convert(operators_, {block, begin, registers, site, restless, home_});
-  const NoGrad no_grad;  // The passes compute with weights.
-  passes::optimise(conversion.dataflow);
-  auto plan = std::make_shared<const Plan>(std::move(conversion), weights_);
-  check(plan->conversion().guards.fetch(registers, found) == nullptr,
-        "another thread changed the model during this call");
-  if (!plan->conversion().failed) keep(key, plan);
-  return plan;
-}
-
-std::shared_ptr<const Plan> PlanCache::find_on_shelf(const PlanKey& key, const interpret::Registers& registers,
-                                                     convert::Found& found) {
-  const std::shared_lock lock(mutex_);
-  const auto shelf = shelves_.find(key);
-  if (shelf == shelves_.end()) return nullptr;
-  for (Entry& entry : shelf->second.entries) {
-    if (!entry.plan->conversion().guards.hold(registers, found)) continue;
-    entry.last_used.store(plans_made_.load(std::memory_order_relaxed), std::memory_order_relaxed);
-    return entry.plan;
+std::shared_ptr<const Plan> PlanCache::find(const Region& region, const Target& target, Workspace& workspace) {
+  const PlanKey key = key_of(region, target);
+  std::vector<Workspace::Candidate>& list = candidates(key, workspace);
+  for (auto candidate = list.begin(); candidate != list.end(); ++candidate) {
+    std::shared_ptr<CachedPlan> plan = candidate->plan.lock();
+    if (!plan || !plan->guards().hold(region.registers, workspace.found)) continue;
+    // The next call is likely to need the same plan, so it moves ahead of the others of its rank.
+    std::rotate(std::ranges::find(list, candidate->rank, &Workspace::Candidate::rank), candidate, candidate + 1);
+    if (!options_.realtime && plan->note_run(workspace.found, workspace.plans_made)) {
+      plan = improve(key, region, std::move(plan), workspace.found);
+    }
+    return plan_in(std::move(plan));
   }
   return nullptr;
 }
 
-std::set<convert::Source> PlanCache::learn_from_miss(const PlanKey& key, const interpret::Registers& registers,
-                                                     convert::Found& found) {
+/// The workspace's copy of a bucket, with the best and the latest first.
+std::vector<Workspace::Candidate>& PlanCache::candidates(const PlanKey& key, Workspace& workspace) {
+  if (const int64_t now = plans_made_; std::exchange(workspace.plans_made, now) != now) workspace.candidates.clear();
+  if (const auto known = workspace.candidates.find(key); known != workspace.candidates.end()) return known->second;
+
+  std::vector<Workspace::Candidate> list;
   const std::lock_guard lock(mutex_);
-  Shelf& shelf = shelves_[key];
-  if (!shelf.entries.empty() && shelf.entries.front().plan->conversion().guards.is_current()) {
-    // A new tensor shape is planned again however often it comes.
-    const convert::Read* cause = shelf.entries.front().plan->conversion().guards.fetch(registers, found);
-    if (cause != nullptr && cause->root && cause->test != convert::Read::Test::Input &&
-        ++shelf.misses[*cause->root] >= kMissesUntilRestless) {
-      shelf.restless.insert(*cause->root);
+  if (const auto bucket = buckets_.find(key); bucket != buckets_.end()) {
+    for (const Entry& entry : std::views::reverse(bucket->second.entries)) {
+      list.push_back({entry.plan, rank_of(entry.plan->plan.conversion())});
     }
   }
-  return shelf.restless;
+  std::ranges::stable_sort(list, std::greater(), &Workspace::Candidate::rank);
+  return workspace.candidates[key] = std::move(list);
 }
 
-void PlanCache::keep(const PlanKey& key, const std::shared_ptr<const Plan>& plan) {
+std::shared_ptr<const Plan> PlanCache::make(const Region& region, const Target& target, Workspace& workspace) {
+  const PlanKey key = key_of(region, target);
+  FoldingPolicy policy = learn_from_miss(key, region, workspace.found);
+  return plan_in(compile(key, region, Converter::convert(environment_, region, std::move(policy)), workspace.found));
+}
+
+FoldingPolicy PlanCache::learn_from_miss(const PlanKey& key, const Region& region, Found& found) {
   const std::lock_guard lock(mutex_);
-  // Outdated plans go only now, so that the new one could take over their packed weights.
-  const auto is_outdated = [](const Entry& entry) { return !entry.plan->conversion().guards.is_current(); };
-  // Those of a module that was replaced, or of a stream that has ended, would never be looked at again.
+  Bucket& bucket = buckets_[key];
+  if (!options_.realtime && ++bucket.plans_since_forgetting % kPlansUntilForgetting == 0) bucket.misses = {};
+  if (!bucket.entries.empty()) {
+    const CachedPlan& latest = *bucket.entries.back().plan;
+    if (latest.has_paid_off()) bucket.misses.forgive();
+    // A real-time model never makes a plan again, so there a weight that became dynamic would stay so.
+    const bool counts = !options_.realtime || latest.guards().is_current();
+    if (counts && bucket.misses.count(latest.guards(), region.registers, found)) ++value_misses_;
+  }
+  return bucket.misses.policy();
+}
+
+/// Converts the region with nothing left dynamic, and takes the result if that is better than `plan`.
+std::shared_ptr<CachedPlan> PlanCache::improve(const PlanKey& key, const Region& region,
+                                               std::shared_ptr<CachedPlan> plan, Found& found) {
+  const Conversion& before = plan->plan.conversion();
+  Conversion conversion = Converter::convert(environment_, region, {.folds_state = true});
+  const bool may_recover = before.has_failed() && !conversion.has_failed();
+  if (!may_recover && rank_of(conversion) <= rank_of(before) && plan->guards().is_current()) {
+    plan->settle_for(found);
+    return plan;
+  }
+  {
+    Plans removed;
+    const std::lock_guard lock(mutex_);
+    Bucket& bucket = buckets_[key];
+    bucket.misses = {};
+    if (may_recover) remove_if(bucket, removed, [&](const Entry& entry) { return entry.plan == plan; });
+  }
+  return compile(key, region, std::move(conversion), found);
+}
+
+std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region& region, Conversion conversion,
+                                               Found& found) {
+  if (options_.diagnostics.print) {
+    fmt::print(stderr, "graph of {}:\n{}\n", describe(region.site), to_string(region.site.function->graph()));
+  }
+  const bool is_dynamic = conversion.obstacle && conversion.obstacle->cause == PlanEnd::Cause::DynamicValue;
+  const bool folds_all = count_unfolded_weights(conversion.guards) == 0;
+  auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, options_.diagnostics, pool_);
+  if (options_.realtime && plan->plan.executable() == nullptr) fail("{}", plan->plan.conversion().obstacle->reason);
+  check(plan->guards().fetch(region.registers, found) == nullptr, "another thread changed the model during this call");
+  if (!is_dynamic && folds_all) plan->settle_for(found);
+  plan->note_run(found, plans_made_ + 1);
+  keep(key, plan);
+  return plan;
+}
+
+void PlanCache::keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan) {
+  Plans removed;
+  const std::lock_guard lock(mutex_);
+  // Outdated plans go only now, so that the new one could take over their constants.
+  Bucket& bucket = buckets_[key];
+  plans_outdated_ += remove_if(bucket, removed, [](const Entry& entry) { return !entry.plan->guards().is_current(); });
+  const bool is_first = bucket.entries.empty();
+  if (is_first)
+    weight_bytes_ += plan->plan.constant_bytes() - std::exchange(bucket.weight_bytes, plan->plan.constant_bytes());
+  bytes_ +=
+      bucket.entries.emplace_back(Entry{plan, plan->plan.code_bytes() + (is_first ? 0 : plan->plan.constant_bytes())})
+          .bytes;
+  ++plans_made_;
+
+  if (!options_.realtime && bucket.entries.size() > kMostPlansPerBucket) {
+    const auto oldest =
+        std::ranges::min(bucket.entries, {}, [](const Entry& entry) { return entry.plan->last_used(); });
+    remove_if(bucket, removed, [&](const Entry& entry) { return entry.plan == oldest.plan; });
+  }
+  // The plans of a module that was replaced, or of a stream that has ended, would never be looked at again.
   const uint64_t now = nn::rearrangements();
-  if (std::exchange(rearrangements_seen_, now) != now || shelves_.size() >= next_sweep_) {
-    for (auto shelf = shelves_.begin(); shelf != shelves_.end();) {
-      const bool was_in_use = shelf->second.entries.remove_if(is_outdated) > 0;
-      shelf =
-          was_in_use && shelf->second.entries.empty() && shelf->first != key ? shelves_.erase(shelf) : std::next(shelf);
+  if (std::exchange(rearrangements_seen_, now) != now || buckets_.size() >= next_sweep_) drop_outdated(removed);
+  // The latest plan in each bucket is spared, since a call needs all of those.
+  while (!options_.realtime && bytes_ > kSpareBytes + 2 * weight_bytes_) {
+    if (!evict_oldest(1, removed)) break;
+  }
+}
+
+bool PlanCache::has_current_plan(const Region& region, const Target& target) {
+  const std::lock_guard lock(mutex_);
+  const auto bucket = buckets_.find(key_of(region, target));
+  return bucket != buckets_.end() && std::ranges::any_of(bucket->second.entries, [](const Entry& entry) {
+           return entry.plan->guards().is_current();
+         });
+}
+
+void PlanCache::drop_outdated() {
+  Plans removed;
+  const std::lock_guard lock(mutex_);
+  drop_outdated(removed);
+}
+
+bool PlanCache::reclaim() {
+  Plans removed;
+  const std::lock_guard lock(mutex_);
+  drop_outdated(removed);
+  if (!removed.empty() || options_.realtime) return !removed.empty();
+  return evict_oldest(1, removed) || workspaces_.reclaim() || evict_oldest(0, removed);
+}
+
+template <typename Predicate>
+int64_t PlanCache::remove_if(Bucket& bucket, Plans& removed, const Predicate& goes) {
+  return std::erase_if(bucket.entries, [&](const Entry& entry) {
+    if (!goes(entry)) return false;
+    bytes_ -= entry.bytes;
+    removed.push_back(entry.plan);
+    return true;
+  });
+}
+
+void PlanCache::drop_outdated(Plans& removed) {
+  const auto is_outdated = [](const Entry& entry) { return !entry.plan->guards().versions_hold(); };
+  for (auto& [key, bucket] : buckets_) plans_outdated_ += remove_if(bucket, removed, is_outdated);
+  std::erase_if(buckets_, [&](const auto& keyed) {
+    if (keyed.second.entries.empty()) weight_bytes_ -= keyed.second.weight_bytes;
+    return keyed.second.entries.empty();
+  });
+  next_sweep_ = 2 * buckets_.size() + 8;
+}
+
+/// Evicts the plan that has gone unused longest, from a bucket that has more than so many.
+bool PlanCache::evict_oldest(size_t spared_in_each_bucket, Plans& removed) {
+  Bucket* home = nullptr;
+  const CachedPlan* oldest = nullptr;
+  for (auto& [key, bucket] : buckets_) {
+    if (bucket.entries.size() <= spared_in_each_bucket) continue;
+    for (const Entry& entry : bucket.entries) {
+      if (oldest != nullptr && oldest->last_used() <= entry.plan->last_used()) continue;
+      home = &bucket;
+      oldest = entry.plan.get();
     }
-    next_sweep_ = 2 * shelves_.size() + 8;
   }
-  std::list<Entry>& entries = shelves_[key].entries;
-  entries.remove_if(is_outdated);
-  if (entries.size() >= kMostPlansPerShelf) {
-    entries.erase(std::min_element(entries.begin(), entries.end(),
-                                   [](const Entry& a, const Entry& b) { return a.last_used < b.last_used; }));
-  }
-  Entry& entry = entries.emplace_front();
-  entry.plan = plan;
-  entry.last_used = ++plans_made_;
+  return home != nullptr &&
+         remove_if(*home, removed, [&](const Entry& entry) { return entry.plan.get() == oldest; }) > 0;
 }
 
-std::unique_ptr<Workspace> PlanCache::borrow_workspace() {
-  if (Workspace* spare = spare_.exchange(nullptr)) return std::unique_ptr<Workspace>(spare);
-  const std::lock_guard lock(workspaces_mutex_);
-  if (workspaces_.empty()) return std::make_unique<Workspace>();
-  std::unique_ptr<Workspace> workspace = std::move(workspaces_.back());
-  workspaces_.pop_back();
-  return workspace;
-}
-
-void PlanCache::give_back(std::unique_ptr<Workspace> workspace) {
-  workspace->outputs.clear();
-  workspace.reset(spare_.exchange(workspace.release()));
-  if (!workspace) return;
-  const std::lock_guard lock(workspaces_mutex_);
-  workspaces_.push_back(std::move(workspace));
-}
-
-}  // namespace rush::runtime
+}  // namespace rush::compiler

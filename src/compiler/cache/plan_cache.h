@@ -1,76 +1,94 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <map>
 #include <memory>
-#include <mutex>
-#include <set>
-#include <shared_mutex>
+#include <vector>
 
-#include "compiler/cache/plan.h"
+#include "base/budget.h"
+#include "base/mutex.h"
+#include "compiler/cache/cached_plan.h"
+#include "compiler/cache/miss_counter.h"
 
-namespace rush::runtime {
+namespace rush::compiler {
 
-/// A node that the interpreter has reached, and the values that it holds there.
-struct Start {
-  const ir::Block& block;
-  size_t begin;
-  const interpret::Registers& registers;
-  const interpret::Site& site;
-
-  PlanKey key() const { return {&block.nodes[begin], site.module}; }
-};
-
-/// A model's plans, by where they start, and the workspaces that run them. Any thread may use it.
-class PlanCache {
+/// A model's plans, by where they start, with the constants that they share and the workspaces that run them. Any
+/// thread may use it.
+class PlanCache final : public Reclaimable {
  public:
-  /// With `drops_pages`, the mapped pages of a weight are let go once it has been packed.
-  explicit PlanCache(const ops::OperatorTable& operators, const ir::Executor* home = nullptr, bool drops_pages = true)
-      : operators_(operators), home_(home), weights_(drops_pages) {}
-  ~PlanCache() { delete spare_.load(); }
+  struct Options {
+    const ir::Executor* home = nullptr;
+    Diagnostics diagnostics;
+    /// No plan is evicted or made again, no arena shrinks, and the weights stay in memory.
+    bool realtime = false;
+  };
 
-  /// A plan for the nodes from `begin` on whose guards hold, or null. `workspace.found` receives what they read.
-  std::shared_ptr<const Plan> find(const Start& start, Workspace& workspace);
-  /// Makes such a plan. It may cover no nodes at all, and isn't kept if its conversion failed.
-  std::shared_ptr<const Plan> make(const Start& start, Workspace& workspace);
+  PlanCache(const ops::OperatorTable& operators, Options options);
+  virtual ~PlanCache() = default;
 
-  /// How many plans it has made.
+  /// The best plan whose guards hold, or null. `workspace.found` receives what they read. A plan
+  /// is made again when something that it isn't specialised for has stopped changing.
+  std::shared_ptr<const Plan> find(const Region& region, const Target& target, Workspace& workspace);
+  /// Makes such a plan, which may cover no nodes at all.
+  std::shared_ptr<const Plan> make(const Region& region, const Target& target, Workspace& workspace);
+  /// Whether any plan that starts there could still run.
+  bool has_current_plan(const Region& region, const Target& target);
+
+  /// Removes the plans that a change to the model has outdated.
+  void drop_outdated();
+  /// Evicts a plan or frees the idle arenas, whichever is missed least.
+  bool reclaim() override;
+
   int64_t plans_made() const { return plans_made_; }
+  /// How many of those were made because a value had changed, and not the type of a tensor.
+  int64_t value_misses() const { return value_misses_; }
+  int64_t plans_outdated() const { return plans_outdated_; }
 
-  std::unique_ptr<Workspace> borrow_workspace();
-  void give_back(std::unique_ptr<Workspace> workspace);
+  WorkspacePool& workspaces() { return workspaces_; }
 
  private:
+  using Plans = std::vector<std::shared_ptr<CachedPlan>>;
+
   struct Entry {
-    std::shared_ptr<const Plan> plan;
-    std::atomic<int64_t> last_used{0};
+    std::shared_ptr<CachedPlan> plan;
+    int64_t bytes;  // What counts against the bound.
   };
 
-  /// The plans that start at one node, for one module.
-  struct Shelf {
-    std::list<Entry> entries;               // The newest first.
-    std::map<convert::Source, int> misses;  // How often each value was the reason for a new plan.
-    std::set<convert::Source> restless;
+  /// The plans under one key.
+  struct Bucket {
+    std::vector<Entry> entries;  // The oldest first.
+    MissCounter misses;
+    int64_t plans_since_forgetting = 0;
+    int64_t weight_bytes = 0;  // The constants of its first plan, which later ones mostly share.
   };
 
-  std::shared_ptr<const Plan> find_on_shelf(const PlanKey& key, const interpret::Registers& registers,
-                                            convert::Found& found);
-  std::set<convert::Source> learn_from_miss(const PlanKey& key, const interpret::Registers& registers,
-                                            convert::Found& found);
-  void keep(const PlanKey& key, const std::shared_ptr<const Plan>& plan);
+  std::vector<Workspace::Candidate>& candidates(const PlanKey& key, Workspace& workspace);
+  FoldingPolicy learn_from_miss(const PlanKey& key, const Region& region, Found& found);
+  std::shared_ptr<CachedPlan> improve(const PlanKey& key, const Region& region, std::shared_ptr<CachedPlan> plan,
+                                      Found& found);
+  std::shared_ptr<CachedPlan> compile(const PlanKey& key, const Region& region, Conversion conversion, Found& found);
+  void keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan);
 
-  const ops::OperatorTable& operators_;
-  const ir::Executor* home_;
-  WeightCache weights_;
-  std::shared_mutex mutex_;
-  std::map<PlanKey, Shelf> shelves_;
+  // These need the lock. They move plans to `removed`, to be destroyed after it has been released.
+  template <typename Predicate>
+  int64_t remove_if(Bucket& bucket, Plans& removed, const Predicate& goes);
+  void drop_outdated(Plans& removed);
+  bool evict_oldest(size_t spared_in_each_bucket, Plans& removed);
+
+  Options options_;
+  ConstantPool pool_;
+  Environment environment_;
+  WorkspacePool workspaces_;
+
+  Mutex mutex_;
+  std::map<PlanKey, Bucket> buckets_;
+  int64_t bytes_ = 0;
+  int64_t weight_bytes_ = 0;
   uint64_t rearrangements_seen_ = 0;
   size_t next_sweep_ = 0;
-  std::atomic<int64_t> plans_made_{0};
-  std::atomic<Workspace*> spare_{nullptr};  // Owned. It serves calls that come one at a time, with no lock.
-  std::mutex workspaces_mutex_;
-  std::vector<std::unique_ptr<Workspace>> workspaces_;
+  std::atomic<int64_t> plans_made_ = 0;
+  std::atomic<int64_t> value_misses_ = 0;
+  std::atomic<int64_t> plans_outdated_ = 0;
 };
 
-}  // namespace rush::runtime
+}  // namespace rush::compiler

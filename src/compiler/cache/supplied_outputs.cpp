@@ -9,10 +9,8 @@
 #include "core/overlap.h"
 #include "core/storage.h"
 
-namespace rush::runtime {
+namespace rush::compiler {
 namespace {
-
-using convert::Recipe;
 
 /// The part of the caller's container that stands for part `index` of the result's, or null.
 const Value* counterpart(const Value& made, size_t index, const Value& supplied) {
@@ -21,7 +19,7 @@ const Value* counterpart(const Value& made, size_t index, const Value& supplied)
                                                                                          : nullptr;
 }
 
-bool can_stand_in(const Tensor& supplied, const Tensor& like, const convert::Conversion& conversion,
+bool can_stand_in(const Tensor& supplied, const Tensor& like, const Conversion& conversion,
                   const Workspace& workspace) {
   const Storage& storage = *supplied.storage();
   if (supplied.type() != like.type() || supplied.offset() != like.offset()) return false;
@@ -34,16 +32,16 @@ bool can_stand_in(const Tensor& supplied, const Tensor& like, const convert::Con
   return std::ranges::none_of(conversion.guards.inputs, is_read) && std::ranges::none_of(workspace.outputs, is_taken);
 }
 
-void adopt(const convert::Conversion& conversion, const Recipe& recipe, const Value& supplied, Workspace& workspace) {
-  if (recipe.kind == Recipe::Kind::OutputView && supplied.is_tensor() && !workspace.outputs[recipe.index] &&
-      can_stand_in(supplied.tensor(), recipe.like.tensor(), conversion, workspace)) {
+void adopt(const Conversion& conversion, const Reconstruction& how, const Value& supplied, Workspace& workspace) {
+  if (how.kind == Reconstruction::Kind::OutputView && supplied.is_tensor() && !workspace.outputs[how.index] &&
+      can_stand_in(supplied.tensor(), how.like.tensor(), conversion, workspace)) {
     supplied.tensor().storage()->will_write();
-    workspace.outputs[recipe.index] = supplied.tensor().storage();
+    workspace.outputs[how.index] = supplied.tensor().storage();
   }
-  const size_t step = recipe.like.is_dict() ? 2 : 1;
-  for (size_t i = 0; i < recipe.parts.size() / step; ++i) {
-    if (const Value* part = counterpart(recipe.like, i, supplied)) {
-      adopt(conversion, conversion.effects.recipes[recipe.parts[i * step + step - 1]], *part, workspace);
+  const size_t step = how.like.is_dict() ? 2 : 1;
+  for (size_t i = 0; i < how.parts.size() / step; ++i) {
+    if (const Value* part = counterpart(how.like, i, supplied)) {
+      adopt(conversion, conversion.effects.values[how.parts[i * step + step - 1]], *part, workspace);
     }
   }
 }
@@ -63,11 +61,10 @@ void pair_up(const Value& made, const Value& supplied, TensorPairs& pairs) {
       pairs.emplace_back(x, supplied.tensor());
     }
   } else if (made.is_dict() || made.is_sequence()) {
-    if ((!supplied.is_dict() && !supplied.is_sequence()) || convert::part_count(made) != convert::part_count(supplied))
-      refuse();
-    for (size_t i = 0; i < convert::part_count(made); ++i) {
+    if ((!supplied.is_dict() && !supplied.is_sequence()) || part_count(made) != part_count(supplied)) refuse();
+    for (size_t i = 0; i < part_count(made); ++i) {
       const Value* part = counterpart(made, i, supplied);
-      part != nullptr ? pair_up(convert::part_of(made, i), *part, pairs) : refuse();
+      part != nullptr ? pair_up(part_of(made, i), *part, pairs) : refuse();
     }
   } else if (!made.is_none() || !supplied.is_none()) {
     refuse();
@@ -76,12 +73,11 @@ void pair_up(const Value& made, const Value& supplied, TensorPairs& pairs) {
 
 }  // namespace
 
-void adopt_outputs(const convert::Conversion& conversion, ir::Register result, const Value& outputs,
-                   Workspace& workspace) {
+void adopt_outputs(const Conversion& conversion, ir::Register result, const Value& outputs, Workspace& workspace) {
   // What is assigned to an attribute lives on, and must not be the caller's to overwrite.
   if (!conversion.effects.assignments.empty()) return;
-  for (const auto& [target, recipe] : conversion.effects.bindings) {
-    if (target == result) adopt(conversion, conversion.effects.recipes[recipe], outputs, workspace);
+  for (const auto& [target, how] : conversion.effects.bindings) {
+    if (target == result) adopt(conversion, conversion.effects.values[how], outputs, workspace);
   }
 }
 
@@ -96,4 +92,4 @@ void deliver(const Value& result, const Value& outputs) {
   for (const auto& [from, to] : pairs) StridedCopy(to.type(), from.type())(to.mutable_bytes(), from.bytes());
 }
 
-}  // namespace rush::runtime
+}  // namespace rush::compiler

@@ -4,14 +4,13 @@
 #include "compiler/cache/workspace.h"
 #include "compiler/capture/converter.h"
 
-namespace rush::runtime {
+namespace rush::compiler {
 
 /// For a plan that covers a whole function, whose result is the register `result`: lets it write straight into those of
 /// the caller's `outputs` for which that is safe.
-void adopt_outputs(const convert::Conversion& conversion, ir::Register result, const Value& outputs,
-                   Workspace& workspace);
+void adopt_outputs(const Conversion& conversion, ir::Register result, const Value& outputs, Workspace& workspace);
 
 /// Copies the tensors of `result` that aren't in `outputs` already. Throws first if the two differ in form or types.
 void deliver(const Value& result, const Value& outputs);
 
-}  // namespace rush::runtime
+}  // namespace rush::compiler

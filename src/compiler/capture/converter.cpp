@@ -1,12 +1,15 @@
 #include "compiler/capture/converter.h"
 
+#include <set>
+
 #include "base/check.h"
 #include "base/context.h"
+#include "base/watchdog.h"
 #include "compiler/capture/plan_end.h"
 #include "core/storage.h"
 #include "program/module/tree.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 // A longer loop is left to the interpreter, with a plan for its body, since its length is likely to vary.
@@ -17,34 +20,33 @@ constexpr int kDeepestResult = 64;
 
 }  // namespace
 
-Conversion Converter::convert(const ops::OperatorTable& operators, const Region& region) {
-  // A node can't be taken back halfway, so when one ends the plan, the nodes before it are converted afresh. So is
-  // a region that turns out to change what it took as fixed.
-  Conversion stop{.end = region.block.nodes.size()};
-  while (stop.end > region.begin && !stop.failed) {
-    Conversion attempt = Converter(operators, region).run(stop.end);
-    if (!attempt.guards.is_current()) continue;
-    if (attempt.end == stop.end) {
-      if (!stop.reason.empty()) attempt.guards.add_obstacle(stop.guards, stop.needs_gradients);
-      attempt.reason = std::move(stop.reason);
-      attempt.obstacle = stop.obstacle;
-      return attempt;
+Conversion Converter::convert(const Environment& environment, const Region& region, FoldingPolicy policy) {
+  // If conversion stops inside a node, its partial work is discarded, and the region is converted again up to that
+  // node. It also starts again if it turns out to change something that it has taken as fixed.
+  Conversion stopped{.end = region.block.nodes.size()};
+  Conversion covered{.end = region.begin};
+  while (stopped.end > region.begin) {
+    Converter converter(environment, region, policy);
+    Conversion attempt = converter.run(stopped.end);
+    if (converter.importer_.has_folded_too_much() || !attempt.guards.is_current()) continue;
+    if (!attempt.obstacle) {
+      covered = std::move(attempt);
+      break;
     }
-    stop = std::move(attempt);
+    stopped = std::move(attempt);
   }
-  Guards obstacle;
-  obstacle.add_obstacle(stop.guards, stop.needs_gradients);
-  stop.guards = std::move(obstacle);
-  return stop;
+  if (stopped.obstacle) covered.guards.add_obstacle(stopped.guards, stopped.obstacle->cause);
+  covered.obstacle = std::move(stopped.obstacle);
+  return covered;
 }
 
-Converter::Converter(const ops::OperatorTable& operators, const Region& region)
-    : Interpreter(operators, region.home),
+Converter::Converter(const Environment& environment, const Region& region, FoldingPolicy& policy)
+    : Interpreter(environment.operators, environment.home),
       region_(region),
-      importer_(region.restless),
-      emitter_(importer_, trace_),
+      importer_(policy),
+      emitter_(importer_, environment.pool, trace_),
       registers_(region.registers.size()),
-      in_hand_(region.registers.size()) {
+      is_known_(region.registers.size()) {
   trace_.push_back(region.site);
 }
 
@@ -54,6 +56,9 @@ Conversion Converter::run(size_t end) {
   context().observer = nullptr;
   context().tracer = nullptr;
   size_t next = region_.begin;
+  const auto stop = [&](const PlanEnd& why) -> Conversion {
+    return {.end = next, .obstacle = Obstacle{why, trace_.back()}, .guards = std::move(importer_.guards())};
+  };
   try {
     for (; next < end; ++next) {
       const ir::Node& node = region_.block.nodes[next];
@@ -61,30 +66,29 @@ Conversion Converter::run(size_t end) {
       execute(node, registers_);
     }
     next = end - 1;  // If a result can't leave the plan, the last node is the one to give up.
-    Effects effects = effects_until(end);
-    Dataflow dataflow = emitter_.finish();
+    bind_registers(end);
+    effects_.grad_enabled = context().grad_enabled;
+    Dataflow dataflow = emitter_.take_dataflow();
     return {.end = end,
             .guards = std::move(importer_.guards()),
             .dataflow = std::move(dataflow),
-            .effects = std::move(effects)};
-  } catch (const PlanEnd& stop) {
-    return {.end = next,
-            .needs_gradients = stop.for_gradients,
-            .reason = stop.reason,
-            .obstacle = trace_.back(),
-            .guards = std::move(importer_.guards())};
+            .origins = emitter_.take_origins(),
+            .effects = std::move(effects_)};
+  } catch (const PlanEnd& why) {
+    return stop(why);
   } catch (const Error& error) {
-    return {.end = next, .failed = true, .reason = error.what(), .obstacle = trace_.back()};
+    checkpoint();  // A timeout says nothing about the region.
+    return stop({error.what(), PlanEnd::Cause::Failure});
   }
 }
 
 void Converter::import_reads(const ir::Node& node) {
   trace_.back().node = &node;
   for (const ir::Register r : node.reads) {
-    if (!in_hand_[r]) registers_[r] = importer_.from_register(r, region_.registers[r]);
-    in_hand_[r] = true;
+    if (!is_known_[r]) registers_[r] = importer_.from_register(r, region_.registers[r]);
+    is_known_[r] = true;
   }
-  for (const ir::Register r : node.outputs) in_hand_[r] = true;
+  for (const ir::Register r : node.outputs) is_known_[r] = true;
 }
 
 Value Converter::get_attr(const Value& object, const std::string& name) {
@@ -93,8 +97,7 @@ Value Converter::get_attr(const Value& object, const std::string& name) {
   const ir::Instance& instance = ir::Instance::of(object);
   const std::optional<size_t> slot = instance.cls()->find_field(name);
   if (!slot) return constant(instance.attr(name));
-  if (const auto found = overlay_.find({&instance, *slot}); found != overlay_.end())
-    return assigned_[found->second].value;
+  if (const auto found = assigned_.find({&instance, *slot}); found != assigned_.end()) return found->second;
   return instance.cls()->is_module ? importer_.from_module(object, *slot) : instance.slots()[*slot];
 }
 
@@ -105,12 +108,12 @@ void Converter::set_attr(const Value& object, const std::string& name, Value val
 
   // What the slot holds now is only its first state, so one plan should serve this call and the next.
   instance.mark_state(slot);
-  for_each_tensor(instance.slots()[slot], [](const Tensor& x) {
-    if (x.storage()->role() == Storage::Role::Buffer) x.storage()->hold_as(Storage::Role::None);
-  });
-  const auto [position, is_new] = overlay_.emplace(Source{&instance, slot}, assigned_.size());
-  if (is_new) assigned_.push_back({object, slot});
-  assigned_[position->second].value = std::move(value);
+  for_each_tensor(instance.slots()[slot], [](const Tensor& x) { x.storage()->mark_state(); });
+  // The value leaves the plan here and now, since it must be in its slot even if a later instruction fails.
+  const size_t owner = export_value(object);
+  const size_t exported = export_value(value);
+  effects_.assignments.push_back({owner, slot, exported, emitter_.write_back()});
+  assigned_[{&instance, slot}] = std::move(value);
 }
 
 Value Converter::call_foreign(nn::Module& module, std::string_view /*method*/, const Arguments& /*arguments*/) {
@@ -124,47 +127,45 @@ void Converter::begin_trip(int64_t trip, int64_t most_trips) {
   }
 }
 
-Effects Converter::effects_until(size_t end) {
-  Effects effects{.grad_enabled = context().grad_enabled};
+void Converter::bind_registers(size_t end) {
   std::set<ir::Register> live;
   for (size_t i = region_.begin; i < end; ++i) {
     const ir::Node& node = region_.block.nodes[i];
     live.insert(node.outputs.begin(), node.outputs.end());
     for (const ir::Register r : node.releases) {
-      if (live.erase(r) == 0) effects.releases.push_back(r);
+      if (live.erase(r) == 0) effects_.releases.push_back(r);
     }
   }
-  for (const ir::Register r : live) effects.bindings.push_back({r, recipe_for(registers_[r], effects, 0)});
-  for (const auto& [object, slot, value] : assigned_) {
-    effects.assignments.push_back({recipe_for(object, effects, 0), slot, recipe_for(value, effects, 0)});
-  }
-  return effects;
+  for (const ir::Register r : live) effects_.bindings.push_back({r, export_value(registers_[r])});
 }
 
-size_t Converter::recipe_for(const Value& value, Effects& effects, int depth) {
+/// Has the effects make the value after a run, and returns its position among their values.
+size_t Converter::export_value(const Value& value, int depth) {
+  using Kind = Reconstruction::Kind;
   check(depth < kDeepestResult, "a result is nested more than {} deep", kDeepestResult);
-  if (const auto known = recipe_of_.find(value.identity()); known != recipe_of_.end()) return known->second;
+  if (const auto known = exported_.find(value.identity()); known != exported_.end()) return known->second;
 
-  Recipe recipe{Recipe::Kind::Fixed, value};
+  Reconstruction how{Kind::Fixed, value};
   if (const std::optional<size_t> read = importer_.read_behind(value)) {
-    recipe = {Recipe::Kind::Found, {}, *read};
+    how = {Kind::Found, {}, *read};
   } else if (value.is_tensor()) {
     const std::shared_ptr<Storage>& storage = value.tensor().storage();
     if (const std::optional<size_t> input = importer_.input_of(*storage)) {
-      recipe = {Recipe::Kind::InputView, value, importer_.guards().inputs[*input]};
+      how = {Kind::InputView, value, importer_.guards().inputs[*input]};
     } else if (!storage->is_weight()) {
-      recipe = {Recipe::Kind::OutputView, value, emitter_.output_for(storage)};
+      how = {Kind::OutputView, value, emitter_.output_for(storage)};
     }
   } else if (value.identity() != nullptr && nn::as_module(value) == nullptr && !importer_.is_outside(value)) {
-    recipe.kind = Recipe::Kind::Assembled;
+    how.kind = Kind::Assembled;
     for (size_t i = 0; i < part_count(value); ++i) {
-      if (value.is_dict()) recipe.parts.push_back(recipe_for(value.dict().entries()[i].first, effects, depth + 1));
-      recipe.parts.push_back(recipe_for(part_of(value, i), effects, depth + 1));
+      if (value.is_dict()) how.parts.push_back(export_value(value.dict().entries()[i].first, depth + 1));
+      how.parts.push_back(export_value(part_of(value, i), depth + 1));
     }
+    importer_.count_as_outside(value);
   }
-  if (value.identity() != nullptr) recipe_of_.emplace(value.identity(), effects.recipes.size());
-  effects.recipes.push_back(std::move(recipe));
-  return effects.recipes.size() - 1;
+  if (value.identity() != nullptr) exported_.emplace(value.identity(), effects_.values.size());
+  effects_.values.push_back(std::move(how));
+  return effects_.values.size() - 1;
 }
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

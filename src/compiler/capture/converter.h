@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 
 #include "compiler/capture/effects.h"
@@ -11,29 +11,38 @@
 #include "compiler/dataflow/dataflow.h"
 #include "program/interpreter/interpreter.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 
-/// A run of nodes to convert, and the values that the interpreter holds as it reaches them.
+/// The nodes of a block from `begin` on, and the values that the interpreter holds as it reaches them.
 struct Region {
   const ir::Block& block;
   size_t begin;
   const interpret::Registers& registers;
-  interpret::Site site;
-  const std::set<Source>& restless;  ///< Values that have changed too often to be worth a plan each.
-  const ir::Executor* home = nullptr;
+  const interpret::Site& site;
 };
 
-/// Leaving a node to the interpreter is always right, so one that covers no nodes guards only its obstacle.
+/// What the conversions of one model have in common.
+struct Environment {
+  const ops::OperatorTable& operators;
+  ConstantPool& pool;
+  const ir::Executor* home = nullptr;  ///< The modules of any other executor are left to run themselves.
+};
+
+/// Why a conversion stops short of its block's end, and where that reason arose.
+struct Obstacle : PlanEnd {
+  interpret::Site site;
+};
+
+/// Leaving a node to the interpreter is always right, so a conversion that covers no nodes guards only its obstacle.
 struct Conversion {
   size_t end = 0;  ///< The first node that isn't covered.
-  /// Converting the node `end` threw an error, which interpreting it will report in its proper order.
-  bool failed = false;
-  bool needs_gradients = false;  ///< The node `end` does.
-  std::string reason;            ///< Why it stops short of the block's end, if it does.
-  interpret::Site obstacle{};    ///< Where that reason arose.
+  std::optional<Obstacle> obstacle;
   Guards guards;
   Dataflow dataflow;
+  std::vector<interpret::Trace> origins;  ///< By an instruction's `origin`: the calls from the region's own inwards.
   Effects effects;
+
+  bool has_failed() const { return obstacle && obstacle->cause == PlanEnd::Cause::Failure; }
 };
 
 /// The interpreter, run over symbolic tensors. All that a conversion knows lives in this object, and it changes
@@ -41,21 +50,15 @@ struct Conversion {
 class Converter final : interpret::Interpreter {
  public:
   /// Converts as many nodes of the region as one plan can cover, under the context's default dtype.
-  static Conversion convert(const ops::OperatorTable& operators, const Region& region);
+  static Conversion convert(const Environment& environment, const Region& region, FoldingPolicy policy = {});
 
  private:
-  struct Assigned {
-    Value object;
-    size_t slot;
-    Value value;
-  };
-
-  Converter(const ops::OperatorTable& operators, const Region& region);
+  Converter(const Environment& environment, const Region& region, FoldingPolicy& policy);
 
   Conversion run(size_t end);
   void import_reads(const ir::Node& node);
-  Effects effects_until(size_t end);
-  size_t recipe_for(const Value& value, Effects& effects, int depth);
+  void bind_registers(size_t end);
+  size_t export_value(const Value& value, int depth = 0);
 
   Value constant(const Value& value) override { return importer_.from_code(value); }
   Value get_attr(const Value& object, const std::string& name) override;
@@ -66,12 +69,12 @@ class Converter final : interpret::Interpreter {
   const Region& region_;
   Importer importer_;
   Emitter emitter_;
+  Effects effects_;
   interpret::Registers registers_;
-  std::vector<bool> in_hand_;         // By register: imported, or assigned by the region.
-  std::map<Source, size_t> overlay_;  // Positions in `assigned_`.
-  std::vector<Assigned> assigned_;    // To attributes of objects from outside.
-  std::unordered_map<const void*, size_t> recipe_of_;
+  std::vector<bool> is_known_;                        // By register: imported, or assigned by the region.
+  std::map<Source, Value> assigned_;                  // What the region has put in the slots of objects from outside.
+  std::unordered_map<const void*, size_t> exported_;  // By identity: a position among the values of the effects.
   int64_t trips_ = 0;
 };
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

@@ -6,7 +6,7 @@
 #include "core/view.h"
 #include "ops/autograd/variable.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 Tensor view_of_input(const Tensor& input, const Tensor& like) {
@@ -20,53 +20,63 @@ Tensor view_of_input(const Tensor& input, const Tensor& like) {
   return view;
 }
 
-Value assemble(const Recipe& recipe, const std::vector<Value>& made) {
+Value assemble(const Reconstruction& how, const std::vector<Value>& made) {
   std::vector<Value> parts;
-  parts.reserve(recipe.parts.size());
-  for (const size_t part : recipe.parts) parts.push_back(made[part]);
-  if (recipe.like.is_tuple()) return Tuple(std::move(parts), recipe.like.tuple().names());
-  if (recipe.like.is_list()) return List(std::move(parts));
-  if (recipe.like.is_dict()) {
+  parts.reserve(how.parts.size());
+  for (const size_t part : how.parts) parts.push_back(made[part]);
+  if (how.like.is_tuple()) return Tuple(std::move(parts), how.like.tuple().names());
+  if (how.like.is_list()) return List(std::move(parts));
+  if (how.like.is_dict()) {
     std::vector<Dict::Entry> entries;
     for (size_t i = 0; i < parts.size(); i += 2) entries.emplace_back(std::move(parts[i]), std::move(parts[i + 1]));
     return Dict(std::move(entries));
   }
-  const auto instance = std::make_shared<ir::Instance>(ir::Instance::of(recipe.like).cls());
+  const auto instance = std::make_shared<ir::Instance>(ir::Instance::of(how.like).cls());
   for (size_t slot = 0; slot < parts.size(); ++slot) instance->set(slot, std::move(parts[slot]));
   return std::shared_ptr<Object>(instance);
 }
 
+Value reconstruct(const Reconstruction& how, const Found& found, Effects::Outputs outputs,
+                  const std::vector<Value>& made) {
+  switch (how.kind) {
+    case Reconstruction::Kind::Fixed:
+      return how.like.is_object() ? nn::as_value(nn::as_module(how.like)->self()) : how.like;
+    case Reconstruction::Kind::Found:
+      return *found[how.index];
+    case Reconstruction::Kind::InputView:
+      return view_of_input(found[how.index]->tensor(), how.like.tensor());
+    case Reconstruction::Kind::OutputView:
+      return Tensor(outputs[how.index], how.like.tensor().type(), how.like.tensor().offset());
+    case Reconstruction::Kind::Assembled:
+      break;
+  }
+  return assemble(how, made);
+}
+
+void assign(const Effects::Assignment& assignment, const std::vector<Value>& made) {
+  ir::Instance::of(made[assignment.object]).set(assignment.slot, made[assignment.value]);
+}
+
 }  // namespace
 
-void Effects::apply(const Found& found, std::span<const std::shared_ptr<Storage>> outputs,
-                    interpret::Registers& registers, std::vector<Value>& made) const {
+void Effects::apply(const Found& found, Outputs outputs, interpret::Registers& registers,
+                    std::vector<Value>& made) const {
   made.clear();
-  for (const Recipe& recipe : recipes) {
-    switch (recipe.kind) {
-      case Recipe::Kind::Fixed:
-        made.push_back(recipe.like.is_object() ? nn::as_value(nn::as_module(recipe.like)->self()) : recipe.like);
-        break;
-      case Recipe::Kind::Found:
-        made.push_back(*found[recipe.index]);
-        break;
-      case Recipe::Kind::InputView:
-        made.emplace_back(view_of_input(found[recipe.index]->tensor(), recipe.like.tensor()));
-        break;
-      case Recipe::Kind::OutputView:
-        made.emplace_back(Tensor(outputs[recipe.index], recipe.like.tensor().type(), recipe.like.tensor().offset()));
-        break;
-      case Recipe::Kind::Assembled:
-        made.push_back(assemble(recipe, made));
-    }
-  }
+  for (const Reconstruction& how : values) made.push_back(reconstruct(how, found, outputs, made));
   // `found` points into the slots and the registers, so they change only now.
-  for (const Assignment& assignment : assignments) {
-    ir::Instance::of(made[assignment.object]).set(assignment.slot, made[assignment.recipe]);
-  }
+  for (const Assignment& assignment : assignments) assign(assignment, made);
   for (const ir::Register r : releases) registers[r] = Value();
-  for (const Binding& binding : bindings) registers[binding.target] = made[binding.recipe];
+  for (const Binding& binding : bindings) registers[binding.target] = made[binding.value];
   context().grad_enabled = grad_enabled;
   made.clear();
 }
 
-}  // namespace rush::convert
+void Effects::assign_before(uint32_t position, const Found& found, Outputs outputs) const {
+  std::vector<Value> made;
+  for (const Reconstruction& how : values) made.push_back(reconstruct(how, found, outputs, made));
+  for (const Assignment& assignment : assignments) {
+    if (assignment.position <= position) assign(assignment, made);
+  }
+}
+
+}  // namespace rush::compiler

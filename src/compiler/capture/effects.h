@@ -5,16 +5,16 @@
 
 #include "compiler/capture/guards.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 
 /// How to make, after a run, one value that leaves the region.
-struct Recipe {
+struct Reconstruction {
   enum class Kind : uint8_t {
     Fixed,       ///< It is `like`.
     Found,       ///< It is what the read `index` found.
     InputView,   ///< It is a view, laid out as `like`, of the tensor that the read `index` found.
     OutputView,  ///< It is a view, laid out as `like`, of the output `index`.
-    Assembled,   ///< It is a container or an object of `like`'s kind, made of earlier recipes' values.
+    Assembled,   ///< It is a container or an object of `like`'s kind, made of earlier values.
   };
 
   Kind kind;
@@ -23,28 +23,33 @@ struct Recipe {
   std::vector<size_t> parts;  ///< For a dict, keys and values in turn.
 };
 
-/// What a region leaves behind, apart from its writes to tensors. Values that were one in the conversion share a
-/// recipe, and views share an output, so that they alias as they would in the interpreter.
+/// What a region leaves behind, apart from its writes to tensors. Values that were one in the conversion are
+/// made once, and views share an output, so that they alias as they would in the interpreter.
 struct Effects {
+  // Values are given by their positions in `values`.
   struct Binding {
     ir::Register target;
-    size_t recipe;
+    size_t value;
   };
   struct Assignment {
-    size_t object;  ///< A recipe.
+    size_t object;
     size_t slot;
-    size_t recipe;
+    size_t value;
+    uint32_t position;  ///< That of the next instruction in the program's order.
   };
 
-  std::vector<Recipe> recipes;
+  std::vector<Reconstruction> values;
   std::vector<Binding> bindings;
   std::vector<Assignment> assignments;
   std::vector<ir::Register> releases;
   bool grad_enabled = true;
 
+  using Outputs = std::span<const std::shared_ptr<Storage>>;
+
   /// `made` is working space, and is left empty.
-  void apply(const Found& found, std::span<const std::shared_ptr<Storage>> outputs, interpret::Registers& registers,
-             std::vector<Value>& made) const;
+  void apply(const Found& found, Outputs outputs, interpret::Registers& registers, std::vector<Value>& made) const;
+  /// For a run that failed: makes the assignments that come before the instruction at that position.
+  void assign_before(uint32_t position, const Found& found, Outputs outputs) const;
 };
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

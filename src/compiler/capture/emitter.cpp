@@ -1,35 +1,48 @@
 #include "compiler/capture/emitter.h"
 
-#include "base/check.h"
+#include <algorithm>
+#include <utility>
+
 #include "compiler/capture/plan_end.h"
+#include "compiler/constants/evaluate.h"
 #include "core/format.h"
 #include "core/layout.h"
-#include "core/storage.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 using Kind = ops::Operator::Kind;
 
-bool all_constant(const std::vector<Value>& args) {
+bool all_constant(ops::Args args) {
   bool constant = true;
   for (const Value& arg : args) for_each_tensor(arg, [&](const Tensor& x) { constant = constant && is_constant(x); });
   return constant;
-}
-
-Tensor bytes_of(const std::shared_ptr<Storage>& storage) {
-  return {storage, TensorType::contiguous(DType::UInt8, {storage->size()})};
 }
 
 bool fills_storage(const Tensor& x) {
   return x.numel() * size_of(x.dtype()) == x.storage()->size() && is_dense(x.type());
 }
 
-const ops::Operator& builtin(std::string_view name, const std::vector<Value>& args) {
+/// Whether two views of one buffer span some of the same bytes.
+bool spans_meet(const Tensor& a, const Tensor& b) {
+  const auto begin = [](const Tensor& x) { return x.offset() * size_of(x.dtype()); };
+  const auto end = [&](const Tensor& x) { return begin(x) + extent(x.type()) * size_of(x.dtype()); };
+  return a.storage() == b.storage() && begin(a) < end(b) && begin(b) < end(a);
+}
+
+/// A loop's body can read only the instruction's own tensors, and numbers.
+bool fits_in_loop(const ops::Step& step, ops::Args args) {
+  return step.elementwise && std::ranges::all_of(step.elementwise->operands, [&](const Tensor& x) {
+           return (x.dim() == 0 && !x.storage()->is_symbolic()) ||
+                  std::ranges::count(args, x.identity(), &Value::identity) > 0;
+         });
+}
+
+const ops::Operator& builtin(std::string_view name, ops::Args args) {
   std::vector<Value> bound;
-  return *ops::OperatorTable::builtin().resolve(name, std::span(args), bound);
+  return *ops::OperatorTable::builtin().resolve(name, args, bound);
 }
 
 std::string short_name(const ops::Operator& op) { return std::string(without_namespace(op.name())); }
@@ -37,28 +50,33 @@ std::string short_name(const ops::Operator& op) { return std::string(without_nam
 }  // namespace
 
 Value Emitter::record(const ops::Operator& op, ops::Args args) {
-  if (op.kind == Kind::Effect) throw PlanEnd{short_name(op) + " acts outside the plan"};
-  if (op.kind == Kind::Edit) {
-    if (importer_.is_outside(args[0])) throw PlanEnd{short_name(op) + " changes a container from outside the plan"};
-    return op.body(args);
+  switch (op.kind) {
+    case Kind::Effect:
+      throw PlanEnd{short_name(op) + " acts outside the plan"};
+    case Kind::Edit:
+      if (importer_.is_outside(args[0])) throw PlanEnd{short_name(op) + " changes a container from outside the plan"};
+      return op.body(args);
+    case Kind::Reader: {
+      std::vector<Value> known = current(args);
+      if (!all_constant(known)) throw PlanEnd{short_name(op) + " needs the values in a tensor"};
+      for (Value& arg : known) arg = map_tensors(arg, evaluate);
+      return ops::run_eagerly(op, known);
+    }
+    case Kind::Write:
+      write(op, args);
+      return {};
+    default:
+      return call(op, args);
   }
-  std::vector<Value> translated;
-  translated.reserve(args.size());
-  for (const Value& arg : args) {
-    // An instruction outlives the call, and the model may go on to edit a list.
-    translated.push_back(
-        map_tensors(arg.is_list() ? List(arg.items()) : arg, [&](const Tensor& x) { return current(x); }));
-  }
-  if (op.kind != Kind::Write) return apply(op, std::move(translated));
-  write(args[0].tensor(), translated[1].tensor());
-  return {};
 }
 
-void Emitter::refuse_gradients() { throw PlanEnd{"it needs gradients", true}; }
+void Emitter::refuse_gradients() { throw PlanEnd{"it needs gradients", PlanEnd::Cause::Gradients}; }
 
 const std::shared_ptr<Storage>& Emitter::contents_of(const std::shared_ptr<Storage>& storage) const {
   const auto found = written_.find(storage.get());
-  return found == written_.end() ? storage : found->second.contents;
+  const std::shared_ptr<Storage>* contents = found == written_.end() ? &storage : &found->second.contents;
+  while (moved_.contains(contents->get())) contents = &moved_.at(contents->get());
+  return *contents;
 }
 
 Tensor Emitter::current(const Tensor& x) const {
@@ -66,80 +84,153 @@ Tensor Emitter::current(const Tensor& x) const {
   return contents == x.storage() ? x : Tensor(contents, x.type(), x.offset());
 }
 
-Value Emitter::apply(const ops::Operator& op, std::vector<Value> args) {
-  if (op.kind != Kind::Random && all_constant(args)) return ops::run_eagerly(op, args);
-  if (op.kind == Kind::Reader) throw PlanEnd{short_name(op) + " needs the values in a tensor"};
-  return emit(op, std::move(args));
-}
-
-Value Emitter::emit(const ops::Operator& op, std::vector<Value> args) {
-  constexpr size_t kMostInstructions = 1 << 17;  // Inlining calls could make any number.
-  if (dataflow_.instructions.size() == kMostInstructions) throw PlanEnd{"the plan would be too long"};
-  ops::Step step = ops::Step::for_types();
-  op.prepare(step, args);
-  Instruction& instruction = dataflow_.instructions.emplace_back(
-      Instruction{&op, std::move(args), {}, step.activation, short_name(op), trace_});
-  instruction.is_elementwise = step.elementwise.has_value();
-  for (const ops::Step::Result& result : step.results()) {
-    const int64_t bytes = checked_mul(extent(result.type), size_of(result.type.dtype));
-    instruction.results.emplace_back(Storage::symbolic(bytes), result.type);
-    if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))
-      instruction.prefers_other_layout = true;
+std::vector<Value> Emitter::current(ops::Args args) const {
+  std::vector<Value> translated;
+  translated.reserve(args.size());
+  for (const Value& arg : args) {
+    // An instruction outlives the call, and the model may go on to edit a list.
+    translated.push_back(
+        map_tensors(arg.is_list() ? List(arg.items()) : arg, [&](const Tensor& x) { return current(x); }));
   }
-  return ops::pack_results(instruction.results);
+  return translated;
 }
 
-void Emitter::write(const Tensor& target, const Tensor& source) {
-  const std::shared_ptr<Storage>& storage = target.storage();
-  // A weight that the model writes is state. Releasing it outdates this conversion, and the next takes it as an input.
-  storage->hold_as(Storage::Role::None);
-  if (const std::optional<size_t> input = importer_.input_of(*storage)) importer_.will_update(*input);
-
-  const auto call = [&](std::string_view name, std::vector<Value> args) {
-    const ops::Operator& op = builtin(name, args);
-    return apply(op, std::move(args)).tensor().storage();
-  };
-  std::shared_ptr<Storage> contents;
-  if (!fills_storage(target)) {
-    contents = call("rush::overwrite", {bytes_of(contents_of(storage)), source, target.dtype(), target.sizes(),
-                                        target.strides(), target.offset()});
-  } else if (fills_storage(source) && source.dtype() == target.dtype() && lies_as(source.type(), target.strides())) {
-    contents = source.storage();
-  } else {
-    contents = call("rush::copy", {source, target.dtype(), target.sizes(), target.strides()});
-  }
-  written_[storage.get()] = {storage, std::move(contents)};
-}
-
-std::shared_ptr<Storage> Emitter::emit_copy(const std::shared_ptr<Storage>& contents) {
-  const Tensor bytes = bytes_of(contents);
-  std::vector<Value> args = {bytes, DType::UInt8, bytes.sizes(), bytes.strides()};
-  const ops::Operator& op = builtin("rush::copy", args);
-  return emit(op, std::move(args)).tensor().storage();
-}
-
-size_t Emitter::output_for(const std::shared_ptr<Storage>& storage) {
-  const auto [entry, is_new] = output_of_storage_.emplace(storage.get(), dataflow_.outputs.size());
-  if (!is_new) return entry->second;
-  // Each storage needs memory of its own on every run, which a constant, an input and another's output can't give it.
-  const std::shared_ptr<Storage>& contents = contents_of(storage);
-  const bool is_free =
-      contents->is_symbolic() && !importer_.input_of(*contents) && claimed_.insert(contents.get()).second;
-  dataflow_.outputs.push_back(is_free ? contents : emit_copy(contents));
+Emitter::Written& Emitter::track(const std::shared_ptr<Storage>& storage) {
+  const auto [entry, is_new] = written_.try_emplace(storage.get());
+  if (is_new) entry->second = {storage, storage, importer_.input_of(*storage) ? storage : nullptr};
   return entry->second;
 }
 
-Dataflow Emitter::finish() {
-  dataflow_.inputs = importer_.inputs();
-  for (size_t input = 0; input < dataflow_.inputs.size(); ++input) {
-    const Tensor& twin = dataflow_.inputs[input];
-    if (!written_.contains(twin.storage().get())) continue;
-    // Updates are made one after another, so none may read an input.
-    const std::shared_ptr<Storage>& contents = contents_of(twin.storage());
-    dataflow_.updates.push_back(
-        {input, Tensor(importer_.input_of(*contents) ? emit_copy(contents) : contents, twin.type())});
+Value Emitter::call(const ops::Operator& op, ops::Args args) {
+  std::vector<Value> translated = current(args);
+  if (op.kind != Kind::Random && all_constant(translated)) return pool_.derive(op, std::move(translated));
+  Instruction instruction = prepare(op, std::move(translated));
+  if (!instruction.is_elementwise && !out_of_date_.empty()) {
+    write_back();
+    instruction.args = current(args);
   }
+  return ops::pack_results(append(std::move(instruction)));
+}
+
+Instruction Emitter::prepare(const ops::Operator& op, std::vector<Value> args) const {
+  ops::Step step = ops::Step::for_types();
+  op.prepare(step, args);
+  Instruction instruction{.op = &op, .args = std::move(args), .label = short_name(op)};
+  instruction.is_elementwise = fits_in_loop(step, instruction.args);
+  for (const ops::Step::Result& result : step.results()) {
+    instruction.results.push_back(new_buffer(result.type));
+    if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))
+      instruction.prefers_other_layout = true;
+  }
+  return instruction;
+}
+
+const std::vector<Tensor>& Emitter::append(Instruction instruction) {
+  constexpr size_t kMostInstructions = 1 << 17;  // Inlining calls could make any number.
+  if (origins_.size() == kMostInstructions) throw PlanEnd{"the plan would be too long"};
+  instruction.origin = instruction.position = origins_.size();
+  origins_.push_back(trace_);
+  return dataflow_.instructions.emplace_back(std::move(instruction)).results;
+}
+
+/// A copy can't fail, so it needs no write-back before it.
+Tensor Emitter::emit_copy(const Tensor& source, const TensorType& type) {
+  std::vector<Value> args = {source, type.dtype, type.sizes, type.strides};
+  const ops::Operator& op = builtin("rush::copy", args);
+  return append(prepare(op, std::move(args)))[0];
+}
+
+std::shared_ptr<Storage> Emitter::emit_copy(const std::shared_ptr<Storage>& buffer) {
+  const Tensor bytes = bytes_of(buffer);
+  return emit_copy(bytes, bytes.type()).storage();
+}
+
+void Emitter::write(const ops::Operator& op, ops::Args args) {
+  const Tensor& target = args[0].tensor();
+  if (const std::optional<size_t> input = importer_.input_of(*target.storage())) importer_.will_update(*input);
+  if (target.storage()->is_weight()) importer_.will_update(*target.storage());
+  Written& written = track(target.storage());
+  if (op.name() == "rush::write" && fills_storage(target) &&
+      replace_contents(written, target, current(args[1].tensor()))) {
+    return;
+  }
+  if (std::vector<Value> known = current(args); !written.home && all_constant(known)) {
+    written.contents = pool_.derive(op, std::move(known)).tensor().storage();
+    return;
+  }
+
+  write_back();
+  const std::shared_ptr<Storage> contents = contents_of(target.storage());
+  if (!written.home && (is_constant(*contents) || is_home(*contents))) written.contents = emit_copy(contents);
+  emit_update(written, op, current(args));
+}
+
+/// Takes a write to a whole storage without an update, unless an update is the cheaper way.
+bool Emitter::replace_contents(Written& written, const Tensor& target, const Tensor& source) {
+  if (fills_storage(source) && source.dtype() == target.dtype() && lies_as(source.type(), target.strides())) {
+    written.contents = source.storage();
+    shared_.insert(source.storage().get());
+    if (written.home) out_of_date_.push_back(target);
+    return true;
+  }
+  if (written.home) return false;
+  if (is_constant(source)) {
+    const Value args[] = {source, target.dtype(), target.sizes(), target.strides()};
+    written.contents = pool_.derive(builtin("rush::copy", args), {std::begin(args), std::end(args)}).tensor().storage();
+  } else {
+    written.contents = emit_copy(source, target.type()).storage();
+  }
+  return true;
+}
+
+/// The first argument is a view of a buffer that the storage may overwrite: its home, or contents that are no home.
+void Emitter::emit_update(Written& written, const ops::Operator& op, std::vector<Value> args) {
+  const Tensor target = args[0].tensor();
+  const std::shared_ptr<Storage>& before = target.storage();
+  for (Value& arg : std::span(args).subspan(1)) {
+    if (!arg.is_tensor() || !spans_meet(arg.tensor(), target)) continue;
+    arg = emit_copy(arg.tensor(), TensorType::contiguous(arg.tensor().dtype(), arg.tensor().sizes()));
+  }
+  // Most often nothing reads the other storages again, and this copy is dropped as dead.
+  if (shared_.contains(before.get())) shared_.insert((moved_[before.get()] = emit_copy(before)).get());
+
+  Instruction update = prepare(op, std::move(args));
+  written.contents = Storage::symbolic(before->size());
+  update.results = {Tensor(written.contents, target.type(), target.offset())};
+  append(std::move(update));
+  const auto earlier = first_version_.find(before.get());
+  first_version_.emplace(written.contents.get(), earlier != first_version_.end() ? earlier->second : before);
+  if (written.home) homes_.insert((written.home = written.contents).get());
+}
+
+uint32_t Emitter::write_back() {
+  for (const Tensor& whole : std::exchange(out_of_date_, {})) {
+    Written& written = written_.at(whole.storage().get());
+    const Tensor source = current(whole);
+    if (source.storage() == written.home) continue;
+    std::vector<Value> args = {Tensor(written.home, whole.type()), source};
+    const ops::Operator& op = builtin("rush::write", args);
+    emit_update(written, op, std::move(args));
+  }
+  return origins_.size();
+}
+
+size_t Emitter::output_for(const std::shared_ptr<Storage>& storage) {
+  Written& written = track(storage);
+  if (written.output) return *written.output;
+  // Each output needs memory of its own on every run, which a constant and another's home can't give it.
+  const std::shared_ptr<Storage> contents = contents_of(storage);
+  written.home = written.contents = is_constant(*contents) || is_home(*contents) ? emit_copy(contents) : contents;
+  homes_.insert(written.home.get());
+  const auto first = first_version_.find(written.home.get());
+  dataflow_.outputs.push_back(first != first_version_.end() ? first->second : written.home);
+  return written.output.emplace(dataflow_.outputs.size() - 1);
+}
+
+Dataflow Emitter::take_dataflow() {
+  write_back();
+  dataflow_.inputs = importer_.inputs();
   return std::move(dataflow_);
 }
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

@@ -1,49 +1,77 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "compiler/capture/importer.h"
+#include "compiler/constants/pool.h"
 #include "compiler/dataflow/buffer_table.h"
 #include "compiler/dataflow/dataflow.h"
 #include "ops/dispatch/dispatch.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 
-/// Hears the operator calls of a conversion. It evaluates what is known, and emits the rest as instructions.
+/// Hears the operator calls of a conversion, and makes instructions and derived constants of them.
 ///
-/// It never writes to a tensor. A write makes a new buffer, which from then on is the *contents* of the written
-/// storage, and every later use of any view of that storage is translated into a view of the new buffer.
+/// It never writes to a real tensor. For each storage that the model writes to, it notes which buffer has the
+/// *contents* now, and translates each later view of that storage into a view of the buffer.
+///
+/// A write to part of a storage is an update in place. A write to all of it costs nothing, since the source's buffer
+/// becomes the contents. If the storage is the caller's, its own memory, the *home*, is then out of date. The copy
+/// there is put off for as long as only elementwise instructions follow: those can't fail, and may then be fused.
 class Emitter final : public Recorder {
  public:
-  Emitter(Importer& importer, const interpret::Trace& trace) : importer_(importer), trace_(trace) {}
+  Emitter(Importer& importer, ConstantPool& pool, const interpret::Trace& trace)
+      : importer_(importer), pool_(pool), trace_(trace) {}
 
   Value record(const ops::Operator& op, ops::Args args) override;
   void refuse_gradients() override;
 
-  /// Makes what a storage now holds an output of the dataflow, and returns that output's number.
+  /// Gives a storage a home among the outputs, unless it has one, and returns that output's number.
   size_t output_for(const std::shared_ptr<Storage>& storage);
-  Dataflow finish();
+  /// Brings every home up to date, and returns the position of the next instruction.
+  uint32_t write_back();
+
+  Dataflow take_dataflow();
+  /// Where each instruction comes from, by its `origin`.
+  std::vector<interpret::Trace> take_origins() { return std::move(origins_); }
 
  private:
   struct Written {
     std::shared_ptr<Storage> storage;  // Held so that its address isn't used again.
     std::shared_ptr<Storage> contents;
+    std::shared_ptr<Storage> home;  // Its latest version. Null unless the storage is an input or an output.
+    std::optional<size_t> output;
   };
 
   const std::shared_ptr<Storage>& contents_of(const std::shared_ptr<Storage>& storage) const;
   Tensor current(const Tensor& x) const;
-  Value apply(const ops::Operator& op, std::vector<Value> args);
-  Value emit(const ops::Operator& op, std::vector<Value> args);
-  void write(const Tensor& target, const Tensor& source);
-  std::shared_ptr<Storage> emit_copy(const std::shared_ptr<Storage>& contents);
+  std::vector<Value> current(ops::Args args) const;
+  bool is_home(const Storage& buffer) const { return homes_.contains(&buffer) || importer_.input_of(buffer); }
+  Written& track(const std::shared_ptr<Storage>& storage);
+
+  Value call(const ops::Operator& op, ops::Args args);
+  Instruction prepare(const ops::Operator& op, std::vector<Value> args) const;
+  const std::vector<Tensor>& append(Instruction instruction);
+  Tensor emit_copy(const Tensor& source, const TensorType& type);
+  std::shared_ptr<Storage> emit_copy(const std::shared_ptr<Storage>& buffer);
+
+  void write(const ops::Operator& op, ops::Args args);
+  bool replace_contents(Written& written, const Tensor& target, const Tensor& source);
+  void emit_update(Written& written, const ops::Operator& op, std::vector<Value> args);
 
   Importer& importer_;
+  ConstantPool& pool_;
   const interpret::Trace& trace_;
   Dataflow dataflow_;
+  std::vector<interpret::Trace> origins_;
   BufferTable<Written> written_;
-  std::unordered_map<const Storage*, size_t> output_of_storage_;
-  std::unordered_set<const Storage*> claimed_;  // The instructions' buffers that are outputs.
+  std::vector<Tensor> out_of_date_;  // Views that span the storages whose homes may be.
+  BufferSet homes_;                  // Those that aren't inputs.
+  BufferSet shared_;                 // The buffers that may be the contents of several storages.
+  /// For a shared buffer that one storage has updated, the copy that the others have instead.
+  std::unordered_map<const Storage*, std::shared_ptr<Storage>> moved_;
+  std::unordered_map<const Storage*, std::shared_ptr<Storage>> first_version_;  // For the results of updates.
 };
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

@@ -4,10 +4,11 @@
 #include <bit>
 
 #include "base/context.h"
+#include "core/format.h"
 #include "core/overlap.h"
 #include "core/storage.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 /// Stricter than `==`: 1, 1.0 and True differ, as do the two zeros, and a NaN is itself.
@@ -20,7 +21,7 @@ bool identical(const Value& a, const Value& b) {
          bits(a.to_complex().imag()) == bits(b.to_complex().imag());
 }
 
-bool same_shape(const Value& a, const Value& b) {
+bool same_structure(const Value& a, const Value& b) {
   if (a.kind() != b.kind() || part_count(a) != part_count(b)) return false;
   if (a.is_object()) return ir::Instance::of(a).cls() == ir::Instance::of(b).cls();
   if (a.is_tuple()) {
@@ -43,11 +44,14 @@ bool passes(const Read& read, const Value& value, const Found& found) {
              value.tensor().type() == read.like.tensor().type() &&
              value.tensor().requires_grad() == read.like.tensor().requires_grad();
     case Read::Test::Input:
+    case Read::Test::AnyInput:
       return value.is_tensor() && value.tensor().type() == read.like.tensor().type() &&
-             !value.tensor().storage()->is_weight() &&
+             (read.test == Read::Test::AnyInput || !is_usually_folded(*value.tensor().storage())) &&
              value.tensor().requires_grad() == read.like.tensor().requires_grad();
-    case Read::Test::Shape:
-      return same_shape(value, read.like);
+    case Read::Test::Structure:
+      return same_structure(value, read.like);
+    case Read::Test::None:
+      return true;
     case Read::Test::Repeat:
       break;
   }
@@ -70,6 +74,64 @@ bool all_distinct(const std::vector<size_t>& reads, const Found& found) {
   return std::adjacent_find(identities.begin(), identities.end()) == identities.end();
 }
 
+const Value& locate(const Read& read, const interpret::Registers& registers, const Found& found) {
+  if (read.from == Read::From::Part) return part_of(*found[read.parent], read.index);
+  if (read.from == Read::From::Code) return read.constant;
+  return read.root->module != nullptr ? read.root->module->slots()[read.root->index] : registers[read.root->index];
+}
+
+uint64_t mix(uint64_t hash, uint64_t more) { return (std::rotl(hash, 23) ^ more) * 0x9e3779b97f4a7c15 + 1; }
+
+/// Adds what a plan that was specialised for the value would guard.
+uint64_t add_to_fingerprint(uint64_t hash, const Read& read, const Value& value) {
+  if (value.is_tensor()) {
+    const Storage& storage = *value.tensor().storage();
+    if (storage.is_weight()) return mix(mix(hash, std::bit_cast<uintptr_t>(&storage)), storage.version());
+    if (read.test != Read::Test::None) return hash;
+    for (const int64_t size : value.tensor().sizes()) hash = mix(hash, size);
+    return hash;
+  }
+  if (value.is_number()) return mix(hash, std::bit_cast<uint64_t>(value.to_complex().real()));
+  if (value.is_string()) return mix(hash, std::hash<std::string>()(value.string()));
+  if (value.is_object()) return mix(hash, std::bit_cast<uintptr_t>(value.identity()));
+  if (!value.is_container()) return mix(hash, 0);
+  // The length and the last parts show most changes, such as those of a list that grows or slides.
+  constexpr size_t kMostParts = 8;
+  const size_t count = part_count(value);
+  for (size_t i = count - std::min(count, kMostParts); i < count; ++i) {
+    if (!part_of(value, i).is_container()) hash = add_to_fingerprint(hash, read, part_of(value, i));
+  }
+  return mix(hash, count);
+}
+
+std::string name_of(const Guards& guards, const Read& read) {
+  if (read.from == Read::From::Part)
+    return fmt::format("{}[{}]", name_of(guards, guards.reads[read.parent]), read.index);
+  if (read.from == Read::From::Code) return "a constant";
+  const auto [module, index] = *read.root;
+  return module != nullptr ? module->type_name() + "." + module->cls()->fields()[index].name
+                           : fmt::format("register %{}", index);
+}
+
+std::string requirement_of(const Guards& guards, const Read& read) {
+  switch (read.test) {
+    case Read::Test::Equal:
+      return read.like.is_object() ? "is the same module" : "is " + repr(read.like);
+    case Read::Test::Weight:
+      return "is the same weight";
+    case Read::Test::Input:
+    case Read::Test::AnyInput:
+      return fmt::format("is a {} tensor with strides {}", read.like.tensor().type(), read.like.tensor().strides());
+    case Read::Test::Structure:
+      return "is " + describe(read.like);
+    case Read::Test::Repeat:
+      return "is " + name_of(guards, guards.reads[read.earlier]);
+    case Read::Test::None:
+      break;
+  }
+  return "may be anything";
+}
+
 }  // namespace
 
 size_t part_count(const Value& whole) {
@@ -82,26 +144,41 @@ const Value& part_of(const Value& whole, size_t index) {
   return whole.is_dict() ? whole.dict().entries()[index].second : whole.items()[index];
 }
 
-void Guards::add_obstacle(const Guards& longer, bool with_reads) {
-  std::ranges::copy_if(longer.watches, std::back_inserter(watches), &Watch::is_structural);
+void Guards::add_obstacle(const Guards& longer, PlanEnd::Cause cause) {
+  using enum PlanEnd::Cause;
+  std::ranges::copy_if(longer.watches, std::back_inserter(watches),
+                       [&](const Watch& watch) { return watch.is_structural || cause == Failure; });
   watched.insert(watched.end(), longer.watched.begin(), longer.watched.end());
-  pins = longer.pins;
-  if (!with_reads) return;
-  reads = longer.reads;
-  grad_enabled = longer.grad_enabled;
+  settings = longer.settings;
+  if (cause == Gradients || cause == Failure) {
+    reads = longer.reads;
+    grad_enabled = longer.grad_enabled;
+    return;
+  }
+  // Testing all that the obstacle read would make a plan for each value of it, so only flags, which choose branches,
+  // are tested. For a dynamic value, the last read is the one that leads to it.
+  const auto first = cause == DynamicValue ? longer.reads.end() - 1 : longer.reads.begin() + reads.size();
+  for (auto read = first; read != longer.reads.end(); ++read) {
+    if (read->from != Read::From::Source || read->like.is_object()) continue;
+    const bool is_flag = read->test == Read::Test::Equal && (read->like.is_bool() || read->like.is_none());
+    if (!is_flag) unspecialised.push_back(reads.size());
+    reads.push_back(is_flag ? *read : Read{.from = Read::From::Source, .root = read->root});
+  }
+}
+
+bool Guards::versions_hold() const {
+  return std::ranges::all_of(watches, [](const Watch& watch) { return *watch.counter == watch.version; });
 }
 
 bool Guards::is_current() const {
-  return std::ranges::all_of(watches, [](const Watch& watch) { return *watch.counter == watch.version; }) &&
-         std::ranges::all_of(pins, [](const Pin& pin) { return pin.member.holds(pin.like); });
+  return versions_hold() &&
+         std::ranges::all_of(settings, [](const Setting& setting) { return setting.member.holds(setting.like); });
 }
 
 const Read* Guards::fetch(const interpret::Registers& registers, Found& found) const {
   found.clear();
   for (const Read& read : reads) {
-    const Value& value = read.from == Read::From::Register ? registers[read.index]
-                         : read.from == Read::From::Part   ? part_of(*found[read.parent], read.index)
-                                                           : read.pinned;
+    const Value& value = locate(read, registers, found);
     if (!passes(read, value, found)) return &read;
     found.push_back(&value);
   }
@@ -111,12 +188,33 @@ const Read* Guards::fetch(const interpret::Registers& registers, Found& found) c
 bool Guards::hold(const interpret::Registers& registers, Found& found) const {
   if (grad_enabled && context().grad_enabled != *grad_enabled) return false;
   if (!is_current() || fetch(registers, found) != nullptr) return false;
-  for (const size_t target : written) {
+  for (const auto& [read, storage] : written) {
+    const Tensor& target = found[read]->tensor();
     for (const size_t other : inputs) {
-      if (other != target && overlap(found[target]->tensor(), found[other]->tensor())) return false;
+      if (other != read && overlap(target, found[other]->tensor())) return false;
+    }
+    const Storage& now = *target.storage();
+    if (&now != storage && now.is_weight() && std::ranges::count(watches, &now.version(), &Watch::counter) > 0) {
+      return false;
     }
   }
   return all_distinct(distinct, found);
 }
 
-}  // namespace rush::convert
+uint64_t Guards::fingerprint(const Found& found) const {
+  uint64_t hash = 0;
+  for (const size_t read : unspecialised) hash = add_to_fingerprint(hash, reads[read], *found[read]);
+  return hash;
+}
+
+std::string to_string(const Guards& guards) {
+  std::string text;
+  for (const Read& read : guards.reads) text += name_of(guards, read) + " " + requirement_of(guards, read) + "\n";
+  for (const Guards::Written& input : guards.written) {
+    text += name_of(guards, guards.reads[input.read]) + " overlaps no other input\n";
+  }
+  if (guards.grad_enabled) text += *guards.grad_enabled ? "gradients are enabled\n" : "gradients are disabled\n";
+  return text + fmt::format("{} weights, modules and containers are unchanged\n", guards.watches.size());
+}
+
+}  // namespace rush::compiler

@@ -1,42 +1,38 @@
 #pragma once
 
-#include <compare>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "compiler/capture/folding_policy.h"
+#include "compiler/capture/plan_end.h"
 #include "program/interpreter/interpreter.h"
 
-namespace rush::convert {
-
-/// Where a value from outside a region starts: a register, or a state slot of `module`.
-struct Source {
-  const ir::Instance* module;
-  size_t index;
-
-  friend auto operator<=>(const Source&, const Source&) = default;
-};
+namespace rush::compiler {
 
 /// One value that a conversion read: how to find it again, and what has to hold of it.
 struct Read {
   enum class From : uint8_t {
-    Register,  ///< Number `index`.
-    Part,      ///< Item, dict value or slot `index` of what the read `parent` found.
-    Pinned,    ///< `pinned`, which the code or a module holds for good.
+    Source,  ///< `root` itself.
+    Part,    ///< Item, dict value or slot `index` of what the read `parent` found.
+    Code,    ///< `constant`, which the code or a built-in layer holds.
   };
   enum class Test : uint8_t {
-    Equal,   ///< It is the scalar or the module `like`.
-    Weight,  ///< It is the same view of the same weight as `like`.
-    Input,   ///< It is a tensor of `like`'s type, and no weight.
-    Shape,   ///< It is a container or an object with the length, keys or class of `like`.
-    Repeat,  ///< It is what the read `earlier` found.
+    Equal,      ///< It is the scalar or the module `like`.
+    Weight,     ///< It is the same view of the same weight as `like`.
+    Input,      ///< It is a tensor of `like`'s type, and not one that a plan would usually fold.
+    AnyInput,   ///< It is a tensor of `like`'s type.
+    Structure,  ///< It is a container or an object with the length, keys or class of `like`.
+    Repeat,     ///< It is what the read `earlier` found.
+    None,       ///< It may be anything.
   };
 
   From from;
   size_t parent = 0;
   size_t index = 0;
-  Value pinned;
+  Value constant;
   std::optional<Source> root;
-  Test test = Test::Equal;
+  Test test = Test::None;
   size_t earlier = 0;
   Value like;
 };
@@ -50,37 +46,54 @@ struct Guards {
   struct Watch {
     const uint64_t* counter;
     uint64_t version;
-    bool is_structural;  ///< It follows a module, or whether a weight is trained. So it bears on where plans end.
+    const Storage* weight;  ///< Null unless it counts the versions of that.
+    bool is_structural;     ///< It follows a module, or whether a weight is trained. So it bears on where plans end.
   };
 
-  /// A member of a built-in layer, which C++ can assign unseen.
-  struct Pin {
+  /// A member of a built-in layer. C++ can assign to that without advancing any counter.
+  struct Setting {
     nn::Member member;
     Value like;
   };
 
+  /// An input that the plan updates.
+  struct Written {
+    size_t read;
+    const Storage* storage;  ///< The one that the conversion found there.
+  };
+
   std::vector<Read> reads;
   std::vector<size_t> inputs;    ///< The read of each input of the dataflow.
-  std::vector<size_t> written;   ///< The reads of inputs that are updated, which may overlap no other input.
+  std::vector<Written> written;  ///< None may overlap another input, or be a weight that the plan folded.
   std::vector<size_t> distinct;  ///< Reads that found different things.
+  /// Reads that a plan could be more specialised for: weights that came in as inputs, and what its obstacle read.
+  std::vector<size_t> unspecialised;
   std::vector<Watch> watches;
   std::vector<std::shared_ptr<const void>> watched;  ///< Keeps the counters alive, but no module.
-  std::vector<Pin> pins;
+  std::vector<Setting> settings;
   std::optional<bool> grad_enabled;
 
-  /// Takes on what else a longer conversion relied on when it had to stop, so that the plan is made again once the
-  /// obstacle may have gone. `reads` must be the first of that one's.
-  void add_obstacle(const Guards& longer, bool with_reads);
+  /// Takes on what a longer conversion had read when it met an obstacle, so that the plan is made again where that may
+  /// have gone. `reads` must be the first of that one's.
+  void add_obstacle(const Guards& longer, PlanEnd::Cause cause);
 
   /// Whether nothing that was taken as fixed has changed. Nothing else may be asked unless it holds.
   bool is_current() const;
+  /// The part of that which may be asked while another thread edits the modules, since it reads only counters.
+  bool versions_hold() const;
   /// Fetches the values in order, and returns the first read whose test fails, or null.
   const Read* fetch(const interpret::Registers& registers, Found& found) const;
   bool hold(const interpret::Registers& registers, Found& found) const;
+
+  /// A hash of what the unspecialised reads found. It is 0 if they found nothing to specialise for.
+  uint64_t fingerprint(const Found& found) const;
 };
+
+/// One guard a line.
+std::string to_string(const Guards& guards);
 
 /// The items of a tuple or a list, the values of a dict, or the slots of an object.
 size_t part_count(const Value& whole);
 const Value& part_of(const Value& whole, size_t index);
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

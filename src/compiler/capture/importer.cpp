@@ -4,42 +4,18 @@
 
 #include "base/context.h"
 #include "compiler/capture/plan_end.h"
-#include "core/layout.h"
+#include "compiler/dataflow/dataflow.h"
 #include "core/overlap.h"
 #include "core/storage.h"
 #include "ops/autograd/variable.h"
 #include "program/module/tree.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 // Guards are checked on every call, so past these limits interpreting is the cheaper way.
 constexpr size_t kMostReads = 8192;
 constexpr int kDeepest = 32;
-
-// A buffer that the caller has overwritten this often is state, and isn't worth planning for again.
-constexpr uint64_t kRestlessWrites = 4;
-
-bool is_weight(const Tensor& tensor) {
-  Storage& storage = *tensor.storage();
-  if (storage.role() == Storage::Role::Buffer && storage.version() >= kRestlessWrites)
-    storage.hold_as(Storage::Role::None);
-  return storage.is_weight();
-}
-
-/// Whether a value is made of nothing but scalars, weights and containers that have never changed, or is a module.
-bool is_settled(const Value& value, int depth = 0) {
-  if (value.identity() == nullptr) return true;
-  if (nn::as_module(value) != nullptr) return depth == 0;
-  if (value.is_tensor()) return is_weight(value.tensor());
-  if (value.is_object() || depth == kDeepest) return false;
-  if (!value.is_tuple() && (value.is_list() ? value.list().version() : value.dict().version()) != 0) return false;
-  for (size_t i = 0; i < part_count(value); ++i) {
-    if (!is_settled(part_of(value, i), depth + 1)) return false;
-    if (value.is_dict() && value.dict().entries()[i].first.identity() != nullptr) return false;
-  }
-  return true;
-}
 
 /// A copy that stays as it is if the tensor is reshaped in place.
 Tensor snapshot(const Tensor& x) {
@@ -49,47 +25,56 @@ Tensor snapshot(const Tensor& x) {
 
 }  // namespace
 
-Importer::Importer(const std::set<Source>& restless) : restless_(restless) {
-  guards_.grad_enabled = context().grad_enabled;
+Importer::Importer(FoldingPolicy& policy) : policy_(policy) { guards_.grad_enabled = context().grad_enabled; }
+
+/// Whether a value is made of nothing but scalars, weights to fold and containers that have never changed, or is a
+/// module. Version counters are then all the guard that it needs.
+bool Importer::is_fixed(const Value& value, int depth) const {
+  if (value.identity() == nullptr) return true;
+  if (nn::as_module(value) != nullptr) return depth == 0;
+  if (value.is_tensor()) return policy_.may_fold(*value.tensor().storage());
+  if (value.is_object() || depth == kDeepest) return false;
+  if (!value.is_tuple() && (value.is_list() ? value.list().version() : value.dict().version()) != 0) return false;
+  for (size_t i = 0; i < part_count(value); ++i) {
+    if (!is_fixed(part_of(value, i), depth + 1)) return false;
+    if (value.is_dict() && value.dict().entries()[i].first.identity() != nullptr) return false;
+  }
+  return true;
 }
 
 Value Importer::from_register(ir::Register r, const Value& value) {
-  return import(value, {.from = Read::From::Register, .index = r, .root = Source{nullptr, r}}, 0);
+  return import(value, {.from = Read::From::Source, .root = Source{nullptr, r}}, 0);
 }
 
 Value Importer::from_module(const Value& module, size_t slot) {
   const ir::Instance& instance = ir::Instance::of(module);
   const Value& value = instance.slots()[slot];
-  if (!instance.is_state(slot) && is_settled(value)) return take_as_fixed(value);
+  if (!instance.is_state(slot) && is_fixed(value)) return take_as_fixed(value);
   const Source source{&instance, slot};
   if (const auto known = state_.find(source); known != state_.end()) return known->second;
-  return state_[source] =
-             import(value, {.from = Read::From::Part, .parent = pin(module), .index = slot, .root = source}, 0);
+  take_as_fixed(module);
+  return state_[source] = import(value, {.from = Read::From::Source, .root = source}, 0);
 }
 
 Value Importer::from_layer(const nn::Module& layer, const std::string& name) {
   const std::optional<nn::Member> member = nn::find_member(layer, name);
   if (!member) return from_code(layer.attr(name));
   const Value value = member->get();
-  guards_.pins.push_back({*member, nn::as_module(value) != nullptr ? nn::unowned(value) : value});
+  guards_.settings.push_back({*member, nn::as_module(value) != nullptr ? nn::unowned(value) : value});
   return from_code(value);
 }
 
 Value Importer::from_code(const Value& value) {
-  return is_settled(value) ? take_as_fixed(value) : import(value, {.from = Read::From::Pinned, .pinned = value}, 0);
-}
-
-size_t Importer::pin(const Value& module) {
-  if (!read_of_real_.contains(module.identity()))
-    import(module, {.from = Read::From::Pinned, .pinned = nn::unowned(module)}, 0);
-  return read_of_real_.at(module.identity());
+  return is_fixed(value) ? take_as_fixed(value) : import(value, {.from = Read::From::Code, .constant = value}, 0);
 }
 
 Value Importer::import(const Value& value, Read read, int depth) {
-  if (read.root && restless_.contains(*read.root)) throw PlanEnd{"it reads a value that keeps changing"};
   if (guards_.reads.size() == kMostReads || depth == kDeepest) throw PlanEnd{"it reads a very large container"};
   const size_t number = guards_.reads.size();
-  guards_.reads.push_back(std::move(read));
+  const std::optional<Source>& root = guards_.reads.emplace_back(std::move(read)).root;
+  if (root && policy_.dynamic_sources.contains(*root)) {
+    throw PlanEnd{"it reads a value that keeps changing", PlanEnd::Cause::DynamicValue};
+  }
   found_.push_back(value);
   given_.push_back(value);
   const auto expect = [&](Read::Test test, Value like) {
@@ -98,11 +83,10 @@ Value Importer::import(const Value& value, Read read, int depth) {
   };
 
   if (value.identity() == nullptr || nn::as_module(value) != nullptr) {
-    if (value.is_object()) read_of_real_.emplace(value.identity(), number);
     expect(Read::Test::Equal, take_as_fixed(value));
     return guards_.reads[number].like;
   }
-  if (value.is_tensor() && is_weight(value.tensor())) {
+  if (value.is_tensor() && policy_.may_fold(*value.tensor().storage())) {
     expect(Read::Test::Weight, snapshot(value.tensor()));
     return take_as_fixed(value);
   }
@@ -116,19 +100,21 @@ Value Importer::import(const Value& value, Read read, int depth) {
     }
     guards_.distinct.push_back(number);
   }
-  Value twin = value.is_tensor() ? import_tensor(value.tensor(), number) : import_parts(value, number, depth);
-  expect(value.is_tensor() ? Read::Test::Input : Read::Test::Shape, twin);
-  read_of_twin_.emplace(twin.identity(), number);
-  return given_[number] = std::move(twin);
+  Value placeholder = value.is_tensor() ? import_tensor(value.tensor(), number) : import_parts(value, number, depth);
+  const bool is_weight = value.is_tensor() && value.tensor().storage()->is_weight();
+  expect(is_weight ? Read::Test::AnyInput : value.is_tensor() ? Read::Test::Input : Read::Test::Structure, placeholder);
+  if (is_weight) guards_.unspecialised.push_back(number);
+  read_of_placeholder_.emplace(placeholder.identity(), number);
+  return given_[number] = std::move(placeholder);
 }
 
 Value Importer::import_tensor(const Tensor& tensor, size_t read) {
-  for (const size_t target : guards_.written) require_separate(target, read);
-  const Tensor twin(Storage::symbolic(extent(tensor.type()) * size_of(tensor.dtype())), tensor.type());
-  if (tensor.requires_grad()) autograd::start_family(twin, {std::make_shared<autograd::GradFn>()});
-  input_of_storage_.emplace(twin.storage().get(), inputs_.size());
+  for (const Guards::Written& target : guards_.written) require_separate(target.read, read);
+  const Tensor placeholder = new_buffer(tensor.type());
+  if (tensor.requires_grad()) autograd::start_family(placeholder, {std::make_shared<autograd::GradFn>()});
+  input_of_storage_.emplace(placeholder.storage().get(), inputs_.size());
   guards_.inputs.push_back(read);
-  return inputs_.emplace_back(twin);
+  return inputs_.emplace_back(placeholder);
 }
 
 Value Importer::import_parts(const Value& whole, size_t read, int depth) {
@@ -147,9 +133,9 @@ Value Importer::import_parts(const Value& whole, size_t read, int depth) {
     }
     return Dict(std::move(entries));
   }
-  const auto twin = std::make_shared<ir::Instance>(ir::Instance::of(whole).cls());
-  for (size_t i = 0; i < parts.size(); ++i) twin->set(i, std::move(parts[i]));
-  return std::shared_ptr<Object>(twin);
+  const auto placeholder = std::make_shared<ir::Instance>(ir::Instance::of(whole).cls());
+  for (size_t i = 0; i < parts.size(); ++i) placeholder->set(i, std::move(parts[i]));
+  return std::shared_ptr<Object>(placeholder);
 }
 
 Value Importer::take_as_fixed(const Value& value) {
@@ -159,7 +145,7 @@ Value Importer::take_as_fixed(const Value& value) {
   }
   if (value.is_tensor()) {
     const std::shared_ptr<Storage>& storage = value.tensor().storage();
-    watch(storage->version(), storage);
+    watch(storage->version(), storage, /*is_structural=*/false, storage.get());
     if (value.tensor().requires_grad()) watch(storage->invalidations(), storage, /*is_structural=*/true);
   } else if (value.identity() != nullptr && !value.is_object() && fixed_.insert(value.identity()).second) {
     if (!value.is_tuple())
@@ -169,19 +155,20 @@ Value Importer::take_as_fixed(const Value& value) {
   return value;
 }
 
-void Importer::watch(const uint64_t& counter, std::shared_ptr<const void> owner, bool is_structural) {
+void Importer::watch(const uint64_t& counter, std::shared_ptr<const void> owner, bool is_structural,
+                     const Storage* weight) {
   if (!counters_.insert(&counter).second) return;
-  guards_.watches.push_back({&counter, counter, is_structural});
+  guards_.watches.push_back({&counter, counter, weight, is_structural});
   guards_.watched.push_back(std::move(owner));
 }
 
 std::optional<size_t> Importer::read_behind(const Value& value) const {
-  const auto found = read_of_twin_.find(value.identity());
-  return found == read_of_twin_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = read_of_placeholder_.find(value.identity());
+  return found == read_of_placeholder_.end() ? std::nullopt : std::optional(found->second);
 }
 
 bool Importer::is_outside(const Value& value) const {
-  return read_of_twin_.contains(value.identity()) || fixed_.contains(value.identity());
+  return read_of_placeholder_.contains(value.identity()) || fixed_.contains(value.identity());
 }
 
 std::optional<size_t> Importer::input_of(const Storage& storage) const {
@@ -191,9 +178,17 @@ std::optional<size_t> Importer::input_of(const Storage& storage) const {
 
 void Importer::will_update(size_t input) {
   const size_t read = guards_.inputs[input];
-  if (std::find(guards_.written.begin(), guards_.written.end(), read) != guards_.written.end()) return;
+  if (std::ranges::count(guards_.written, read, &Guards::Written::read) > 0) return;
   for (const size_t other : guards_.inputs) require_separate(read, other);
-  guards_.written.push_back(read);
+  const Storage& storage = *found_[read].tensor().storage();
+  guards_.written.push_back({read, &storage});
+  std::erase(guards_.unspecialised, read);
+  if (storage.is_weight()) will_update(storage);
+}
+
+void Importer::will_update(const Storage& weight) {
+  policy_.dynamic_weights.insert(&weight);
+  has_folded_too_much_ = has_folded_too_much_ || counters_.contains(&weight.version());
 }
 
 void Importer::require_separate(size_t a, size_t b) const {
@@ -202,4 +197,4 @@ void Importer::require_separate(size_t a, size_t b) const {
   }
 }
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

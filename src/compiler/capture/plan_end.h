@@ -1,13 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
-namespace rush::convert {
+namespace rush::compiler {
 
 /// Thrown during a conversion by whatever a plan can't do. It isn't an error: the interpreter takes that node.
 struct PlanEnd {
+  enum class Cause : uint8_t {
+    Code,          ///< The node does something that no plan can, such as reading a tensor's values.
+    DynamicValue,  ///< It reads a value that changes too often to be worth a plan for each.
+    Gradients,     ///< It needs the tape.
+    Failure,       ///< Converting it threw an error. If the fault is the model's, the interpreter will report it.
+  };
+
   std::string reason;
-  bool for_gradients = false;
+  Cause cause = Cause::Code;
 };
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

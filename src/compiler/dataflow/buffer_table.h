@@ -6,10 +6,10 @@
 
 #include "core/storage.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 
-/// A container with an arena of its own. A table with an entry for each instruction then lies in one place, where its
-/// nodes would otherwise be strewn over the heap, each costing a miss of the caches in a long dataflow.
+/// A hash table that allocates from an arena of its own. Its entries then lie side by side, which saves a cache miss
+/// for each instruction of a long dataflow.
 template <typename Container>
 class WithArena : private std::pmr::monotonic_buffer_resource, public Container {
  public:
@@ -20,4 +20,4 @@ template <typename T>
 using BufferTable = WithArena<std::pmr::unordered_map<const Storage*, T>>;
 using BufferSet = WithArena<std::pmr::unordered_set<const Storage*>>;
 
-}  // namespace rush::convert
+}  // namespace rush::compiler

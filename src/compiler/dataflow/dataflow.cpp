@@ -1,15 +1,51 @@
 #include "compiler/dataflow/dataflow.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <stdexcept>
 
-#include "core/format.h"
-#include "core/storage.h"
+#include "base/check.h"
+#include "core/layout.h"
 
-namespace rush::convert {
+namespace rush::compiler {
+
+size_t Instruction::index_of(std::string_view name) const {
+  const std::vector<Parameter>& parameters = op->signature.parameters;
+  const auto found = std::ranges::find(parameters, name, &Parameter::name);
+  if (found == parameters.end()) fail<std::logic_error>("{} has no parameter '{}'", op->name(), name);
+  return found - parameters.begin();
+}
+
+const ops::Operator& fused_loop_operator() {
+  static const ops::Operator op{.signature = {.name = "rush::fused_loop", .variadic = true},
+                                .kind = ops::Operator::Kind::Primitive};
+  return op;
+}
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  return a.storage() == b.storage() && a.offset() == b.offset() && a.type() == b.type();
+}
+
+Tensor bytes_of(const std::shared_ptr<Storage>& storage) {
+  return {storage, TensorType::contiguous(DType::UInt8, {storage->size()})};
+}
+
+Tensor new_buffer(const TensorType& type) {
+  return {Storage::symbolic(checked_mul(extent(type), size_of(type.dtype))), type};
+}
+
+void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit) {
+  for (const Value& arg : instruction.args) for_each_tensor(arg, visit);
+}
+
+void replace_arguments(Instruction& instruction, FunctionRef<Tensor(const Tensor&)> replace) {
+  for (Value& arg : instruction.args) {
+    if (arg.identity() != nullptr) arg = map_tensors(arg, replace);
+  }
+  for (Instruction& inner : instruction.body) replace_arguments(inner, replace);
+}
 
 void look_ahead(const Dataflow& dataflow, const Instruction& current, int direction) {
-  // Each link of the chain from an instruction to a buffer is asked for a few instructions after the one before.
+  // An instruction points to its arguments, they to tensors, and those to storages. Each level is fetched in turn.
   const auto ahead = [&](int64_t distance) -> const Instruction& {
     const int64_t position = &current - dataflow.instructions.data() + distance * direction;
     return dataflow.instructions[std::clamp<int64_t>(position, 0, dataflow.instructions.size() - 1)];
@@ -31,30 +67,4 @@ void look_ahead(const Dataflow& dataflow, const Instruction& current, int direct
   });
 }
 
-bool is_constant(const Tensor& tensor) { return !tensor.storage()->is_symbolic(); }
-
-void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit) {
-  for (const Value& arg : instruction.args) for_each_tensor(arg, visit);
-}
-
-std::string to_string(const Dataflow& dataflow) {
-  std::unordered_map<const Storage*, size_t> numbers;
-  const auto name = [&](const Storage* buffer) {
-    return fmt::format("%{}", numbers.emplace(buffer, numbers.size()).first->second);
-  };
-  const auto show = [&](const Tensor& x) {
-    const std::string strides = x.is_contiguous() ? "" : fmt::format("/{}", x.strides());
-    return fmt::format("{}: {}{}", is_constant(x) ? "const" : name(x.storage().get()), x.type(), strides);
-  };
-  std::string text = fmt::format("inputs {}\n", join(dataflow.inputs, show));
-  for (const Instruction& instruction : dataflow.instructions) {
-    std::vector<Tensor> operands;
-    for_each_tensor(instruction, [&](const Tensor& x) { operands.push_back(x); });
-    text += fmt::format("{} = {}({})\n", join(instruction.results, show), instruction.label, join(operands, show));
-  }
-  for (const Update& update : dataflow.updates) text += fmt::format("%{} <- {}\n", update.input, show(update.contents));
-  return text +
-         fmt::format("outputs {}\n", join(dataflow.outputs, [&](const auto& buffer) { return name(buffer.get()); }));
-}
-
-}  // namespace rush::convert
+}  // namespace rush::compiler

@@ -4,10 +4,10 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
 
-namespace rush::passes {
+namespace rush::compiler {
 
 void drop_dead_instructions(Dataflow& dataflow) {
-  std::unordered_set<const Storage*> needed = escaping_buffers(dataflow);
+  Buffers needed = escaping_buffers(dataflow);
   const auto is_needed = [&](const Tensor& x) { return needed.contains(x.storage().get()); };
   for (auto& instruction : std::views::reverse(dataflow.instructions)) {
     look_ahead(dataflow, instruction, -1);
@@ -22,4 +22,4 @@ void drop_dead_instructions(Dataflow& dataflow) {
   sweep(dataflow);
 }
 
-}  // namespace rush::passes
+}  // namespace rush::compiler

@@ -1,14 +1,9 @@
+// The passes that suit any device.
 #pragma once
 
 #include "compiler/dataflow/dataflow.h"
 
-namespace rush::passes {
-
-using convert::Dataflow;
-using convert::Instruction;
-
-/// Runs the passes below in their proper order.
-void optimise(Dataflow& dataflow);
+namespace rush::compiler {
 
 /// Removes the instructions whose results nothing uses.
 void drop_dead_instructions(Dataflow& dataflow);
@@ -16,29 +11,12 @@ void drop_dead_instructions(Dataflow& dataflow);
 /// Keeps one of several instructions that compute the same thing.
 void merge_duplicates(Dataflow& dataflow);
 
-/// Has a convolution read zeros past its input's edges, in place of a copy that is padded with them.
-void fold_padding(Dataflow& dataflow);
-
-/// Folds batch norm, other per-channel scaling, a residual sum and an activation into the product before them.
-void fuse_epilogues(Dataflow& dataflow);
-
-/// Folds a sum and a function of each byte into the integer product before them.
-void fuse_requantization(Dataflow& dataflow);
-
-/// Moves an epilogue's scale into the weights of a convolution whose sums are short.
-void scale_short_filters(Dataflow& dataflow);
-
-/// Where an image's channels are scaled and then mixed, as after squeeze-and-excite, scales the weights instead.
-void fold_gates(Dataflow& dataflow);
-
-/// Joins a depthwise convolution with the pointwise ones on either side of it, or with the mean of its result.
-void fuse_separable_blocks(Dataflow& dataflow);
-
-/// Joins elementwise instructions into formulas, which pass over memory once.
+/// Joins elementwise instructions into fused loops. A back end that can lower those lists it among its own passes,
+/// after any that would rather take such an instruction into another kernel.
 void fuse_elementwise(Dataflow& dataflow);
 
-/// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
-/// images channels-last from one convolution to the next.
-void choose_layouts(Dataflow& dataflow);
+/// What a fused loop may hold. Numbers among the body's arguments don't count.
+constexpr size_t kMostLoopArguments = 8;
+constexpr size_t kLongestLoopBody = 12;
 
-}  // namespace rush::passes
+}  // namespace rush::compiler

@@ -1,63 +1,96 @@
 #include "compiler/passes/uses.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/layout.h"
 
-namespace rush::passes {
+namespace rush::compiler {
 
-std::unordered_set<const Storage*> escaping_buffers(const convert::Dataflow& dataflow) {
-  std::unordered_set<const Storage*> buffers;
+Buffers escaping_buffers(const Dataflow& dataflow) {
+  Buffers buffers;
+  for (const Tensor& input : dataflow.inputs) buffers.insert(input.storage().get());
   for (const auto& output : dataflow.outputs) buffers.insert(output.get());
-  for (const convert::Update& update : dataflow.updates) buffers.insert(update.contents.storage().get());
+  for (const Instruction& instruction : dataflow.instructions) {
+    if (instruction.is_update() && buffers.contains(instruction.args[0].tensor().storage().get())) {
+      buffers.insert(instruction.results[0].storage().get());
+    }
+  }
   return buffers;
 }
 
-std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const convert::Dataflow& dataflow) {
+Buffers pinned_buffers(const Dataflow& dataflow) {
+  Buffers buffers;
+  for (const auto& output : dataflow.outputs) buffers.insert(output.get());
+  for (const Instruction& instruction : dataflow.instructions) {
+    if (!instruction.is_update()) continue;
+    buffers.insert({instruction.args[0].tensor().storage().get(), instruction.results[0].storage().get()});
+  }
+  return buffers;
+}
+
+std::unordered_map<const Storage*, std::vector<Tensor>> views_by_buffer(const Dataflow& dataflow) {
   std::unordered_map<const Storage*, std::vector<Tensor>> views(dataflow.instructions.size());
-  for (const convert::Instruction& instruction : dataflow.instructions) {
+  for (const Instruction& instruction : dataflow.instructions) {
     for_each_tensor(instruction, [&](const Tensor& x) {
-      if (!convert::is_constant(x)) views[x.storage().get()].push_back(x);
+      if (!is_constant(x)) views[x.storage().get()].push_back(x);
     });
   }
   return views;
 }
 
-bool reads_as_made(const convert::Instruction& consumer, const convert::Instruction& producer) {
+UpdateOrder::UpdateOrder(const Dataflow& dataflow) {
+  for (const Instruction& instruction : dataflow.instructions) {
+    if (instruction.is_update()) overwritten_at_[instruction.args[0].tensor().storage().get()] = instruction.position;
+  }
+}
+
+bool UpdateOrder::can_move(const Instruction& instruction, const Instruction& to) const {
+  if (overwritten_at_.empty()) return true;
+  bool can = true;
+  for_each_tensor(instruction, [&](const Tensor& x) {
+    const auto found = overwritten_at_.find(x.storage().get());
+    can = can && (found == overwritten_at_.end() || found->second > to.position);
+  });
+  return can;
+}
+
+bool reads_as_made(const Instruction& consumer, const Instruction& producer) {
   const Tensor& seen = consumer.args[0].tensor();
   const Tensor& made = producer.results[0];
   return seen.storage() == made.storage() && seen.dtype() == made.dtype() && seen.sizes() == made.sizes() &&
          lies_as(seen.type(), made.strides());
 }
 
-void sweep(convert::Dataflow& dataflow) {
-  std::erase_if(dataflow.instructions,
-                [](const convert::Instruction& instruction) { return instruction.op == nullptr; });
+void sweep(Dataflow& dataflow) {
+  std::erase_if(dataflow.instructions, [](const Instruction& instruction) { return instruction.op == nullptr; });
 }
 
-void fuse_into_producers(convert::Dataflow& dataflow, FunctionRef<bool(const convert::Instruction&)> is_producer,
-                         Absorb absorb) {
+void fuse_into_producers(Dataflow& dataflow, FunctionRef<bool(const Instruction&)> is_producer, Absorb absorb) {
   if (std::ranges::none_of(dataflow.instructions, is_producer)) return;
-  const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
+  const Buffers pinned = pinned_buffers(dataflow);
+  const UpdateOrder order(dataflow);
   auto views = views_by_buffer(dataflow);
-  std::unordered_map<const Storage*, convert::Instruction*> products;  // By result, if one view is all that needs it.
-  for (convert::Instruction& instruction : dataflow.instructions) {
-    for (size_t position = 0; position < instruction.args.size(); ++position) {
-      if (!instruction.args[position].is_tensor()) continue;
-      const auto found = products.find(instruction.args[position].tensor().storage().get());
-      if (found == products.end()) continue;
-      convert::Instruction& product = *found->second;
-      if (!absorb(product, instruction, position)) continue;
-      // The product takes the consumer's place, where a residual is sure to be ready.
-      products.erase(found);
-      instruction = std::exchange(product, {});
+  std::unordered_map<const Storage*, Instruction*> producers;  // By result, if one view is all that needs it.
+  for (Instruction& instruction : dataflow.instructions) {
+    for (size_t index = 0; index < instruction.args.size(); ++index) {
+      if (!instruction.args[index].is_tensor()) continue;
+      const auto found = producers.find(instruction.args[index].tensor().storage().get());
+      if (found == producers.end()) continue;
+      Instruction& producer = *found->second;
+      const uint32_t position = instruction.position;
+      if (!order.can_move(producer, instruction) || !absorb(producer, instruction, index)) continue;
+      // The producer takes the consumer's place, where the consumer's other arguments are sure to be ready.
+      producers.erase(found);
+      instruction = std::exchange(producer, {});
+      instruction.position = position;
       break;
     }
     if (!is_producer(instruction)) continue;
     const Storage* buffer = instruction.results[0].storage().get();
-    if (views[buffer].size() == 1 && !escaping.contains(buffer)) products[buffer] = &instruction;
+    if (views[buffer].size() == 1 && !pinned.contains(buffer)) producers[buffer] = &instruction;
   }
   sweep(dataflow);
 }
 
-}  // namespace rush::passes
+}  // namespace rush::compiler

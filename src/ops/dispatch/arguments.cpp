@@ -1,8 +1,19 @@
 #include "ops/dispatch/arguments.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 
 namespace rush::ops {
+namespace {
+
+// In the order of `kernels::Unary`.
+constexpr std::string_view kActivationNames[] = {
+    "identity",  "clamp", "leaky_relu", "elu", "sigmoid", "tanh", "silu", "gelu",  "gelu_tanh", "hardsigmoid",
+    "hardswish", "exp",   "log",        "sin", "cos",     "erf",  "sqrt", "rsqrt", "abs",       "neg"};
+static_assert(std::size(kActivationNames) == static_cast<size_t>(kernels::Unary::Negate) + 1);
+
+}  // namespace
 
 const Tensor& Unbox<Tensor>::from(const Value* v) {
   static const Tensor undefined;
@@ -21,13 +32,12 @@ TensorOptions Unbox<TensorOptions>::from(const Value* v) {
 }
 
 Epilogue Unbox<Epilogue>::from(const Value* v) {
-  const int64_t function = v[3].to_int();
-  check(function >= 0 && function <= static_cast<int64_t>(kernels::Unary::Negate), "there is no activation {}",
-        function);
+  const auto* name = std::ranges::find(kActivationNames, v[3].string());
+  check(name != std::end(kActivationNames), "there is no activation '{}'", v[3].string());
   return {unbox<Tensor>(v[0]),
           unbox<Tensor>(v[1]),
           unbox<Tensor>(v[2]),
-          {static_cast<kernels::Unary>(function), static_cast<float>(v[4].to_float()),
+          {static_cast<kernels::Unary>(name - kActivationNames), static_cast<float>(v[4].to_float()),
            static_cast<float>(v[5].to_float())}};
 }
 
@@ -35,7 +45,7 @@ void box(const Epilogue& epilogue, Value* values) {
   values[0] = epilogue.bias;
   values[1] = epilogue.scale;
   values[2] = epilogue.residual;
-  values[3] = static_cast<int64_t>(epilogue.activation.function);
+  values[3] = kActivationNames[static_cast<size_t>(epilogue.activation.function)];
   values[4] = epilogue.activation.alpha;
   values[5] = epilogue.activation.beta;
 }

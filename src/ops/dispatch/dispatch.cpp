@@ -1,12 +1,14 @@
 #include "ops/dispatch/dispatch.h"
 
 #include "base/context.h"
+#include "core/layout.h"
 #include "core/overlap.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
 #include "ops/quantized/forms.h"
 #include "rushlight/ops/call.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush {
 namespace ops {
@@ -18,7 +20,8 @@ Values apart_from_target(Args args) {
   for (size_t i = 1; i < args.size(); ++i) {
     if (!args[i].is_tensor()) continue;
     const Tensor& x = args[i].tensor();
-    if (overlap(args[0].tensor(), x)) apart[i] = x.dense_copy(x.dtype());
+    if (!overlap(args[0].tensor(), x)) continue;
+    apart[i] = expand(x.view_at(distinct_sizes(x.type()), x.strides(), x.offset()).dense_copy(x.dtype()), x.sizes());
   }
   return apart;
 }

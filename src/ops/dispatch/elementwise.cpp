@@ -120,6 +120,10 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
     arrays.push_back({.operand = operand, .dtype = stored, .period = period});
   };
   add_array(step.output(result, result), dtype);
+  if (!step.needs_kernel()) {
+    if (common == DType::Float32 && dtype == common) step.elementwise = {std::move(function), std::move(tensors)};
+    return;
+  }
   for (const Tensor& x : tensors) {
     const TensorType as = argument_dtype == computed ? x.type() : readable_as(x, argument_dtype);
     Dims& walk = strides[arrays.size()];
@@ -133,7 +137,6 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
       walk = broadcast_strides(as, sizes);
     }
   }
-  if (common == DType::Float32 && dtype == common) step.elementwise = {function, std::move(tensors)};
 
   RowLoop kernel{StridedLoop(sizes, std::move(strides)), std::move(arrays), std::move(function)};
   for (size_t a = 0; a < kernel.arrays.size(); ++a) {

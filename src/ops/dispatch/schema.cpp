@@ -13,7 +13,8 @@ using Kind = Type::Kind;
 constexpr std::pair<std::string_view, std::string_view> kShorthands[] = {
     {"TensorOptions", "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None"},
     {"Epilogue",
-     "Tensor? bias=None, Tensor? scale=None, Tensor? residual=None, int activation=0, float alpha=0, float beta=0"},
+     "Tensor? bias=None, Tensor? scale=None, Tensor? residual=None, str activation='identity', float alpha=0, float "
+     "beta=0"},
 };
 
 constexpr std::pair<std::string_view, Kind> kTypeNames[] = {

@@ -152,8 +152,9 @@ void Instance::assign(const nn::Member& member, const Value& value) {
   const bool is_parameter = member.role == nn::Member::Role::Parameter;
   Value conformed = conform(value, cls_->fields()[slot].type, member.name);
   if (is_parameter || member.name == "training") return Module::assign(member, conformed);
-  // What is set more than once is state.
-  if (conformed.is_tensor() && !is_state(slot)) conformed.tensor().storage()->hold_as(Storage::Role::Buffer);
+  // A plain attribute that is set more than once is more like an argument than a weight.
+  const bool is_weight = member.role == nn::Member::Role::Buffer || !is_state(slot);
+  if (conformed.is_tensor() && is_weight) conformed.tensor().storage()->hold_as(Storage::Role::Buffer);
   mark_state(slot);
   set(slot, std::move(conformed));
 }

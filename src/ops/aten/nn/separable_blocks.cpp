@@ -1,4 +1,4 @@
-// The step that passes/fuse_separable_blocks.cpp makes of neighbouring convolutions.
+// The step that the pass `fuse_separable_blocks` makes of neighbouring convolutions.
 #include <optional>
 
 #include "core/layout.h"

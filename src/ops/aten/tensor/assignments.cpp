@@ -10,9 +10,11 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Bound = std::optional<int64_t>;
 
-/// If the only index is a mask that matches `x`, that mask in a shape that broadcasts to `x`.
-Tensor lone_mask(const Tensor& x, const Tensors& indices) {
+/// If one value goes under a lone mask that matches `x`, that mask in a shape that broadcasts to `x`. Filling it needs
+/// no list of positions, whose length would end a plan.
+Tensor mask_to_fill(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate) {
   const auto mask = std::find_if(indices.begin(), indices.end(), is_mask);
+  if (values.numel() != 1 || accumulate) return {};
   if (mask == indices.end() || std::ranges::count_if(indices, &Tensor::defined) > 1) return {};
   const int64_t first = mask - indices.begin();
   const int64_t end = first + mask->dim();
@@ -20,17 +22,29 @@ Tensor lone_mask(const Tensor& x, const Tensors& indices) {
   return view(to(*mask, DType::Bool), mask->sizes() + Dims::filled(x.dim() - end, 1));
 }
 
+/// Calls `index_copy`, `index_add` or an in-place form of those on the flat tensor.
+Tensor assign_slices(std::string_view name, const FlatIndex& index, const Tensor& values) {
+  const Dims sizes = index.flat.sizes().with(index.dim, index.positions.numel());
+  return call(name, index.flat, index.dim, index.positions, reshape(expand(values, index.result_sizes), sizes));
+}
+
 /// `x` after `x[indices] = values`, in any layout.
 Tensor assigned(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate) {
-  // This needs no list of positions, whose length would end a plan.
-  if (const Tensor mask = values.numel() == 1 && !accumulate ? lone_mask(x, indices) : Tensor(); mask.defined()) {
+  if (const Tensor mask = mask_to_fill(x, indices, values, accumulate); mask.defined()) {
     return call("aten::masked_fill", x, mask, view(values, {}));
   }
   const FlatIndex index(x, indices);
-  const Dims sizes = index.flat.sizes().with(index.dim, index.positions.numel());
-  const Tensor slices = reshape(expand(values, index.result_sizes), sizes);
-  return index.unflatten(
-      call(accumulate ? "aten::index_add" : "aten::index_copy", index.flat, index.dim, index.positions, slices));
+  return index.unflatten(assign_slices(accumulate ? "aten::index_add" : "aten::index_copy", index, values));
+}
+
+Tensor index_put_in_place(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate) {
+  if (const Tensor mask = mask_to_fill(x, indices, values, accumulate); mask.defined()) {
+    return call("aten::masked_fill_", x, mask, view(values, {}));
+  }
+  require_distinct_elements(x);
+  assign_slices(accumulate ? "aten::index_add_" : "aten::index_copy_", FlatIndex(x, indices, FlatIndex::Merge::Span),
+                values);
+  return x;
 }
 
 Tensor index_put(const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate) {
@@ -39,11 +53,28 @@ Tensor index_put(const Tensor& x, const Tensors& indices, const Tensor& values, 
   return lies_as(result.type(), strides) ? result : copy_as(result, {x.dtype(), x.sizes(), strides});
 }
 
-Tensor put(const Tensor& x, const Tensor& index, const Tensor& source, bool accumulate) {
+void check_put(const Tensor& index, const Tensor& source) {
   require_index_dtype(index);
   check(index.numel() == source.numel(), "the index {} and the source {} differ in their number of elements",
         index.sizes(), source.sizes());
+}
+
+Tensor put(const Tensor& x, const Tensor& index, const Tensor& source, bool accumulate) {
+  check_put(index, source);
   return view(assigned(flatten(x), {flatten(index)}, flatten(source), accumulate), x.sizes());
+}
+
+Tensor put_in_place(const Tensor& x, const Tensor& index, const Tensor& source, bool accumulate) {
+  if (x.dim() == 0 || x.numel() == 0) return call("aten::copy_", x, put(x, index, source, accumulate));
+  check_put(index, source);
+  Tensors coordinates(x.dim());
+  Tensor rest = ravel_index({flatten(index)}, {x.numel()});
+  for (int64_t d = x.dim() - 1; d > 0; --d) {
+    coordinates[d] = call("aten::remainder", rest, x.size(d));
+    rest = call("aten::floor_divide", rest, x.size(d));
+  }
+  coordinates[0] = rest;
+  return index_put_in_place(x, coordinates, flatten(source), accumulate);
 }
 
 /// A copy of `x` with `source` written over the view that the operator `view_name` takes of it.
@@ -61,15 +92,19 @@ Tensor with_view_replaced(const Tensor& x, const Tensor& source, std::string_vie
 
 void define_assignments(Definitions& ops) {
   ops.composite("aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-                index_put);
+                index_put, index_put_in_place);
   ops.alias("aten::_unsafe_index_put", "aten::index_put");
   ops.composite(
       "aten::_index_put_impl(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False, bool unsafe=False) "
       "-> Tensor",
       [](const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate, Unused) {
         return index_put(x, indices, values, accumulate);
+      },
+      [](const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate, Unused) {
+        return index_put_in_place(x, indices, values, accumulate);
       });
-  ops.composite("aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor", put);
+  ops.composite("aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor", put,
+                put_in_place);
 
   ops.composite("aten::select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor",
                 [](const Tensor& x, const Tensor& source, int64_t dim, int64_t index) {

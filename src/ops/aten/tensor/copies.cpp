@@ -1,9 +1,8 @@
-#include <cstring>
-
 #include "core/copy.h"
-#include "core/storage.h"
+#include "ops/aten/tensor/indices.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -13,20 +12,6 @@ void prepare_copy(Step& step, const Tensor& x, DType dtype, const Dims& sizes, c
   const Operand to = step.output(type, type);
   const Operand from = step.input(x, x.type());
   step.run([=, copy = StridedCopy(type, x.type())](const Memory& m) { copy(m.get<void>(to), m.get<void>(from)); });
-}
-
-/// What a write through a view becomes in a plan: the bytes of its storage, with the view's elements replaced.
-void prepare_overwrite(Step& step, const Tensor& bytes, const Tensor& source, DType dtype, const Dims& sizes,
-                       const Dims& strides, int64_t offset) {
-  const int64_t count = bytes.numel() * size_of(bytes.dtype());
-  const Tensor view(Storage::symbolic(count), {dtype, sizes, strides}, offset);
-  const Operand before = step.overwritable = step.input(bytes);
-  const Operand from = step.input(source, source.type());
-  const Operand after = step.output(DType::UInt8, {count});
-  step.run([=, copy = StridedCopy(view.type(), source.type())](const Memory& m) {
-    if (m.get<void>(after) != m.get<void>(before)) std::memcpy(m.get<void>(after), m.get<void>(before), count);
-    copy(m.get<std::byte>(after) + offset * size_of(dtype), m.get<void>(from));
-  });
 }
 
 void prepare_write(Step& step, const Tensor& target, const Tensor& source) {
@@ -39,21 +24,16 @@ void prepare_write(Step& step, const Tensor& target, const Tensor& source) {
 }
 
 Tensor copy_into(const Tensor& self, const Value& source) {
-  check(!is_expanded(self.type()), "several elements of the {} tensor to write share one place. Clone it first",
-        self.type());
+  require_distinct_elements(self);
   const Tensor from = expand(as_tensor(source, self.dtype()), self.sizes());
   const bool same = from.storage() == self.storage() && from.offset() == self.offset() && from.type() == self.type();
-  if (!same && self.numel() > 0) call("rush::write", self, from);
+  if (!same && (self.numel() > 0 || autograd::must_tape({from}))) call("rush::write", self, from);
   return self;
 }
 
 Tensor fill_in_place(const Tensor& self, const Value& value) {
   check(!value.is_tensor() || value.tensor().dim() == 0, "the value to fill with must have no dimensions");
-  Dims sizes = self.sizes();
-  for (int64_t d = 0; d < self.dim(); ++d) {
-    if (self.strides()[d] == 0) sizes[d] = std::min<int64_t>(sizes[d], 1);
-  }
-  copy_into(self.view_at(sizes, self.strides(), self.offset()), value);
+  copy_into(self.view_at(distinct_sizes(self.type()), self.strides(), self.offset()), value);
   return self;
 }
 
@@ -116,9 +96,6 @@ void define_conversions(Definitions& ops) {
 
 void define_copies(Definitions& ops) {
   ops.primitive("rush::copy(Tensor self, ScalarType dtype, int[] size, int[] stride) -> Tensor", prepare_copy);
-  ops.primitive(
-      "rush::overwrite(Tensor bytes, Tensor source, ScalarType dtype, int[] size, int[] stride, int offset) -> Tensor",
-      prepare_overwrite);
   ops.write("rush::write(Tensor(a!) self, Tensor source) -> ()", prepare_write);
   ops.effect("rush::rebind(Tensor(a!) self, Tensor other) -> ()",
              [](const Tensor& x, const Tensor& to) { x.rebind(to); });

@@ -67,7 +67,7 @@ void prepare_gather(Step& step, const Tensor& x, int64_t dim, const Tensor& inde
 }
 
 /// Row-major positions in an array of `sizes`, from one index for each dimension. Negative ones count from the end.
-void prepare_ravel_index(Step& step, const std::vector<Tensor>& indices, const Dims& sizes) {
+void prepare_ravel_index(Step& step, const std::vector<Tensor>& indices, const Dims& sizes, const Dims& strides) {
   check(indices.size() == sizes.size(), "{} indices don't fit the shape {}", indices.size(), sizes);
   Dims shape;
   for (const Tensor& index : indices) {
@@ -83,8 +83,7 @@ void prepare_ravel_index(Step& step, const std::vector<Tensor>& indices, const D
       int64_t position = 0;
       for (int64_t d = 0; d < sizes.size(); ++d) {
         const int64_t index = m.get<int64_t>(inputs[d])[i];
-        position =
-            position * sizes[d] + checked_index(index < 0 && index >= -sizes[d] ? index + sizes[d] : index, sizes[d]);
+        position += strides[d] * checked_index(index < 0 && index >= -sizes[d] ? index + sizes[d] : index, sizes[d]);
       }
       m.get<int64_t>(out)[i] = position;
     }
@@ -129,7 +128,7 @@ void define_gathers(Definitions& ops) {
   ops.primitive("aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", prepare_index_select);
   ops.primitive("aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
                 prepare_gather);
-  ops.primitive("rush::ravel_index(Tensor[] indices, int[] size) -> Tensor", prepare_ravel_index);
+  ops.primitive("rush::ravel_index(Tensor[] indices, int[] size, int[] stride) -> Tensor", prepare_ravel_index);
   ops.composite("aten::index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
   ops.composite("aten::_unsafe_index(Tensor self, Tensor?[] indices) -> Tensor", index_with);
   ops.composite("aten::_unsafe_masked_index(Tensor self, Tensor mask, Tensor?[] indices, Scalar fill) -> Tensor",

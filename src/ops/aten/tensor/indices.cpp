@@ -1,6 +1,10 @@
 #include "ops/aten/tensor/indices.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/format.h"
+#include "core/layout.h"
 #include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 
@@ -38,15 +42,20 @@ void require_index_dtype(const Tensor& index) {
         "indices must be int64 or int32, but they are {}", index.type());
 }
 
+void require_distinct_elements(const Tensor& target) {
+  check(!is_expanded(target.type()), "several elements of the {} tensor to write share one place. Clone it first",
+        target.type());
+}
+
 bool is_mask(const Tensor& index) {
   return index.defined() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
 }
 
-Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes) {
-  return call("rush::ravel_index", indices, sizes);
+Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes, const Dims& strides) {
+  return call("rush::ravel_index", indices, sizes, strides.empty() ? contiguous_strides(sizes) : strides);
 }
 
-FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices) : sizes_(x.sizes()) {
+FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices, Merge merge) : sizes_(x.sizes()) {
   Tensor source = x;
   const std::vector<Tensor> plain = without_masks(source, indices);
   Dims indexed;
@@ -64,8 +73,21 @@ FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices) : size
   const Dims before = permuted_sizes_.slice(0, dim);
   const Dims merged = permuted_sizes_.slice(dim, dim + indexed.size());
   const Dims after = permuted_sizes_.slice(dim + indexed.size());
-  const Tensor raveled = ravel_index(given, merged);
-  flat = reshape(permuted, before + Dims{merged.product()} + after);
+  Dims steps;
+  if (merge == Merge::Reshape || x.numel() == 0) {
+    flat = reshape(permuted, before + Dims{merged.product()} + after);
+  } else {
+    const Dims& strides = permuted.strides();
+    steps = strides.slice(dim, dim + indexed.size());
+    int64_t unit = 0;
+    for (int64_t d = 0; d < merged.size(); ++d) unit = merged[d] > 1 ? std::gcd(unit, steps[d]) : unit;
+    unit = std::max<int64_t>(unit, 1);
+    for (int64_t& step : steps) step /= unit;
+    flat =
+        permuted.view_at(before + Dims{extent({x.dtype(), merged, steps})} + after,
+                         strides.slice(0, dim) + Dims{unit} + strides.slice(dim + indexed.size()), permuted.offset());
+  }
+  const Tensor raveled = ravel_index(given, merged, steps);
   positions = view(raveled, {raveled.numel()});
   result_sizes = before + raveled.sizes() + after;
 }

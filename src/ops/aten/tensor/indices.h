@@ -16,18 +16,27 @@ inline int64_t checked_index(int64_t index, int64_t size) {
 /// Throws unless `index` is int64 or int32.
 void require_index_dtype(const Tensor& index);
 
+/// Throws if several elements of a tensor that is about to be written share one place.
+void require_distinct_elements(const Tensor& target);
+
 /// Whether an index stands for the positions where it is set.
 bool is_mask(const Tensor& index);
 
 /// Checked row-major positions in an array of `sizes`, from one index for each dimension. The indices broadcast, and
-/// negative ones count from the end.
-Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes);
+/// negative ones count from the end. With `strides`, they are positions in an array that is laid out so.
+Tensor ravel_index(const std::vector<Tensor>& indices, const Dims& sizes, const Dims& strides = {});
 
 /// `x[indices]` as one index into one dimension. An undefined index takes its whole dimension.
 struct FlatIndex {
-  FlatIndex(const Tensor& x, const std::vector<Tensor>& indices);
+  /// How the indexed dimensions become one.
+  enum class Merge : uint8_t {
+    Reshape,  ///< `flat` has the elements of `x` once each, and may be a copy.
+    Span,     ///< `flat` is a view, whose merged dimension runs through the gaps between those elements too.
+  };
 
-  /// A tensor like `flat`, in the shape of `x`.
+  FlatIndex(const Tensor& x, const std::vector<Tensor>& indices, Merge merge = Merge::Reshape);
+
+  /// A tensor like a reshaped `flat`, in the shape of `x`.
   Tensor unflatten(const Tensor& like_flat) const;
 
   Tensor flat;      ///< `x` with the indexed dimensions merged: in their place if they are adjacent, else at the front.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "base/watchdog.h"
@@ -7,6 +8,7 @@
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/modes.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -44,8 +46,66 @@ RowCombiner row_combiner(DType dtype, Combine how) {
   }
 }
 
-/// It runs on one thread, so that the elements for one place are combined in order, as in PyTorch.
-void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, Combine how) {
+/// Combines the elements of a source with those of a target, at the positions that an index gives along `dim`. It runs
+/// on one thread, so that the elements for one place are combined in order, as in PyTorch.
+class ScatterKernel {
+ public:
+  /// `target` is the layout and the dtype in which the kernel will find the target.
+  ScatterKernel(Step& step, const TensorType& target, int64_t dim, const Tensor& index, const Tensor& source,
+                Combine how)
+      : ScatterKernel(target, dim, readable_as(index, DType::Int64), readable_as(source, target.dtype), how) {
+    // An index or a source that is expanded is read as it lies, unless it has to be converted.
+    positions_ = step.input(index, readable_as(index, DType::Int64));
+    source_ = step.input(source, readable_as(source, target.dtype));
+  }
+
+  void check_positions(const Memory& m) const {
+    distinct_positions_.visit([&](const int64_t* at, int64_t count) {
+      checkpoint(count);
+      const int64_t* positions = m.get<int64_t>(positions_) + at[0];
+      for (int64_t i = 0; i < count; ++i) checked_index(positions[i * distinct_positions_.step(0)], size_);
+    });
+  }
+
+  void operator()(const Memory& m, std::byte* target) const {
+    loop_.visit([&](const int64_t* at, int64_t count) {
+      // An expanded index and source may stand for far more elements than memory holds.
+      constexpr int64_t kLongestRun = 4096;
+      for (int64_t i = 0, run = 0; i < count; i += run) {
+        if (i % kLongestRun == 0) checkpoint(std::min(count - i, kLongestRun));
+        run = loop_.step(1) == 0 ? std::min(count - i, kLongestRun) : 1;  // The elements that share one index.
+        const int64_t position = checked_index(m.get<int64_t>(positions_)[at[1] + i * loop_.step(1)], size_);
+        combine_(target + (at[3] + i * loop_.step(3) + position * stride_) * width_, loop_.step(3),
+                 m.get<std::byte>(source_) + (at[2] + i * loop_.step(2)) * width_, loop_.step(2), run);
+      }
+    });
+  }
+
+ private:
+  ScatterKernel(const TensorType& target, int64_t dim, const TensorType& index, const TensorType& source, Combine how)
+      : width_(size_of(target.dtype)),
+        size_(target.sizes[dim]),
+        stride_(target.strides[dim]),
+        loop_(index.sizes,
+              {contiguous_strides(index.sizes), index.strides, source.strides, target.strides.with(dim, 0)}),
+        distinct_positions_(distinct_sizes(index), {index.strides}),
+        combine_(row_combiner(target.dtype, how)) {}
+
+  int64_t width_;
+  int64_t size_;
+  int64_t stride_;
+  StridedLoop loop_;
+  StridedLoop distinct_positions_;
+  RowCombiner combine_;
+  Operand positions_;
+  Operand source_;
+};
+
+/// The dtype in which the kernel combines elements of that one.
+DType combined_as(DType dtype, Combine how) { return how == Combine::Replace ? dtype : compute_dtype(dtype); }
+
+/// Returns `dim` as an index below the rank.
+int64_t check_scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   dim = wrap_dim(dim, x.dim());
   const Dims& sizes = index.sizes();
   bool fits = x.dim() > 0 && index.dim() == x.dim() && source.dim() == x.dim();
@@ -55,64 +115,107 @@ void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& ind
         x.sizes(), dim);
   require_index_dtype(index);
   require_same_dtype(x, source, "source");
+  return dim;
+}
 
-  const DType dtype = how == Combine::Replace ? x.dtype() : compute_dtype(x.dtype());
-  // An index or a source that is expanded is read as it lies, unless it has to be converted.
-  const TensorType index_type = readable_as(index, DType::Int64);
-  const TensorType source_type = readable_as(source, dtype);
+void prepare_scatter(Step& step, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, Combine how) {
+  dim = check_scatter(x, dim, index, source);
+  const DType dtype = combined_as(x.dtype(), how);
   const Operand before = step.input(x, dtype);
-  const Operand positions = step.input(index, index_type);
-  const Operand from = step.input(source, source_type);
   const Operand to = step.output(x.dtype(), x.sizes(), dtype);
   if (dtype == x.dtype() && x.is_contiguous()) step.overwritable = before;
-
-  const Dims strides = contiguous_strides(x.sizes());
-  const StridedLoop loop(sizes,
-                         {contiguous_strides(sizes), index_type.strides, source_type.strides, strides.with(dim, 0)});
-  step.run([=, combine = row_combiner(dtype, how), width = size_of(dtype), numel = x.numel(), size = x.size(dim),
-            stride = strides[dim]](const Memory& m) {
-    if (m.get<void>(to) != m.get<void>(before)) std::memcpy(m.get<void>(to), m.get<void>(before), numel * width);
-    loop.visit([&](const int64_t* at, int64_t count) {
-      // An expanded index and source may stand for far more elements than memory holds.
-      constexpr int64_t kLongestRun = 4096;
-      for (int64_t i = 0, run = 0; i < count; i += run) {
-        if (i % kLongestRun == 0) checkpoint(std::min(count - i, kLongestRun));
-        run = loop.step(1) == 0 ? std::min(count - i, kLongestRun) : 1;  // The elements that share one index.
-        const int64_t position = checked_index(m.get<int64_t>(positions)[at[1] + i * loop.step(1)], size);
-        combine(m.get<std::byte>(to) + (at[3] + i * loop.step(3) + position * stride) * width, loop.step(3),
-                m.get<std::byte>(from) + (at[2] + i * loop.step(2)) * width, loop.step(2), run);
-      }
-    });
+  const ScatterKernel kernel(step, TensorType::contiguous(dtype, x.sizes()), dim, index, source, how);
+  step.run([=, bytes = x.numel() * size_of(dtype)](const Memory& m) {
+    if (m.get<void>(to) != m.get<void>(before)) std::memcpy(m.get<void>(to), m.get<void>(before), bytes);
+    kernel(m, m.get<std::byte>(to));
   });
 }
 
-/// The source is a tensor at least as large as the index, or a number.
-Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Value& source, Combine how) {
-  if (index.numel() == 0) return call("aten::clone", x, kw("memory_format", 0));
-  const auto ranked = [](const Tensor& t) { return t.dim() == 0 ? unsqueeze(t, 0) : t; };
-  const Tensor values = source.is_tensor() ? source.tensor() : expand(scalar_tensor(source, x.dtype()), index.sizes());
-  return view(call("rush::scatter", ranked(x), dim, ranked(index), ranked(values), static_cast<int64_t>(how)),
-              x.sizes());
+void prepare_scatter_in_place(Step& step, const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
+                              Combine how) {
+  dim = check_scatter(x, dim, index, source);
+  check(combined_as(x.dtype(), how) == x.dtype(), "{} elements can only be replaced in place", x.dtype());
+  const Operand target = step.update(x);
+  step.run([=, kernel = ScatterKernel(step, x.type(), dim, index, source, how)](const Memory& m) {
+    kernel.check_positions(m);  // A bad index must leave the target as it was.
+    kernel(m, m.get<std::byte>(target));
+  });
 }
 
+/// Where an operator of this family puts its result.
+enum class Into : uint8_t { Copy, Self };
+
+/// Does in place what `functional` does to a copy of `x`. If the index is small, only the elements that it names are
+/// copied: to the first place that each position has among the sorted ones.
+Tensor through_copy(const Tensor& x, int64_t dim, const Tensor& index,
+                    FunctionRef<Tensor(const Tensor& x, const Tensor& index)> functional) {
+  constexpr int64_t kCostOfSorting = 16;  // Of one element, in copies of one.
+  if (index.numel() == 0 || index.dim() != x.dim() || index.numel() > x.numel() / kCostOfSorting) {
+    return call("aten::copy_", x, functional(x, index));
+  }
+  const Tensor rows = contiguous(movedim(index, dim, -1));
+  const Tensor places = movedim(call("aten::searchsorted", call<Value>("aten::sort", rows)[0], rows), -1, dim);
+  const Tensor named = gather(x, dim, index);
+  const Tensor result = functional(call("aten::scatter", named, dim, places, named), places);
+  return call("aten::scatter_", x, dim, index, gather(result, dim, places));
+}
+
+/// The source is a tensor at least as large as the index, or a number.
+template <Into kInto>
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Value& source, Combine how) {
+  const auto ranked = [](const Tensor& t) { return t.dim() == 0 ? unsqueeze(t, 0) : t; };
+  const auto mode = static_cast<int64_t>(how);
+  if (index.numel() == 0 && autograd::must_tape({source})) {
+    // Nothing moves, whatever the shapes are, but the source still gets a gradient of zeros.
+    return view(call("rush::scatter", flatten(x), 0, flatten(index), flatten(source.tensor()), mode), x.sizes());
+  }
+  if (index.numel() == 0) return kInto == Into::Self ? x : call("aten::clone", x, kw("memory_format", 0));
+  const Tensor values = source.is_tensor() ? source.tensor() : expand(scalar_tensor(source, x.dtype()), index.sizes());
+  if (kInto == Into::Copy)
+    return view(call("rush::scatter", ranked(x), dim, ranked(index), ranked(values), mode), x.sizes());
+  if (combined_as(x.dtype(), how) != x.dtype()) {
+    return through_copy(x, dim, index, [&](const Tensor& copy, const Tensor& places) {
+      return scatter<Into::Copy>(copy, dim, places, values, how);
+    });
+  }
+  require_distinct_elements(x);
+  call("rush::scatter_", ranked(x), dim, ranked(index), ranked(values), mode);
+  return x;
+}
+
+template <Into kInto, Combine kHow>
+Tensor scatter_by(const Tensor& x, int64_t dim, const Tensor& index, const Value& source) {
+  return scatter<kInto>(x, dim, index, source, kHow);
+}
+
+template <Into kInto>
 Tensor scatter_with(const Tensor& x, int64_t dim, const Tensor& index, const Value& source, const std::string& reduce) {
   check(reduce == "add" || reduce == "multiply", "reduce must be 'add' or 'multiply', but it is '{}'", reduce);
-  return scatter(x, dim, index, source, reduce == "add" ? Combine::Sum : Combine::Product);
+  return scatter<kInto>(x, dim, index, source, reduce == "add" ? Combine::Sum : Combine::Product);
 }
 
+template <Into kInto>
 Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
                       const std::string& reduce, bool include_self) {
+  if (kInto == Into::Self && (reduce == "mean" || !include_self)) {
+    return through_copy(x, dim, index, [&](const Tensor& copy, const Tensor& places) {
+      return scatter_reduce<Into::Copy>(copy, dim, places, source, reduce, include_self);
+    });
+  }
   const auto reduced = [&](Combine how, const Value& neutral) {
-    return scatter(include_self ? x : scatter(x, dim, index, neutral, Combine::Replace), dim, index, source, how);
+    const Tensor start = include_self ? x : scatter<Into::Copy>(x, dim, index, neutral, Combine::Replace);
+    return scatter<kInto>(start, dim, index, source, how);
   };
   if (reduce == "sum") return reduced(Combine::Sum, 0);
   if (reduce == "prod") return reduced(Combine::Product, 1);
-  if (reduce == "amax" || reduce == "max") return reduced(Combine::Maximum, source);
-  if (reduce == "amin" || reduce == "min") return reduced(Combine::Minimum, source);
+  // Any one of the terms is neutral too, but would take a share of the gradient.
+  const auto beyond_all = [&](double infinity) { return is_floating(x.dtype()) ? Value(infinity) : source; };
+  if (reduce == "amax" || reduce == "max") return reduced(Combine::Maximum, beyond_all(-HUGE_VAL));
+  if (reduce == "amin" || reduce == "min") return reduced(Combine::Minimum, beyond_all(HUGE_VAL));
   check(reduce == "mean", "reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin', but it is '{}'", reduce);
-  const Tensor counts = maximum(scatter(full(x.sizes(), include_self, DType::Int64), dim, index, 1, Combine::Sum), 1);
+  const Tensor counts = scatter<Into::Copy>(full(x.sizes(), include_self, DType::Int64), dim, index, 1, Combine::Sum);
   const Value rounding = inexact(x.dtype()) == x.dtype() ? Value() : "floor";
-  return to(call("aten::div", reduced(Combine::Sum, 0), counts, kw("rounding_mode", rounding)), x.dtype());
+  return to(call("aten::div", reduced(Combine::Sum, 0), maximum(counts, 1), kw("rounding_mode", rounding)), x.dtype());
 }
 
 /// A vector of positions along `dim`, as an index with one entry for each element of those slices of `x`.
@@ -133,54 +236,63 @@ Tensor index_of_slices(const Tensor& x, int64_t dim, const Tensor& positions, co
   return index;
 }
 
+template <Into kInto>
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source, const Value& alpha) {
   const Tensor scaled = alpha.to_complex() == 1.0 ? source : to(source * alpha, source.dtype());
-  return scatter(x, dim, index_of_slices(x, dim, positions, source), scaled, Combine::Sum);
+  return scatter<kInto>(x, dim, index_of_slices(x, dim, positions, source), scaled, Combine::Sum);
 }
 
+template <Into kInto>
+Tensor index_copy(const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source) {
+  return scatter<kInto>(x, dim, index_of_slices(x, dim, positions, source), source, Combine::Replace);
+}
+
+template <Into kInto>
 Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& positions, const Value& value) {
   check(!value.is_tensor() || value.tensor().dim() == 0, "the value to fill with must have no dimensions");
   const Tensor index = index_of_slices(x, dim, ravel_index({positions}, {x.dim() == 0 ? 1 : x.size(dim)}));
-  return scatter(x, dim, index, expand(to(as_tensor(value, x.dtype()), x.dtype()), index.sizes()), Combine::Replace);
+  const Tensor filler = expand(to(as_tensor(value, x.dtype()), x.dtype()), index.sizes());
+  return scatter<kInto>(x, dim, index, filler, Combine::Replace);
+}
+
+template <Into kInto>
+Tensor index_reduce(const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source,
+                    const std::string& reduce, bool include_self) {
+  return scatter_reduce<kInto>(x, dim, index_of_slices(x, dim, positions, source), source, reduce, include_self);
 }
 
 }  // namespace
 
 void define_scatters(Definitions& ops) {
+  using enum Into;
   ops.primitive("rush::scatter(Tensor self, int dim, Tensor index, Tensor source, int combine) -> Tensor",
                 prepare_scatter);
+  ops.write("rush::scatter_(Tensor(a!) self, int dim, Tensor index, Tensor source, int combine) -> ()",
+            prepare_scatter_in_place);
   // The source of these is named `src` if it is a tensor, and `value` if it is a number.
   for (const char* source : {"Tensor src", "Scalar value"}) {
     ops.composite(fmt::format("aten::scatter(Tensor self, int dim, Tensor index, {}) -> Tensor", source),
-                  [](const Tensor& x, int64_t dim, const Tensor& index, const Value& source) {
-                    return scatter(x, dim, index, source, Combine::Replace);
-                  });
+                  scatter_by<Copy, Combine::Replace>, scatter_by<Self, Combine::Replace>);
     ops.composite(fmt::format("aten::scatter(Tensor self, int dim, Tensor index, {}, *, str reduce) -> Tensor", source),
-                  scatter_with);
+                  scatter_with<Copy>, scatter_with<Self>);
   }
   ops.composite("aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
-                [](const Tensor& x, int64_t dim, const Tensor& index, const Value& source) {
-                  return scatter(x, dim, index, source, Combine::Sum);
-                });
+                scatter_by<Copy, Combine::Sum>, scatter_by<Self, Combine::Sum>);
   ops.composite(
       "aten::scatter_reduce(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> "
       "Tensor",
-      scatter_reduce);
+      scatter_reduce<Copy>, scatter_reduce<Self>);
 
   ops.composite("aten::index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-                index_add);
-  ops.composite("aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
-                [](const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source) {
-                  return scatter(x, dim, index_of_slices(x, dim, positions, source), source, Combine::Replace);
-                });
-  ops.composite("aten::index_fill(Tensor self, int dim, Tensor index, Tensor|Scalar value) -> Tensor", index_fill);
+                index_add<Copy>, index_add<Self>);
+  ops.composite("aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor", index_copy<Copy>,
+                index_copy<Self>);
+  ops.composite("aten::index_fill(Tensor self, int dim, Tensor index, Tensor|Scalar value) -> Tensor", index_fill<Copy>,
+                index_fill<Self>);
   ops.composite(
       "aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> "
       "Tensor",
-      [](const Tensor& x, int64_t dim, const Tensor& positions, const Tensor& source, const std::string& reduce,
-         bool include_self) {
-        return scatter_reduce(x, dim, index_of_slices(x, dim, positions, source), source, reduce, include_self);
-      });
+      index_reduce<Copy>, index_reduce<Self>);
 }
 
 }  // namespace rush::ops

@@ -4,12 +4,12 @@
 
 #include <thread>
 
+#include "backends/cpu/passes/passes.h"
 #include "base/context.h"
-#include "compiler/passes/passes.h"
 #include "program.h"
 #include "rushlight/ops/functions.h"
 
-namespace rush::convert {
+namespace rush::compiler {
 namespace {
 
 using testing::HasSubstr;
@@ -24,11 +24,12 @@ def f(x: Tensor, n: int) -> Tensor:
 )");
   EXPECT_EQ(to_string(program.convert({zeros({2, 3}, DType::Int64), 1}).dataflow),
             "inputs %0: int64[2, 3]\n"
-            "%1: float32[3, 2]/[1, 3] = mul(%0: int64[3, 2]/[1, 3], const: float32[2])\n"
+            "$0: float32[2] = literal\n"
+            "%1: float32[3, 2] strides [1, 3] = mul(%0 as int64[3, 2] strides [1, 3], $0)\n"
             "outputs %1\n");
 }
 
-TEST(Converter, TurnsAWriteIntoOneScatterAndChangesNothing) {
+TEST(Converter, TurnsAWriteIntoOneUpdateAndChangesNothing) {
   const Program program(R"(
 def f(x: Tensor) -> NoneType:
   _0 = torch.fill_(torch.select(x, 1, 0), 7)
@@ -37,8 +38,8 @@ def f(x: Tensor) -> NoneType:
   const Tensor x = zeros({2, 3});
   EXPECT_EQ(to_string(program.convert({x}).dataflow),
             "inputs %0: float32[2, 3]\n"
-            "%1: uint8[24] = overwrite(%0: uint8[24], const: float32[2]/[0])\n"
-            "%0 <- %1: float32[2, 3]\n"
+            "$0: float32[2] strides [0] = literal\n"
+            "%1: float32[2, 3] = write(%0 as float32[2] strides [3], $0) in place\n"
             "outputs \n");
   EXPECT_THAT(x.to_vector<float>(), testing::Each(0));
 }
@@ -51,8 +52,8 @@ def f(x: Tensor) -> Tensor:
 )");
   const Conversion conversion = program.convert({zeros({2})});
   EXPECT_EQ(conversion.dataflow.instructions.size(), 1);
-  EXPECT_THAT(conversion.reason, HasSubstr("needs the values"));
-  EXPECT_EQ(conversion.obstacle.node->line, 4);
+  EXPECT_THAT(conversion.obstacle->reason, HasSubstr("needs the values"));
+  EXPECT_EQ(conversion.obstacle->site.node->line, 4);
 }
 
 TEST(Converter, KeepsOptionsApartAcrossThreads) {
@@ -81,11 +82,11 @@ def f(x: Tensor, w: Tensor) -> Tensor:
   return torch.conv2d(torch.sin(torch.slice(y, 1, 0, 2)), w)
 )");
   Dataflow dataflow = program.convert({zeros({1, 2, 4, 4}), zeros({3, 2, 1, 1})}).dataflow;
-  passes::optimise(dataflow);
+  cpu::choose_layouts(dataflow);
   EXPECT_THAT(to_string(dataflow),
-              HasSubstr("%4: float32[1, 2, 2, 2]/[8, 1, 4, 2] = sin(%3: float32[1, 2, 2, 2]/[12, 1, 6, 3])"));
+              HasSubstr("strides [8, 1, 4, 2] = sin(%3 as float32[1, 2, 2, 2] strides [12, 1, 6, 3])"));
   EXPECT_TRUE(dataflow.instructions.back().results[0].is_contiguous());
 }
 
 }  // namespace
-}  // namespace rush::convert
+}  // namespace rush::compiler

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "compiler/passes/passes.h"
+#include "backends/cpu/lowering.h"
+#include "backends/cpu/passes/passes.h"
 #include "compiler/passes/uses.h"
 #include "core/layout.h"
-#include "ops/dispatch/step.h"
 
-namespace rush::passes {
+namespace rush::cpu {
 namespace {
 
 /// A change in the order in which a dense buffer's dimensions lie in memory.
@@ -60,7 +60,7 @@ class Relayout {
 
 void choose_layouts(Dataflow& dataflow) {
   if (std::ranges::none_of(dataflow.instructions, &Instruction::prefers_other_layout)) return;
-  const std::unordered_set<const Storage*> escaping = escaping_buffers(dataflow);
+  const Buffers pinned = pinned_buffers(dataflow);
   auto views = views_by_buffer(dataflow);
   std::unordered_map<const Storage*, Relayout> changed;
   const auto follow = [&](const Tensor& x) {
@@ -69,23 +69,24 @@ void choose_layouts(Dataflow& dataflow) {
   };
 
   for (Instruction& instruction : dataflow.instructions) {
-    for (Value& arg : instruction.args) arg = map_tensors(arg, follow);
+    if (!changed.empty()) replace_arguments(instruction, follow);
+    if (instruction.is_update()) continue;
     // Elementwise kernels write in the layout of their arguments, so a choice spreads down the dataflow.
-    ops::Step step;
-    instruction.op->prepare(step, instruction.args);
+    const std::vector<ops::Step::Result> declared = declared_results(instruction);
     for (size_t i = 0; i < instruction.results.size(); ++i) {
       Tensor& result = instruction.results[i];
       const Storage* buffer = result.storage().get();
-      const Dims& wanted = step.results()[i].kernel_strides;
-      if (escaping.contains(buffer) || wanted.size() != result.dim() || lies_as(result.type(), wanted)) continue;
+      const Dims& wanted = declared[i].kernel_strides;
+      if (pinned.contains(buffer) || wanted.size() != result.dim() || lies_as(result.type(), wanted)) continue;
       if (!is_dense(result.type()) || !is_dense({result.dtype(), result.sizes(), wanted})) continue;
       const Relayout relayout(result.type(), wanted);
       const auto can_follow = [&](const Tensor& view) { return relayout.follow(view).defined(); };
       if (!std::all_of(views[buffer].begin(), views[buffer].end(), can_follow)) continue;
       result = relayout.follow(result);
+      if (instruction.is_fused_loop()) instruction.body.back().results[0] = result;
       changed.emplace(buffer, relayout);
     }
   }
 }
 
-}  // namespace rush::passes
+}  // namespace rush::cpu

@@ -2,24 +2,30 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/passes/passes.h"
+#include "backends/cpu/passes/passes.h"
+#include "compiler/constants/evaluate.h"
 #include "compiler/passes/uses.h"
 #include "core/layout.h"
 #include "ops/dispatch/arguments.h"
 #include "ops/dispatch/promotion.h"
+#include "ops/dispatch/step.h"
 #include "rushlight/ops/functions.h"
 
-namespace rush::passes {
+namespace rush::cpu {
 namespace {
 
-using convert::is_constant;
-
-bool is(const Instruction& instruction, std::string_view name) { return instruction.op->name() == name; }
-
 bool is_product(const Instruction& instruction) {
-  return (is(instruction, "rush::convolution") || is(instruction, "rush::linear") ||
-          is(instruction, "rush::dynamic_linear")) &&
+  return (instruction.is("rush::convolution") || instruction.is("rush::linear") ||
+          instruction.is("rush::dynamic_linear")) &&
          instruction.results[0].dtype() == DType::Float32;
+}
+
+/// What the instruction applies to its first argument, if an epilogue can do the same.
+std::optional<kernels::Activation> activation_of(const Instruction& instruction) {
+  if (!instruction.is_elementwise) return std::nullopt;
+  ops::Step step = ops::Step::for_types();
+  instruction.op->prepare(step, instruction.args);
+  return step.activation;
 }
 
 /// Tries to move the work of one consumer into the epilogue of the product whose result it reads.
@@ -28,14 +34,14 @@ class Fusion {
   Fusion(Instruction& product, const Tensor& seen)
       : product_(product), made_(product.results[0]), seen_(seen), epilogue_(ops::Unbox<ops::Epilogue>::from(tail())) {}
 
-  /// `position` is the argument of `consumer` that is the product's result. If it succeeds, the product gives the
+  /// `index` is the argument of `consumer` that is the product's result. If it succeeds, the product gives the
   /// consumer's result.
-  bool absorb(const Instruction& consumer, size_t position) {
+  bool absorb(const Instruction& consumer, size_t index) {
     const Tensor result = like_product(consumer.results[0]);
     if (!result.defined() || !like_product(seen_).defined() ||
         epilogue_.activation.function != kernels::Unary::Identity)
       return false;
-    if (!absorb_work(consumer, position)) return false;
+    if (!absorb_work(consumer, index)) return false;
     ops::box(epilogue_, tail());
     product_.prefers_other_layout |= !lies_as(result.type(), made_.strides());
     product_.results[0] = result;
@@ -44,19 +50,18 @@ class Fusion {
   }
 
  private:
-  Value* tail() const { return product_.args.data() + product_.args.size() - ops::kWidth<ops::Epilogue>; }
+  Value* tail() const { return &product_["bias"]; }
 
-  bool absorb_work(const Instruction& consumer, size_t position) {
-    const std::vector<Value>& args = consumer.args;
-    if (consumer.activation) {
-      epilogue_.activation = *consumer.activation;
+  bool absorb_work(const Instruction& consumer, size_t index) {
+    if (const std::optional<kernels::Activation> activation = activation_of(consumer)) {
+      epilogue_.activation = *activation;
       return true;
     }
-    if (epilogue_.residual.defined() || position > 1) return false;
-    if (is(consumer, "rush::multiply_add")) return position == 0 && absorb_affine(args[1], args[2]);
-    if (is(consumer, "aten::mul")) return absorb_affine(args[1 - position], {});
-    if (!is(consumer, "aten::add") || !equal(args[2], 1)) return false;
-    const Value& other = args[1 - position];
+    if (epilogue_.residual.defined() || index > 1) return false;
+    if (consumer.is("rush::multiply_add")) return index == 0 && absorb_affine(consumer["scale"], consumer["shift"]);
+    if (consumer.is("aten::mul")) return absorb_affine(consumer.args[1 - index], {});
+    if (!consumer.is("aten::add") || !equal(consumer["alpha"], 1)) return false;
+    const Value& other = consumer.args[1 - index];
     if (absorb_affine({}, other)) return true;
     if (other.is_tensor()) epilogue_.residual = like_product(other.tensor());
     return epilogue_.residual.defined();
@@ -77,11 +82,11 @@ class Fusion {
     return true;
   }
 
-  /// A constant operand as one finite float for each channel of the product. Undefined if it is anything else.
-  Tensor per_channel(const Value& operand) const {
-    if (operand.is_none()) return {};
-    const Tensor x = ops::as_tensor(operand, DType::Float32);
-    const int64_t channel = is(product_, "rush::convolution") ? 1 : made_.dim() - 1;
+  /// A constant argument as one finite float for each channel of the product. Undefined if it is anything else.
+  Tensor per_channel(const Value& argument) const {
+    if (argument.is_none()) return {};
+    const Tensor x = ops::as_tensor(argument, DType::Float32);
+    const int64_t channel = product_.is("rush::convolution") ? 1 : made_.dim() - 1;
     if (!is_constant(x) || x.numel() == 0) return {};
     std::optional<int64_t> stride;
     const Dims strides = broadcast_strides(x.type(), seen_.sizes());
@@ -90,9 +95,9 @@ class Fusion {
       if (seen_.size(d) != made_.size(channel) || seen_.stride(d) != made_.stride(channel)) return {};
       stride = strides[d];
     }
-    const Tensor values = x.view_at({made_.size(channel)}, {stride.value_or(0)}, x.offset()).dense_copy(DType::Float32);
-    const float* first = values.data<float>();
-    return std::all_of(first, first + values.numel(), [](float v) { return std::isfinite(v); }) ? values : Tensor();
+    const Tensor values = to(x.view_at({made_.size(channel)}, {stride.value_or(0)}, x.offset()), DType::Float32);
+    const auto is_finite = [](float value) { return std::isfinite(value); };
+    return std::ranges::all_of(evaluate(values).to_vector<float>(), is_finite) ? values : Tensor();
   }
 
   /// A float32 tensor that pairs up with the consumer's view element by element, under the product's own shape.
@@ -115,9 +120,9 @@ class Fusion {
 }  // namespace
 
 void fuse_epilogues(Dataflow& dataflow) {
-  fuse_into_producers(dataflow, is_product, [](Instruction& product, const Instruction& consumer, size_t position) {
-    return Fusion(product, consumer.args[position].tensor()).absorb(consumer, position);
+  fuse_into_producers(dataflow, is_product, [](Instruction& product, const Instruction& consumer, size_t index) {
+    return Fusion(product, consumer.args[index].tensor()).absorb(consumer, index);
   });
 }
 
-}  // namespace rush::passes
+}  // namespace rush::cpu

@@ -1,0 +1,35 @@
+#include "compiler/cache/cached_plan.h"
+
+#include <algorithm>
+
+namespace rush::compiler {
+
+bool CachedPlan::note_run(const Found& found, int64_t now) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  if (last_used_.load(kRelaxed) != now) last_used_.store(now, kRelaxed);
+  if (const int runs = runs_.load(kRelaxed); runs < kSteadyRuns) runs_.store(runs + 1, kRelaxed);
+
+  // A failure may have come from a shortage of memory, so it is never settled.
+  const bool has_failed = plan.conversion().has_failed();
+  if (!has_failed && guards().unspecialised.empty()) return false;
+  const uint64_t fingerprint = guards().fingerprint(found);
+  if (!has_failed && (fingerprint == 0 || fingerprint == settled_.load(kRelaxed))) {
+    if (streak_.load(kRelaxed) != 0) streak_.store(0, kRelaxed);
+    return false;
+  }
+  const int streak = fingerprint == fingerprint_.load(kRelaxed) ? streak_.load(kRelaxed) + 1 : 1;
+  fingerprint_.store(fingerprint, kRelaxed);
+  streak_.store(streak % kSteadyRuns, kRelaxed);
+  return streak == kSteadyRuns;
+}
+
+int64_t rank_of(const Conversion& conversion) {
+  return (static_cast<int64_t>(conversion.end) << 32) - count_unfolded_weights(conversion.guards);
+}
+
+int64_t count_unfolded_weights(const Guards& guards) {
+  return std::ranges::count(guards.unspecialised, Read::Test::AnyInput,
+                            [&](size_t read) { return guards.reads[read].test; });
+}
+
+}  // namespace rush::compiler

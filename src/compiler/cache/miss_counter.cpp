@@ -1,0 +1,28 @@
+#include "compiler/cache/miss_counter.h"
+
+namespace rush::compiler {
+namespace {
+
+// A flag or a sample rate takes a few values and deserves a plan for each. A counter takes more than this.
+constexpr int kMissesUntilSourceIsDynamic = 8;
+constexpr int kMissesUntilWeightIsDynamic = 4;
+
+}  // namespace
+
+bool MissCounter::count(const Guards& guards, const interpret::Registers& registers, Found& found) {
+  if (!guards.is_current()) {
+    for (const Guards::Watch& watch : guards.watches) {
+      if (watch.weight == nullptr || *watch.counter == watch.version) continue;
+      if (++weight_misses_[watch.weight] >= kMissesUntilWeightIsDynamic) policy_.dynamic_weights.insert(watch.weight);
+    }
+    return true;
+  }
+  const Read* cause = guards.fetch(registers, found);
+  if (cause == nullptr || !cause->root || cause->test == Read::Test::Input || cause->test == Read::Test::AnyInput) {
+    return false;
+  }
+  if (++source_misses_[*cause->root] >= kMissesUntilSourceIsDynamic) policy_.dynamic_sources.insert(*cause->root);
+  return true;
+}
+
+}  // namespace rush::compiler

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "rushlight/core/tensor.h"
+
+namespace rush::compiler {
+
+/// A constant with real elements, which may be shared and so must not be written to. A derived one is computed, unless
+/// its contents are still held somewhere.
+Tensor evaluate(const Tensor& constant);
+
+/// Lets go of the mapped pages of a weight that plans will read only in another form.
+void drop_pages(const Tensor& constant);
+
+}  // namespace rush::compiler

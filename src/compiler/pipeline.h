@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "compiler/backend.h"
+
+namespace rush::compiler {
+
+/// Switches for finding a fault in the compiler.
+struct Diagnostics {
+  bool verify = false;  ///< Verifies each dataflow after capture and after each pass.
+  bool print = false;   ///< Prints each graph, dataflow and set of guards on stderr.
+  std::set<std::string, std::less<>> disabled_passes;
+
+  /// Reads the variable RUSHLIGHT_COMPILER, a list such as "verify,print,no-fuse_epilogues".
+  static Diagnostics from_environment(const Target& target);
+};
+
+/// Takes a captured dataflow to an executable whose inputs and outputs are on the host.
+class Pipeline {
+ public:
+  Pipeline(const Target& target, const Diagnostics& diagnostics, ConstantPool& pool, PlanConstants& constants)
+      : target_(target), diagnostics_(diagnostics), pool_(pool), constants_(constants) {}
+
+  std::unique_ptr<Executable> compile(Dataflow dataflow) const;
+
+ private:
+  void run(std::span<const Pass> passes, Dataflow& dataflow) const;
+  std::unique_ptr<Executable> compile_on(const Backend& backend, Dataflow dataflow) const;
+
+  const Target& target_;
+  const Diagnostics& diagnostics_;
+  ConstantPool& pool_;
+  PlanConstants& constants_;
+};
+
+}  // namespace rush::compiler

@@ -1,0 +1,92 @@
+"""No pass changes an answer, and none needs another to have run."""
+
+import functools
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn, randn
+
+import rushlight
+from oracle import assert_matches, load, saved
+from test_plans import InvertedResidual, Residual
+from test_random_programs import check_program
+
+
+def pass_names():
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(rushlight.Error, match="unknown word") as refusal:
+        patch.setenv("RUSHLIGHT_COMPILER", "no-such-pass")
+        load(nn.Identity())
+    return str(refusal.value).split("for the passes ")[1].split(", ")
+
+
+PASSES = pass_names()
+
+
+class Network(nn.Module):
+    """It gives every pass for float32 something to do."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, self.residual = nn.Conv2d(3, 5, 3), Residual()
+        self.blocks = nn.Sequential(InvertedResidual(5, 1, True), InvertedResidual(5, 2, False))
+
+    def forward(self, x):
+        y = self.blocks(self.residual(self.stem(F.pad(x, (1, 0, 2, 1)))))
+        unused = y.chunk(2, 2)[0].exp()
+        if y.dim() == 0:
+            return unused
+        return y.sin() * y.sin() + y.cumsum(1) * y.cumsum(1)
+
+
+class Quantized(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.convolution = torch.ao.nn.quantized.Conv2d(3, 4, 3)
+        self.convolution.set_weight_bias(torch.quantize_per_tensor(randn(4, 3, 3, 3), 0.02, 0, torch.qint8), randn(4))
+        self.convolution.scale, self.convolution.zero_point = 0.125, 128
+
+    def forward(self, x):
+        return self.convolution(torch.quantize_per_tensor(x, 0.0625, 128, torch.quint8)).relu().dequantize()
+
+
+@functools.cache
+def examples():
+    x = randn(1, 3, 13, 12)
+    return x, torch.jit.script(Network().eval().requires_grad_(False)), torch.jit.trace(Quantized(), x)
+
+
+def run_examples(monkeypatch, capfd, setting):
+    """The results, and the optimised dataflows."""
+    monkeypatch.setenv("RUSHLIGHT_COMPILER", f"verify,print,{setting}")
+    x, *modules = examples()
+    results = []
+    for module in modules:
+        with saved(module) as path:
+            results.append(rushlight.load(path, threads=1)(x))
+    return results, [part.split("guards:")[0] for part in capfd.readouterr().err.split("optimised for cpu:")[1:]]
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_networks_without_a_pass(name, monkeypatch, capfd):
+    x, network, _ = examples()
+    (_, quantized), with_all = run_examples(monkeypatch, capfd, "verify")
+    results, without = run_examples(monkeypatch, capfd, f"no-{name}")
+    assert without != with_all, "the pass had nothing to do"
+    assert_matches(results[0], network(x))
+    assert_matches(results[1], torch.from_dlpack(quantized), 0)
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_random_programs_without_a_pass(name, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_COMPILER", f"verify,no-{name}")
+    for seed in range(8):
+        check_program(10_000 + 8 * PASSES.index(name) + seed)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", PASSES)
+def test_more_random_programs_without_a_pass(name, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_COMPILER", f"verify,no-{name}")
+    for seed in range(20_000, 20_100):
+        check_program(seed)
