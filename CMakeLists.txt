@@ -28,7 +28,7 @@ compile_in_batches(rushlight)
 target_compile_features(rushlight PUBLIC cxx_std_20)
 target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_include_directories(rushlight SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(rushlight SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(rushlight PRIVATE
   "$<BUILD_INTERFACE:rushlight_internals;nlohmann_json::nlohmann_json;Eigen3::Eigen;ZLIB::ZLIB;Threads::Threads>"
   "$<INSTALL_INTERFACE:fmt;hwy;z;pthread>")
