@@ -1,5 +1,7 @@
 #include "formats/json.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>  // Slow to compile, so only this file includes it.
@@ -70,19 +72,33 @@ class ValueBuilder {
   Value result_;
 };
 
-std::string json_of(const Value& value, int depth) {
+using Json = nlohmann::ordered_json;
+
+const std::string& json_text(const Value& value) {
+  const std::string& text = value.string();
+  if (!utf8::is_valid(text)) fail<UnsupportedError>("JSON can't hold {}, which isn't UTF-8", describe(value));
+  return text;
+}
+
+Json json_of(const Value& value, int depth) {
   check_limit<UnsupportedError>(&Limits::nesting, depth + 1, "it is nested too deeply");
-  if (value.is_none()) return "null";
-  if (value.is_bool()) return value.to_bool() ? "true" : "false";
-  if (value.is_int() || (value.is_float() && std::isfinite(value.to_float()))) return repr(value);
-  if (value.is_string()) return quote_json(value.string());
-  const auto inner = [depth](const Value& item) { return json_of(item, depth + 1); };
-  if (value.is_sequence()) return "[" + join(value.items(), inner) + "]";
+  if (value.is_none()) return nullptr;
+  if (value.is_bool()) return value.to_bool();
+  if (value.is_int()) return value.to_int();
+  if (value.is_float() && std::isfinite(value.to_float())) return value.to_float();
+  if (value.is_string()) return json_text(value);
+  if (value.is_sequence()) {
+    Json::array_t items;
+    items.reserve(value.items().size());
+    for (const Value& item : value.items()) items.push_back(json_of(item, depth + 1));
+    return items;
+  }
   if (!value.is_dict()) fail<UnsupportedError>("JSON can't hold {}", describe(value));
-  const auto member = [&](const Dict::Entry& entry) {
-    return quote_json(entry.first.string()) + ": " + inner(entry.second);
-  };
-  return "{" + join(value.dict().entries(), member) + "}";
+  // A dict's keys differ already, so they are appended. Inserting one would search all those before it.
+  Json::object_t members;
+  members.reserve(value.dict().entries().size());
+  for (const auto& [key, item] : value.dict().entries()) members.emplace_back(json_text(key), json_of(item, depth + 1));
+  return members;
 }
 
 }  // namespace
@@ -93,18 +109,6 @@ Value parse_json(std::string_view text, std::string_view what) {
   return builder.result();
 }
 
-std::string to_json(const Value& value) { return json_of(value, 0); }
-
-std::string quote_json(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < ' ' || c == '"' || c == '\\') {
-      quoted += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
-}
+std::string to_json(const Value& value) { return json_of(value, 0).dump(); }
 
 }  // namespace rush::io

@@ -72,16 +72,18 @@ void write_safetensors(OutputFile& file, const NamedTensors& tensors) {
     return size_of(tensors[a].second.dtype()) > size_of(tensors[b].second.dtype());
   });
 
-  std::vector<std::string> entries(tensors.size());
+  std::vector<Value> entries(tensors.size());
   int64_t end = 0;
   for (const size_t i : layout) {
     const auto& [name, tensor] = tensors[i];
     check(name != kMetadata, "safetensors reserves the name {}", kMetadata);
     const int64_t begin = std::exchange(end, checked_add(end, checked_mul(tensor.numel(), size_of(tensor.dtype()))));
-    entries[i] = fmt::format(R"({}: {{"dtype": "{}", "shape": {}, "data_offsets": [{}, {}]}})", quote_json(name),
-                             code_of(tensor.dtype()), tensor.sizes(), begin, end);
+    entries[i] =
+        Dict{{"dtype", code_of(tensor.dtype())}, {"shape", tensor.sizes()}, {"data_offsets", Dims{begin, end}}};
   }
-  std::string header = "{" + join(entries) + "}";
+  const Dict by_name;
+  for (size_t i = 0; i < tensors.size(); ++i) by_name.set(tensors[i].first, entries[i]);
+  std::string header = to_json(by_name);
   header.resize(round_up(header.size(), 8), ' ');
 
   file.write(pack(uint64_t{header.size()}) + header);

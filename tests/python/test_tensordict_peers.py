@@ -1,5 +1,6 @@
 """TensorDict beside Python's tensordict and beside models, its pitfalls, and its properties on random graphs."""
 
+import json
 import os
 import random
 
@@ -178,7 +179,9 @@ def test_what_the_layout_cannot_hold_is_refused_before_writing(tmp_path, entries
 def test_a_memmap_larger_than_memory_is_read_in_batches(tmp_path):
     TensorDict({"a": np.ones((1, 1024), np.float32)}, [1]).memmap(tmp_path / "td")
     rows, meta = 1 << 26, tmp_path / "td" / "meta.json"
-    meta.write_text(meta.read_text().replace("[1, 1024]", f"[{rows}, 1024]").replace("[1]", f"[{rows}]"))
+    described = json.loads(meta.read_text())
+    described["shape"][0] = described["a"]["shape"][0] = rows
+    meta.write_text(json.dumps(described))
     os.truncate(tmp_path / "td" / "a.memmap", rows * 4096)
     huge = TensorDict.load_memmap(tmp_path / "td")
     huge[[rows - 1]] = 2

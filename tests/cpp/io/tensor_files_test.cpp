@@ -100,6 +100,8 @@ TEST_F(TensorFiles, RefuseWhatCannotBeSaved) {
   EXPECT_THAT([&] { save_tensors(folder / "t.txt", {}); }, Refused<Error>("must end in .npy"));
   EXPECT_THAT([&] { save_tensors(folder / "t.npy", {{"a", one}, {"b", one}}); }, Refused<Error>("there are 2"));
   EXPECT_THAT([&] { save_tensors(folder / "t.npz", {{"a", one}, {"a", one}}); }, Refused<Error>("named 'a'"));
+  EXPECT_THAT([&] { save_tensors(folder / "t.safetensors", {{"caf\xe9", one}}); },
+              Refused<UnsupportedError>("isn't UTF-8"));
   EXPECT_THAT([&] { save_tensors(folder / "no/t.npz", {}); }, Refused("no/t.npz: it can't be written"));
 }
 
