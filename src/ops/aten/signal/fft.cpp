@@ -1,4 +1,5 @@
-// Eigen's FFT takes quadratic time for a prime length, and handles one signal at a time.
+// The FFT is our own, because Eigen's and KISS FFT take quadratic time for a prime length, and handle one signal at a
+// time. FFTW is under the GPL.
 
 #include "ops/aten/signal/fft.h"
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 
 #include "base/integers.h"
+#include "base/mutex.h"
 #include "base/parallel.h"
 #include "ops/aten/math/reduction.h"
 #include "ops/aten/signal/fft.h"
@@ -125,9 +127,16 @@ class Transform {
 
 /// The tables are made by the first run, because most steps are prepared only to learn their result's type.
 template <typename T>
-struct LazyTransform {
-  std::once_flag made;
-  std::optional<Transform<T>> transform;
+class LazyTransform {
+ public:
+  const Transform<T>& get(Direction direction, int64_t length) {
+    const std::lock_guard lock(mutex_);
+    return transform_ ? *transform_ : transform_.emplace(direction, length);
+  }
+
+ private:
+  Mutex mutex_;
+  std::optional<Transform<T>> transform_;
 };
 
 /// `length` is that of the signal, of whose spectrum a real transform gives or takes `length / 2 + 1` values.
@@ -161,14 +170,14 @@ void prepare_transform(Step& step, const Tensor& x, int64_t dim, int64_t length,
     const int64_t buffer = Fft<T>::buffer_size(is_halved(direction, length) ? length / 2 : length) + 1;
     const Operand buffers = step.scratch(Dims{tasks, 2, buffer, sizeof(Points<T>)}.product());
     step.run([=, lazy = std::make_shared<LazyTransform<T>>()](const Memory& m) {
-      std::call_once(lazy->made, [&] { lazy->transform.emplace(direction, length); });
+      const Transform<T>& transform = lazy->get(direction, length);
       parallel_tasks(tasks, [&](int64_t task, int) {
         Points<T>* own = m.get<Points<T>>(buffers) + task * 2 * buffer;
         for (int64_t group = groups * task / tasks; group < groups * (task + 1) / tasks; ++group) {
           const int64_t row = group * kLanes;
           const int64_t count = std::min(kLanes, rows - row);
-          (*lazy->transform)({m.get<T>(in) + row * in_width, count, in_width},
-                             {m.get<T>(out) + row * out_width, count, out_width}, scale, own, own + buffer);
+          transform({m.get<T>(in) + row * in_width, count, in_width},
+                    {m.get<T>(out) + row * out_width, count, out_width}, scale, own, own + buffer);
         }
       });
     });
