@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 
@@ -16,6 +17,8 @@ std::string in_units(double quantity, std::initializer_list<const char*> units) 
   return fmt::format("{:.{}f} {}", quantity, quantity < 9.995 ? 2 : quantity < 99.95 ? 1 : 0, *unit);
 }
 
+size_t count_characters(std::string_view text) { return utf8::distance(text.begin(), text.end()); }
+
 }  // namespace
 
 void print_table(Table rows, std::string_view alignment) {
@@ -24,12 +27,12 @@ void print_table(Table rows, std::string_view alignment) {
   }
   std::vector<size_t> widths(alignment.size());
   for (const auto& row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], count_characters(row[c]));
   }
   for (const auto& row : rows) {
     std::string line;
     for (size_t c = 0; c < row.size(); ++c) {
-      const std::string padding(widths[c] - row[c].size(), ' ');
+      const std::string padding(widths[c] - count_characters(row[c]), ' ');
       line += (alignment[c] == '>' ? padding + row[c] : row[c] + padding) + "  ";
     }
     fmt::print("{}\n", line.erase(line.find_last_not_of(' ') + 1));

@@ -8,7 +8,8 @@
 
 namespace rush::cli {
 
-/// The text with its control characters escaped, so that a name from a file can't give commands to a terminal.
+/// The text with its control characters, and any bytes that aren't UTF-8, escaped, so that a name from a file can't
+/// give commands to a terminal.
 std::string printable(std::string_view text, bool keeps_lines = false);
 
 /// `fmt::print`, for text that may hold such names.

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utf8cpp/utf8.h>
 
 #include <cerrno>
 #include <map>
@@ -19,15 +20,11 @@ namespace {
 /// Graphviz also reads entities and backslash codes in a string.
 std::string escaped(std::string_view text) {
   std::string safe;
-  for (const char c : text) {
-    if (safe.ends_with('\xc2') && (c & 0xe0) == 0x80) {  // The second set of control characters, in UTF-8.
-      safe.back() = '?';
-      continue;
-    }
-    safe += c == '&'                              ? "&amp;"
-            : c == '"' || c == '\\'               ? std::string{'\\', c}
-            : static_cast<unsigned char>(c) < ' ' ? "?"
-                                                  : std::string(1, c);
+  for (const char32_t c : utf8::utf8to32(utf8::replace_invalid(text))) {
+    const bool is_control = c < ' ' || (c >= 0x7f && c < 0xa0);
+    if (c == '"' || c == '\\') safe += '\\';
+    utf8::append(is_control ? U'?' : c, safe);
+    if (c == '&') safe += "amp;";
   }
   return safe;
 }

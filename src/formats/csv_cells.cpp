@@ -1,5 +1,7 @@
 #include "formats/csv_cells.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,16 +10,18 @@
 namespace rush::io {
 namespace {
 
-/// Only a table's numbers and punctuation matter, so what lies outside ASCII needn't be decoded.
-std::string as_narrow_text(std::string_view file) {
-  if (file.starts_with("\xef\xbb\xbf")) return std::string(file.substr(3));
+/// Only a table's numbers and punctuation matter, so text in an 8-bit encoding passes as it is.
+std::string as_narrow_text(std::string_view file) try {
+  if (utf8::starts_with_bom(file)) return std::string(file.substr(3));
   if (!file.starts_with("\xff\xfe") && !file.starts_with("\xfe\xff")) return std::string(file);
   const size_t low = file[0] == '\xff' ? 0 : 1;
-  std::string text;
+  std::u16string units;
   for (size_t i = 2; i + 1 < file.size(); i += 2) {
-    text += file[i + 1 - low] == 0 && (file[i + low] & 0x80) == 0 ? file[i + low] : '?';
+    units += static_cast<char16_t>(static_cast<uint8_t>(file[i + 1 - low]) << 8 | static_cast<uint8_t>(file[i + low]));
   }
-  return text;
+  return utf8::utf16to8(units);
+} catch (const utf8::invalid_utf16&) {
+  fail<FileError>("it is damaged: it starts as UTF-16, but holds half of a surrogate pair");
 }
 
 /// The last line is data, where a title or a header may hold any punctuation.

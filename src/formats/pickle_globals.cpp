@@ -1,5 +1,7 @@
 #include "formats/pickle_globals.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <utility>
 
 #include "base/check.h"
@@ -96,14 +98,13 @@ Value make_complex(const Value& arguments) { return std::complex(arguments[0].to
 Value encode_latin1(const Value& arguments) {
   check<UnsupportedError>(arguments[1].string() == "latin1", "bytes in the encoding {} are unsupported",
                           arguments[1].string());
+  const std::string& text = arguments[0].string();
+  check<FileError>(utf8::is_valid(text), "the text that stands for some bytes isn't UTF-8");
   std::string bytes;
-  for (const unsigned char unit : arguments[0].string()) {
-    const bool continues = (unit & 0xc0) == 0x80 && !bytes.empty();
-    if (continues) {
-      bytes.back() = static_cast<char>((bytes.back() & 3) << 6 | (unit & 0x3f));
-    } else {
-      bytes.push_back(static_cast<char>(unit));
-    }
+  for (auto next = text.begin(); next != text.end();) {
+    const uint32_t code = utf8::unchecked::next(next);
+    check<FileError>(code <= 0xff, "the text that stands for some bytes holds U+{:04X}, which Latin-1 lacks", code);
+    bytes += static_cast<char>(code);
   }
   return bytes;
 }

@@ -1,16 +1,16 @@
 #include "frontend/python/fault.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
 
 namespace rush::scripting::staged {
 namespace {
 
-/// A mark for each character of UTF-8. Tabs are kept, so that the marks line up under the text at any tab width.
+/// A mark for each character. Tabs are kept, so that the marks line up under the text at any tab width.
 std::string marks_under(std::string_view text, char mark) {
   std::string marks;
-  for (const char c : text) {
-    if ((c & 0xc0) != 0x80) marks += c == '\t' ? '\t' : mark;
-  }
+  for (const char32_t c : utf8::utf8to32(utf8::replace_invalid(text))) marks += c == '\t' ? '\t' : mark;
   return marks;
 }
 

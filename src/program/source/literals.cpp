@@ -1,5 +1,8 @@
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
 #include <charconv>
+#include <iterator>
 #include <optional>
 #include <string>
 
@@ -22,12 +25,8 @@ int base_of(std::string_view number) {
   return letter == 'x' ? 16 : letter == 'o' ? 8 : letter == 'b' ? 2 : 10;
 }
 
-void append_utf8(uint32_t code, std::string& text) {
-  const int continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr uint32_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLeads[continuations] | code >> 6 * continuations);
-  for (int i = continuations - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-}
+/// Unchecked, because a Python string may hold a lone surrogate.
+void append_utf8(uint32_t code, std::string& text) { utf8::unchecked::append(code, std::back_inserter(text)); }
 
 /// Appends what the escape at the start of `rest`, after its backslash, stands for. Returns its length.
 std::optional<size_t> unescape(std::string_view rest, Dialect dialect, std::string& text) {

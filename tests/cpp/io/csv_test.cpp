@@ -29,6 +29,24 @@ TEST(Csv, ReadsWhatSpreadsheetsSave) {
   }
 }
 
+TEST(Csv, DecodesUtf16InEitherByteOrder) {
+  for (const bool is_big_endian : {false, true}) {
+    const auto read = [&](const std::u16string& text) {
+      std::string file;
+      for (const char16_t unit : u"\ufeff" + text) {
+        const auto high = static_cast<char>(unit >> 8);
+        const auto low = static_cast<char>(unit);
+        file += is_big_endian ? std::string{high, low} : std::string{low, high};
+      }
+      return read_csv(file, DType::Float32).to_vector<float>();
+    };
+    EXPECT_THAT(read(u"温度\t𝑥\r\n1,5\t−2\r\n"), ElementsAre(1.5, -2));
+    EXPECT_ERROR(read(u"1,2\n3,é𝑥\n"), "line 2, column 2: the string 'é𝑥' is not a number");
+    EXPECT_ERROR(read(u"1,2\n\xd835"), "half of a surrogate pair");
+    EXPECT_ERROR(read(u"\xdc65\n1,2"), "half of a surrogate pair");
+  }
+}
+
 TEST(Csv, KeepsIntegersWhole) {
   EXPECT_THAT(read_csv("id\n9007199254740993\n", DType::Int64).to_vector<int64_t>(), ElementsAre(9007199254740993));
   EXPECT_ERROR(read_csv("1,2.5\n", DType::Int64), "line 1, column 2: the string '2.5' is no int64");

@@ -52,6 +52,14 @@ TEST(Pickle, BuildsWhatIsOnTheAllowList) {
   EXPECT_EQ(read(global("torch", "bfloat16")).to_int(), 15);
 }
 
+TEST(Pickle, RefusesBytesThatAreNotLatin1) {
+  const auto encoding = [](const std::string& bytes) {
+    return [=] { read(call(global("_codecs", "encode"), text(bytes) + text("latin1"))); };
+  };
+  EXPECT_THAT(encoding("€"), Refused("U+20AC, which Latin-1 lacks"));
+  EXPECT_THAT(encoding("a\xc3"), Refused("isn't UTF-8"));
+}
+
 TEST(Pickle, RefusesOtherGlobalsByName) {
   EXPECT_THAT([] { read(call(global("os", "getcwd"), "")); }, Refused<UnsupportedError>("names os.getcwd"));
   EXPECT_THAT([] { read(text("os") + text("getcwd") + "\x93"); }, Refused<UnsupportedError>("names os.getcwd"));

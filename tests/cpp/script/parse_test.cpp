@@ -57,6 +57,7 @@ TEST(Parse, ReadsNumbers) {
 TEST(Parse, ReadsStrings) {
   EXPECT_EQ(literal(R"("a\n\'\"\\" 'b')").string(), "a\n'\"\\b");
   EXPECT_EQ(literal(R"("\303\251 \xe9 \u20ac \q")").string(), "é é € \\q");
+  EXPECT_EQ(literal(R"("\U0001d465 \ud800")").string(), "𝑥 \xed\xa0\x80");
   EXPECT_EQ(literal(R"(r"\n" "")").string(), "\\n");
   EXPECT_EQ(literal("'''a'\r\nb'''").string(), "a'\nb");
   EXPECT_THAT(parsing(R"("\x4")"), Refused("malformed escape"));
