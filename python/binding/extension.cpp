@@ -70,6 +70,7 @@ NB_MODULE(_core, extension) {
   nb::set_leak_warnings(false);
   imports();
   translate_errors();
+  rush::set_wait_wrapper(wait_without_gil);
   bind_tensor(extension);
   bind_module(extension);
   bind_tensordict(extension);

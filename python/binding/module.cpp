@@ -24,7 +24,7 @@ nb::object call_module(const Module& self, const nb::args& args, const nb::kwarg
 
 nb::object run_forward(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
   const Arguments arguments = arguments_for(self, args, kwargs);
-  return to_python(without_gil([&] { return self.ref->invoke("forward", arguments); }));
+  return to_python(without_gil([&] { return self.ref->call_base(arguments); }));
 }
 
 nb::object get_attribute(Self self, const nb::str& name) {

@@ -30,6 +30,10 @@ Held::Held(nb::handle object)
         if (const nb::gil_scoped_acquire gil; gil.is_valid()) Py_DECREF(dying);
       }) {}
 
+void wait_without_gil(const std::function<void()>& wait) {
+  nb::is_alive() && PyGILState_Check() != 0 ? without_gil(wait) : wait();
+}
+
 nb::str to_str(std::string_view text) { return decode(text, "surrogateescape"); }
 
 std::string from_str(nb::handle text) {

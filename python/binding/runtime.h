@@ -2,8 +2,9 @@
 
 #include <nanobind/nanobind.h>
 #include <unistd.h>
-#include <memory>
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -59,6 +60,9 @@ inline void check_signals() {
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
+
+/// The library's wait wrapper: the thread that this one waits for may need the GIL.
+void wait_without_gil(const std::function<void()>& wait);
 
 /// Anything that may compute or wait for a lock runs this way: the thread that holds the lock may need the GIL, to
 /// call a custom operator or to let go of an array.

@@ -112,7 +112,7 @@ def load(
 
     Args:
         path: The model file.
-        threads: The size of the model's thread pool. None takes every core that the process may use.
+        threads: The most that a call uses. None takes every available core, up to `OMP_NUM_THREADS`.
         compile: False runs one operator at a time, in the interpreter.
         winograd: False keeps 3x3 convolutions direct, which is slower but rounds less.
         default_dtype: What `torch.set_default_dtype` would set: a name, or a NumPy or PyTorch dtype.

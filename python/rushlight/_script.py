@@ -18,7 +18,7 @@ def script(module_or_function: Callable[..., Any], *, threads: int | None = None
 
     Args:
         module_or_function: What to compile. A function becomes the `forward` of a module.
-        threads: The size of the model's thread pool. None takes every core.
+        threads: The most that a call uses. None takes every available core.
         compile: False runs one operator at a time, in the interpreter.
     """
     from ._torch.gather import Gatherer

@@ -32,7 +32,7 @@ def trace(
         example_kwargs: Arguments by name.
         dynamic: For each argument's name, its dimensions that must be free to vary, as in `{"input_ids": [0, 1]}`.
             Libraries are then told that they are being exported, and a guard on one of those sizes is an error.
-        threads: The size of the trace's thread pool. None takes every core.
+        threads: The most that a call uses. None takes every available core.
     """
     args = example_inputs if type(example_inputs) is tuple else (example_inputs,)
     kwargs = dict(example_kwargs or {})

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/fork.h"
+
 namespace rush {
 namespace {
 
@@ -14,11 +16,10 @@ constexpr std::pair<std::string_view, Limit> kLimits[] = {
 
 /// The system may promise more than this, and end the process when the promise is called in.
 int64_t machine_memory() {
-  static const int64_t kBytes = []() -> int64_t {
+  return made_once([]() -> int64_t {
     struct sysinfo machine = {};
     return sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : INT64_MAX / 2;
-  }();
-  return kBytes;
+  });
 }
 
 }  // namespace

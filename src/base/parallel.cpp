@@ -4,7 +4,6 @@
 
 #include "base/context.h"
 #include "base/integers.h"
-#include "base/settings.h"
 #include "base/watchdog.h"
 
 namespace rush {
@@ -29,8 +28,7 @@ void parallel_tasks(int64_t count, Task task) {
     if (index > 0) checkpoint();
     task(index, worker);
   };
-  if (thread_count() > 1) return shared_pool(thread_count()).run(count, watched);
-  for (int64_t index = 0; index < count; ++index) watched(index, 0);
+  run_on_pool(thread_count(), count, watched);
 }
 
 void parallel_for(int64_t count, int64_t cost, FunctionRef<void(int64_t, int64_t)> body) {

@@ -7,10 +7,10 @@
 
 namespace rush {
 
-/// The size of the context's thread pool.
+/// The most threads that may share a job in this context.
 int thread_count();
 
-/// Runs `task(index, worker)` for each index below `count` on the context's pool. `worker < thread_count()`.
+/// Runs `task(index, worker)` for each index below `count` on the process's pool. `worker < thread_count()`.
 /// The context's watchdog may stop it between two tasks, or at a checkpoint in one.
 void parallel_tasks(int64_t count, Task task);
 

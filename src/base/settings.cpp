@@ -2,40 +2,40 @@
 
 #include <atomic>
 #include <cstdio>
-#include <map>
-#include <mutex>
+#include <memory>
+#include <utility>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "base/thread_pool.h"
 
 namespace rush {
 namespace {
 
+using WarningHandler = std::function<void(std::string_view)>;
+
 struct Settings {
-  std::mutex mutex;
-  std::atomic<int> threads = available_cores();
-  std::map<int, ThreadPool> pools;
-  std::function<void(std::string_view)> warning_handler;
+  std::atomic<int> threads = 0;  // Until it is set or first needed.
+  Mutex mutex;
+  // Shared, so that the user's function is neither copied nor destroyed under the lock.
+  std::shared_ptr<const WarningHandler> warning_handler;
 };
 
-/// Never destroyed, so that exit can't hang on the pools' threads.
 Settings& settings() {
-  static auto* const kSettings = new Settings();
-  return *kSettings;
+  return made_once([] { return Settings(); });
 }
 
 }  // namespace
 
 void set_num_threads(int threads) {
   check(threads > 0, "the number of threads must be positive, but it is {}", threads);
-  settings().threads = threads;
+  settings().threads = team_size(threads);
 }
 
-int get_num_threads() { return settings().threads; }
-
-ThreadPool& shared_pool(int threads) {
-  const std::lock_guard lock(settings().mutex);
-  return settings().pools.try_emplace(threads, threads).first->second;
+int get_num_threads() {
+  std::atomic<int>& threads = settings().threads;
+  if (int unset = 0; threads == unset) threads.compare_exchange_strong(unset, team_size(0));
+  return threads;
 }
 
 SharedThreads::SharedThreads() {
@@ -43,15 +43,16 @@ SharedThreads::SharedThreads() {
 }
 
 void set_warning_handler(std::function<void(std::string_view)> handler) {
+  auto shared = handler ? std::make_shared<const WarningHandler>(std::move(handler)) : nullptr;
   const std::lock_guard lock(settings().mutex);
-  settings().warning_handler = std::move(handler);
+  settings().warning_handler.swap(shared);
 }
 
 void warn(std::string_view message) {
   std::unique_lock lock(settings().mutex);
-  const std::function<void(std::string_view)> handler = settings().warning_handler;
+  const std::shared_ptr<const WarningHandler> handler = settings().warning_handler;
   lock.unlock();
-  handler ? handler(message) : fmt::print(stderr, "rushlight: warning: {}\n", message);
+  handler ? (*handler)(message) : fmt::print(stderr, "rushlight: warning: {}\n", message);
 }
 
 }  // namespace rush

@@ -5,11 +5,6 @@
 
 namespace rush {
 
-class ThreadPool;
-
-/// The process's pool of that size, for work that no loaded model owns.
-ThreadPool& shared_pool(int threads);
-
 /// Lends `get_num_threads()` threads to a scope, unless it runs inside a model that has lent its own.
 class SharedThreads {
  public:

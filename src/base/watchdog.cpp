@@ -9,6 +9,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/fork.h"
 
 namespace rush {
 namespace {
@@ -58,7 +59,8 @@ void Watchdog::check() {
   if (has_verdict_.load(std::memory_order_acquire)) std::rethrow_exception(verdict_);
   if (outer_ != nullptr) outer_->check();
   if (timeout_ > 0) check_deadline();
-  if (check_interrupt_ && std::this_thread::get_id() == caller_) ask_caller();
+  // The caller's code may fork or call a model, so it must not run under one of the library's locks.
+  if (check_interrupt_ && std::this_thread::get_id() == caller_ && !are_forks_blocked()) ask_caller();
 }
 
 void Watchdog::check_deadline() const {

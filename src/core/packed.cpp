@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "core/format.h"
 #include "core/quantization.h"
 
@@ -85,7 +86,7 @@ PackedLinear PackedLinear::of(const Value& value) {
 }
 
 Value PackedLinear::value() const {
-  static const auto names = packed_names(kClass, {"weight", "bias"});
+  const auto& names = made_once([] { return packed_names(kClass, {"weight", "bias"}); });
   checked(*this);
   return Tuple({weight, bias}, names);
 }
@@ -105,10 +106,12 @@ PackedConvolution PackedConvolution::of(const Value& value) {
 }
 
 Value PackedConvolution::value() const {
-  static const std::vector<std::string> fields = {"weight",         "bias",     "stride", "padding",
-                                                  "output_padding", "dilation", "groups", "transpose"};
-  static const auto planar = packed_names(kClass2d, fields);
-  static const auto solid = packed_names(kClass3d, fields);
+  const auto& fields = made_once([] {
+    return std::vector<std::string>{"weight",         "bias",     "stride", "padding",
+                                    "output_padding", "dilation", "groups", "transpose"};
+  });
+  const auto& planar = made_once([&] { return packed_names(kClass2d, fields); });
+  const auto& solid = made_once([&] { return packed_names(kClass3d, fields); });
   checked(*this);
   return Tuple({weight, bias, stride, padding, output_padding, dilation, groups, transposed},
                weight.dim() == 4 ? planar : solid);
@@ -120,7 +123,7 @@ PackedCell PackedCell::of(const Value& value) {
 }
 
 Value PackedCell::value() const {
-  static const auto names = packed_names(kClass, {"input", "hidden", "reduce_range"});
+  const auto& names = made_once([] { return packed_names(kClass, {"input", "hidden", "reduce_range"}); });
   checked(*this);
   return Tuple({input.value(), hidden.value(), reduce_range}, names);
 }
@@ -131,7 +134,7 @@ PackedEmbedding PackedEmbedding::of(const Value& value) {
 }
 
 Value PackedEmbedding::value() const {
-  static const auto names = packed_names(kClass, {"weight", "scales", "offsets"});
+  const auto& names = made_once([] { return packed_names(kClass, {"weight", "scales", "offsets"}); });
   return Tuple({weight, scales, offsets}, names);
 }
 

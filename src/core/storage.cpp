@@ -77,7 +77,7 @@ void Storage::will_write() {
   if (now.in_model) is_state_.store(true, std::memory_order_relaxed);
   contents_id_.store(0, std::memory_order_relaxed);
   ++writes_;
-  ++version_;
+  std::atomic_ref(version_).store(version_ + 1, std::memory_order_relaxed);
 }
 
 void freeze_as_loaded(const Tensor& weight, bool was_trainable) {

@@ -80,7 +80,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
   uint64_t writes() const { return writes_; }
   /// Tells plans of a change that is no write, as when a tensor over it is reshaped or starts to need gradients.
   void invalidate_plans() {
-    ++version_;
+    std::atomic_ref(version_).store(version_ + 1, std::memory_order_relaxed);
     ++invalidations_;
   }
   const uint64_t& invalidations() const { return invalidations_; }

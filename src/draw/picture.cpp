@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "draw/flow.h"
 #include "engine/engine.h"
+#include "program/module/access.h"
 
 namespace rush::draw {
 namespace {
@@ -48,6 +49,7 @@ Nodes collapsed(const Nodes& nodes, const nn::Module& model, int depth) {
 
 Picture::Picture(const ScriptModule& model, const Options& options) : title_(model->type_name()) {
   check(options.depth >= 0, "the depth can't be {}", options.depth);
+  const nn::Use use(*model);
   ir::Instance& root = *model.as<ir::Instance>();
   const ir::Function& method = method_named(root, options.method);
   std::optional<Arguments> example = options.example;

@@ -2,6 +2,7 @@
 #include "core/conform.h"
 #include "engine/engine.h"
 #include "engine/profiler.h"
+#include "program/module/access.h"
 
 namespace rush {
 
@@ -13,6 +14,7 @@ const Signature& Method::signature() const { return function_->signature(); }
 Value Method::call(const Arguments& arguments) const { return self_->call(arguments, signature().name); }
 
 void Method::call_into(const Value& outputs, const Arguments& arguments) const {
+  const nn::Use use(*self_);
   Engine& engine = Engine::of(*self_);
   if (self_->has_hooks() || context().tracer != nullptr) return compiler::deliver(call(arguments), outputs);
   if (engine.retyper) engine.retyper->before_calling(*self_, signature().name, arguments);
@@ -22,16 +24,19 @@ void Method::call_into(const Value& outputs, const Arguments& arguments) const {
 }
 
 void Method::compile(const Arguments& example) const {
+  const nn::Use use(*self_);
   Engine::of(*self_).compile(method_named(*self_, signature().name),
                              conform_arguments(std::shared_ptr<Object>(self_), signature(), example));
 }
 
 Profile Method::profile(const Arguments& example, int calls) const {
+  const nn::Use use(*self_);
   return profile_call(Engine::of(*self_), method_named(*self_, signature().name),
                       conform_arguments(std::shared_ptr<Object>(self_), signature(), example), calls);
 }
 
 std::optional<std::vector<Value>> Method::example_inputs() const {
+  const nn::Use use(*self_, nn::Reach::Own);
   const archive::ModelFile& file = Engine::of(*self_).file();
   return Engine::of(*self_).is_root(*self_) && file.example_inputs ? file.example_inputs(signature().name)
                                                                    : std::nullopt;

@@ -10,6 +10,7 @@
 #include "core/nested.h"
 #include "core/storage.h"
 #include "program/ir/instance.h"
+#include "program/module/access.h"
 #include "program/module/cloner.h"
 #include "program/module/tree.h"
 #include "rushlight/jit/script_module.h"
@@ -81,6 +82,7 @@ std::vector<StateMember> state_members(const nn::Module& root) {
 }  // namespace
 
 ScriptModule ScriptModule::stream() const {
+  const nn::Use use(**this);
   for (const Tensor& parameter : (*this)->parameters()) {
     if (nn::Parameter::backs(parameter)) parameter.storage()->shared_by_streams = true;
   }
@@ -88,6 +90,7 @@ ScriptModule ScriptModule::stream() const {
 }
 
 Dict ScriptModule::snapshot() const {
+  const nn::Use use(**this);
   nn::Cloner cloner(nn::Cloner::Parameters::Shared);
   Dict state;
   for (const StateMember& entry : state_members(**this)) state.set(entry.path, cloner.clone(entry.member.get()));
@@ -95,6 +98,7 @@ Dict ScriptModule::snapshot() const {
 }
 
 void ScriptModule::restore(const Value& snapshot) const {
+  const nn::Edit edit(**this, nn::Reach::Tree);
   const std::vector<StateMember> members = state_members(**this);
   check(snapshot.dict().entries().size() == members.size(), "the snapshot has {} entries, but the model's state has {}",
         snapshot.dict().entries().size(), members.size());

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/budget.h"
+#include "base/fork.h"
 #include "core/format.h"
 #include "core/packed.h"
 #include "core/storage.h"
@@ -134,9 +135,9 @@ class Pickler {
   }
 
   void contents(const Value& value, const Type& type) {
-    static const Type kUndeclared;
+    const Type& undeclared = made_once([] { return Type(); });
     const auto part = [&](size_t i) -> const Type& {
-      return i < type.arguments.size() ? type.arguments[i] : kUndeclared;
+      return i < type.arguments.size() ? type.arguments[i] : undeclared;
     };
     if (value.is_tuple()) {
       return tuple([&] {
@@ -151,7 +152,7 @@ class Pickler {
     size_t position = 0;
     for (const auto& [key, item] : value.dict().entries()) {
       const bool by_position = type.kind == Type::Kind::Tuple;
-      write(key, by_position ? kUndeclared : part(0));
+      write(key, by_position ? undeclared : part(0));
       write(item, part(by_position ? position++ : 1));
     }
     emit(Op::SetItems);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "base/function_ref.h"
 #include "core/format.h"
 #include "rushlight/core/object.h"
@@ -22,8 +23,7 @@ class BoxedTensorDict final : public Object {
   explicit BoxedTensorDict(TensorDict dict) : dict(std::move(dict)) {}
 
   const std::string& class_name() const override {
-    static const std::string kName = "TensorDict";
-    return kName;
+    return made_once([] { return std::string("TensorDict"); });
   }
   std::vector<std::string> attribute_names() const override { return keys_of(*dict.node())->names(); }
   Value attr(std::string_view name) const override { return dict.get(std::string(name)); }

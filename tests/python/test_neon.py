@@ -44,7 +44,8 @@ def test_the_kernels_on_neon(tmp_path):
         (tmp_path / name).symlink_to(f"/usr/include/{name}")
     folders = [ROOT / "src", ROOT / "include", ROOT / "tests/cpp", tmp_path, GOOGLETEST, GOOGLETEST / "include"]
     flags = ["-std=c++20", "-DFMT_HEADER_ONLY", "-march=armv8-a+crypto", *(f"-I{folder}" for folder in folders)]
-    base = [ROOT / f"src/base/{name}.cpp" for name in ("context", "error", "parallel", "thread_pool", "watchdog")]
+    needed = ("context", "cores", "error", "fork", "parallel", "team", "thread_pool", "waiting", "watchdog")
+    base = [ROOT / f"src/base/{name}.cpp" for name in needed]
     tests = [*ROOT.glob("tests/cpp/kernels/*.cpp"), GOOGLETEST / "src/gtest-all.cc", GOOGLETEST / "src/gtest_main.cc"]
 
     def compiled(source):

@@ -32,7 +32,7 @@ struct CustomOperator {
 
 /// How a loaded model runs.
 struct LoadOptions {
-  int threads = 0;                       ///< 0 takes every core that the process may use.
+  int threads = 0;                       ///< The most that a call uses. 0 takes every available core.
   bool compile = true;                   ///< False runs one operator at a time, in the interpreter.
   bool winograd = true;                  ///< False keeps 3x3 convolutions direct, which is slower but rounds less.
   DType default_dtype = DType::Float32;  ///< What `torch.set_default_dtype` would set.
@@ -112,7 +112,7 @@ class ScriptModule : public nn::Ref<> {
   /// The error for an unknown name lists the methods that there are.
   Method method(std::string_view name) const;
 
-  /// The size of the model's thread pool.
+  /// The most threads that a call uses.
   int threads() const;
   /// The operators that this module's code may reach and that Rushlight lacks.
   std::vector<MissingOperator> missing_operators() const;

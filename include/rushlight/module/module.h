@@ -18,6 +18,7 @@
 namespace rush::nn {
 
 class Extension;
+struct Access;
 struct Uses;
 
 /// Things by name or dotted path, in order.
@@ -58,10 +59,11 @@ class HookHandle {
 };
 
 /// Any module: loaded, scripted, traced, built in or hand-written. They nest in each other. To write one, derive from
-/// `Def`. Any number of threads may call a module at once, but none while another changes it.
+/// `Def`. Any number of threads may call a module at once. A change made through this class waits for the calls that
+/// other threads are making of this module and of those above it, and holds new ones back.
 class Module : public Object, public std::enable_shared_from_this<Module> {
  public:
-  Module() = default;
+  Module();
   /// The copy shares the tensors and the children. `clone` makes one that shares nothing.
   Module(const Module& other);
   Module& operator=(const Module&) = delete;
@@ -142,6 +144,8 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   virtual bool has_method(std::string_view name) const;
   /// Runs a method, with no hooks.
   virtual Value invoke(std::string_view method, const Arguments& arguments);
+  /// Calls the class's own `forward`, without hooks, even if an extension overrides it.
+  Value call_base(const Arguments& arguments);
   virtual Arity arity() const { return {}; }
   /// A `forward` in TorchScript, as an archive would hold it, if that is what defines this module. Else empty.
   virtual std::string code() const { return {}; }
@@ -158,7 +162,7 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   /// Runs the hooks around `forward`.
   Value with_hooks(const Arguments& arguments, const std::function<Value(const Arguments&)>& forward);
   /// Advances with each change made through this class, but not with a direct assignment to a member. It also advances
-  /// when the module dies, so those who watch it needn't keep the module alive.
+  /// when the module dies, so those who watch it needn't keep the module alive. Read it atomically.
   std::shared_ptr<const uint64_t> version() const { return version_; }
   /// What another language has added to this module, or null.
   const std::shared_ptr<Extension>& extension() const { return extension_; }
@@ -174,11 +178,12 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   virtual void find_uses(const std::string& /*path*/, Uses& /*uses*/) {}
   /// Whether its members are fixed by its code, so that none can be registered.
   virtual bool is_sealed() const { return false; }
-  void touch() { ++*version_; }
+  void touch() { std::atomic_ref(*version_).fetch_add(1, std::memory_order_relaxed); }
 
  private:
   friend class Ref<>;
   friend class Cloner;
+  friend struct Access;
 
   struct Registered {
     std::string name;
@@ -195,6 +200,7 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   std::shared_ptr<Extension> extension_;
   std::atomic<std::shared_ptr<const Arguments>> last_call_;
   std::shared_ptr<uint64_t> version_ = std::make_shared<uint64_t>(0);
+  std::shared_ptr<Access> access_;
   bool training_ = true;
 };
 

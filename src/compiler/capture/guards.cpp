@@ -167,7 +167,8 @@ void Guards::add_obstacle(const Guards& longer, PlanEnd::Cause cause) {
 }
 
 bool Guards::versions_hold() const {
-  return std::ranges::all_of(watches, [](const Watch& watch) { return *watch.counter == watch.version; });
+  return std::ranges::all_of(
+      watches, [](const Watch& watch) { return __atomic_load_n(watch.counter, __ATOMIC_RELAXED) == watch.version; });
 }
 
 bool Guards::is_current() const {

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "core/layout.h"
 
 namespace rush::compiler {
@@ -16,9 +17,10 @@ size_t Instruction::index_of(std::string_view name) const {
 }
 
 const ops::Operator& fused_loop_operator() {
-  static const ops::Operator op{.signature = {.name = "rush::fused_loop", .variadic = true},
-                                .kind = ops::Operator::Kind::Primitive};
-  return op;
+  return made_once([] {
+    return ops::Operator{.signature = {.name = "rush::fused_loop", .variadic = true},
+                         .kind = ops::Operator::Kind::Primitive};
+  });
 }
 
 bool is_same_view(const Tensor& a, const Tensor& b) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/fork.h"
 #include "core/format.h"
 #include "frontend/python/rules.h"
 #include "frontend/python/spelling.h"
@@ -13,8 +14,8 @@ namespace {
 
 /// Appends the text of `code`, and the line of the user's file that each of its lines comes from.
 void print_code(const Code& code, size_t depth, std::string& text, std::vector<int>& lines) {
-  static const Code kPass = {{"pass"}};
-  for (const Line& line : code.empty() ? kPass : code) {
+  const Code& pass = made_once([] { return Code{{"pass"}}; });
+  for (const Line& line : code.empty() ? pass : code) {
     text.append(2 * depth, ' ').append(line.text).append("\n");
     lines.push_back(line.number);
     if (line.text.ends_with(':')) print_code(line.body, depth + 1, text, lines);

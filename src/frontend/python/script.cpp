@@ -14,6 +14,7 @@
 #include "frontend/python/sources.h"
 #include "frontend/python/type_rules.h"
 #include "program/ir/weights.h"
+#include "program/module/access.h"
 
 namespace rush::scripting {
 namespace {
@@ -25,6 +26,11 @@ class Script final : public ir::Retyper {
       : host_(std::move(host)), sources_(*host_), schemas_(custom_schemas), root_(as_module(subject)) {}
 
   std::shared_ptr<ir::Instance> compile(const staged::Examples& examples, const staged::Overrides& overrides) {
+    // Compiling again may change the class of any module in the tree.
+    const auto known = instances_.find(&root_);
+    std::optional<nn::Edit> edit;
+    if (const auto tree = known != instances_.end() ? known->second.lock() : nullptr)
+      edit.emplace(*tree, nn::Reach::Tree);
     staged::Compiled compiled = staged::compile(sources_, schemas_, root_, examples, overrides);
     Library& library = libraries_.emplace_back([files = std::move(compiled.files)](const std::string& file) {
       const auto found = files.find(file);

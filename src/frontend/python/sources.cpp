@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fork.h"
 #include "core/format.h"
 #include "frontend/python/fault.h"
 #include "program/source/lexer.h"
@@ -60,7 +61,7 @@ const Entity* Sources::member(const Entity& owner, std::string_view name) {
 }
 
 const Entity* well_known(std::string_view name) {
-  static const std::map<std::string_view, Entity> kEntities = [] {
+  const auto& known = made_once([] {
     std::map<std::string_view, Entity> entities;
     const auto add = [&](std::string_view spelling, std::string_view meaning) {
       entities[spelling] = {.kind = Entity::Kind::Builtin, .name = std::string(meaning)};
@@ -75,9 +76,9 @@ const Entity* well_known(std::string_view name) {
     add("Tuple", "tuple");
     add("Device", "device");
     return entities;
-  }();
-  const auto found = kEntities.find(name);
-  return found == kEntities.end() ? nullptr : &found->second;
+  });
+  const auto found = known.find(name);
+  return found == known.end() ? nullptr : &found->second;
 }
 
 const Entity& unwrapped(const Entity& function) {

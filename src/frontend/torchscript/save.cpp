@@ -9,6 +9,7 @@
 #include "frontend/trace/live_trace.h"
 #include "frontend/trace/structure.h"
 #include "program/ir/submodules.h"
+#include "program/module/access.h"
 #include "program/source/layer_code.h"
 #include "rushlight/ops/functions.h"
 
@@ -131,6 +132,7 @@ Value run_for_saving(const ir::Function& function, Values arguments) {
 }  // namespace
 
 void nn::Module::save(const std::string& path, const std::map<std::string, std::string>& extra_files) const try {
+  const Use use(*this);
   StandIns stand_ins(*this);
   archive::SavedModel model{.root = as_value(self()),
                             .extra_files = extra_files,

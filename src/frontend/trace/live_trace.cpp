@@ -1,9 +1,9 @@
 #include "frontend/trace/live_trace.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "base/settings.h"
 #include "core/format.h"
 #include "engine/dry_run.h"
@@ -11,6 +11,7 @@
 #include "frontend/trace/methods.h"
 #include "frontend/trace/path_recorder.h"
 #include "frontend/trace/structure.h"
+#include "program/module/access.h"
 #include "program/module/tree.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/tensordict/tensordict.h"
@@ -101,7 +102,7 @@ Dict LiveTrace::by_name(const Arguments& arguments) const {
 }
 
 void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
-  const std::lock_guard lock(mutex_);
+  const nn::Edit edit(*mirror_.at(""), nn::Reach::Own, nn::Edit::Forks::Proceed);
   const SharedThreads threads;
   context().tracer = nullptr;
   // New handles, so that a tensor that is passed twice counts as two, and the caller's own stay unmarked.
@@ -135,6 +136,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
             given.has_cycle || returned.has_cycle, is_asked_for};
   }
 
+  const NoFork no_fork;
   if (recorded_.empty())
     example_ = map_every_tensor(ordered, [](const Tensor& x) { return expand(zeros({}, x.dtype()), x.sizes()); });
   names_ = std::move(names);
@@ -149,7 +151,6 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
 
 /// Nothing if no path holds.
 std::optional<Value> LiveTrace::try_paths(nn::Module& module, const Dict& named) const {
-  const std::shared_lock lock(mutex_);
   const Plain given(named);
   const Dict present;
   for (const auto& [name, value] : given.value.dict().entries()) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <shared_mutex>
 
 #include "frontend/trace/mirror.h"
 #include "frontend/trace/path.h"
@@ -49,7 +48,6 @@ class LiveTrace final : public nn::Extension {
   std::list<Recorded> recorded_;
   Value example_;
   std::string no_name_;
-  mutable std::shared_mutex mutex_;
 };
 
 }  // namespace rush::tracing

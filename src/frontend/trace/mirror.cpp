@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fork.h"
 #include "program/module/tree.h"
 #include "program/source/spelling.h"
 
@@ -74,6 +75,7 @@ Value Mirror::reflect(const nn::Ref<>& module, const std::string& path) {
 const std::string& Mirror::adopt(const nn::Ref<>& module) {
   const void* identity = nn::as_value(module).identity();
   if (paths_of(identity).empty()) {
+    const NoFork no_fork;
     const std::shared_ptr<ir::Instance> owner = at("");
     const std::string stem = scripting::as_identifier(module->type_name());
     std::string name = stem;
@@ -84,9 +86,8 @@ const std::string& Mirror::adopt(const nn::Ref<>& module) {
 }
 
 const std::vector<std::string>& Mirror::paths_of(const void* identity) const {
-  static const std::vector<std::string> kNone;
   const auto found = paths_.find(identity);
-  return found == paths_.end() ? kNone : found->second;
+  return found == paths_.end() ? made_once([] { return std::vector<std::string>(); }) : found->second;
 }
 
 }  // namespace rush::tracing

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "core/format.h"
 #include "core/nested.h"
 #include "core/value_types.h"
@@ -27,8 +28,7 @@ class Symbol final : public Object {
   }
 
   const std::string& class_name() const override {
-    static const std::string kName = "Symbol";
-    return kName;
+    return made_once([] { return std::string("Symbol"); });
   }
   std::vector<std::string> attribute_names() const override { return {}; }
   Value attr(std::string_view name) const override { fail("a symbol has no attribute '{}'", name); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/fork.h"
 #include "base/integers.h"
 #include "kernels/targets.h"
 
@@ -160,7 +161,7 @@ std::vector<const Multiplier*> Multiplier::available() {
 }
 
 const Multiplier& Multiplier::choose(int largest_input, bool byte_weights) {
-  static const std::vector<const Multiplier*> candidates = available();  // `cpuid` is slow in a virtual machine.
+  const auto& candidates = made_once([] { return available(); });  // `cpuid` is slow in a virtual machine.
   return **std::ranges::find_if(candidates, [&](const Multiplier* candidate) {
     return largest_input <= candidate->largest_input && (byte_weights || candidate->value_size == 2);
   });

@@ -1,11 +1,11 @@
 #include "rushlight/autograd/autograd.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/mutex.h"
 #include "core/format.h"
 #include "core/layout.h"
 #include "ops/autograd/backward_pass.h"
@@ -61,7 +61,7 @@ TensorType layout_for(const Variable& variable, const Tensor& gradient) {
 }
 
 void deposit(Variable& variable, Tensor gradient) {
-  static std::mutex mutex;  // Passes on several threads may reach one parameter.
+  static constinit Mutex mutex;  // Passes on several threads may reach one parameter.
   const std::lock_guard lock(mutex);
   if (!variable.grad.defined()) {
     const TensorType layout = layout_for(variable, gradient);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fork.h"
 #include "ops/dispatch/taping.h"
 
 namespace rush::autograd {
@@ -75,8 +76,7 @@ const Rule* Rules::find(const ops::Operator& op) const {
 }
 
 const Rule* rule_for(const ops::Operator& op) {
-  static const Rules kRules = all_rules();
-  return kRules.find(op);
+  return made_once([] { return all_rules(); }).find(op);
 }
 
 }  // namespace rush::autograd

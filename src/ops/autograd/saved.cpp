@@ -1,11 +1,11 @@
 #include "ops/autograd/saved.h"
 
-#include <mutex>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "core/format.h"
 #include "core/storage.h"
 
@@ -16,8 +16,7 @@ namespace {
 class Holders {
  public:
   static Holders& all() {
-    static auto* const kHolders = new Holders();  // Tensors with static lifetimes may outlive any other kind.
-    return *kHolders;
+    return made_once([] { return Holders(); });
   }
 
   void move(Saved* saved, const Tensor& from, const Tensor& to) {
@@ -37,7 +36,7 @@ class Holders {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::set<std::pair<const Storage*, Saved*>> entries_;
 };
 

@@ -1,10 +1,10 @@
 // Python's statements and built-in functions that take values of any kind, and what a script can ask about its host.
 
 #include <cstdio>
-#include <mutex>
 #include <unordered_set>
 
 #include "base/context.h"
+#include "base/mutex.h"
 #include "ops/builtins/semantics.h"
 #include "ops/dispatch/define.h"
 
@@ -70,8 +70,8 @@ Value print(Args values) {
 /// Shows each message once. It remembers only so many, since a model may put a counter in its messages.
 void warn(const std::string& message, Unused) {
   constexpr size_t kMostRemembered = 1024;
-  static std::mutex mutex;
-  static std::unordered_set<size_t> shown;
+  static constinit Mutex mutex;
+  auto& shown = made_once([] { return std::unordered_set<size_t>(); });
   const std::scoped_lock lock(mutex);
   if (shown.size() == kMostRemembered) shown.clear();
   if (shown.insert(std::hash<std::string>()(message)).second) write_line(stderr, "Warning: " + message);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/fork.h"
 
 namespace rush::ops {
 namespace {
@@ -16,8 +17,7 @@ static_assert(std::size(kActivationNames) == static_cast<size_t>(kernels::Unary:
 }  // namespace
 
 const Tensor& Unbox<Tensor>::from(const Value* v) {
-  static const Tensor undefined;
-  return v->is_none() ? undefined : v->tensor();
+  return v->is_none() ? made_once([] { return Tensor(); }) : v->tensor();
 }
 
 Dims Unbox<Dims>::from(const Value* v) {

@@ -1,3 +1,4 @@
+#include "base/fork.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
@@ -10,7 +11,7 @@ namespace rush::ops {
 #undef RUSH_FAMILY
 
 const OperatorTable& OperatorTable::builtin() {
-  static const OperatorTable table = [] {
+  return made_once([] {
     OperatorTable filled;
     Definitions ops(filled);
 #define RUSH_FAMILY(name) define_##name(ops);
@@ -18,8 +19,7 @@ const OperatorTable& OperatorTable::builtin() {
 #undef RUSH_FAMILY
     autograd::define_operators(ops);
     return filled;
-  }();
-  return table;
+  });
 }
 
 }  // namespace rush::ops

@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.h"
 #include "core/binding.h"
 #include "ops/dispatch/operator.h"
 
@@ -50,7 +50,7 @@ class OperatorTable {
     const std::vector<Operator>& get() const;
 
    private:
-    mutable std::mutex making_;
+    mutable Mutex making_;
     mutable std::atomic<bool> is_made_{false};
     mutable std::vector<Operator> made_;
   };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/fork.h"
 #include "core/storage.h"
 #include "ops/aten/nn/pool_axis.h"
 #include "ops/dispatch/define.h"
@@ -195,7 +196,7 @@ std::unordered_map<std::string_view, QuantizedForm> list_forms() {
 QuantizedForm quantized_form(const Operator& op, Args args) {
   const auto quantized = std::ranges::find_if(args, holds_quantized);
   if (quantized == args.end()) return nullptr;
-  static const std::unordered_map<std::string_view, QuantizedForm> forms = list_forms();
+  const auto& forms = made_once([] { return list_forms(); });
   const auto found = forms.find(op.name());
   // Lists have operators of the same names as tensors, such as `eq` and `slice`.
   const bool leads =

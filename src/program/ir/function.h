@@ -3,9 +3,9 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "program/ir/graph.h"
 #include "rushlight/core/signature.h"
 
@@ -44,7 +44,7 @@ class Function {
   std::string file_;
   Signature signature_;
   std::function<Graph()> lower_;
-  mutable std::mutex lowering_;
+  mutable Mutex lowering_;
   mutable std::atomic<bool> lowered_{false};
   mutable Graph graph_;
 };

@@ -9,6 +9,7 @@
 #include "core/storage.h"
 #include "program/ir/outline.h"
 #include "program/ir/submodules.h"
+#include "program/module/access.h"
 
 namespace rush::ir {
 
@@ -32,6 +33,7 @@ Instance& Instance::of(const Value& value) {
 }
 
 std::vector<std::string> Instance::attribute_names() const {
+  const nn::Use use(*this, nn::Reach::Own);
   std::vector<std::string> names;
   names.reserve(slots_.size() + cls_->constants.size());
   for (const Field& field : cls_->fields()) names.push_back(field.name);
@@ -40,6 +42,7 @@ std::vector<std::string> Instance::attribute_names() const {
 }
 
 Value Instance::attr(std::string_view path) const {
+  const nn::Use use(*this, nn::Reach::Own);
   if (const std::optional<size_t> slot = cls_->find_field(path)) return slots_[*slot];
   const auto constant = cls_->constants.find(path);
   return constant != cls_->constants.end() ? constant->second : Module::attr(path);

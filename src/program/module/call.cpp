@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/fork.h"
 #include "base/settings.h"
 #include "core/layout.h"
 #include "core/storage.h"
 #include "core/tracer.h"
+#include "program/module/access.h"
 #include "program/module/hook.h"
 #include "program/module/tree.h"
 #include "rushlight/module/extension.h"
@@ -47,9 +50,9 @@ Arguments outline_call(const Arguments& arguments) {
 }  // namespace
 
 Value Module::call(const Arguments& arguments, std::string_view method) {
+  const Use use(*this);
   const auto whole_call = [&] {
     if (!is_forward(method) || !has_hooks()) return run(method, arguments);
-    const Ref<> alive = self();  // A hook may replace this module.
     return with_hooks(arguments, [&](const Arguments& given) { return run(method, given); });
   };
   std::optional<SharedThreads> threads;
@@ -58,8 +61,17 @@ Value Module::call(const Arguments& arguments, std::string_view method) {
     return is_opaque() ? tracer->call_module(self().ptr(), arguments, whole_call)
                        : tracer->call_method(self().ptr(), method, arguments, whole_call);
   }
-  if (is_opaque()) last_call_ = std::make_shared<const Arguments>(outline_call(arguments));
+  if (is_opaque()) {
+    auto outlined = std::make_shared<const Arguments>(outline_call(arguments));
+    const NoFork no_fork;  // An atomic shared pointer has a lock inside.
+    last_call_ = std::move(outlined);
+  }
   return whole_call();
+}
+
+Value Module::call_base(const Arguments& arguments) {
+  const Use use(*this);
+  return invoke("forward", arguments);
 }
 
 Value Module::run(std::string_view method, const Arguments& arguments) {
@@ -78,7 +90,10 @@ bool Module::is_opaque() const {
 }
 
 std::optional<Arguments> Module::last_call() const {
-  const std::shared_ptr<const Arguments> call = last_call_.load();
+  const NoFork no_fork;
+  // This only reads. GCC 12's `load` unlocks with too weak an order, and so races with the next store.
+  std::shared_ptr<const Arguments> call;
+  const_cast<Module*>(this)->last_call_.compare_exchange_strong(call, nullptr);
   return call ? std::optional(*call) : std::nullopt;
 }
 
@@ -111,10 +126,11 @@ Value Module::with_hooks(const Arguments& arguments, const std::function<Value(c
 HookHandle Module::add_hook(ForwardPreHook before, ForwardHook after) {
   check(before || after, "the hook has no function");
   check<UnsupportedError>(has_method("forward"), "{} is never called, so a hook on it would never run", type_name());
+  const Edit edit(*this, Reach::Own);
   std::erase_if(hooks_, [](const auto& hook) { return hook->is_removed(); });
   HookHandle handle;
-  handle.hook_ =
-      hooks_.emplace_back(std::make_shared<HookHandle::Hook>(HookHandle::Hook{std::move(before), std::move(after)}));
+  handle.hook_ = hooks_.emplace_back(
+      std::make_shared<HookHandle::Hook>(HookHandle::Hook{std::move(before), std::move(after), access_}));
   note_rearrangement();
   touch();
   return handle;
@@ -124,7 +140,13 @@ HookHandle Module::register_forward_pre_hook(ForwardPreHook hook) { return add_h
 HookHandle Module::register_forward_hook(ForwardHook hook) { return add_hook(nullptr, std::move(hook)); }
 
 void HookHandle::remove() const {
-  if (const std::shared_ptr<Hook> hook = hook_.lock()) *hook = {};
+  const std::shared_ptr<Hook> hook = hook_.lock();
+  const std::shared_ptr<Access> owner = hook ? hook->owner.lock() : nullptr;
+  if (!owner) return;
+  Hook removed;  // The user's function is destroyed after the edit.
+  const Edit edit(*owner);
+  std::swap(hook->before, removed.before);
+  std::swap(hook->after, removed.after);
   note_rearrangement();
 }
 

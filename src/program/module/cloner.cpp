@@ -3,6 +3,7 @@
 #include "base/check.h"
 #include "base/watchdog.h"
 #include "core/storage.h"
+#include "program/module/access.h"
 
 namespace rush::nn {
 
@@ -38,6 +39,7 @@ Tensor Cloner::clone_tensor(const Tensor& tensor) {
 Value Cloner::clone_object(const Value& value) {
   const auto* source = dynamic_cast<const Module*>(value.object().get());
   if (source == nullptr) return value;
+  const Use use(*source, source->is_module() ? Reach::Tree : Reach::Own);
   const std::shared_ptr<Module> module = source->copy();
   Value copy = remember(value, std::shared_ptr<Object>(module));
   for (const Member& member : module->members()) member.set(clone(member.get()));

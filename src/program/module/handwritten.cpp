@@ -1,7 +1,7 @@
 #include <map>
-#include <mutex>
 
 #include "base/check.h"
+#include "base/mutex.h"
 #include "program/module/tree.h"
 #include "rushlight/module/def.h"
 
@@ -10,13 +10,12 @@ namespace {
 
 /// Where the living hand-written modules lie. A member has no other way to find the object that it is part of.
 struct Extents {
-  std::mutex mutex;
+  Mutex mutex;
   std::map<uintptr_t, std::pair<const Module*, size_t>> by_address;
 
   /// Never destroyed, since a module with static storage may outlive it.
   static Extents& all() {
-    static auto* const kAll = new Extents();
-    return *kAll;
+    return made_once([] { return Extents(); });
   }
 };
 

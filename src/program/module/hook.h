@@ -8,6 +8,7 @@ namespace rush::nn {
 struct HookHandle::Hook {
   ForwardPreHook before;
   ForwardHook after;
+  std::weak_ptr<Access> owner;
 
   bool is_removed() const { return !before && !after; }
 };

@@ -4,6 +4,7 @@
 #include "core/format.h"
 #include "core/packed.h"
 #include "core/storage.h"
+#include "program/module/access.h"
 #include "rushlight/module/module.h"
 
 namespace rush::nn {
@@ -21,6 +22,7 @@ void convert_in_place(const Tensor& tensor, DType dtype, Storage::Role role) {
 }  // namespace
 
 Module& Module::train(bool mode) {
+  const Edit edit(*this, Reach::Tree);
   for (const auto& [path, module] : named_modules()) {
     if (module->is_training() != mode) {
       // What the code wrote to in one mode, such as running statistics, may be a constant in the other.
@@ -36,6 +38,7 @@ void Module::set_training(bool mode) {
 }
 
 Module& Module::requires_grad_(bool required) {
+  const Edit edit(*this, Reach::Weights);
   for (const auto& [path, module] : required ? named_modules() : Named<Ref<>>()) {
     const auto is_quantized_layer = [](const Member& member) { return is_packed(member.get()); };
     check<UnsupportedError>(
@@ -49,11 +52,13 @@ Module& Module::requires_grad_(bool required) {
 }
 
 void Module::zero_grad() {
+  const Use use(*this);  // Calls don't look at gradients, so they may go on.
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
 }
 
 Module& Module::to(DType dtype) {
   check(is_floating(dtype), "a module converts only to a floating-point dtype, not to {}", dtype);
+  const Edit edit(*this, Reach::Weights);
   for (const Tensor& parameter : parameters()) convert_in_place(parameter, dtype, Storage::Role::Parameter);
   for (const Tensor& buffer : buffers()) convert_in_place(buffer, dtype, Storage::Role::Buffer);
   return *this;

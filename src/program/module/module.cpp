@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "core/storage.h"
+#include "program/module/access.h"
 #include "program/module/hook.h"
 #include "program/module/tree.h"
 #include "program/module/type_name.h"
@@ -39,14 +40,19 @@ std::pair<std::shared_ptr<Object>, std::string_view> locate(const Module& root, 
 
 }  // namespace
 
+Module::Module() : access_(std::make_shared<Access>()) {}
+
 Module::Module(const Module& other)
-    : Object(other),
-      enable_shared_from_this(other),
-      registered_(other.registered_),
-      extension_(other.extension_ ? other.extension_->copy() : nullptr),
-      last_call_(other.last_call_.load()),
-      training_(other.training_) {
-  for (const auto& hook : other.hooks_) hooks_.push_back(std::make_shared<HookHandle::Hook>(*hook));
+    : Object(other), enable_shared_from_this(other), access_(std::make_shared<Access>()) {
+  const Use use(other, Reach::Own);
+  registered_ = other.registered_;
+  extension_ = other.extension_ ? other.extension_->copy() : nullptr;
+  training_ = other.training_;
+  for (const auto& hook : other.hooks_) {
+    hooks_.push_back(std::make_shared<HookHandle::Hook>(HookHandle::Hook{hook->before, hook->after, access_}));
+  }
+  if (std::optional<Arguments> call = other.last_call())
+    last_call_ = std::make_shared<const Arguments>(*std::move(call));
 }
 
 std::shared_ptr<Module> Module::copy() const {
@@ -61,7 +67,8 @@ Ref<> Module::self() const {
 }
 
 void Module::extend(std::shared_ptr<Extension> extension) {
-  extension_ = std::move(extension);
+  const Edit edit(*this, Reach::Own);
+  extension_.swap(extension);
   if (extension_ && extension_->overrides_forward()) touch();
 }
 
@@ -80,6 +87,7 @@ std::vector<Member> Module::members() const {
 }
 
 std::vector<std::string> Module::attribute_names() const {
+  const Use use(*this, Reach::Own);
   std::vector<std::string> names;
   for (Member& member : members()) names.push_back(std::move(member.name));
   names.emplace_back("training");
@@ -87,11 +95,13 @@ std::vector<std::string> Module::attribute_names() const {
 }
 
 bool Module::has_attr(std::string_view path) const {
+  const Use use(*this, reach_of(path));
   const auto [owner, name] = locate(*this, path);
   return has_own(*owner, name);
 }
 
 Value Module::attr(std::string_view path) const {
+  const Use use(*this, reach_of(path));
   if (const std::optional<Member> member = find_member(*this, path)) return member->get();
   if (path == "training") return is_training();
   const auto [owner, name] = locate(*this, path);
@@ -100,9 +110,11 @@ Value Module::attr(std::string_view path) const {
 }
 
 void Module::set_attr(std::string_view path, const Value& value) {
+  const Edit edit(*this, reach_of(path));
   const auto [object, name] = locate(*this, path);
   auto* owner = dynamic_cast<Module*>(object.get());
   check(owner != nullptr, "'{}' lies in a {}, whose attributes can't be set", path, unqualified(object->class_name()));
+  const Edit edit_of_owner(*owner, Reach::Own);
   const std::optional<Member> member = find_member(*owner, name);
   if (!member) {
     if (name == "training") return owner->set_training(value.to_bool());
@@ -138,6 +150,7 @@ void Module::assign(const Member& member, const Value& value) {
 void Module::register_member(std::string_view name, Member::Role role, const Value& value) {
   check(!name.empty() && name.find('.') == name.npos, "a member's name can't be empty or hold a dot, but is '{}'",
         name);
+  const Edit edit(*this, Reach::Own);
   if (const std::optional<Member> member = find_member(*this, name)) {
     check(member->role == role, "{} already has a member '{}' of another kind", type_name(), name);
     return set_attr(name, value);
@@ -172,6 +185,7 @@ Tensor Module::register_buffer(std::string_view name, const Tensor& buffer) {
 }
 
 void Module::unregister(std::string_view name) {
+  const Edit edit(*this, Reach::Own);
   check(std::erase_if(registered_, [&](const Registered& entry) { return entry.name == name; }) > 0,
         "{} has no registered member '{}'", type_name(), name);
   note_rearrangement();

@@ -1,6 +1,7 @@
 #include <ostream>
 
 #include "core/format.h"
+#include "program/module/access.h"
 #include "rushlight/module/module.h"
 
 namespace rush::nn {
@@ -41,6 +42,7 @@ std::string Module::extra_repr() const {
 }
 
 std::string to_string(const Module& module) {
+  const Use use(module);
   std::string text;
   print_module(text, module, 0);
   return text;

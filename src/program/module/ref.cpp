@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "core/format.h"
+#include "program/module/access.h"
 #include "program/module/tree.h"
 #include "program/module/type_name.h"
 
@@ -45,6 +46,8 @@ void Ref<>::refuse_cast(const std::type_info& wanted) const {
 
 void Ref<>::rebind_child(const Ref& replacement) {
   const Module* owner = owner_of(this);
+  std::optional<Edit> edit;
+  if (owner != nullptr) edit.emplace(*owner, Reach::Own);
   // An owner that is still being constructed can't yet be asked for its members, but then the child is still empty.
   const std::optional<std::string> name = module_ ? listed_name(owner, this) : std::nullopt;
   if (replacement) check_replacement(owner, name.value_or("the child"), get(), replacement);

@@ -3,6 +3,7 @@
 
 #include "base/check.h"
 #include "core/format.h"
+#include "program/module/access.h"
 #include "program/module/tree.h"
 #include "rushlight/module/extension.h"
 
@@ -116,17 +117,21 @@ void check_replacement(const Module* owner, std::string_view name, const Module*
 
 Ref<> Module::get_submodule(std::string_view path) const {
   if (path.empty()) return self();
+  const Use use(*this, reach_of(path));
   const Module* module = as_module(route_to(*this, path).slot.get());
   return module != nullptr ? module->self() : Ref<>();
 }
 
 Ref<> Module::replace_module(std::string_view path, const Ref<>& module) {
+  Value old;  // Its destructor may be the user's code, so it outlives the edit.
+  const Edit edit(*this, reach_of(path));
   const Route route = route_to(*this, path);
+  const Edit edit_of_owner(*route.owners.back(), Reach::Own);
   Uses uses;
   for (size_t depth = 0; depth < route.owners.size(); ++depth) {
     route.owners[depth]->find_uses(join(std::span(route.names).subspan(depth), std::identity(), "."), uses);
   }
-  const Value old = route.slot.get();
+  old = route.slot.get();
   check_replacement(route.owners.back(), path, as_module(old), module, uses);
   Ref<> result = module;  // `module` may refer to a member of the old one.
   route.slot.set(as_value(result));

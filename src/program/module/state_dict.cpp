@@ -3,6 +3,7 @@
 #include "base/check.h"
 #include "base/context.h"
 #include "core/format.h"
+#include "program/module/access.h"
 #include "program/module/tree.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/functions.h"
@@ -43,6 +44,7 @@ std::string hint_for(const Dict& given, const Dict& own) {
 }  // namespace
 
 Dict Module::state_dict() const {
+  const Use use(*this);
   std::vector<Dict::Entry> entries = own_state(*this).entries();
   for (auto& [name, tensor] : entries) tensor = tensor.tensor().detach();
   return Dict(std::move(entries));
@@ -52,6 +54,7 @@ IncompatibleKeys Module::load_state_dict(const Value& dict_or_path, bool strict)
   const Value source = dict_or_path.is_string() ? load_weights(dict_or_path.string()) : dict_or_path;
   if (!source.is_dict()) fail("load_state_dict takes a dict of tensors or a file of one, but got {}", describe(source));
   const Dict& given = source.dict();
+  const Edit edit(*this, Reach::Weights);
   const Dict own = own_state(*this);
 
   IncompatibleKeys keys;

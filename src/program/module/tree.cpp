@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/check.h"
+#include "program/module/access.h"
 
 namespace rush::nn {
 namespace {
@@ -15,6 +16,7 @@ std::atomic<uint64_t> rearrangement_count{0};
 /// Parents first. `enters` says whether to list a module and go below it.
 template <typename Enters>
 Named<Ref<>> walk(const Module& root, const Enters& enters) {
+  const Use use(root);
   Named<Ref<>> tree;
   Named<Ref<>> pending = {{"", root.self()}};
   while (!pending.empty()) {
@@ -31,6 +33,7 @@ Named<Ref<>> walk(const Module& root, const Enters& enters) {
 }
 
 Named<Tensor> tensors_with_role(const Module& root, Member::Role role, bool recurse) {
+  const Use use(root, recurse ? Reach::Tree : Reach::Own);
   Named<Tensor> tensors;
   std::unordered_set<const void*> seen;
   for (const auto& [path, module] : recurse ? root.named_modules() : Named<Ref<>>{{"", root.self()}}) {
@@ -97,6 +100,7 @@ Named<Ref<>> Module::named_modules() const {
 }
 
 Named<Ref<>> Module::named_children() const {
+  const Use use(*this, Reach::Own);
   Named<Ref<>> children;
   for (Member& member : members()) {
     if (member.role != Member::Role::Child) continue;

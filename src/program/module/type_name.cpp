@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <typeindex>
 
 #include "base/ascii.h"
+#include "base/mutex.h"
 
 namespace rush::nn {
 namespace {
@@ -30,8 +30,8 @@ std::string demangle(const std::type_info& type) {
 }  // namespace
 
 const std::string& dotted_name(const std::type_info& type) {
-  static std::mutex mutex;
-  static std::map<std::type_index, std::string> names;
+  static constinit Mutex mutex;
+  auto& names = made_once([] { return std::map<std::type_index, std::string>(); });
   const std::lock_guard lock(mutex);
   std::string& name = names[type];
   if (name.empty()) name = demangle(type);

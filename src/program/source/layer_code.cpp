@@ -1,16 +1,16 @@
 #include "program/source/layer_code.h"
 
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "program/source/library.h"
 #include "program/source/spelling.h"
 
 namespace rush::scripting {
 
 const ir::Function& forward_of(const nn::Module& module) {
-  static std::mutex mutex;
-  static auto* const kLibraries = new std::map<std::string, Library>();
+  static constinit Mutex mutex;
+  auto& libraries = made_once([] { return std::map<std::string, Library>(); });
   const std::string name = as_identifier(module.type_name());
   std::string text = "class " + name + "(Module):\n  ";
   for (const char c : module.code()) text += c == '\n' ? "\n  " : std::string_view(&c, 1);
@@ -18,7 +18,7 @@ const ir::Function& forward_of(const nn::Module& module) {
     return file == "__torch__.py" ? std::optional(text + "\n") : std::nullopt;
   };
   const std::lock_guard lock(mutex);
-  return *kLibraries->try_emplace(text, read).first->second.class_named("__torch__." + name)->find_method("forward");
+  return *libraries.try_emplace(text, read).first->second.class_named("__torch__." + name)->find_method("forward");
 }
 
 }  // namespace rush::scripting

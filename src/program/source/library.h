@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "program/ir/class.h"
 #include "program/source/ast.h"
 
@@ -82,7 +82,7 @@ class Library {
   std::vector<Value> constants_;
   Origins origins_;
 
-  std::recursive_mutex mutex_;
+  RecursiveMutex mutex_;
   std::map<std::string, std::unique_ptr<File>> files_;  // By package. Null where there is no file.
   std::map<std::string, Definition> definitions_;
   std::map<std::string, std::shared_ptr<const ir::Class>> classes_;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "expect_error.h"
+#include "racing.h"
 #include "rushlight/rushlight.h"
 
 namespace {
@@ -78,6 +79,16 @@ TEST(SteadyState, ALargeResultGoesStraightToTheCaller) {
   EXPECT_EQ(steady_cost(5, [&] { forward.call(x); }), 5 * 2);  // The elements, and their count of owners.
   EXPECT_EQ(steady_cost(5, [&] { forward.call_into(y, x); }), 0);
   EXPECT_EQ(y.to_vector<float>(), forward.call(x).tensor().to_vector<float>());
+}
+
+TEST(SteadyState, HoldsOnSeveralThreadsWhileAnotherModelIsEdited) {
+  const ScriptModule model = script("def forward(x):\n  return x.tanh() * 2\n", {}, {.threads = 2});
+  const Method forward = model.method("forward");
+  const Arguments x = Arguments::of(noise({1 << 18}));
+  const Tensor y = zeros({1 << 18});
+  const nn::Ref<> other = nn::Sequential{nn::Linear(2, 2)};
+  const std::jthread editor = repeating([&] { other->train().replace_module("0", nn::Linear(2, 2)); });
+  EXPECT_EQ(steady_cost(200, [&] { forward.call_into(y, x); }), 0);
 }
 
 TEST(SuppliedOutputs, MayBeInputsAndMustFit) {

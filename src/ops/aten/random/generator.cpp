@@ -6,16 +6,16 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/fork.h"
 
 namespace rush::ops {
 namespace {
 
 std::atomic<uint64_t>& position() {
-  static std::atomic<uint64_t> next = [] {
+  return made_once([] {
     std::random_device entropy;
-    return std::uniform_int_distribution<uint64_t>()(entropy);
-  }();
-  return next;
+    return std::atomic(std::uniform_int_distribution<uint64_t>()(entropy));
+  });
 }
 
 }  // namespace

@@ -1,0 +1,25 @@
+// How many threads the process should run.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rush {
+
+constexpr int kMostThreads = 1024;
+
+/// The cores that this process may run on, or fewer if its control groups grant it the time of fewer.
+int available_cores();
+
+/// The same, or what `OMP_NUM_THREADS` asks for if that is less.
+int default_threads();
+
+/// The tightest CPU quota of a process's control groups and those above them, in cores and rounded up. `groups` is the
+/// text of its /proc/self/cgroup, and `mount` is where the groups are mounted.
+std::optional<int> cpu_quota(const std::string& groups, const std::string& mount);
+
+/// The outermost level of a list of positive numbers such as "4,2". Nothing for any other text.
+std::optional<int> parse_omp_num_threads(std::string_view text);
+
+}  // namespace rush
