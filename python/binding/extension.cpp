@@ -8,6 +8,7 @@
 #include "rushlight/base/version.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
+#include "rushlight/ops/python_operator.h"
 
 namespace rush::python {
 namespace {
@@ -61,6 +62,18 @@ nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwa
   return to_python(without_gil([&] { return call_operator(untyped.name, arguments); }));
 }
 
+void bind_python_operator(nb::module_& extension) {
+  nb::class_<PythonOperator>(extension, "PythonOperator")
+      .def("__init__",
+           [](PythonOperator* self, const nb::str& name, nb::handle schemas) {
+             new (self) PythonOperator(from_str(name), nn::Unbox<std::vector<std::string>>::from(from_python(schemas)));
+           })
+      .def("__call__", [](const PythonOperator& self, const nb::args& args, const nb::kwargs& kwargs) {
+        const Arguments arguments = from_python(args, kwargs, {});
+        return to_python(without_gil([&] { return self(arguments); }));
+      });
+}
+
 }  // namespace
 }  // namespace rush::python
 
@@ -90,6 +103,7 @@ NB_MODULE(_core, extension) {
     const nb::gil_scoped_acquire gil;
     nb::module_::import_("warnings").attr("warn")(to_str(message));
   });
+  bind_python_operator(extension);
   extension.def("call_operator", call_eagerly);
   extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
 }

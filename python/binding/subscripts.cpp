@@ -1,6 +1,9 @@
 #include "binding/subscripts.h"
 
 #include "binding/arrays.h"
+#include "binding/from_python.h"
+#include "binding/to_python.h"
+#include "rushlight/ops/call.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::python {
@@ -33,8 +36,9 @@ Index to_index(nb::handle object) {
   if (raw == Py_None) return NewAxis{};
   if (PyBool_Check(raw) || is_array(object) || nb::isinstance(object, imports().numpy_scalar)) return to_tensor(object);
   if (is_sequence(object)) {
+    if (nb::len(object) == 0) return call_operator("aten::arange", Arguments::of(0)).tensor();
     const Tensor positions = to_tensor(object);
-    return positions.numel() == 0 ? to(positions, DType::Int64) : positions;
+    return is_floating(positions.dtype()) && positions.numel() == 0 ? to(positions, DType::Int64) : positions;
   }
   if (PyIndex_Check(raw) != 0) return to_position(object);
   throw IndexingError("an index must be an int, a slice, an ellipsis, None, a list or an array, not of type " +
@@ -52,13 +56,31 @@ bool stands_for_tuple(nb::handle subscript) {
   return false;
 }
 
+tracing::SymbolicIndex to_symbolic_index(nb::handle object) {
+  if (nb::isinstance<ObjectHandle>(object)) return from_python(object).object();
+  if (!PySlice_Check(object.ptr())) return to_index(object);
+  const auto* slice = reinterpret_cast<PySliceObject*>(object.ptr());
+  const auto part = [](nb::handle given) -> Value {
+    const bool is_plain = !given.is_none() && !nb::isinstance<ObjectHandle>(given) && !nb::isinstance<Tensor>(given);
+    return is_plain ? to_position(given) : from_python(given);
+  };
+  return tracing::SymbolicSlice{part(slice->start), part(slice->stop), part(slice->step)};
+}
+
+template <typename Item>
+std::vector<Item> read_subscript(nb::handle subscript, Item (*read)(nb::handle)) {
+  if (!PyTuple_Check(subscript.ptr()) && !stands_for_tuple(subscript)) return {read(subscript)};
+  std::vector<Item> indices;
+  for (const nb::handle item : subscript) indices.push_back(read(item));
+  return indices;
+}
+
 }  // namespace
 
-Indices to_indices(nb::handle subscript) {
-  if (!PyTuple_Check(subscript.ptr()) && !stands_for_tuple(subscript)) return {to_index(subscript)};
-  Indices indices;
-  for (const nb::handle item : subscript) indices.push_back(to_index(item));
-  return indices;
+Indices to_indices(nb::handle subscript) { return read_subscript(subscript, to_index); }
+
+std::vector<tracing::SymbolicIndex> to_symbolic_indices(nb::handle subscript) {
+  return read_subscript(subscript, to_symbolic_index);
 }
 
 Tensor to_tensor(nb::handle object) {

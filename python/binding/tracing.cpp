@@ -1,6 +1,7 @@
 #include "binding/classes.h"
 #include "binding/from_python.h"
 #include "binding/module.h"
+#include "binding/subscripts.h"
 #include "binding/to_python.h"
 #include "rushlight/jit/trace.h"
 
@@ -44,6 +45,18 @@ void bind_tracing(nb::module_& extension) {
            [](nb::handle symbol, bool guard, const nb::str& why) {
              return to_python(tracing::value_of(from_python(symbol), guard, from_str(why)));
            })
+      .def(
+          "get_item",
+          [](const Tensor& x, nb::handle subscript) {
+            return to_python(tracing::get_item(x, to_symbolic_indices(subscript)));
+          },
+          "x"_a, "subscript"_a.none())
+      .def(
+          "set_item",
+          [](const Tensor& x, nb::handle subscript, nb::handle value) {
+            tracing::set_item(x, to_symbolic_indices(subscript), from_python(value));
+          },
+          "x"_a, "subscript"_a.none(), "value"_a)
       .def("enter_module",
            [](const Module& module, nb::handle arguments) { tracing::enter(module.ref, from_python(arguments)); })
       .def("leave_module", [](nb::handle result) { tracing::leave(from_python(result)); });

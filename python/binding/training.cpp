@@ -140,6 +140,9 @@ void bind_optimizers(nb::module_& extension) {
   const std::vector<optim::Group> none;
   extension.def("sgd", [none]() -> Optimizer* { return new optim::SGD(none); })
       .def("adam", [none]() -> Optimizer* { return new optim::Adam(none); })
+      .def("step_factor", optim::step_factor)
+      .def("cosine_factor", optim::cosine_factor)
+      .def("linear_factor", optim::linear_factor)
       .def("clip_grad_norm_",
            [](nb::handle tensors, double most, double type) {
              return optim::clip_grad_norm_(nn::Unbox<std::vector<Tensor>>::from(from_python(tensors)), most, type);

@@ -14,16 +14,12 @@ def manual_seed(seed: int) -> None:
 
 def einsum(equation: str, *operands: Any) -> Any:
     """Sum products of the operands, in Einstein's notation."""
-    return call("einsum", equation, _gathered(operands))
+    return call("einsum", equation, *operands)
 
 
 def meshgrid(*tensors: Any, indexing: str = "ij") -> Any:
     """One grid of coordinates for each vector."""
-    return call("meshgrid", _gathered(tensors), indexing=indexing)
-
-
-def _gathered(tensors: tuple[Any, ...]) -> Any:
-    return tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else list(tensors)
+    return call("meshgrid", *tensors, indexing=indexing)
 
 
 def lookup(name: str) -> Any:

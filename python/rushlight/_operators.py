@@ -6,16 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
-from ._core import Tensor
 from ._dtypes import BY_CODE, as_dtype, dtype, find_dtype
 from ._records import named_tuple
 
 Function = Callable[..., Any]
 
-# PyTorch's Python takes these keywords beside those of the schemas.
-SYNONYMS = {"input": "self", "axis": "dim", "keepdims": "keepdim"}
-# The one list of ints that may be spread over the arguments, as in `zeros(2, 3)` and `x.view(2, 3)`.
-SPREAD = re.compile(r"[^(]*\((Tensor(?:\(a!?\))? self, )?(?:Sym)?[iI]nt\[\] \w+(?:\) ->|, \*)")
 TAKES_TENSOR = re.compile(r"[^(]*\(Tensor[ (|]")
 
 
@@ -52,20 +47,14 @@ def function(name: str) -> Function | None:
     """The operator of that name, if there is one."""
     if not (overloads := _overloads(name)):
         return None
-    qualified = f"aten::{name}"
-    spread_from = next((int(bool(match[1])) for match in map(SPREAD.match, overloads) if match), None)
+    operator = _core.PythonOperator(f"aten::{name}", overloads).__call__
     present = _presenter(name, overloads)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if spread_from is not None and len(args) > spread_from and _is_size(args[spread_from]):
-            args = (
-                *args[:spread_from],
-                [int(size) if isinstance(size, Tensor) else size for size in args[spread_from:]],
-            )
         if not kwargs:
-            return present(_core.call_operator(qualified, *args))
+            return present(operator(*args))
         requires_grad = kwargs.pop("requires_grad", False)
-        result = present(_core.call_operator(qualified, *args, **_keywords(kwargs)))
+        result = present(operator(*args, **_keywords(kwargs)))
         return result.requires_grad_() if requires_grad else result
 
     call.__name__ = call.__qualname__ = name
@@ -74,18 +63,13 @@ def function(name: str) -> Function | None:
     return call
 
 
-def _is_size(given: Any) -> bool:
-    return isinstance(given, int) or (hasattr(type(given), "__index__") and getattr(given, "ndim", 0) == 0)
-
-
-def _keywords(given: dict[str, Any]) -> dict[str, Any]:
-    keywords = {SYNONYMS.get(name, name): value for name, value in given.items()}
+def _keywords(keywords: dict[str, Any]) -> dict[str, Any]:
     if keywords.get("dtype") is not None:
         keywords["dtype"] = as_dtype(keywords["dtype"])
     if keywords.get("device") is not None:
         keywords["device"] = str(keywords["device"])
-    if (out := keywords.pop("out", None)) is not None:
-        keywords["out"] = out  # The table looks for it in the last place.
+    if keywords.get("out") is None:
+        keywords.pop("out", None)
     return keywords
 
 

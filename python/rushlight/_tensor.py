@@ -70,7 +70,9 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
 @attach
 def view(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The same memory in another shape, or as another dtype."""
-    return call("view", self, *(find_dtype(arg) or arg for arg in args), **kwargs)
+    if len(args) == 1 and (dtype := find_dtype(args[0])):
+        return call("view", self, dtype=dtype, **kwargs)
+    return call("view", self, *args, **kwargs)
 
 
 @attach

@@ -3,37 +3,39 @@
 #include <algorithm>
 
 #include "base/check.h"
+#include "core/placement.h"
 
 namespace rush {
 
-bool place_arguments(const Signature& signature, CallArguments arguments, Placed& placed, std::string* why) {
-  const auto refuse = [&]<typename... Args>(fmt::string_view message, const Args&... args) {
-    if (why != nullptr) *why = fmt::vformat(message, fmt::make_format_args(args...));
-    return false;
-  };
+std::string explain_misfit(const Signature& signature, CallShape call) {
   const std::vector<Parameter>& parameters = signature.parameters;
-  const size_t given = arguments.positional_count();
-  const size_t taken = std::count_if(parameters.begin(), parameters.end(), [](auto& p) { return !p.keyword_only; });
-  if (given > taken && !signature.variadic) {
-    return refuse("it takes at most {} positional argument{}, but got {}", taken, taken == 1 ? "" : "s", given);
+  const size_t taken = std::ranges::count(parameters, false, &Parameter::keyword_only);
+  if (call.positional > taken && !signature.variadic) {
+    return fmt::format("it takes at most {} positional argument{}, but got {}", taken, taken == 1 ? "" : "s",
+                       call.positional);
   }
+  for (const std::string& name : call.keywords) {
+    const size_t position = std::ranges::find(parameters, name, &Parameter::name) - parameters.begin();
+    if (position == parameters.size()) return fmt::format("it has no parameter '{}'", name);
+    if (position < call.positional || std::ranges::count(call.keywords, name) > 1)
+      return fmt::format("it got the argument '{}' twice", name);
+  }
+  size_t filled = 0;
+  place(signature, call, [&](const Parameter&, size_t) { return ++filled > 0; });
+  return fmt::format("the argument '{}' is missing", parameters.at(filled).name);
+}
 
-  placed.assign(std::max(parameters.size(), given), nullptr);
-  for (size_t i = 0; i < given; ++i) placed[i] = &arguments.values[i];
-  for (size_t k = 0; k < arguments.keywords.size(); ++k) {
-    const std::string& name = arguments.keywords[k];
-    const auto parameter = std::find_if(parameters.begin(), parameters.end(), [&](auto& p) { return p.name == name; });
-    if (parameter == parameters.end()) return refuse("it has no parameter '{}'", name);
-    const Value*& place = placed[parameter - parameters.begin()];
-    if (place != nullptr) return refuse("it got the argument '{}' twice", name);
-    place = &arguments.values[given + k];
-  }
-  for (size_t i = given; i < parameters.size(); ++i) {
-    if (placed[i] != nullptr) continue;
-    if (!parameters[i].default_value) return refuse("the argument '{}' is missing", parameters[i].name);
-    placed[i] = &*parameters[i].default_value;
-  }
-  return true;
+bool place_arguments(const Signature& signature, CallArguments arguments, Placed& placed, std::string* why) {
+  const CallShape call{arguments.positional_count(), arguments.keywords};
+  placed.clear();
+  placed.reserve(std::max(signature.parameters.size(), call.positional));
+  const bool fits = place(signature, call, [&](const Parameter& parameter, size_t argument) {
+    placed.push_back(argument == kLeftOut ? &*parameter.default_value : &arguments.values[argument]);
+    return true;
+  });
+  if (!fits && why != nullptr) *why = explain_misfit(signature, call);
+  while (fits && placed.size() < call.positional) placed.push_back(&arguments.values[placed.size()]);
+  return fits;
 }
 
 Values bind_arguments(const Signature& signature, CallArguments arguments) {

@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "core/binding.h"
+#include "core/conversions.h"
 #include "core/format.h"
 #include "rushlight/core/object.h"
 
@@ -31,21 +32,10 @@ Dict conform_entries(const Dict& dict, const Type& type, const std::string& name
 
 Value conform(const Value& value, const Type& type, const std::string& name) {
   if (is_instance(value, type) && (type.kind != Kind::Tuple || value.tuple().names() == type.names)) return value;
+  if (conversion_cost(plain_kind(value), type.kind, Leniency::Store)) return convert_plain(value, type.kind);
   switch (type.kind) {
     case Kind::Bool:
       if (value.is_int() && (value.to_int() == 0 || value.to_int() == 1)) return value.to_int() == 1;
-      break;
-    case Kind::Int:
-      if (value.is_bool()) return value.to_int();
-      break;
-    case Kind::Float:
-      if (value.is_number() && !value.is_complex()) return value.to_float();
-      break;
-    case Kind::Complex:
-      if (value.is_number()) return value.to_complex();
-      break;
-    case Kind::Device:
-      if (value.is_string()) return Device{value.string()};
       break;
     case Kind::Optional:
       return conform(value, type.arguments[0], name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/watchdog.h"
+#include "core/conversions.h"
 #include "core/packed.h"
 #include "rushlight/core/object.h"
 
@@ -47,8 +48,7 @@ Type common_type(const Type& a, const Type& b) {
 
 Type type_of(const Value& value, FunctionRef<Type(const Value&)> type_of_object) {
   using enum Type::Kind;
-  constexpr Type::Kind kPlainKinds[] = {None, Bool, Int, Float, Complex, String, Device, Tensor};
-  if (value.kind() <= Value::Kind::Tensor) return {kPlainKinds[static_cast<int>(value.kind())]};
+  if (value.kind() <= Value::Kind::Tensor) return {plain_kind(value)};
   if (value.is_object()) return type_of_object(value);
   if (is_packed(value)) return {Class, {}, value.tuple().names()};
 

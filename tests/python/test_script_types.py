@@ -171,7 +171,7 @@ def test_an_error_shows_where_and_why(define):
         ("|", "return torch.cat(x, 'a')", r"can't take \(Tensor, str\)(.|\n)*it takes aten::cat"),
         ("|", "return x.frobnicate()", "'frobnicate' of a tensor is unsupported"),
         ("|", "return x.tolist()", "needs an annotation"),
-        ("|self.a = nn.ReLU()", "return self.a(x, x)", "takes 2 positional arguments"),
+        ("|self.a = nn.ReLU()", "return self.a(x, x)", "takes at most 2 positional arguments"),
         ("|self.a = nn.ReLU()", "return self.a(y=x)", "no parameter 'y'"),
         ("|", "return self.forward(x)", "recursion.*unsupported"),
         ("|", "return nn.ReLU()(x)", "making a module is unsupported"),

@@ -102,6 +102,11 @@ SCHEDULES = [
     ("ExponentialLR", (0.8,)),
     ("LinearLR", (0.2, 0.9, 6)),
     ("CosineAnnealingLR", (4, 1e-3)),
+    ("CosineAnnealingLR", (2.5,)),
+    ("StepLR", (4, 0.0)),
+    ("ExponentialLR", (1e-200,)),
+    ("LinearLR", (0.5, 0.0, 3)),
+    ("LinearLR", (0.5, 1.0, 0)),
 ]
 
 
@@ -126,6 +131,23 @@ def test_schedules_compound_and_resume_as_pytorchs_do(name, arguments):
                     part.load_state_dict(state)
 
     assert list(rates(rushlight)) == pytest.approx(list(rates(torch)), rel=1e-12)
+
+
+@pytest.mark.parametrize(("name", "arguments"), SCHEDULES)
+def test_schedules_resume_from_pytorchs_state(name, arguments):
+    def start(library):
+        optimizer = library.optim.SGD(library.nn.Linear(1, 1).parameters(), lr=0.5)
+        return optimizer, getattr(library.optim.lr_scheduler, name)(optimizer, *arguments)
+
+    theirs, ours = start(torch), start(rushlight)
+    for part in theirs * 2:
+        part.step()
+    for part, source in zip(ours, theirs, strict=True):
+        part.load_state_dict(source.state_dict())
+    for _ in range(8):
+        for part in (*theirs, *ours):
+            part.step()
+        assert ours[1].get_last_lr() == pytest.approx(theirs[1].get_last_lr(), rel=1e-12)
 
 
 @pytest.mark.parametrize("name", ["CrossEntropyLoss", "MSELoss", "L1Loss", "BCELoss", "BCEWithLogitsLoss"])

@@ -4,9 +4,11 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "rushlight/jit/script_module.h"
+#include "rushlight/ops/indexing.h"
 
 namespace rush {
 
@@ -55,6 +57,20 @@ Tensor unheard_copy(const Tensor& tensor);
 Value symbol(std::string_view name, const Arguments& arguments);
 /// What a symbol stands for in this call. With `guard`, the trace relies on that. `why` goes into the guard's message.
 Value value_of(const Value& symbol, bool guard, std::string_view why = {});
+
+/// Python's `start:stop:step`. Each part is None, an int, a symbol or a tensor that holds one int.
+struct SymbolicSlice {
+  Value start;
+  Value stop;
+  Value step;
+};
+/// An index, a symbol that stands for a position, or a slice that may hold symbols.
+using SymbolicIndex = std::variant<Index, std::shared_ptr<Object>, SymbolicSlice>;
+
+/// `rush::index` and `rush::index_put_`, for indices that the other library has accepted. `value` may be a symbol too.
+/// They need no guard on any size or position.
+Tensor get_item(const Tensor& x, const std::vector<SymbolicIndex>& indices);
+void set_item(const Tensor& x, const std::vector<SymbolicIndex>& indices, const Value& value);
 
 /// Marks the operator calls between the two as those of a module's `forward`.
 void enter(const nn::Ref<>& module, const Value& arguments);

@@ -123,6 +123,11 @@ Schedule::Factor cosine_decay(int64_t total_steps);
 /// Goes from `start` to `end` in a straight line, and stays there.
 Schedule::Factor linear_ramp(int64_t total_steps, double start, double end = 1);
 
+/// The factors of those three after `steps` steps. Python's schedulers follow the same curves.
+double step_factor(double steps, double step_size, double gamma);
+double cosine_factor(double steps, double total_steps);
+double linear_factor(double steps, double total_steps, double start, double end);
+
 /// Scales the gradients down so that their joint norm is at most `max_norm`, and returns the norm that they had.
 double clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type = 2);
 void clip_grad_value_(const std::vector<Tensor>& parameters, double bound);

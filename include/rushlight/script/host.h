@@ -16,7 +16,7 @@ namespace rush::scripting {
 /// A Python object, as far as the compiler needs to know it. It belongs to its Host.
 struct Entity {
   enum class Kind : uint8_t {
-    Data,          ///< `value`.
+    Data,          ///< `value`. `name` is "dtype" if that is the number of one.
     Namespace,     ///< A Python module.
     Builtin,       ///< A function or a type that the compiler knows by `name`, such as "len" or "Optional".
     Operator,      ///< `name` is such as "aten::add".

@@ -104,7 +104,7 @@ class Gatherer:
         if isinstance(value, type):
             return self._class(value)
         try:
-            return Entity(Kind.Data, value=self._data(value))
+            return Entity(Kind.Data, "dtype" if isinstance(value, torch.dtype) else "", value=self._data(value))
         except (NotDataError, RecursionError):
             return self._object(value)
 

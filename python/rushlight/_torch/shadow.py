@@ -17,7 +17,6 @@ from .. import _core
 from .._dtypes import as_dtype
 from .._errors import UnsupportedError
 from .._trees import is_dataclass, leaves, map_leaves
-from . import subscripts
 from .names import NUMBERS
 from .sizes import node_of, symbolic
 from .skeleton import Skeleton, is_scripted
@@ -36,6 +35,19 @@ _GUARDED_READS = {
 def _unheard() -> Iterator[None]:
     with torch._C.DisableTorchFunction(), _disable_current_modes():
         yield
+
+
+def _hint(leaf: Any) -> Any:
+    return node.hint if (node := node_of(leaf)) else leaf
+
+
+def _map_subscript(function: Callable[[Any], Any], subscript: Any) -> Any:
+    """`map_leaves`, for which the parts of a slice are leaves too."""
+
+    def change(leaf: Any) -> Any:
+        return slice(*map(function, (leaf.start, leaf.stop, leaf.step))) if isinstance(leaf, slice) else function(leaf)
+
+    return map_leaves(change, subscript)
 
 
 class Run:
@@ -78,7 +90,7 @@ class Run:
         for argument, value in zip(func._schema.arguments, args, strict=False):
             if (argument.alias_info and argument.alias_info.is_write) or "running" in argument.name:
                 self._keep_original(value)
-        args, kwargs = map_leaves(lambda leaf: node.hint if (node := node_of(leaf)) else leaf, (args, kwargs))
+        args, kwargs = map_leaves(_hint, (args, kwargs))
         result = func(*args, **kwargs)
         proxy_result = _core.call_operator(
             "aten::alias" if name == "aten::lift_fresh" else name, *proxy_args, **proxy_kwargs
@@ -89,6 +101,31 @@ class Run:
             if isinstance(original, torch.Tensor):
                 self.proxies[id(original)] = (original, proxy)
         return result
+
+    def get_item(self, x: torch.Tensor, subscript: Any) -> torch.Tensor:
+        """PyTorch's brackets leave out a slice that happens to take everything, so Rushlight applies its own."""
+        proxy, proxy_subscript = self.proxy(x), self._proxy_subscript(subscript)
+        with _unheard():
+            result = x[_map_subscript(_hint, subscript)]
+        self.proxies[id(result)] = (result, _core.get_item(proxy, proxy_subscript))
+        return result
+
+    def set_item(self, x: torch.Tensor, subscript: Any, value: Any) -> None:
+        proxies = self.proxy(x), self._proxy_subscript(subscript), self.proxy(value)
+        with _unheard():
+            self._keep_original(x)
+            x[_map_subscript(_hint, subscript)] = _hint(value)
+        _core.set_item(*proxies)
+
+    def _proxy_subscript(self, subscript: Any) -> Any:
+        def guarded(leaf: Any) -> Any:
+            return node.guard() if (node := node_of(leaf)) else self.proxy(leaf)
+
+        def convert(index: Any) -> Any:
+            # A sequence becomes a tensor, which can't hold symbols.
+            return _map_subscript(guarded if isinstance(index, list | tuple) else self.proxy, index)
+
+        return tuple(map(convert, subscript)) if isinstance(subscript, tuple) else convert(subscript)
 
     def _keep_original(self, value: Any) -> None:
         if id(value) in self.skeleton.tensors and id(value) not in self.originals:
@@ -138,8 +175,7 @@ class _Reads(TorchFunctionMode):
             with _unheard():
                 return func(*args, **kwargs)
         if name in ("__getitem__", "__setitem__"):
-            with self:
-                return (subscripts.get_item if name == "__getitem__" else subscripts.set_item)(*args)
+            return self.run.get_item(*args) if name == "__getitem__" else self.run.set_item(*args)
         if name == "data":
             return torch.ops.aten.detach(subject)
         if name in ("tensor", "as_tensor", "new_tensor"):

@@ -1,9 +1,9 @@
 """Schedules. As in PyTorch, all but `LambdaLR` change the current rate, so several of them compound."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import _core
 from .._errors import Error
 from ._optimizers import Optimizer
 
@@ -37,6 +37,13 @@ class LRScheduler:
     def _scaled(self, factor: float) -> list[float]:
         return [rate * factor for rate in self.get_last_lr()]
 
+    def _moved(self, curve: Callable[[int], float], step: int, floor: float = 0) -> list[float]:
+        """The current rates, whose heights above `floor` change as the curve does in reaching `step`."""
+        before, now, rates = curve(step - 1), curve(step), self.get_last_lr()
+        if before == 0:  # The rates are at the floor, where no ratio can lift them.
+            return [rate + (first - floor) * now for rate, first in zip(rates, self.base_lrs, strict=True)]
+        return [floor + (rate - floor) * (now / before) for rate in rates]
+
 
 class LambdaLR(LRScheduler):
     def __init__(self, optimizer: Optimizer, lr_lambda: Callable[[int], float]) -> None:
@@ -53,7 +60,11 @@ class StepLR(LRScheduler):
         super().__init__(optimizer)
 
     def get_lr(self) -> list[float]:
-        return self._scaled(self.gamma if self.last_epoch > 0 and self.last_epoch % self.step_size == 0 else 1)
+        if self.last_epoch == 0:
+            return self.get_last_lr()
+        # Every period is like the first, where the curve hasn't underflowed.
+        step = (self.last_epoch - 1) % self.step_size + 1
+        return self._moved(lambda steps: _core.step_factor(steps, self.step_size, self.gamma), step)
 
 
 class ExponentialLR(StepLR):
@@ -79,14 +90,13 @@ class LinearLR(LRScheduler):
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
         super().__init__(optimizer)
 
-    def _factor(self, step: int) -> float:
-        return self.start_factor + (self.end_factor - self.start_factor) * step / self.total_iters
+    def _curve(self, steps: int) -> float:
+        return _core.linear_factor(steps, self.total_iters, self.start_factor, self.end_factor)
 
     def get_lr(self) -> list[float]:
-        step = self.last_epoch
-        if step == 0:
+        if self.last_epoch == 0:
             return self._scaled(self.start_factor)
-        return self._scaled(self._factor(step) / self._factor(step - 1) if step <= self.total_iters else 1)
+        return self._moved(self._curve, self.last_epoch) if self.last_epoch <= self.total_iters else self.get_last_lr()
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -94,15 +104,7 @@ class CosineAnnealingLR(LRScheduler):
         self.T_max, self.eta_min = T_max, eta_min
         super().__init__(optimizer)
 
-    def _height(self, step: int) -> float:
-        return (1 + math.cos(math.pi * step / self.T_max)) / 2
-
     def get_lr(self) -> list[float]:
-        step, floor, rates = self.last_epoch, self.eta_min, self.get_last_lr()
-        if step == 0:
-            return rates
-        if (step - 1) % (2 * self.T_max) == self.T_max:  # The rates are at the floor, where no ratio can lift them.
-            return [
-                rate + (first - floor) * self._height(step) for rate, first in zip(rates, self.base_lrs, strict=True)
-            ]
-        return [floor + (rate - floor) * self._height(step) / self._height(step - 1) for rate in rates]
+        if self.last_epoch == 0:
+            return self.get_last_lr()
+        return self._moved(lambda steps: _core.cosine_factor(steps, self.T_max), self.last_epoch, self.eta_min)

@@ -69,6 +69,7 @@ StagedValue read_attribute(Body& body, const StagedValue& owner, const Attribute
                           ? constant({})
                           : body.let(attribute.type, spell_attribute(owner.code, attribute.name()));
   value.attribute = &attribute;
+  value.is_dtype = attribute.entity != nullptr && attribute.entity->name == "dtype";
   if (value.is(Kind::Class) && body.program.object_type(value.type).is_module())
     value.text = nn::join_path(owner.text, attribute.name());
   body.suspect(value);

@@ -26,7 +26,7 @@ std::optional<int> cost_of_parts(const StagedValue& operand, const Type& type, L
     if (!cost) return std::nullopt;
     most = std::max(most, *cost);
   }
-  return most + 1;
+  return most + kContainerCost;
 }
 
 /// The member of a union that the operand is nearest to.
@@ -53,14 +53,7 @@ std::optional<int> conversion_cost(const StagedValue& operand, const Type& type,
     return operand.form == Form::Series && type.kind == Kind::List ? std::optional(1) : std::nullopt;
   if (type.kind == Kind::List || type.kind == Kind::Tuple || type.kind == Kind::Dict)
     return cost_of_parts(operand, type, leniency);
-  if (type.kind == Kind::Device && operand.is(Kind::String)) return 1;
-  if (!is_numeric(type)) return std::nullopt;
-  if (operand.is(Kind::Number) || (operand.is_number() && operand.type.kind < type.kind))
-    return type.kind == Kind::Bool ? std::nullopt : std::optional(2);
-  if (leniency == Leniency::Operator &&
-      (operand.is(Kind::Tensor) || (operand.is(Kind::Int) && type.kind == Kind::Bool)))
-    return 4;
-  return std::nullopt;
+  return rush::conversion_cost(operand.type.kind, type.kind, leniency);
 }
 
 StagedValue convert(Body& body, const StagedValue& operand, const Type& type) {

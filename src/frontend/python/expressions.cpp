@@ -89,7 +89,10 @@ StagedValue load(Body& body, const Entity& entity) {
   const std::optional<Type> type =
       entity.kind == Entity::Kind::Data ? body.program.type_of(entity.value) : std::nullopt;
   const std::optional<Value> value = type ? body.program.fit(entity.value, *type) : std::nullopt;
-  return value ? load(body, *value, *type) : of_entity(entity);
+  if (!value) return of_entity(entity);
+  StagedValue loaded = load(body, *value, *type);
+  loaded.is_dtype = entity.name == "dtype";
+  return loaded;
 }
 
 StagedValue load(Body& body, const Value& value, const Type& type) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/placement.h"
 #include "frontend/python/rules.h"
 
 namespace rush::scripting::staged {
@@ -52,16 +53,18 @@ std::vector<const StagedValue*> place_arguments(std::string_view callee, const s
                                                 size_t positional, const Call& call) {
   if (!call.spread.empty())
     unsupported(fmt::format("spreading a list over the parameters of {}", callee), "Use a tuple");
-  const size_t given = call.positional_count();
-  if (given > positional)
-    reject(fmt::format("{} takes {} positional arguments, but got {}", callee, positional, given));
-  std::vector<const StagedValue*> placed(names.size());
-  for (size_t i = 0; i < call.values.size(); ++i) {
-    const size_t at = i < given ? i : std::ranges::find(names, call.keywords[i - given]) - names.begin();
-    if (at == names.size()) reject(fmt::format("{} has no parameter '{}'", callee, call.keywords[i - given]));
-    if (std::exchange(placed[at], &call.values[i]) != nullptr)
-      reject(fmt::format("{} got '{}' twice", callee, names[at]));
+  Signature signature;
+  for (const std::string_view name : names) {
+    // The caller knows which have defaults.
+    signature.parameters.push_back({std::string(name), kAny, Value(), signature.parameters.size() >= positional});
   }
+  const CallShape shape{call.positional_count(), call.keywords};
+  std::vector<const StagedValue*> placed;
+  const bool fits = place(signature, shape, [&](const Parameter&, size_t argument) {
+    placed.push_back(argument == kLeftOut ? nullptr : &call.values[argument]);
+    return true;
+  });
+  if (!fits) reject(fmt::format("{}: {}", callee, explain_misfit(signature, shape)));
   return placed;
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/conversions.h"
 #include "core/format.h"
 #include "frontend/python/body.h"
 #include "frontend/python/spelling.h"
@@ -112,9 +113,6 @@ Series zip_series(Body& body, std::vector<Series> parts);
 
 // conversions.cpp
 
-/// How freely a value may be converted: where it is stored, returned or passed to a function, or to an operator.
-enum class Leniency : uint8_t { Store, Operator };
-
 /// 0 if the operand is of the type, more the further it has to be converted, and nothing if it can't be.
 std::optional<int> conversion_cost(const StagedValue& operand, const Type& type, Leniency leniency = Leniency::Store);
 /// The conversion must be possible. What the type accepts as it is keeps its own type.
@@ -185,11 +183,14 @@ std::vector<Index> evaluate_indices(Body& body, const StagedValue& container, co
 StagedValue get_item(Body& body, const StagedValue& container, const std::vector<Index>& indices);
 void set_item(Body& body, const StagedValue& container, const std::vector<Index>& indices, const StagedValue& value);
 
-// tensors.cpp
+// tensor_subscripts.cpp
 
 StagedValue index_tensor(Body& body, const StagedValue& tensor, const std::vector<Index>& indices);
 void assign_to_tensor(Body& body, const StagedValue& tensor, const std::vector<Index>& indices,
                       const StagedValue& value);
+
+// tensors.cpp
+
 std::optional<StagedValue> tensor_attribute(Body& body, const StagedValue& tensor, const std::string& name);
 StagedValue call_tensor_method(Body& body, const StagedValue& tensor, const std::string& name, const Call& call);
 

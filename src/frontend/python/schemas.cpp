@@ -1,6 +1,7 @@
 #include "frontend/python/schemas.h"
 
 #include "ops/dispatch/derived.h"
+#include "ops/dispatch/overloads.h"
 #include "ops/dispatch/table.h"
 
 namespace rush::scripting::staged {
@@ -22,7 +23,7 @@ Schemas::Schemas(std::span<const std::string> custom) {
   std::vector<std::string> all = ops::OperatorTable::builtin().schemas();
   all.insert(all.begin(), custom.begin(), custom.end());
   for (const std::string& schema : all) {
-    Signature signature = ops::parse_schema(schema).signature;
+    Signature signature = ops::parse_python_schema(schema).signature;
     // A nested tensor runs as a pair, but code sees a tensor.
     if (signature.name == "aten::_nested_tensor_from_mask") signature.result = {Type::Kind::Tensor};
     if (signature.name == "aten::to_padded_tensor") signature.parameters[0].type = {Type::Kind::Tensor};

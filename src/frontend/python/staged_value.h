@@ -35,6 +35,7 @@ struct StagedValue {
   std::vector<StagedValue> items;
   bool has_items = false;
   bool is_fresh = false;  ///< Nothing else refers to this list, so a copy would serve as well.
+  bool is_dtype = false;  ///< This int is known to stand for a dtype.
 
   const Entity* entity = nullptr;
   std::string text;  ///< For a module, its path.

@@ -91,6 +91,7 @@ void bind_parameters(Body& body) {
     StagedValue parameter =
         given.is_value() ? runtime(given.type, is_self ? "self" : parameter_name(declared.name)) : given;
     if (is_self) parameter.text = request.path;
+    parameter.is_dtype = declared.annotation && declared.annotation->text == "dtype";
     body.bind(declared.name, std::move(parameter));
     const Declared annotation = declared_parameter(body.program, body.function(), declared);
     if (annotation.binds()) body.declared.emplace(declared.name, *annotation.type);

@@ -53,6 +53,12 @@ StagedValue tuple_item(Body& body, const StagedValue& tuple, const StagedValue& 
                                             : body.let(types[position], fmt::format("{}[{}]", tuple.code, position));
 }
 
+/// PyTorch reads a list that holds anything but numbers as it does a tuple.
+bool stands_for_several(const StagedValue& index) {
+  return index.is(Kind::Tuple) ||
+         (index.is(Kind::List) && index.has_items && !std::ranges::all_of(index.items, &StagedValue::is_number));
+}
+
 const Index& only_index(const StagedValue& container, const std::vector<Index>& indices) {
   if (indices.size() != 1 || indices[0].kind == Index::Kind::Ellipsis)
     reject(fmt::format("{} takes one index or slice", describe(container)), {container});
@@ -70,7 +76,7 @@ std::vector<Index> evaluate_indices(Body& body, const StagedValue& container, co
     } else if (part.kind == Expr::Kind::Slice) {
       indices.push_back({Index::Kind::Slice, evaluate_items(body, part.operands).values});
     } else if (const StagedValue item = evaluate_value(body, part);
-               !has_several && container.is(Kind::Tensor) && item.is(Kind::Tuple)) {
+               !has_several && container.is(Kind::Tensor) && stands_for_several(item)) {
       const StagedValues items = *known_items(body, item);
       for (const StagedValue& each : items) indices.push_back({Index::Kind::Item, {each}});
     } else {

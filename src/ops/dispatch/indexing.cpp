@@ -1,31 +1,107 @@
+// Subscripts of tensors that are at hand.
+
 #include "rushlight/ops/indexing.h"
 
 #include <algorithm>
 
 #include "base/check.h"
-#include "core/copy.h"
+#include "base/context.h"
 #include "core/format.h"
-#include "core/layout.h"
-#include "core/overlap.h"
 #include "ops/aten/tensor/indices.h"
 #include "ops/dispatch/dispatch.h"
-#include "ops/dispatch/observed.h"
 #include "ops/dispatch/subscript.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush {
 namespace ops {
+namespace {
 
-int64_t dims_taken(const Index& index) {
-  if (const auto* tensor = std::get_if<Tensor>(&index)) return is_mask(*tensor) ? tensor->dim() : 1;
-  return std::holds_alternative<int64_t>(index) || std::holds_alternative<rush::Slice>(index) ? 1 : 0;
+/// The emitter for `subscript_rules.h` that makes each call at once.
+struct EagerEmitter {
+  using Tensor = rush::Tensor;
+  using Bound = IndexBound;
+  using Int = int64_t;
+  using Flag = bool;
+  using List = std::vector<Tensor>;
+
+  static Int integer(int64_t number) { return number; }
+  static Flag flag(bool holds) { return holds; }
+  static bool is_none(const Bound& bound) { return !bound.number && !bound.symbol; }
+  static void require(bool holds, std::string_view message) { check<IndexingError>(holds, "{}", message); }
+
+  static Tensor call(std::string_view op, const auto&... arguments) { return ops::call(op, arguments...); }
+  static Int rank(const Tensor& x) { return x.dim(); }
+  static Flag is_mask(const Tensor& x) { return ops::is_mask(x); }
+  Bound position_in(const Tensor& x) const { return read(x); }
+
+  static Int add(Int a, Int b) { return a + b; }
+  static Int subtract(Int a, Int b) { return a - b; }
+  static Flag is_zero(Int a) { return a == 0; }
+
+  static auto choose(Flag holds, const auto& yes, const auto& no) { return holds ? yes() : no(); }
+  static void branch(Flag holds, const auto& yes, const auto& no, auto&... /*variables*/) { holds ? yes() : no(); }
+
+  static List new_list() { return {}; }
+  static void append(List& list, const Tensor& x) { list.push_back(x); }
+  static void append_nones(List& list, Int count) { list.resize(list.size() + std::max<Int>(count, 0)); }
+
+  static Tensor cast_like(const Tensor& x, const Tensor& y) { return to(y, x.dtype()); }
+  static Tensor number_like(const Tensor& x, const Value& number) { return call("aten::new_full", x, Dims(), number); }
+
+  static Tensor without_leading_ones(Tensor x, Int wanted_rank) {
+    // Reading a size would tie a trace to it, and `squeeze` leaves any other size alone.
+    for (Int extra = x.dim() - wanted_rank; extra > 0 && (context().tracer != nullptr || x.size(0) == 1); --extra)
+      x = squeeze(x, 0);
+    return x;
+  }
+
+  ReadPosition read = nullptr;
+};
+
+IndexBound read_position(const Tensor& x) { return {call<int64_t>("aten::item", x)}; }
+
+/// The dimensions that the indices leave to an ellipsis, or to the end. Throws if they take too many.
+int64_t dims_left(const Terms& terms, int64_t rank) {
+  int64_t taken = 0;
+  for (const IndexTerm& term : terms) taken += dims_taken(EagerEmitter(), term);
+  check<IndexingError>(taken <= rank, "there are too many indices: they take {} dimensions of {}", taken, rank);
+  return rank - taken;
 }
 
-Indices spell_out(const Indices& indices, int64_t rank) {
-  int64_t taken = 0;
-  for (const Index& index : indices) taken += dims_taken(index);
-  check<IndexingError>(taken <= rank, "there are too many indices: they take {} dimensions of {}", taken, rank);
+Terms to_terms(const Indices& indices) {
+  Terms terms;
+  terms.reserve(indices.size());
+  for (const Index& index : indices) terms.push_back(to_term(index));
+  return terms;
+}
 
+}  // namespace
+
+IndexTerm to_term(const Index& index) {
+  if (const auto* position = std::get_if<int64_t>(&index)) return {TermKind::Position, {*position}};
+  if (const auto* range = std::get_if<rush::Slice>(&index)) {
+    return {TermKind::Slice, {range->start}, {range->stop}, range->step == 1 ? IndexBound() : IndexBound{range->step}};
+  }
+  const auto* tensor = std::get_if<Tensor>(&index);
+  if (tensor == nullptr) return {std::holds_alternative<Ellipsis>(index) ? TermKind::Ellipsis : TermKind::NewAxis};
+  check<IndexingError>(is_mask(*tensor) || (tensor->defined() && is_integer(tensor->dtype())),
+                       "a tensor that indexes must hold integers or bools");
+  return {.kind = TermKind::Tensor, .tensor = *tensor};
+}
+
+Tensor get_elements(const Tensor& x, const Terms& terms, ReadPosition read) {
+  return Subscript(EagerEmitter{read}, x, terms).get();
+}
+
+void set_elements(const Tensor& x, const Terms& terms, const Value& value, ReadPosition read) {
+  const Subscript subscript(EagerEmitter{read}, x, terms);
+  value.is_tensor() ? subscript.set(value.tensor()) : subscript.fill(value);
+}
+
+int64_t dims_taken(const Index& index) { return dims_taken(EagerEmitter(), to_term(index)); }
+
+Indices spell_out(const Indices& indices, int64_t rank) {
+  const int64_t left = dims_left(to_terms(indices), rank);
   Indices spelled;
   spelled.reserve(indices.size());
   bool had_ellipsis = false;
@@ -33,11 +109,9 @@ Indices spell_out(const Indices& indices, int64_t rank) {
     const auto* tensor = std::get_if<Tensor>(&index);
     if (std::holds_alternative<Ellipsis>(index)) {
       check<IndexingError>(!std::exchange(had_ellipsis, true), "there can be only one ellipsis among the indices");
-      spelled.insert(spelled.end(), rank - taken, rush::Slice{});
-    } else if (tensor != nullptr && !is_mask(*tensor)) {
-      check<IndexingError>(tensor->defined() && is_integer(tensor->dtype()),
-                           "a tensor that indexes must hold integers or bools");
-      spelled.push_back(tensor->dim() == 0 ? Index(call<int64_t>("aten::item", *tensor)) : index);
+      spelled.insert(spelled.end(), left, rush::Slice{});
+    } else if (tensor != nullptr && !is_mask(*tensor) && tensor->dim() == 0) {
+      spelled.emplace_back(call<int64_t>("aten::item", *tensor));
     } else {
       spelled.push_back(index);
     }
@@ -51,40 +125,11 @@ bool selects_view(const Indices& indices) {
 
 }  // namespace ops
 
-namespace {
-
-/// Indexing in PyTorch's two stages: ints, slices and new axes take a view, and then the tensors index that.
-struct Selection {
-  Selection(const Tensor& x, const Indices& indices) : view(x) {
-    int64_t dim = 0;
-    int64_t first_free = 0;  // The dimension that the next of `tensors` would index.
-    for (const Index& index : ops::spell_out(indices, x.dim())) {
-      if (const auto* position = std::get_if<int64_t>(&index)) {
-        view = select(view, dim, *position);
-      } else if (const auto* range = std::get_if<Slice>(&index)) {
-        const bool whole = !range->start && !range->stop && range->step == 1;
-        if (!whole) view = slice(view, dim, range->start, range->stop, range->step);
-        ++dim;
-      } else if (const auto* tensor = std::get_if<Tensor>(&index)) {
-        const bool is_flag = tensor->dim() == 0;
-        if (is_flag) view = unsqueeze(view, dim);
-        tensors.resize(tensors.size() + dim - first_free);
-        tensors.push_back(is_flag ? unsqueeze(*tensor, 0) : *tensor);
-        first_free = dim += ops::dims_taken(tensors.back());
-      } else {
-        view = unsqueeze(view, dim++);
-      }
-    }
-  }
-
-  Tensor view;
-  std::vector<Tensor> tensors;  ///< As `aten::index` takes them.
-};
-
-template <typename Work>
-auto blaming_indices(const Work& work) {
+Tensor index(const Tensor& x, const Indices& indices) {
   try {
-    return work();
+    const ops::Terms terms = ops::to_terms(indices);
+    ops::dims_left(terms, x.dim());
+    return ops::get_elements(x, terms, ops::read_position);
   } catch (const UnsupportedError&) {
     throw;
   } catch (const Error& error) {
@@ -92,69 +137,15 @@ auto blaming_indices(const Work& work) {
   }
 }
 
-/// `aten::index_put_` computes a whole new tensor and copies it back, as plans and gradients need it to. This touches
-/// only the elements picked, which is what a buffer larger than memory needs. Returns false if the layout forbids it.
-bool put_directly(const Selection& selection, const Tensor& values) {
-  const Tensor& x = selection.view;
-  if (is_expanded(x.type()) || is_quantized(x.dtype())) return false;
-  const auto index = blaming_indices([&] { return ops::FlatIndex(x, selection.tensors); });
-  const int64_t count = index.positions.numel();
-  if (index.flat.storage() != x.storage() || count == 0 || x.numel() == 0) return false;
-
-  const Tensor spread = expand(overlap(x, values) ? clone(values) : values, index.result_sizes);
-  const Tensor source = reshape(spread, index.flat.sizes().with(index.dim, count));
-  const StridedCopy copy(select(index.flat, index.dim, 0).type(), select(source, index.dim, 0).type());
-  const std::vector<int64_t> positions = index.positions.to_vector<int64_t>();
-  auto* to = static_cast<std::byte*>(index.flat.mutable_bytes());
-  const auto* from = static_cast<const std::byte*>(source.bytes());
-  const int64_t to_step = index.flat.stride(index.dim) * size_of(x.dtype());
-  const int64_t from_step = source.stride(index.dim) * size_of(source.dtype());
-  for (int64_t i = 0; i < count; ++i) copy(to + positions[i] * to_step, from + i * from_step);
-  return true;
-}
-
-/// A value may have more dimensions than its place, if the extra ones lead and are of size 1.
-Tensor without_leading_ones(Tensor value, int64_t rank) {
-  while (value.dim() > rank && value.size(0) == 1) value = squeeze(value, 0);
-  return value;
-}
-
-/// The rank of what the tensors of a selection pick.
-int64_t picked_rank(const Selection& selection) {
-  int64_t kept = selection.view.dim();
-  int64_t added = 0;
-  for (const Tensor& tensor : selection.tensors) {
-    if (!tensor.defined()) continue;
-    kept -= ops::dims_taken(tensor);
-    added = std::max(added, ops::is_mask(tensor) ? 1 : tensor.dim());
-  }
-  return kept + added;
-}
-
-}  // namespace
-
-Tensor index(const Tensor& x, const Indices& indices) {
-  return blaming_indices([&] {
-    const Selection selection(x, indices);
-    if (!selection.tensors.empty()) return ops::call("aten::index", selection.view, selection.tensors);
-    return selection.view.identity() == x.identity() ? ops::call("aten::alias", x) : selection.view;
-  });
-}
-
 void index_put_(const Tensor& x, const Indices& indices, const Value& value) {
   if (!value.is_tensor() && !value.is_number()) fail("a tensor's elements can't be set to {}", describe(value));
-  const Selection selection = blaming_indices([&] { return Selection(x, indices); });
-  const Tensor values =
-      value.is_tensor() ? without_leading_ones(value.tensor(), picked_rank(selection)) : full({}, value, x.dtype());
-  if (selection.tensors.empty()) {
-    ops::call(values.dim() == 0 ? "aten::fill_" : "aten::copy_", selection.view, value.is_tensor() ? values : value);
-    return;
-  }
-  // A number under a mask is one vectorised pass in the table.
-  const bool fills_mask = values.dim() == 0 && ops::is_mask(selection.tensors.back());
-  const bool observed = ops::calls_are_observed() || ops::has_history(x) || ops::has_history(values);
-  if (fills_mask || observed || !put_directly(selection, values)) {
-    ops::call("aten::index_put_", selection.view, selection.tensors, to(values, x.dtype()));
+  const ops::Terms terms = ops::to_terms(indices);
+  ops::dims_left(terms, x.dim());
+  try {
+    ops::set_elements(x, terms, value, ops::read_position);
+  } catch (const Error&) {
+    index(x, indices);  // If the fault is in the indices and not in the value, this throws an IndexingError.
+    throw;
   }
 }
 

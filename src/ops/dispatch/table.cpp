@@ -8,61 +8,30 @@
 #include "core/tracer.h"
 #include "ops/dispatch/derived.h"
 #include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/overloads.h"
 #include "ops/dispatch/taping.h"
 #include "ops/quantized/forms.h"
 
 namespace rush::ops {
 namespace {
 
-using Kind = Type::Kind;
-
-/// `value` as `type`, by the conversions that TorchScript makes implicitly.
-std::optional<Value> convert(const Value& value, const Type& type, int list_size) {
-  if (is_instance(value, type)) return value;
-  switch (type.kind) {
-    case Kind::Bool:
-      return value.is_int() ? std::optional<Value>(value.to_int() != 0) : std::nullopt;
-    case Kind::Int:
-      return value.is_bool() ? std::optional<Value>(value.to_int()) : std::nullopt;
-    case Kind::Float:
-      return value.is_int() ? std::optional<Value>(value.to_float()) : std::nullopt;
-    case Kind::Device:
-      return value.is_string() ? std::optional<Value>(Device{value.string()}) : std::nullopt;
-    case Kind::Optional:
-      return convert(value, type.arguments[0], list_size);
-    case Kind::List:
-      break;
-    default:
-      return std::nullopt;
-  }
-  const bool repeats = list_size > 0 && (value.is_int() || value.is_float());
-  if (!repeats && !value.is_sequence()) return std::nullopt;
-  std::vector<Value> items = repeats ? std::vector<Value>(list_size, value) : value.items();
-  for (Value& item : items) {
-    std::optional<Value> converted = convert(item, type.arguments[0], 0);
-    if (!converted) return std::nullopt;
-    item = std::move(*converted);
-  }
-  return List(std::move(items));
-}
-
-bool bind(const Signature& signature, CallArguments arguments, bool exact, std::vector<Value>& bound) {
-  Placed placed;
-  if (!place_arguments(signature, arguments, placed)) return false;
+/// The arguments in the order of the parameters, followed by any variadic ones.
+void bind(const Match<Operator>& match, CallArguments arguments, std::vector<Value>& bound) {
+  const Signature& signature = match.overload->signature;
+  const CallShape call{arguments.positional_count(), arguments.keywords};
   bound.clear();
-  bound.reserve(placed.size());
-  for (size_t i = 0; i < placed.size(); ++i) {
-    const Parameter* parameter = i < signature.parameters.size() ? &signature.parameters[i] : nullptr;
-    if (parameter == nullptr || (parameter->default_value && placed[i] == &*parameter->default_value) ||
-        is_instance(*placed[i], parameter->type)) {
-      bound.push_back(*placed[i]);
-      continue;
+  bound.reserve(std::max(signature.parameters.size(), call.positional));
+  place(signature, call, [&](const Parameter& parameter, size_t argument) {
+    if (argument == kLeftOut) {
+      bound.push_back(*parameter.default_value);
+    } else if (match.cost == 0) {
+      bound.push_back(arguments.values[argument]);
+    } else {
+      bound.push_back(convert_argument(arguments.values[argument], parameter.type, parameter.list_size));
     }
-    std::optional<Value> converted = exact ? std::nullopt : convert(*placed[i], parameter->type, parameter->list_size);
-    if (!converted) return false;
-    bound.push_back(std::move(*converted));
-  }
-  return true;
+    return true;
+  });
+  while (bound.size() < call.positional) bound.push_back(arguments.values[bound.size()]);
 }
 
 }  // namespace
@@ -117,10 +86,14 @@ std::vector<std::string> OperatorTable::schemas() const {
 const Operator* OperatorTable::resolve(std::string_view name, CallArguments arguments,
                                        std::vector<Value>& bound) const {
   if (const auto found = overloads_.find(name); found != overloads_.end()) {
-    for (const bool exact : {true, false}) {
-      for (const Operator& op : found->second.get()) {
-        if (bind(op.signature, arguments, exact, bound)) return &op;
-      }
+    const auto cost_of = [&](size_t argument, const Parameter& parameter, bool /*is_packed*/) {
+      return cost_to_pass(arguments.values[argument], parameter.type, parameter.list_size, Leniency::Dispatch);
+    };
+    const Match<Operator> match = choose_overload<Caller::Graph>(
+        found->second.get(), {arguments.positional_count(), arguments.keywords}, cost_of);
+    if (match.overload != nullptr) {
+      bind(match, arguments, bound);
+      return match.overload;
     }
   }
   return base_ != nullptr ? base_->resolve(name, arguments, bound) : nullptr;
