@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Sorted, and without hidden ones, such as the "._" twins that macOS leaves, or its archives' "__MACOSX".
+/// Sorted, and without hidden ones, such as the "._" files that macOS leaves, or its archives' "__MACOSX".
 std::vector<fs::path> visible_entries(const fs::path& folder) {
   std::error_code problem;
   std::vector<fs::path> entries(fs::directory_iterator(folder, problem), {});

@@ -13,7 +13,7 @@ using Id = size_t;
 /// One value. Only a computed one belongs to a place in the path; the others are made wherever they are needed.
 struct TracedValue {
   enum class Kind : uint8_t {
-    Computed,    ///< An output of a event.
+    Computed,    ///< An output of an event.
     Constant,    ///< `node.constant`.
     Attribute,   ///< The tensor or module `node.constant`, as a member of the traced tree.
     Expression,  ///< What `node` gives for `inputs`, which has no effect and reads no elements.
