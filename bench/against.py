@@ -60,7 +60,10 @@ def main() -> None:
     print_row("Model", "Threads", "This build", "Call", "Start", "Memory")
     print_row("---", *["---:"] * 5)
     for name, folder, contestant, thread_counts in cases(options.models or names, options.cache):
-        field: dict[str, list[Contestant]] = {US: [contestant], OTHER: [partial(other_build, options.folder, contestant)]}
+        field: dict[str, list[Contestant]] = {
+            US: [contestant],
+            OTHER: [partial(other_build, options.folder, contestant)],
+        }
         for threads in thread_counts:
             scores = race(folder, threads, options.rounds, options.seconds, field, options.starts)
             ratios = (f"{theirs / ours:.3f}" for ours, theirs in zip(scores[US], scores[OTHER], strict=True))

@@ -56,7 +56,9 @@ def test_a_random_program_on_a_device_that_lacks_random_operators(seed, tmp_path
     def whole_numbers():
         return torch.randint(-4, 5, SHAPE).float()
 
-    used = "aten::add aten::clamp aten::relu aten::neg aten::where rush::copy rush::write rush::sum rush::linear".split()
+    used = (
+        "aten::add aten::clamp aten::relu aten::neg aten::where rush::copy rush::write rush::sum rush::linear".split()
+    )
     lacked = random.Random(seed).sample(used, seed % len(used))
     from_source(Program(seed).source, buffer=whole_numbers(), held=whole_numbers()).save(tmp_path / "model.pt")
     calls = [(whole_numbers(), whole_numbers(), n) for n in (1, 1, 3)]

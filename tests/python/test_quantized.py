@@ -105,7 +105,10 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_within_one_step(name, tmp_path):
+def test_within_one_step(name, tmp_path, monkeypatch):
+    if "transpose" in name and "fbgemm" in torch.backends.quantized.supported_engines:
+        # On a processor with AMX, the default engine's result is far from the convolution of the dequantized values.
+        monkeypatch.setattr(torch.backends.quantized, "engine", "fbgemm")
     make, shape = CASES[name]
     x = torch.randn(shape)
     traced = torch.jit.trace(Quantized(make()), x, check_trace=False)

@@ -18,9 +18,9 @@ bool MissCounter::count(const Guards& guards, const interpret::Registers& regist
     return true;
   }
   const Read* cause = guards.fetch(registers, found);
-  if (cause == nullptr || !cause->root || cause->test == Read::Test::Input || cause->test == Read::Test::AnyInput) {
-    return false;
-  }
+  if (cause == nullptr || !cause->root) return false;
+  const bool wants_tensor = cause->test == Read::Test::Input || cause->test == Read::Test::AnyInput;
+  if (wants_tensor && found.back()->is_tensor()) return false;
   if (++source_misses_[*cause->root] >= kMissesUntilSourceIsDynamic) policy_.dynamic_sources.insert(*cause->root);
   return true;
 }

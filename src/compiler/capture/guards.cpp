@@ -179,9 +179,8 @@ bool Guards::is_current() const {
 const Read* Guards::fetch(const interpret::Registers& registers, Found& found) const {
   found.clear();
   for (const Read& read : reads) {
-    const Value& value = locate(read, registers, found);
-    if (!passes(read, value, found)) return &read;
-    found.push_back(&value);
+    found.push_back(&locate(read, registers, found));
+    if (!passes(read, *found.back(), found)) return &read;
   }
   return nullptr;
 }

@@ -81,7 +81,7 @@ struct Guards {
   bool is_current() const;
   /// The part of that which may be asked while another thread edits the modules, since it reads only counters.
   bool versions_hold() const;
-  /// Fetches the values in order, and returns the first read whose test fails, or null.
+  /// Fetches the values in order, up to and including the first whose test fails. Returns that read, or null.
   const Read* fetch(const interpret::Registers& registers, Found& found) const;
   bool hold(const interpret::Registers& registers, Found& found) const;
 

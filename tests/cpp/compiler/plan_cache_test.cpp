@@ -58,6 +58,13 @@ TEST_F(Plans, AreMadeOnceMoreWhenACounterStops) {
   EXPECT_EQ(cache_.plans_made(), before + 1);
 }
 
+TEST_F(Plans, StopBeingMadeForAListThatKeepsNesting) {
+  const Program nesting("def f(x: Tensor) -> Any:\n  a = [x]\n  for i in range(100):\n    a = [a]\n  return a\n");
+  Runner runner(cache_, target_);
+  interpret::Interpreter(ops::OperatorTable::builtin(), nullptr, &runner).call(nesting.function(), {ones({1})});
+  EXPECT_LT(cache_.plans_made(), 14);
+}
+
 TEST_F(Plans, AreKeyedByTheirTarget) {
   for (const int threads : {1, 2, 1, 2}) {
     target_.threads = threads;
