@@ -25,7 +25,9 @@ Tensor mask_to_fill(const Tensor& x, const Tensors& indices, const Tensor& value
 /// Calls `index_copy`, `index_add` or an in-place form of those on the flat tensor.
 Tensor assign_slices(std::string_view name, const FlatIndex& index, const Tensor& values) {
   const Dims sizes = index.flat.sizes().with(index.dim, index.positions.numel());
-  return call(name, index.flat, index.dim, index.positions, reshape(expand(values, index.result_sizes), sizes));
+  const bool fits = values.sizes() == sizes && sizes == index.result_sizes;
+  return call(name, index.flat, index.dim, index.positions,
+              fits ? values : reshape(expand(values, index.result_sizes), sizes));
 }
 
 /// `x` after `x[indices] = values`, in any layout.

@@ -66,6 +66,11 @@ FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices, Merge 
     if (plain[d].defined()) given.push_back(plain[d]);
   }
   if (!indexed.empty() && indexed.back() - indexed[0] + 1 == indexed.size()) dim = indexed[0];
+  if (given.size() == 1) {  // There is nothing to merge.
+    flat = source;
+    set_positions(ravel_index(given, {source.size(dim)}));
+    return;
+  }
   order_ = whole.slice(0, dim) + indexed + whole.slice(dim);
 
   const Tensor permuted = permute(source, order_);
@@ -87,12 +92,16 @@ FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices, Merge 
         permuted.view_at(before + Dims{extent({x.dtype(), merged, steps})} + after,
                          strides.slice(0, dim) + Dims{unit} + strides.slice(dim + indexed.size()), permuted.offset());
   }
-  const Tensor raveled = ravel_index(given, merged, steps);
-  positions = view(raveled, {raveled.numel()});
-  result_sizes = before + raveled.sizes() + after;
+  set_positions(ravel_index(given, merged, steps));
+}
+
+void FlatIndex::set_positions(const Tensor& raveled) {
+  positions = raveled.dim() == 1 ? raveled : view(raveled, {raveled.numel()});
+  result_sizes = flat.sizes().slice(0, dim) + raveled.sizes() + flat.sizes().slice(dim + 1);
 }
 
 Tensor FlatIndex::unflatten(const Tensor& like_flat) const {
+  if (order_.empty()) return view(like_flat, sizes_);
   Dims inverse = order_;
   for (int64_t d = 0; d < order_.size(); ++d) inverse[order_[d]] = d;
   return view(permute(view(like_flat, permuted_sizes_), inverse), sizes_);

@@ -45,8 +45,10 @@ struct FlatIndex {
   Dims result_sizes;  ///< Of `x[indices]`.
 
  private:
+  void set_positions(const Tensor& raveled);
+
   Dims sizes_;
-  Dims order_;  // The permutation that makes the indexed dimensions adjacent.
+  Dims order_;  // The permutation that makes the indexed dimensions adjacent. Empty if only one is indexed.
   Dims permuted_sizes_;
 };
 

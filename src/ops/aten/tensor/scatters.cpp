@@ -19,6 +19,10 @@ using RowCombiner = void (*)(void* to, int64_t to_step, const void* from, int64_
 template <typename T, Combine kHow>
 void combine_row(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if (kHow == Combine::Replace && to_step == 1 && from_step == 1 && count > 1) {
+    std::memmove(to, from, count * sizeof(T));
+    return;
+  }
   for (int64_t i = 0; i < count; ++i) {
     T& a = static_cast<T*>(to)[i * to_step];
     const T b = static_cast<const T*>(from)[i * from_step];
@@ -224,7 +228,9 @@ Tensor index_of_slices(const Tensor& x, int64_t dim, const Tensor& positions) {
   check(positions.dim() <= 1, "the index {} has more than one dimension", positions.sizes());
   dim = wrap_dim(dim, x.dim());
   const Dims sizes = (x.dim() == 0 ? Dims{1} : x.sizes()).with(dim, positions.numel());
-  return expand(view(to(positions, DType::Int64), Dims::filled(sizes.size(), 1).with(dim, positions.numel())), sizes);
+  const Tensor wide = positions.dtype() == DType::Int64 ? positions : to(positions, DType::Int64);
+  const int64_t step = wide.numel() > 1 ? wide.stride(0) : 0;
+  return wide.view_at(sizes, Dims::filled(sizes.size(), 0).with(dim, step), wide.offset());
 }
 
 /// The same for a `source` that must consist of just those slices.
