@@ -1,4 +1,4 @@
-"""Subscripts and calls of operators mean what they do in eager PyTorch, whether they run, are scripted or are traced."""
+"""Subscripts and calls of operators mean what they do in eager PyTorch, whether run, scripted or traced."""
 
 import importlib.util
 
@@ -53,9 +53,12 @@ SUBSCRIPTS = """0 | -1, 2 | : | ... | :, 1: | ..., ::2 | None, 0, ..., None | ..
 :100 | ..., :5 | ..., x.shape[3] - 1 | ..., : x.shape[3] // 2 | one: | :, ::2, one:
 True | False | 0, True | ..., True, 1 | flag | flag, 1 | :, flag, [2, 0, 1] | ..., flag, :, 0
 one | one, 2 | one, :, [3, 0] | :, [2, 0], :, one | ..., one, :, [1, 2] | one, one | ..., one, 1
-[1, 0] | [] | range(2) | [True, False] | [0, 1], [2, 0] | [0, 1], :, [3, 0] | 0, :, [1, 2] | :, (0, 2) | [[0, 1], [1, 0]]
-None, [1], None, [2] | :, [[0], [2]], [1, 3] | rows[:2], ..., [0, 1] | ..., rows[:2] | ..., rows[:2], None, 1
-plane | plane, 1 | plane, 1:, None | plane, :, [0] | plane, ..., 2 | ..., tail | ..., 1, tail | 1, ..., 1:, tail | x > 3"""
+[1, 0] | [] | range(2) | [True, False] | [0, 1], [2, 0] | [0, 1], :, [3, 0] | 0, :, [1, 2] | :, (0, 2)
+[[0, 1], [1, 0]]
+None, [1], None, [2]
+:, [[0], [2]], [1, 3] | rows[:2], ..., [0, 1] | ..., rows[:2] | ..., rows[:2], None, 1
+plane | plane, 1 | plane, 1:, None | plane, :, [0] | plane, ..., 2 | ..., tail | ..., 1, tail
+1, ..., 1:, tail | x > 3"""
 
 
 @pytest.mark.parametrize("subscript", cases(SUBSCRIPTS, "|"))
@@ -72,8 +75,10 @@ x.reshape(-1); x.permute(3, 0, 2, 1); rows.expand(2, 3); rows.repeat(2); x.flip(
 T.zeros(2, 3); T.ones(3, dtype=T.int64, requires_grad=False); x.new_ones(2, 1); x[:1].squeeze(0); x.roll(1, 0)
 T.einsum('i,j->ij', rows, rows); T.einsum('i->', rows); T.meshgrid(rows, rows, indexing='ij')[1]
 x.sum(1); x.sum((0, 2), True); x.mean(axis=0, keepdims=True); T.sum(input=x, dim=1); x.pow(2); x.clamp(0, 2.5)
-T.layer_norm(input=x[..., :2], normalized_shape=[2], eps=1); T.add(x, 1, out=None); T.add(x, x, out=x.clone(), alpha=2)
-T.max_pool2d(x, 2); T.max_pool2d(x, (2, 1), 1); x.transpose(rows[0], 2); x.view(rows[0] + 1, -1); x.view([rows[0], -1])"""
+T.layer_norm(input=x[..., :2], normalized_shape=[2], eps=1); T.add(x, 1, out=None)
+T.add(x, x, out=x.clone(), alpha=2)
+T.max_pool2d(x, 2); T.max_pool2d(x, (2, 1), 1); x.transpose(rows[0], 2); x.view(rows[0] + 1, -1)
+x.view([rows[0], -1])"""
 
 
 @pytest.mark.parametrize("call", cases(CALLS, ";"))

@@ -73,6 +73,7 @@ void Effects::apply(const Found& found, Outputs outputs, interpret::Registers& r
 
 void Effects::assign_before(uint32_t position, const Found& found, Outputs outputs) const {
   std::vector<Value> made;
+  made.reserve(values.size());
   for (const Reconstruction& how : values) made.push_back(reconstruct(how, found, outputs, made));
   for (const Assignment& assignment : assignments) {
     if (assignment.position <= position) assign(assignment, made);
