@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "compiler/cache/runner.h"
 #include "core/conform.h"
@@ -11,6 +12,7 @@
 #include "engine/engine.h"
 #include "frontend/trace/structure.h"
 #include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/taping.h"
 #include "program/module/tree.h"
 #include "rushlight/autograd/autograd.h"
 
@@ -88,14 +90,16 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
   }
 
   Value call_operator(const ir::Node& node, CallArguments arguments) override {
+    if (node.name == "aten::set_grad_enabled") return Interpreter::call_operator(node, arguments);
+    if (node.name == "aten::requires_grad_" && !std::exchange(takes_gradients_, true)) set_grad_enabled(true);
+    // The tape hears of an operator in the recorder's place, so one that is taped is drawn whole at every stage.
+    const bool is_whole = stage_ == Stage::Source || autograd::must_tape(arguments.values);
     const ContextScope scope;
-    const bool is_switch = node.name == "aten::set_grad_enabled";
-    if (stage_ != Stage::Source) context().recorder = this;
-    Value result = is_switch ? Value() : Interpreter::call_operator(node, arguments);
+    if (!is_whole) context().recorder = this;
+    Value result = Interpreter::call_operator(node, arguments);
     const bool only_fetches =
         node.name == "aten::__getitem__" || node.name.starts_with("prim::") || node.name == "aten::append";
-    if (stage_ == Stage::Source && !only_fetches)
-      add(Kind::Operator, node.name, module_of(trace_.back()), arguments.values, result);
+    if (is_whole && !only_fetches) add(Kind::Operator, node.name, module_of(trace_.back()), arguments.values, result);
     return result;
   }
 
@@ -150,6 +154,7 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
   }
 
   Stage stage_;
+  bool takes_gradients_ = false;
   compiler::PlanCache plans_;
   std::optional<compiler::Runner> plan_runner_;
   std::map<const nn::Module*, std::string> paths_;
@@ -163,7 +168,9 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
 Nodes observe_call(ir::Instance& model, const ir::Function& method, const Arguments& example, Stage stage) {
   const Values arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
   const DryRun dry_run(arguments);
-  const NoGrad no_grad;
+  // A model that is being trained has no plans, so those stages have no gradients until the model's code asks for them.
+  const ContextScope scope;
+  if (stage != Stage::Source) set_grad_enabled(false);
   CallObserver observer(model, stage);
   for (size_t i = 1; i < arguments.size(); ++i)
     observer.add_ends(Kind::Input, arguments[i], method.signature().parameters[i - 1].name);

@@ -7,6 +7,7 @@ As a program, it explains each sample that isn't right and prints the counts for
 
 import argparse
 import collections
+import contextlib
 import dataclasses
 import fnmatch
 import functools
@@ -22,14 +23,18 @@ from opinfo_checks import assert_acceptable
 from oracle import MODES, as_torch, clone, saved, tensors_in
 
 DTYPES = (torch.float32, torch.float64, torch.int64, torch.bool)
+RARER_DTYPES = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)
 OUTCOMES = ("right", "unsupported", "wrong")
-SUBSET = 16  # Samples for each OpInfo and dtype, short of a full run.
+# Samples for each OpInfo, short of a full run.
+SUBSETS = dict.fromkeys(DTYPES, 16) | dict.fromkeys(RARER_DTYPES, 2)
+PYTORCH_ERRORS = (RuntimeError, AssertionError, TypeError, ValueError, IndexError, ZeroDivisionError)
 BATCH = 64  # Samples for each file. A file has a fixed cost, but PyTorch's time for one is quadratic in its methods.
 
 # The operator that an OpInfo exercises, where its name doesn't say.
 EXERCISES = {
     name: operator
     for operator, names in {
+        "_lu_with_info": "lu",
         "add": "__radd__",
         "bitwise_and": "__rand__",
         "bitwise_or": "__ror__",
@@ -68,6 +73,13 @@ class Result:
     outcome: str
     dtype: torch.dtype
     explanation: str = ""
+    planned: bool = False
+
+
+@functools.cache
+def every_opinfo():
+    """By name and variant."""
+    return {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
 
 
 @functools.cache
@@ -79,17 +91,20 @@ def opinfos():
         name = EXERCISES.get(op.name) or op.aten_name.removeprefix("nn.functional.").replace(".", "_")
         return any(f"aten::{form}" in table for form in (name, name + "_", re.sub("_(copy)?$", "", name)))
 
-    return {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db if in_table(op)}
+    return {name: op for name, op in every_opinfo().items() if in_table(op)}
 
 
 @functools.cache
 def results(name, full):
-    """How each sample of one OpInfo ends."""
-    op = opinfos()[name]
+    """How each sample of one OpInfo ends, of those that PyTorch itself gets right through a traced file.
+
+    Those with sparse tensors are left out too.
+    """
+    op = every_opinfo()[name]
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        dtypes = [dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")]
-        cases = [case for dtype in dtypes for case in cases_of(op, dtype, None if full else SUBSET)]
+        dtypes = [dtype for dtype in SUBSETS if op.supports_dtype(dtype, "cpu")]
+        cases = [case for dtype in dtypes for case in cases_of(op, dtype, None if full else SUBSETS[dtype])]
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
         return [result for batch in batches for result in judge_together(batch)]
 
@@ -101,10 +116,27 @@ def module_of(cases):
     return module
 
 
+def traceable(cases):
+    """A module with a method for each case that PyTorch can trace, and those cases."""
+    module, kept = module_of([]), []
+    for case in cases:
+        with contextlib.suppress(*PYTORCH_ERRORS):
+            case.add_to(module)
+            kept.append(case)
+    return module, kept
+
+
 def judge_together(cases):
-    with saved(module_of(cases)) as path:
+    module, cases = traceable(cases)
+    with contextlib.ExitStack() as stack:
+        try:
+            path = stack.enter_context(saved(module))
+        except RuntimeError:  # A trace holds a call of Python code.
+            return [result for case in cases for result in judge_together([case])] if len(cases) > 1 else []
         models = {mode: rushlight.load(path, threads=1, compile=mode == "compiled") for mode in MODES}
-    return [case.judge(models) for case in cases]
+        judged = [(case, case.judge(models)) for case in cases]
+        reference = functools.cache(lambda: torch.jit.load(path))
+        return [result for case, result in judged if result.outcome == "right" or case.survives(reference())]
 
 
 def cases_of(op, dtype, most, requires_grad=False):
@@ -124,7 +156,7 @@ class Case:
         self.method = f"{str(dtype).removeprefix('torch.')}_{number}"
         self.arguments = ((sample.input, *sample.args), sample.kwargs)
         self.tensors = tensors_in(self.arguments)
-        self.layouts = [(x.shape, x.stride(), x.storage_offset()) for x in self.tensors]
+        self.layouts = [(x.shape, x.stride(), x.storage_offset()) for x in self.tensors if x.layout == torch.strided]
         self.inputs = [whole_storage(x) for x in self.tensors] if op.name in NEEDS_STORAGE else self.tensors
 
     def run(self, arguments, *inputs):
@@ -167,7 +199,22 @@ class Case:
                 result = self.explain("unsupported", mode, error)
             except (rushlight.Error, AssertionError) as error:
                 return self.explain("wrong", mode, error)
+        if result.outcome == "right" and "compiled" in models:
+            plans = getattr(models["compiled"], self.method).profile(*clone(self.inputs)).plans
+            return Result("right", self.dtype, planned=bool(plans))
         return result
+
+    def survives(self, module):
+        """Whether PyTorch's own run of the file gives what its eager call does."""
+        inputs, want_inputs = clone(self.inputs), clone(self.inputs)
+        want = self.run(self.arguments, *want_inputs)
+        try:
+            with torch.jit.optimized_execution(False):
+                got = leaves(getattr(module, self.method)(*inputs))
+            assert_acceptable(self.op, self.sample, got, want, inputs, want_inputs)
+        except PYTORCH_ERRORS:
+            return False
+        return True
 
     def explain(self, outcome, mode, error):
         args, kwargs = substitute(self.arguments, (f"{x.dtype}{list(x.shape)}" for x in self.tensors))
@@ -204,11 +251,13 @@ def leaves(value):
 
 def counts_table(all_results):
     """A Markdown table of the outcomes for each dtype."""
-    rows = ["| dtype | samples | right | unsupported | wrong | share right |", "|---|--:|--:|--:|--:|--:|"]
-    for dtype in (*DTYPES, None):
-        counts = collections.Counter(result.outcome for result in all_results if dtype in (result.dtype, None))
+    rows = ["| dtype | samples | right | unsupported | wrong | share right | in plans |", "|---|--:|--:|--:|--:|--:|--:|"]
+    for dtype in (*SUBSETS, None):
+        own = [result for result in all_results if dtype in (result.dtype, None)]
+        counts = collections.Counter(result.outcome for result in own)
         cells = [str(dtype or "all").removeprefix("torch."), counts.total(), *(counts[key] for key in OUTCOMES)]
-        rows.append(f"| {' | '.join(map(str, cells))} | {counts['right'] / max(counts.total(), 1):.2%} |")
+        cells += [f"{counts['right'] / max(len(own), 1):.2%}", sum(result.planned for result in own)]
+        rows.append(f"| {' | '.join(map(str, cells))} |")
     return "\n".join(rows)
 
 
@@ -221,7 +270,7 @@ def main():
     torch.set_num_threads(1)
     names = [
         name
-        for name, op in opinfos().items()
+        for name, op in every_opinfo().items()
         if any(fnmatch.fnmatchcase(form, pattern) for form in (name, op.name) for pattern in options.names)
     ]
     all_results = []

@@ -1,7 +1,12 @@
 """What counts as the right answer to an OpInfo sample."""
 
+import functools
+
+import mpmath
 import torch
+from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
+from torch.utils._pytree import tree_map_only
 
 from oracle import DEFAULT_TOLERANCE, TOLERANCES, tensors_in
 
@@ -28,13 +33,50 @@ def assert_acceptable(op, sample, got, want, got_inputs, want_inputs):
         # A pointwise result is judged element by element. Elsewhere terms may cancel, so rounding errors are in
         # proportion to the largest number involved.
         pointwise = isinstance(op, UnaryUfuncInfo | BinaryUfuncInfo)
-        wrong = ~near(a, b, 0.1 if pointwise else magnitude(b, *tensors_in((args, sample.kwargs))))
+        scale = 0.1 if pointwise else magnitude(b, *tensors_in((args, sample.kwargs)))
+        wrong = ~near(a, b, scale)
+        if wrong.any() and op.name in EXACT and position == 0:
+            exact = EXACT[op.name](op, *widened(args), **widened(sample.kwargs))
+            wrong &= ~near(a, exact.to(b.dtype), scale)
         if wrong.any():
             at = tuple(wrong.nonzero()[0].tolist())
             raise AssertionError(
                 f"{int(wrong.sum())} of {b.numel()} values of tensor {position} are off. "
                 f"At {list(at)}, expected {b[at].item()}, got {a[at].item()}"
             )
+
+
+def widened(arguments):
+    return tree_map_only(torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, arguments)
+
+
+def in_float64(op, *args, **kwargs):
+    return op(*args, **kwargs)
+
+
+def by_mpmath(function):
+    def at(*args):
+        try:
+            return float(function(*args))
+        except (TypeError, ValueError, ZeroDivisionError):  # It is complex there, or has a pole.
+            return torch.nan
+
+    return lambda op, x, *args: x.double().clone().apply_(functools.partial(at, *args))
+
+
+# Where PyTorch's own error is more than the tolerance, the exact answer is right too. `exact(op, *args, **kwargs)`
+# takes the sample in float64.
+EXACT = {
+    # PyTorch rounds each step to the input's precision.
+    **dict.fromkeys(("grid_sampler_2d", "grid_sampler_3d", "logit", "matrix_exp"), in_float64),
+    **dict.fromkeys(("nn.functional.grid_sample", "nn.functional.soft_margin_loss"), in_float64),
+    **dict.fromkeys((op.name for op in op_db if "_polynomial_" in op.name), in_float64),
+    # PyTorch's approximations have 6 to 9 digits.
+    **dict.fromkeys(("polygamma", "special.polygamma"), by_mpmath(mpmath.polygamma)),
+    "special.airy_ai": by_mpmath(mpmath.airyai),
+    **{f"special.bessel_j{n}": by_mpmath(functools.partial(mpmath.besselj, n)) for n in (0, 1)},
+    **{f"special.bessel_y{n}": by_mpmath(functools.partial(mpmath.bessely, n)) for n in (0, 1)},
+}
 
 
 def describe(value):
@@ -94,8 +136,16 @@ def keeps_elements(got, want, x, *args, **kwargs):
 
 @defines("cov")
 def is_covariance(got, want, x, aweights=None, **kwargs):
-    weights = aweights if aweights is None else aweights.to(want[0].dtype)
+    weights = aweights if aweights is None else aweights.to(want[0].real.dtype)
     return close(got[0], torch.cov(x, aweights=weights, **kwargs), x)
+
+
+# A window's cosines cancel at its ends, which may be all that it has.
+
+
+@defines("signal.windows.blackman", "signal.windows.hann", "signal.windows.nuttall")
+def is_window(got, want, *args, **kwargs):
+    return close(got[0], want[0], torch.ones(()))
 
 
 # Ties.
@@ -154,10 +204,35 @@ def is_old_svd(got, want, x, some=True, compute_uv=True):
     return is_svd((*got[:2], got[2].mH), want, x) if compute_uv else all(map(close, got, want))
 
 
+@defines("svd_lowrank", "pca_lowrank")
+def is_low_rank_svd(got, want, *args, M=None, **kwargs):
+    """The samples have the rank that is asked for, so the random projection loses nothing, unless M is taken off."""
+    a, b = (u * s.unsqueeze(-2) @ v.mH for u, s, v in (got, want))
+    return orthonormal(got[0]) and orthonormal(got[2]) and (M is not None or close(a, b, want[1], *args))
+
+
 @defines("linalg.eigh")
 def is_eigh(got, want, *args, **kwargs):
     a, b = (vectors * values.unsqueeze(-2) @ vectors.mH for values, vectors in (got, want))
     return close(got[0], want[0]) and orthonormal(got[1]) and close(a, b, want[0])
+
+
+@defines("linalg.eigvals")
+def are_eigenvalues(got, want, x):
+    """In any order, so each must be near one of the others, both ways."""
+    if x.numel() == 0:
+        return True
+    distances = (got[0].unsqueeze(-1) - want[0].unsqueeze(-2)).abs()
+    nearest = torch.cat([distances.amin(-1), distances.amin(-2)])
+    return close(nearest, torch.zeros_like(nearest), want[0])
+
+
+@defines("linalg.eig")
+def is_eig(got, want, x):
+    values, vectors = got
+    lengths = torch.linalg.vector_norm(vectors, dim=-2)
+    solves = close(x.to(vectors.dtype) @ vectors, vectors * values.unsqueeze(-2), values)
+    return are_eigenvalues(got, want, x) and solves and close(lengths, torch.ones_like(lengths))
 
 
 @defines("qr", "linalg.qr")
@@ -170,6 +245,7 @@ def is_qr(got, want, x, *args, **kwargs):
 
 
 def within(x, low, high):
+    x = torch.view_as_real(x) if x.is_complex() else x
     return bool(((x >= low) & (x <= high)).all())
 
 
@@ -223,6 +299,18 @@ def is_alpha_dropout(got, want, x, p=0.5, training=False, inplace=False):
         for value in (x, torch.full_like(x, saturation))
     )
     return bool((near(got[0], kept, 1) | near(got[0], dropped, 1)).all())
+
+
+def is_fractional_pool(rank, got, want, x, *args, _random_samples=None, **kwargs):
+    if _random_samples is not None:
+        return all(map(torch.equal, got, want))
+    channels, values, *indices = (each.flatten(-rank) for each in (x, *got))
+    found = (values.unsqueeze(-1) == channels.unsqueeze(-2)).any(-1).all()
+    return bool(found) and all(torch.equal(channels.gather(-1, places), values) for places in indices)
+
+
+for rank in (2, 3):
+    defines(f"nn.functional.fractional_max_pool{rank}d")(functools.partial(is_fractional_pool, rank))
 
 
 @defines("nn.functional.rrelu")

@@ -1,27 +1,35 @@
 """Gradients against PyTorch's, on the OpInfo samples of the operators in the table."""
 
 import collections
+import contextlib
 import functools
 import warnings
 
 import pytest
 import torch
+from torch.testing._internal.opinfo.core import SampleInput
 
 import opinfo
 import rushlight
+from differentiation import gradients
 from opinfo_checks import PROPERTIES, magnitude
-from oracle import as_torch, clone, from_source, load, saved
+from oracle import assert_matches, from_source, load, saved
 
-TOLERANCES = {torch.float32: 1e-3, torch.float64: 1e-8}
-SUBSET = 6
+TOLERANCES = {torch.float32: 1e-3, torch.float64: 1e-8, torch.complex128: 1e-8}
+SUBSETS = {torch.float32: 6, torch.float64: 6, torch.complex128: 1}
 EXTENTS = [pytest.param(False, id="subset"), pytest.param(True, id="every", marks=pytest.mark.full)]
 # Those with PROPERTIES are random, or choose freely among ties or signs, so no one gradient is right. These aren't.
-DETERMINED = {"sort", "topk", "kthvalue", "nn.functional.scaled_dot_product_attention"}
+DETERMINED = {"sort", "topk", "kthvalue", "nn.functional.scaled_dot_product_attention", "qr", "linalg.qr"}
 NAMES = [
     name
     for name, op in opinfo.opinfos().items()
     if op.supports_autograd and op.name not in opinfo.SCRIPTED and op.name not in PROPERTIES.keys() - DETERMINED
 ]
+NO_EMPTY_REFERENCE = {
+    *("native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"),  # PyTorch ends the process.
+    "block_diag",  # PyTorch's gradient forgets the row that an empty vector takes.
+    "lu_unpack",  # PyTorch takes more pivots than an empty matrix has.
+}
 
 
 def has_reference(case):
@@ -33,25 +41,13 @@ def has_reference(case):
     return not case.sample.kwargs.get("dropout_p")
 
 
-def gradients(library, function, inputs, wanted):
-    """Of a weighted sum of the real results. What doesn't depend on an input has a gradient of zeros."""
-    inputs = [library.as_tensor(x).requires_grad_(flag) for x, flag in zip(clone(inputs), wanted)]
-    results = function(*(x.clone() if x.requires_grad and x.is_contiguous() else x for x in inputs))
-    random = torch.Generator().manual_seed(0)
-    for result in results if isinstance(results, list | tuple) else [results]:
-        dtype = as_torch(result.detach()).dtype
-        weights = torch.randn(tuple(result.shape), generator=random).to(dtype)
-        if result.requires_grad:
-            result.backward(library.as_tensor(weights), retain_graph=True)
-    return [as_torch(x.detach()) * 0 if x.grad is None else as_torch(x.grad) for x in inputs if x.requires_grad]
-
-
-def judge(case, model):
-    wanted = [x.requires_grad for x in case.tensors]
-    inputs = [x.detach() for x in case.inputs]
-    want = gradients(torch, functools.partial(case.run, case.arguments), inputs, wanted)
+def compare(case, find_gradients, want):
     try:
-        for got, expected in zip(gradients(rushlight, getattr(model, case.method), inputs, wanted), want, strict=True):
+        for got, expected in zip(find_gradients(), want, strict=True):
+            assert got is not None or expected is None, "the results aren't tied to an input"
+            if got is None:
+                continue
+            expected = torch.zeros_like(got) if expected is None else expected
             tolerance = TOLERANCES[case.dtype]
             bound = tolerance * max(1, magnitude(expected))
             torch.testing.assert_close(got, expected, rtol=tolerance, atol=bound, equal_nan=True)
@@ -62,25 +58,94 @@ def judge(case, model):
     return opinfo.Result("right", case.dtype)
 
 
+def our_gradients(case, model, inputs):
+    return gradients(rushlight, getattr(model, case.method), inputs, [x.requires_grad for x in case.tensors])
+
+
+def their_gradients(case, inputs):
+    """None if PyTorch refuses these inputs."""
+    try:
+        wanted = [x.requires_grad for x in case.tensors]
+        return gradients(torch, functools.partial(case.run, case.arguments), inputs, wanted)
+    except opinfo.PYTORCH_ERRORS:
+        return None
+
+
+def judge(case, model):
+    inputs = [x.detach() for x in case.inputs]
+    want = their_gradients(case, inputs)
+    return [] if want is None else [compare(case, lambda: our_gradients(case, model, inputs), want)]
+
+
+def judge_shared_places(case, model):
+    """Elements that share a place have gradients of their own, as in a dense copy, which breaks ties alike."""
+    found = []
+    for strides in (lambda x: [d % 2 for d in range(x.dim())], lambda x: [0] * x.dim(), lambda x: [1] * x.dim()):
+        shared = [
+            x.detach().contiguous().as_strided(x.shape, strides(x)) if x.requires_grad else x for x in case.tensors
+        ]
+        reference = their_gradients(case, shared)
+        # Such a matrix is often singular, and then its gradient is all rounding errors.
+        if reference is None or not all(g is None or (g.abs() < 1e6).all() for g in reference):
+            continue
+        with contextlib.suppress(rushlight.Error):
+            want = our_gradients(case, model, [x.contiguous() for x in shared])
+            found.append(compare(case, functools.partial(our_gradients, case, model, shared), want))
+    return found
+
+
+def emptied(case):
+    """For each size among the sample's tensors, the case in which all the dimensions of that size are empty."""
+    if case.op.name in NO_EMPTY_REFERENCE:
+        return
+    for size in sorted({size for x in case.tensors for size in x.shape} - {0}):
+        parts = [x.detach()[tuple(slice(0 if n == size else n) for n in x.shape)].clone() for x in case.tensors]
+        parts = [part.requires_grad_(x.requires_grad) for part, x in zip(parts, case.tensors)]
+        (first, *args), kwargs = opinfo.substitute(case.arguments, parts)
+        sample = SampleInput(first, args=tuple(args), kwargs=kwargs)
+        yield opinfo.Case(case.op, case.dtype, f"{case.method}_without_{size}", sample)
+
+
+def judged(cases, judge_one):
+    found = []
+    for start in range(0, len(cases), opinfo.BATCH):
+        module, batch = opinfo.traceable(cases[start : start + opinfo.BATCH])
+        with saved(module) as path:
+            model = rushlight.load(path, threads=1)
+        found += [result for case in batch for result in judge_one(case, model)]
+    return found
+
+
+def cases_of(name, dtype, most):
+    op = opinfo.opinfos()[name]
+    warnings.simplefilter("ignore")
+    if dtype not in op.supported_backward_dtypes("cpu"):
+        return []
+    return [case for case in opinfo.cases_of(op, dtype, most, requires_grad=True) if has_reference(case)]
+
+
 @functools.cache
 def results(name, full):
-    op, found = opinfo.opinfos()[name], []
-    warnings.simplefilter("ignore")
-    for dtype in TOLERANCES.keys() & op.supported_backward_dtypes("cpu"):
-        cases = opinfo.cases_of(op, dtype, None if full else SUBSET, requires_grad=True)
-        cases = [case for case in cases if has_reference(case)]
-        for start in range(0, len(cases), opinfo.BATCH):
-            with saved(opinfo.module_of(batch := cases[start : start + opinfo.BATCH])) as path:
-                model = rushlight.load(path, threads=1)
-            found += [judge(case, model) for case in batch]
-    return found
+    return judged([case for dtype in SUBSETS for case in cases_of(name, dtype, None if full else SUBSETS[dtype])], judge)
+
+
+def assert_none_wrong(found):
+    wrong = [result.explanation for result in found if result.outcome == "wrong"]
+    assert not wrong, "\n".join([f"{len(wrong)} samples are wrong", *wrong[:3]])
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("full", EXTENTS)
 def test_none_wrong(name, full):
-    wrong = [result.explanation for result in results(name, full) if result.outcome == "wrong"]
-    assert not wrong, "\n".join([f"{len(wrong)} samples are wrong", *wrong[:3]])
+    assert_none_wrong(results(name, full))
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name.partition(".")[0] not in opinfo.NEEDS_STORAGE])
+@pytest.mark.parametrize("full", EXTENTS)
+def test_empty_expanded_and_overlapping_inputs(name, full):
+    cases = cases_of(name, torch.float64, 12 if full else 1)
+    assert_none_wrong(judged(cases, judge_shared_places))
+    assert_none_wrong(judged([empty for case in cases for empty in emptied(case)], judge))
 
 
 @pytest.mark.full
@@ -95,3 +160,38 @@ def test_data_is_cut_off_from_the_gradient():
     x = rushlight.ones(3).requires_grad_()
     load(from_source("def program(x):\n    return (x.data * x).sum()"))(x).backward()
     assert x.grad.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("stretch", [lambda x: x.expand(3, 2, 4), lambda x: x.unfold(1, 2, 1)])
+def test_a_result_whose_elements_share_places(stretch):
+    def differentiate(library):
+        x = library.ones(2, 4).requires_grad_()
+        y = stretch(x)
+        return library.autograd.grad([(y[1, :, 1:] * 3).sum() + y.transpose(0, 1)[0, 0, 0]], [x, y])
+
+    assert_matches(list(differentiate(rushlight)), list(differentiate(torch)))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "target.index_add_(0, index, source)",
+        "target.index_copy_(0, index, source)",
+        "target.scatter_(0, index, source)",
+        "target.scatter_add_(0, index, source)",
+        "target.scatter_reduce(0, index, source, 'mean')",
+        "target.scatter_reduce_(0, index, source, 'amax', include_self=False)",
+        "target.index_put([index], source, True)",
+        "target.index_put_([index], source)",
+        "target[:0].copy_(source)",
+    ],
+)
+def test_writing_nothing_keeps_the_source_on_the_tape(write):
+    source = f"""
+    def forces(x, index):
+        x = x.detach().requires_grad_(True)
+        target, source = torch.zeros(3), x[index].square()
+        return torch.autograd.grad([{write}.sum()], [x])
+    """
+    model, args = from_source(source), (torch.ones(3), torch.zeros(0, dtype=torch.long))
+    assert_matches(load(model)(*args), model(*args))

@@ -24,6 +24,21 @@ def test_an_svg_has_keys_modules_and_shapes(tmp_path, stage):
     assert all(part in text for part in ("image", "boxes", "features", "conv", "[1, 1, 32, 32]")), text
 
 
+class Forces(torch.nn.Module):
+    def forward(self, x):
+        x = x.tanh().requires_grad_(True)
+        with torch.no_grad():
+            scale = x.abs().sum()
+        return torch.autograd.grad([(x.sin() * scale).sum()], [x])[0]
+
+
+@pytest.mark.parametrize("stage", ["source", "converted", "fused"])
+def test_a_model_that_takes_gradients(tmp_path, stage):
+    torch.jit.script(Forces()).save(tmp_path / "forces.pt")
+    dot = succeeds("graph", tmp_path / "forces.pt", "--random", "3", "--stage", stage)
+    assert all(name in dot for name in ("tanh", "sin", "grad")), dot
+
+
 def test_depth_closes_modules():
     assert "conv" in succeeds("graph", MODEL, *INPUT)
     assert "conv" not in succeeds("graph", MODEL, *INPUT, "--depth", 1)

@@ -1,10 +1,14 @@
 """Products and linear algebra, where OpInfo's samples don't reach."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch import linalg, randn
 
 import rushlight
+from differentiation import assert_same_gradients
 from oracle import assert_matches, matches_torch
 from rushlight.ops import call
 
@@ -81,8 +85,58 @@ def test_decomposed_forms():
 
 
 @pytest.mark.parametrize(
+    ("dtype", "hermitian"), [(torch.float64, False), (torch.complex128, False), (torch.complex128, True)]
+)
+def test_ldl_of_an_indefinite_matrix(dtype, hermitian):
+    def factorise(a, b):
+        factors, pivots = linalg.ldl_factor(a, hermitian=hermitian)
+        return factors, pivots, linalg.ldl_solve(factors, pivots, b, hermitian=hermitian)
+
+    a = randn(8, 7, 7, dtype=dtype)
+    a = a + (a.mH if hermitian else a.mT)
+    assert (linalg.ldl_factor(a, hermitian=hermitian).pivots < 0).any()
+    matches_torch(factorise, a, randn(8, 7, 2, dtype=dtype), trace=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        lambda a: linalg.eigvals(a).sin().sum(),
+        lambda a: (e := linalg.eig(a))[1] * e[0].exp() @ e[1].mH,
+        lambda a: (e := linalg.eigh(a + a.mH))[1] * e[0].exp() @ e[1].mH,
+        lambda a: (e := linalg.svd(a[:3], False))[0] * e[1].exp() @ e[2],
+    ],
+)
+def test_gradients_of_what_no_phase_or_order_changes(rebuild, dtype):
+    assert_same_gradients(rebuild, randn(4, 4, dtype=dtype))
+
+
+def test_large_matrices_on_a_small_stack():
+    program = """
+import threading, rushlight
+from rushlight.ops import call
+def factorise():
+    for real in (True, False):
+        a = rushlight.randn(70, 70) if real else call("aten::complex", rushlight.randn(70, 70), rushlight.randn(70, 70))
+        for name in "inv det qr svd eigh eig lu ldl_factor cholesky_ex".split():
+            call(f"aten::linalg_{name}", a)
+    call("aten::linalg_inv", rushlight.randn(100, 100))
+    print("done")
+rushlight.set_num_threads(1)
+threading.stack_size(128 * 1024)
+threading.Thread(target=factorise).start()
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "done\n"
+
+
+@pytest.mark.parametrize(
     ("name", "args", "message"),
     [
+        ("lu_unpack", (randn(2, 2), torch.tensor([1, 3]).int()), "a pivot must be from 1 to 2, but is 3"),
+        ("linalg_ldl_solve", (randn(2, 2), torch.tensor([1, -2]).int(), randn(2, 1)), "pivot 1 is -2"),
+        ("linalg_lu_factor", (torch.ones(2, 2),), "its pivot 2 is zero"),
+        ("linalg_eig", (torch.full((2, 2), torch.inf),), "holds a NaN or an infinity"),
         ("mm", (randn(2, 3), randn(4, 5)), r"the shapes \[2, 3\] and \[4, 5\] can't be multiplied"),
         ("einsum", ("ij,jk", [randn(2, 3), randn(4, 5)]), "a subscript stands for the sizes 3 and 4"),
         ("einsum", ("ij->k", [randn(2, 3)]), "has one that no operand has"),

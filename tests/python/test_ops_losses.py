@@ -49,9 +49,24 @@ def test_half(dtype):
     matches_torch(lambda x, y: [f(x, y) for f in functions], randn(8, 30).to(dtype), randn(8, 30).to(dtype))
 
 
+@pytest.mark.parametrize("zero_infinity", [False, True])
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_ctc_with_repeats_and_impossible_or_empty_targets(reduction, zero_infinity):
+    def loss(x, targets, times, lengths):
+        padded = F.ctc_loss(x.log_softmax(2), targets, times, lengths, 3, reduction, zero_infinity)
+        return padded, F.ctc_loss(x[:, 0].log_softmax(1), targets[0], (6,), (3,), 3, reduction)
+
+    targets = torch.tensor([[1, 1, 2], [0, 0, 0], [2, 1, 0], [1, 2, 1]])
+    matches_torch(loss, randn(6, 4, 4), targets, torch.tensor([6, 4, 5, 0]), torch.tensor([3, 3, 0, 0]), trace=True)
+
+
 @pytest.mark.parametrize(
     ("name", "args", "message"),
     [
+        ("ctc_loss", (randn(3, 1, 4), torch.tensor([[4]]), [3], [1]), "index 4 is out of range"),
+        ("ctc_loss", (randn(3, 1, 4), torch.tensor([[1]]), [4], [1]), "the input length 4 of at most 3"),
+        ("ctc_loss", (randn(3, 1, 4), torch.tensor([1]), [3], [2]), r"don't suit the lengths \[2\]"),
+        ("multi_margin_loss", (randn(1, 3), torch.tensor([3])), "index 3 is out of range"),
         ("nll_loss", (randn(2, 3), torch.tensor([0, 3])), "index 3 is out of range for a dimension of size 3"),
         ("nll_loss", (randn(2, 3), torch.tensor([0])), r"takes class indices of the shape \[2\]"),
         ("binary_cross_entropy", (torch.tensor([1.5]), torch.ones(1)), "must be from 0 to 1, but got 1.5 and 1"),

@@ -48,6 +48,29 @@ def test_transposed_convolution_with_every_small_geometry():
     )
 
 
+@pytest.mark.parametrize("poison", [torch.nan, torch.inf])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_transposed_convolution_keeps_nan_to_the_outputs_that_read_it(rank, poison):
+    def convolve(x, w):
+        conv = getattr(F, f"conv_transpose{rank}d")
+        return [
+            conv(x, w[..., :taps], None, stride, padding, dilation=dilation)
+            for taps, stride, padding, dilation in itertools.product([1, 2, 3], [2, 3, 4], [0, 1], [1, 2])
+        ]
+
+    x = torch.rand(1, 2, *[4] * rank)
+    x[(0, 1, *[2] * rank)] = poison
+    matches_torch(convolve, x, torch.rand(2, 2, *[3] * rank) + 1, trace=True)
+
+
+@pytest.mark.parametrize(("rank", "batch"), [(2, ()), (2, (3,)), (3, (2,))])
+def test_fractional_pools_with_given_samples(rank, batch):
+    def pool(x, samples):
+        return getattr(torch.ops.aten, f"fractional_max_pool{rank}d")(x, (3, 2, 2)[:rank], (5, 7, 1)[:rank], samples)
+
+    matches_torch(pool, randn(*batch, 2, *(13, 11, 4)[:rank]), torch.rand(*(batch or [1]), 2, rank), trace=True)
+
+
 @pytest.mark.parametrize("rank", [2, 3])
 def test_grouped_transposed_convolution(rank):
     conv = getattr(F, f"conv_transpose{rank}d")

@@ -2,6 +2,7 @@
 // composites, since a plan's guards cover that.
 
 #include "core/storage.h"
+#include "ops/autograd/rules.h"
 #include "ops/autograd/variable.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/taping.h"
@@ -68,6 +69,10 @@ void define_passes(ops::Definitions& ops) {
 void define_operators(ops::Definitions& ops) {
   define_flags(ops);
   define_passes(ops);
+  define_activation_backwards(ops);
+  define_indexing_backwards(ops);
+  define_norm_backwards(ops);
+  define_pool_backwards(ops);
 }
 
 }  // namespace rush::autograd

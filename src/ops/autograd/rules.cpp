@@ -34,6 +34,7 @@ Rules all_rules() {
   define_activation_formulas(rules);
   define_arithmetic_formulas(rules);
   define_elementary_formulas(rules);
+  define_factor_formulas(rules);
   define_indexing_formulas(rules);
   define_linalg_formulas(rules);
   define_movement_formulas(rules);
@@ -42,6 +43,7 @@ Rules all_rules() {
   define_reduction_formulas(rules);
   define_resampling_formulas(rules);
   define_signal_formulas(rules);
+  define_special_formulas(rules);
   return rules;
 }
 

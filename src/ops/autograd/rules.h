@@ -46,6 +46,7 @@ struct Rule {
   std::vector<Formula> formulas;
   std::function<Value(ops::Args)> stand_in;
   bool covers_composites = false;
+  bool is_constant = false;  ///< The results never require gradients.
 };
 
 /// The rules, by the name in an operator's schema, with the overload's name if that has one.
@@ -60,6 +61,8 @@ class Rules {
   void stand_in(std::string_view name, auto function) {
     rules_[std::string(name)] = {{}, ops::detail::erase(std::move(function)).body, true};
   }
+  /// For the primitives that PyTorch cuts off from the tape without an error.
+  void constant(std::string_view name) { rules_[std::string(name)] = {.is_constant = true}; }
 
   const Rule* find(const ops::Operator& op) const;
 
@@ -71,6 +74,7 @@ class Rules {
 void define_activation_formulas(Rules& rules);
 void define_arithmetic_formulas(Rules& rules);
 void define_elementary_formulas(Rules& rules);
+void define_factor_formulas(Rules& rules);
 void define_indexing_formulas(Rules& rules);
 void define_linalg_formulas(Rules& rules);
 void define_movement_formulas(Rules& rules);
@@ -79,5 +83,12 @@ void define_product_formulas(Rules& rules);
 void define_reduction_formulas(Rules& rules);
 void define_resampling_formulas(Rules& rules);
 void define_signal_formulas(Rules& rules);
+void define_special_formulas(Rules& rules);
+
+// Some of them also offer their formulas as PyTorch's backward operators, for graphs that hold their own gradient.
+void define_activation_backwards(ops::Definitions& ops);
+void define_indexing_backwards(ops::Definitions& ops);
+void define_norm_backwards(ops::Definitions& ops);
+void define_pool_backwards(ops::Definitions& ops);
 
 }  // namespace rush::autograd

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/check.h"
 #include "base/context.h"
 #include "core/storage.h"
 #include "ops/autograd/operator_grad_fn.h"
@@ -51,6 +52,7 @@ Value tape(const ops::Operator& op, ops::Args args) {
   if (op.gradient != nullptr && op.gradient->stand_in) return op.gradient->stand_in(args);
 
   Value outcome = run_untaped(op, args);
+  if (op.gradient != nullptr && op.gradient->is_constant) return outcome;
   const ops::Args results = outcome.is_tuple() ? outcome.items() : ops::Args(&outcome, 1);
   if (std::ranges::none_of(results, takes_gradient)) return outcome;
   const auto grad_fn = std::make_shared<OperatorGradFn>(op.name(), Inputs(args), results.size());
@@ -77,6 +79,24 @@ Value tape_in_place(const ops::Operator& op, ops::Args args) {
   // That frees the result. A storage that holds a history mustn't be saved by it.
   if (self.storage()->history() == nullptr && self.dtype() == result.dtype()) Saved::redirect(result, self);
   return self;
+}
+
+Value take_views(const ops::Operator& op, ops::Args args) {
+  Value outcome = op.body(args);
+  if (!needs_gradient(args[0]) || !needs_gradient(outcome)) return outcome;
+  const Tensor& source = args[0].tensor();
+  const Tensor& view = outcome.tensor();
+  const bool is_new_view = view.storage() == source.storage() && view.identity() != source.identity();
+  if (!is_new_view || op.name() == "aten::as_strided" || !Region::of(source).may_overlap()) return outcome;
+
+  // Where elements share a place, a view's region doesn't tell which of them it took. The same view of a dense tensor
+  // does. Only `as_strided` means places and not elements, and a list of views is made of single ones.
+  const Tensor dense(Storage::symbolic(checked_mul(source.numel(), size_of(source.dtype()))),
+                     TensorType::contiguous(source.dtype(), source.sizes()));
+  std::vector<Value> on_dense(args.begin(), args.end());
+  on_dense[0] = dense;
+  variable_of(view).edge = view_edge(edge_of(source), Region::of(dense), Region::of(op.body(on_dense).tensor()));
+  return outcome;
 }
 
 Value mark_opaque(const Value& result, std::string_view name, ops::Args args) {

@@ -26,6 +26,9 @@ Value tape(const ops::Operator& op, ops::Args args);
 /// Likewise for the operator's in-place form, which stores the result in the first argument.
 Value tape_in_place(const ops::Operator& op, ops::Args args);
 
+/// Runs a composite whose results may be views of its first argument.
+Value take_views(const ops::Operator& op, ops::Args args);
+
 /// The results of foreign code, made to raise in a backward pass unless the code's own operators were taped.
 Value mark_opaque(const Value& result, std::string_view name, ops::Args args);
 

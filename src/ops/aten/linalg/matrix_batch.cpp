@@ -4,13 +4,14 @@
 #include "base/parallel.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/promotion.h"
 
 namespace rush::ops {
 
-MatrixBatch::MatrixBatch(Step& step, const Tensor& x) : step_(step), dtype_(x.dtype()) {
+MatrixBatch::MatrixBatch(Step& step, const Tensor& x, const Dims& others) : step_(step), dtype_(x.dtype()) {
   require_matrices(x);
-  batch_ = x.sizes().slice(0, x.dim() - 2);
+  batch_ = broadcast_sizes(batch_of(x), others);
   cost_ = Dims{x.size(-2), x.size(-1), x.size(-1)}.product();
 }
 
@@ -24,12 +25,20 @@ Batched MatrixBatch::input(const Tensor& x) const {
   return {step_.input(x, layout(double_precision(dtype_), x.size(-2), x.size(-1))), x.size(-2) * x.size(-1)};
 }
 
-Batched MatrixBatch::matrices(int64_t rows, int64_t columns) const {
-  return {step_.output(layout(dtype_, rows, columns), layout(double_precision(dtype_), rows, columns)), rows * columns};
+Batched MatrixBatch::pivots(const Tensor& x, int64_t length) const {
+  check(!is_floating(x.dtype()) && x.dim() > 0 && x.size(-1) == length,
+        "the pivots must be {} integers for each matrix, but they are {}", length, x.type());
+  return {step_.input(x, TensorType::contiguous(DType::Int32, batch_ + Dims{length})), length};
 }
 
-Batched MatrixBatch::vectors(int64_t length) const {
-  return {step_.output(dtype_, batch_ + Dims{length}, double_precision(dtype_)), length};
+Batched MatrixBatch::matrices(int64_t rows, int64_t columns, std::optional<DType> dtype) const {
+  const DType own = dtype.value_or(dtype_);
+  return {step_.output(layout(own, rows, columns), layout(double_precision(own), rows, columns)), rows * columns};
+}
+
+Batched MatrixBatch::vectors(int64_t length, std::optional<DType> dtype) const {
+  const DType own = dtype.value_or(dtype_);
+  return {step_.output(own, batch_ + Dims{length}, double_precision(own)), length};
 }
 
 Batched MatrixBatch::integers(const Dims& sizes) const {
@@ -43,6 +52,8 @@ void MatrixBatch::run(std::function<void(const Memory&, int64_t)> kernel) const 
 }
 
 DType double_precision(DType dtype) { return promote(dtype, DType::Float64); }
+
+Tensor adjoint(const Tensor& matrices) { return call("aten::mH", matrices); }
 
 void require_matrices(const Tensor& x) {
   check(x.dim() >= 2 && inexact(x.dtype()) == x.dtype(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/dispatch/compute.h"
 #include "ops/dispatch/step.h"
 #include "rushlight/ops/functions.h"
 
@@ -20,12 +21,16 @@ struct Batched {
 /// double precision and column-major, which is also how PyTorch lays out such results.
 class MatrixBatch {
  public:
-  /// `x` gives the batch's sizes and the dtype.
-  MatrixBatch(Step& step, const Tensor& x);
+  /// `x` gives the dtype, and the batch's sizes, which are broadcast with `others`.
+  MatrixBatch(Step& step, const Tensor& x, const Dims& others = {});
 
   Batched input(const Tensor& x) const;
-  Batched matrices(int64_t rows, int64_t columns) const;
-  Batched vectors(int64_t length) const;
+  /// An int32 operand with `length` entries for each member.
+  Batched pivots(const Tensor& x, int64_t length) const;
+
+  /// Results, of the batch's dtype unless another is given.
+  Batched matrices(int64_t rows, int64_t columns, std::optional<DType> dtype = {}) const;
+  Batched vectors(int64_t length, std::optional<DType> dtype = {}) const;
   /// An int32 result with `sizes` for each member.
   Batched integers(const Dims& sizes) const;
 
@@ -44,6 +49,14 @@ class MatrixBatch {
 /// float64 or complex128.
 DType double_precision(DType dtype);
 
+/// Calls `visitor.operator()<T>()` with the type in which kernels see the elements of `x`.
+template <typename Visitor>
+void visit_field(const Tensor& x, const Visitor& visitor) {
+  Types<double, Complex>::visit(double_precision(x.dtype()), visitor);
+}
+
+/// The conjugate transpose of each matrix.
+Tensor adjoint(const Tensor& matrices);
 inline Tensor transposed(const Tensor& matrices) { return transpose(matrices, -2, -1); }
 inline Dims batch_of(const Tensor& matrices) { return matrices.sizes().slice(0, matrices.dim() - 2); }
 

@@ -1,4 +1,4 @@
-// Powers, exponentials, pseudo-inverses and ranks of matrices.
+// Powers, exponentials, pseudo-inverses and ranks of matrices, and Vandermonde's matrix of powers.
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,8 @@ Tensor identity_like(const Tensor& a) {
 
 Tensor matrix_power(const Tensor& a, int64_t exponent) {
   check(a.dim() >= 2 && a.size(-2) == a.size(-1), "the input {} must hold square matrices", a.sizes());
-  if (exponent == 0) return contiguous(identity_like(a));
+  // Overwriting a copy gives the input a gradient of zeros, and not none.
+  if (exponent == 0) return call("aten::copy_", call("aten::clone", a, kw("memory_format", 0)), identity_like(a));
   Tensor square = exponent < 0 ? call("aten::linalg_inv", a) : clone(a);
   Tensor product;
   for (uint64_t bits = exponent < 0 ? 0 - static_cast<uint64_t>(exponent) : exponent;;
@@ -42,20 +43,26 @@ Tensor matrix_exponential(const Tensor& a) {
   return to(power, a.dtype());
 }
 
+/// The Hermitian matrix that the lower triangle of `a` stands for.
+Tensor from_lower_triangle(const Tensor& a) {
+  const Tensor below = call("aten::tril", a, -1);
+  return below + adjoint(below) + call("aten::real", call("aten::tril", a) - below);
+}
+
 /// A singular value decomposition, and which of its values count as more than zero.
 struct Spectrum {
   /// Each tolerance is None, a number, or a tensor with one for each matrix.
   Spectrum(const Tensor& a, const Value& absolute, const Value& relative, bool symmetric) {
     require_matrices(a);
-    const Tensor whole = symmetric ? call("aten::tril", a) + transposed(call("aten::tril", a, -1)) : a;
+    const Tensor whole = symmetric ? from_lower_triangle(a) : a;
     const auto factors = call<std::vector<Tensor>>("aten::linalg_svd", whole, false);
     u = factors[0];
     values = factors[1];
-    vt = factors[2];
+    vh = factors[2];
 
     const auto per_matrix = [](const Value& tolerance) { return unsqueeze(as_tensor(tolerance, DType::Float64), -1); };
     const double epsilon =
-        a.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+        values.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
     const Tensor floor = per_matrix(absolute.is_none() ? Value(0) : absolute);
     const Tensor share = relative.is_none()
                              ? where(gt(floor, 0), 0, per_matrix(epsilon * std::max(a.size(-2), a.size(-1))))
@@ -65,12 +72,12 @@ struct Spectrum {
 
   Tensor rank() const { return sum(counted, {-1}); }
   Tensor pseudo_inverse() const {
-    return matmul(transposed(vt) * unsqueeze(where(counted, reciprocal(values), 0), -2), transposed(u));
+    return matmul(adjoint(vh) * unsqueeze(where(counted, reciprocal(values), 0), -2), adjoint(u));
   }
 
   Tensor u;
   Tensor values;
-  Tensor vt;
+  Tensor vh;
   Tensor counted;
 };
 
@@ -91,13 +98,20 @@ Tuple least_squares(const Tensor& a, const Tensor& b, const Value& rcond, const 
                                            : spectrum.pseudo_inverse();
   const Tensor solution = matmul(inverse, sides);
 
-  const Tensor nothing = zeros({0}, a.dtype());
+  const Tensor nothing = zeros({0}, real_dtype(a.dtype()));
   const bool has_residuals = a.size(-2) > a.size(-1) && driver != "gelsy" &&
                              (driver == "gels" || call<bool>("aten::is_nonzero", call("aten::all", spectrum.counted)));
   return {vectors ? squeeze(solution, -1) : solution,
-          has_residuals ? sum(pow(matmul(a, solution) - sides, 2), {-2}) : nothing,
+          has_residuals ? sum(pow(abs(matmul(a, solution) - sides), 2), {-2}) : nothing,
           driver == "gels" ? zeros({0}, DType::Int64) : spectrum.rank(),
           driver == "gelsd" || driver == "gelss" ? spectrum.values.detach() : nothing};
+}
+
+/// The powers of `x` from 0 up, along a new last dimension.
+Tensor vandermonde(const Tensor& x, int64_t count) {
+  check(count >= 0, "N must not be negative, but it is {}", count);
+  const Tensor factors = where(eq(arange(count), 0), 1, unsqueeze(x, -1));
+  return call("aten::cumprod", factors, -1);
 }
 
 }  // namespace
@@ -107,6 +121,18 @@ void define_matrix_functions(Definitions& ops) {
   ops.alias("aten::matrix_power", "aten::linalg_matrix_power");
   ops.composite("aten::linalg_matrix_exp(Tensor self) -> Tensor", matrix_exponential);
   ops.alias("aten::matrix_exp", "aten::linalg_matrix_exp");
+  ops.composite("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", [](const Tensor& x, std::optional<int64_t> given) {
+    const Tensor points = call("aten::atleast_1d", x);
+    const int64_t count = given.value_or(points.size(-1));
+    check(count > 1, "N must be greater than 1, but it is {}", count);
+    return vandermonde(points, count);
+  });
+  ops.composite("aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor",
+                [](const Tensor& x, std::optional<int64_t> count, bool increasing) {
+                  check(x.dim() == 1, "the input {} must be a vector", x.sizes());
+                  const Tensor powers = vandermonde(x, count.value_or(x.numel()));
+                  return increasing ? powers : call("aten::flip", powers, Dims{1});
+                });
 
   constexpr std::string_view kTolerances =
       "*, Tensor|Scalar? atol=None, Tensor|Scalar? rtol=None, bool hermitian=False";

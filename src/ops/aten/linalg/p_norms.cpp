@@ -1,3 +1,4 @@
+#include "ops/aten/linalg/matrix_batch.h"
 #include "ops/aten/math/folds.h"
 #include "ops/dispatch/define.h"
 
@@ -54,6 +55,20 @@ Tensor any_norm(const Tensor& x, const Value& order, const MaybeDims& dims, bool
   return vector_norm(x, order.to_float(), chosen, keepdim, dtype);
 }
 
+Tensor condition_number(const Tensor& a, const Value& order) {
+  require_matrices(a);
+  const double p = order.is_none() ? 2 : order.is_string() ? 0 : order.to_float();
+  if (std::abs(p) != 2) {
+    require_square(a);
+    const Tensor inverse = call<Value>("aten::linalg_inv_ex", a)[0].tensor();
+    const Tensor product = matrix_norm(a, order, {-2, -1}, false, {}) * matrix_norm(inverse, order, {-2, -1}, false, {});
+    return where(ne(product, product), kInfinity, product);
+  }
+  const Tensor values = call("aten::linalg_svdvals", a);
+  if (values.size(-1) == 0) return sum(values, {-1});
+  return select(values, -1, p > 0 ? 0 : -1) / select(values, -1, p > 0 ? -1 : 0);
+}
+
 /// Shrinks each slice along `dim` whose norm is above `most`.
 Tensor renorm(const Tensor& x, double p, int64_t dim, double most) {
   check(x.dim() >= 2 && p > 0 && most >= 0,
@@ -80,6 +95,7 @@ void define_p_norms(Definitions& ops) {
       "aten::linalg_norm(Tensor self, Scalar?|str ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? "
       "dtype=None) -> Tensor",
       any_norm);
+  ops.composite("aten::linalg_cond(Tensor self, Scalar?|str p=None) -> Tensor", condition_number);
 
   ops.composite(
       "aten::norm(Tensor self, Scalar? p=2, int[1] dim=[], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",

@@ -1,31 +1,11 @@
 // What triangular factors give: solutions, inverses and determinants.
 
-#include "ops/aten/linalg/factorisations.h"
+#include "ops/aten/linalg/dense/factorisations.h"
 #include "ops/aten/linalg/matrix_batch.h"
-#include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {
-
-template <typename Visitor>
-void visit_field(const Tensor& x, const Visitor& visitor) {
-  Types<double, Complex>::visit(double_precision(x.dtype()), visitor);
-}
-
-void prepare_lu(Step& step, const Tensor& a) {
-  require_square(a);
-  const int64_t n = a.size(-1);
-  const MatrixBatch batch(step, a);
-  const Batched in = batch.input(a);
-  const Batched factors = batch.matrices(n, n);
-  const Batched pivots = batch.integers({n});
-  visit_field(a, [&]<typename T>() {
-    batch.run([=](const Memory& m, int64_t i) {
-      dense::lu(n, in.get<T>(m, i), factors.get<T>(m, i), pivots.get<int32_t>(m, i));
-    });
-  });
-}
 
 /// `b` broadcasts to the batch of `a`.
 void prepare_solve(Step& step, const Tensor& a, const Tensor& b, bool check_errors) {
@@ -99,7 +79,7 @@ struct Determinant {
     require_square(a);
     // PyTorch, too, factorises the transpose where that is column-major already.
     const Tensor matrices = a.is_contiguous() && !is_complex(dtype) ? transposed(a) : a;
-    const auto results = call<std::vector<Tensor>>("rush::lu", to(matrices, double_precision(dtype)));
+    const auto results = call<std::vector<Tensor>>("aten::linalg_lu_factor_ex", to(matrices, double_precision(dtype)));
     lu = results[0];
     pivots = results[1];
     const Tensor diagonal = call("aten::diagonal", lu, 0, -2, -1);
@@ -116,6 +96,23 @@ struct Determinant {
   Tensor factors;  ///< The diagonal of U, negated where rows were swapped.
 };
 
+/// The inverse of `x` as a matrix whose rows are its first `split` dimensions.
+Tensor invert_tensor(const Tensor& x, int64_t split) {
+  check(split > 0 && split <= x.dim(), "ind is {}, but the input {} has {} dimensions", split, x.sizes(), x.dim());
+  const Dims rows = x.sizes().slice(0, split);
+  const Dims columns = x.sizes().slice(split);
+  return reshape(call("aten::linalg_inv", reshape(x, {rows.product(), columns.product()})), columns + rows);
+}
+
+Tensor solve_tensor(const Tensor& given, const Tensor& b, const std::optional<Dims>& moved) {
+  check(b.dim() <= given.dim() && (!moved || moved->size() <= given.dim()),
+        "the input {} has too few dimensions for the right-hand side {}, or to move", given.sizes(), b.sizes());
+  const Tensor a =
+      moved ? call("aten::movedim", given, *moved, Dims::range(given.dim()).slice(given.dim() - moved->size())) : given;
+  const Dims unknowns = a.sizes().slice(b.dim());
+  return reshape(call("aten::linalg_solve", reshape(a, {b.numel(), unknowns.product()}), flatten(b)), unknowns);
+}
+
 void check_infos(const Tensor& infos, const std::string& name, Unused) {
   for (const int64_t info : infos.to_vector<int64_t>())
     check(info == 0, "{} failed at step {} of a factorisation", name, info);
@@ -124,7 +121,6 @@ void check_infos(const Tensor& infos, const std::string& name, Unused) {
 }  // namespace
 
 void define_solvers(Definitions& ops) {
-  ops.primitive("rush::lu(Tensor A) -> (Tensor LU, Tensor pivots)", prepare_lu);
   ops.primitive("rush::solve(Tensor A, Tensor B, bool check_errors) -> (Tensor result, Tensor info)", prepare_solve);
   ops.primitive("rush::cholesky(Tensor A, bool check_errors) -> (Tensor L, Tensor info)", prepare_cholesky);
   ops.effect("aten::_linalg_check_errors(Tensor info, str api_name, *, bool is_matrix) -> ()", check_infos);
@@ -140,6 +136,8 @@ void define_solvers(Definitions& ops) {
   ops.composite("aten::linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)", invert);
   ops.composite("aten::linalg_inv(Tensor A) -> Tensor", inverse);
   ops.composite("aten::inverse(Tensor self) -> Tensor", inverse);
+  ops.composite("aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor", invert_tensor);
+  ops.composite("aten::linalg_tensorsolve(Tensor self, Tensor other, int[]? dims=None) -> Tensor", solve_tensor);
 
   ops.composite(
       "aten::linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
@@ -176,7 +174,7 @@ void define_solvers(Definitions& ops) {
       "Tensor LU, Tensor pivots, Tensor info)",
       [](const Tensor& a, const Tensor& b, bool left, bool check_errors) {
         const Value solved = solve(a, b, left, check_errors);
-        const auto factors = call<Value>("rush::lu", a);
+        const auto factors = call<Value>("aten::linalg_lu_factor_ex", a);
         return Tuple{solved[0], factors[0], factors[1], solved[1]};
       });
 }

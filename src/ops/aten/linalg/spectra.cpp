@@ -1,8 +1,9 @@
-// Singular values and eigenvalues. A vector's sign is arbitrary, and may differ from that which LAPACK gives it.
+// Singular values and eigenvalues. A vector's sign is arbitrary, and may differ from that which LAPACK gives it. So may
+// the order of a general matrix's eigenvalues.
 
 #include <algorithm>
 
-#include "ops/aten/linalg/factorisations.h"
+#include "ops/aten/linalg/dense/factorisations.h"
 #include "ops/aten/linalg/matrix_batch.h"
 #include "ops/dispatch/define.h"
 
@@ -10,37 +11,53 @@ namespace rush::ops {
 namespace {
 
 /// Stands for vectors that weren't asked for.
-Batched no_vectors(Step& step, const Tensor& a) {
-  step.output(a.dtype(), {0});
+Batched no_vectors(Step& step, DType dtype) {
+  step.output(dtype, {0});
   return {};
 }
 
 void prepare_svd(Step& step, const Tensor& a, bool full, bool with_vectors, Unused) {
-  require_floating(a, "input");
   const MatrixBatch batch(step, a);
   const int64_t rows = a.size(-2);
   const int64_t columns = a.size(-1);
   const int64_t count = std::min(rows, columns);
   const Batched in = batch.input(a);
-  const Batched u = with_vectors ? batch.matrices(rows, full ? rows : count) : no_vectors(step, a);
-  const Batched values = batch.vectors(count);
-  const Batched vt = with_vectors ? batch.matrices(full ? columns : count, columns) : no_vectors(step, a);
-  batch.run([=](const Memory& m, int64_t i) {
-    dense::svd(rows, columns, in.get<double>(m, i), full, u.get<double>(m, i), values.get<double>(m, i),
-               vt.get<double>(m, i));
+  const Batched u = with_vectors ? batch.matrices(rows, full ? rows : count) : no_vectors(step, a.dtype());
+  const Batched values = batch.vectors(count, real_dtype(a.dtype()));
+  const Batched vh = with_vectors ? batch.matrices(full ? columns : count, columns) : no_vectors(step, a.dtype());
+  visit_field(a, [&]<typename T>() {
+    batch.run([=](const Memory& m, int64_t i) {
+      dense::svd(rows, columns, in.get<T>(m, i), full, u.get<T>(m, i), values.get<double>(m, i), vh.get<T>(m, i));
+    });
   });
 }
 
 void prepare_eigh(Step& step, const Tensor& a, bool with_vectors) {
-  require_floating(a, "input");
   require_square(a);
   const MatrixBatch batch(step, a);
   const int64_t n = a.size(-1);
   const Batched in = batch.input(a);
-  const Batched values = batch.vectors(n);
-  const Batched vectors = with_vectors ? batch.matrices(n, n) : no_vectors(step, a);
-  batch.run([=](const Memory& m, int64_t i) {
-    dense::symmetric_eigen(n, in.get<double>(m, i), values.get<double>(m, i), vectors.get<double>(m, i));
+  const Batched values = batch.vectors(n, real_dtype(a.dtype()));
+  const Batched vectors = with_vectors ? batch.matrices(n, n) : no_vectors(step, a.dtype());
+  visit_field(a, [&]<typename T>() {
+    batch.run([=](const Memory& m, int64_t i) {
+      dense::hermitian_eigen(n, in.get<T>(m, i), values.get<double>(m, i), vectors.get<T>(m, i));
+    });
+  });
+}
+
+void prepare_eig(Step& step, const Tensor& a, bool with_vectors) {
+  require_square(a);
+  const MatrixBatch batch(step, a);
+  const int64_t n = a.size(-1);
+  const DType dtype = promote(a.dtype(), DType::Complex64);
+  const Batched in = batch.input(a);
+  const Batched values = batch.vectors(n, dtype);
+  const Batched vectors = with_vectors ? batch.matrices(n, n, dtype) : no_vectors(step, dtype);
+  visit_field(a, [&]<typename T>() {
+    batch.run([=](const Memory& m, int64_t i) {
+      dense::eigen(n, in.get<T>(m, i), values.get<Complex>(m, i), vectors.get<Complex>(m, i));
+    });
   });
 }
 
@@ -51,7 +68,7 @@ Value svd(const Tensor& a, bool full, bool with_vectors) {
 /// The older form gives V and not its transpose, and zeros for vectors that weren't asked for.
 Tuple svd_with_v(const Tensor& a, bool thin, bool with_vectors) {
   const Value results = svd(a, !thin, with_vectors);
-  if (with_vectors) return {results[0], results[1], transpose(results[2].tensor(), -2, -1)};
+  if (with_vectors) return {results[0], results[1], adjoint(results[2].tensor())};
   const auto square = [&](int64_t n) { return zeros(a.sizes().slice(0, a.dim() - 2) + Dims{n, n}, a.dtype()); };
   return {square(a.size(-2)), results[1], square(a.size(-1))};
 }
@@ -60,7 +77,7 @@ Value eigh(const Tensor& a, const std::string& triangle, bool with_vectors) {
   const bool upper = triangle == "U" || triangle == "u";
   check(upper || triangle == "L" || triangle == "l", "UPLO must be 'L' or 'U', but it is '{}'", triangle);
   require_square(a);
-  return call<Value>("rush::eigh", upper ? transpose(a, -2, -1) : a, with_vectors);
+  return call<Value>("rush::eigh", upper ? adjoint(a) : a, with_vectors);
 }
 
 }  // namespace
@@ -87,6 +104,13 @@ void define_spectra(Definitions& ops) {
                 [](const Tensor& a, const std::string& triangle) { return eigh(a, triangle, true); });
   ops.composite("aten::linalg_eigvalsh(Tensor self, str UPLO='L') -> Tensor",
                 [](const Tensor& a, const std::string& triangle) -> Value { return eigh(a, triangle, false)[0]; });
+
+  ops.primitive("rush::eig(Tensor A, bool compute_v) -> (Tensor eigenvalues, Tensor eigenvectors)", prepare_eig);
+  ops.composite("aten::linalg_eig(Tensor self) -> (Tensor eigenvalues, Tensor eigenvectors)",
+                [](const Tensor& a) { return call<Value>("rush::eig", a, true); });
+  ops.composite("aten::linalg_eigvals(Tensor self) -> Tensor",
+                [](const Tensor& a) -> Value { return call<Value>("rush::eig", a, false)[0]; });
+  ops.alias("aten::_linalg_eigvals", "aten::linalg_eigvals");
 }
 
 }  // namespace rush::ops

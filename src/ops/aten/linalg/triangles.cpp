@@ -1,34 +1,10 @@
-// Triangular factors: making them by QR, and solving with them.
+// Solving with triangular matrices.
 
-#include <algorithm>
-
-#include "ops/aten/linalg/factorisations.h"
 #include "ops/aten/linalg/matrix_batch.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {
-
-void prepare_qr(Step& step, const Tensor& a, bool complete) {
-  require_floating(a, "input");
-  const MatrixBatch batch(step, a);
-  const int64_t rows = a.size(-2);
-  const int64_t columns = a.size(-1);
-  const int64_t kept = complete ? rows : std::min(rows, columns);
-  const Batched in = batch.input(a);
-  const Batched q = batch.matrices(rows, kept);
-  const Batched r = batch.matrices(kept, columns);
-  batch.run([=](const Memory& m, int64_t i) {
-    dense::qr(rows, columns, in.get<double>(m, i), kept, q.get<double>(m, i), r.get<double>(m, i));
-  });
-}
-
-Value qr_in_mode(const Tensor& a, const std::string& mode) {
-  check(mode == "reduced" || mode == "complete" || mode == "r",
-        "the mode must be 'reduced', 'complete' or 'r', but it is '{}'", mode);
-  const auto factors = call<Value>("rush::qr", a, mode == "complete");
-  return mode == "r" ? Tuple{zeros({0}, a.dtype()), factors[1]} : factors;
-}
 
 /// The part of `a` that counts. The rest may hold anything.
 Tensor triangle_of(const Tensor& a, bool upper, bool unit_diagonal) {
@@ -52,8 +28,8 @@ Tuple solve_and_copy(const Tensor& b, const Tensor& a, bool upper, bool transpos
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
-  const Tensor lower = upper ? call("aten::mH", factor) : factor;
-  return solve_triangular(call("aten::mH", lower), solve_triangular(lower, b, false, true, false), true, true, false);
+  const Tensor lower = upper ? adjoint(factor) : factor;
+  return solve_triangular(adjoint(lower), solve_triangular(lower, b, false, true, false), true, true, false);
 }
 
 Tensor cholesky_inverse(const Tensor& factor, bool upper) {
@@ -64,11 +40,6 @@ Tensor cholesky_inverse(const Tensor& factor, bool upper) {
 }  // namespace
 
 void define_triangles(Definitions& ops) {
-  ops.primitive("rush::qr(Tensor A, bool complete) -> (Tensor Q, Tensor R)", prepare_qr);
-  ops.composite("aten::linalg_qr(Tensor A, str mode='reduced') -> (Tensor Q, Tensor R)", qr_in_mode);
-  ops.composite("aten::qr(Tensor self, bool some=True) -> (Tensor Q, Tensor R)",
-                [](const Tensor& a, bool reduced) { return call<Value>("rush::qr", a, !reduced); });
-
   ops.composite(
       "aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) "
       "-> Tensor",

@@ -66,16 +66,17 @@ Tensor contract(Tensor a, Tensor b, const Dims& summed) {
 /// A view of `x` with one dimension for each of `count` subscripts. One that `x` repeats takes a diagonal, and one
 /// that it lacks has size 1.
 Tensor align(const Tensor& x, const Dims& subscripts, int64_t count) {
-  Dims sizes = Dims::filled(count, 1);
-  Dims strides = Dims::filled(count, 0);
   for (int64_t d = 0; d < x.dim(); ++d) {
-    int64_t& size = sizes[subscripts[d]];
-    check(!subscripts.slice(0, d).contains(subscripts[d]) || size == x.size(d),
-          "a subscript stands for the sizes {} and {} in the operand {}", size, x.size(d), x.sizes());
-    size = x.size(d);
-    strides[subscripts[d]] = checked_add(strides[subscripts[d]], x.stride(d));
+    const int64_t first = std::ranges::find(subscripts, subscripts[d]) - subscripts.begin();
+    if (first == d) continue;
+    check(x.size(first) == x.size(d), "a subscript stands for the sizes {} and {} in the operand {}", x.size(first),
+          x.size(d), x.sizes());
+    Dims rest = subscripts;
+    rest.erase(d);
+    return align(movedim(call("aten::diagonal", x, 0, first, d), -1, first), rest, count);
   }
-  return x.view_at(sizes, strides, x.offset());
+  const Tensor widened = view(x, x.sizes() + Dims::filled(count - x.dim(), 1));
+  return call("aten::movedim", widened, Dims::range(x.dim()), subscripts);
 }
 
 Tensor take_out(std::vector<Tensor>& operands, int64_t position) {

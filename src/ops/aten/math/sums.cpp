@@ -68,6 +68,14 @@ void prepare_logsumexp(Step& step, const Tensor& x, const Dims& dims, bool keepd
   });
 }
 
+Tensor log_sum_exp(const Tensor& x, const Dims& dims, bool keepdim) {
+  if (!is_complex(x.dtype())) return call("rush::logsumexp", to(x, inexact(x.dtype())), dims, keepdim);
+  // The same for the real parts is near enough to the largest of them to keep the terms in range.
+  const Tensor shift = call("aten::nan_to_num", log_sum_exp(call("aten::real", x.detach()), dims, true), 0.0, 0.0, 0.0);
+  const Tensor logarithms = log(sum(exp(x - shift), dims, keepdim));
+  return logarithms + reshape(shift, logarithms.sizes());
+}
+
 void prepare_count(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduction reduction(x, dims, keepdim);
   const Operand in = reduction.input(step, x, DType::Bool);
@@ -154,9 +162,7 @@ void define_sums(Definitions& ops) {
                   return call("rush::count", x, dims.value_or(Dims()), false);
                 });
   ops.composite("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
-                [](const Tensor& x, const Dims& dims, bool keepdim) {
-                  return call("rush::logsumexp", to(x, inexact(x.dtype())), dims, keepdim);
-                });
+                log_sum_exp);
   ops.alias("aten::special_logsumexp", "aten::logsumexp");
   ops.composite("aten::trace(Tensor self) -> Tensor", [](const Tensor& x) {
     check(x.dim() == 2, "the input {} must be a matrix", x.sizes());

@@ -6,6 +6,7 @@
 #include "kernels/backward.h"
 #include "kernels/filter_gradient.h"
 #include "ops/aten/nn/convolution_forms.h"
+#include "ops/aten/nn/images.h"
 #include "ops/aten/nn/pool_axis.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
@@ -138,6 +139,52 @@ void prepare_weight_gradient(Step& step, const Tensor& g, const Tensor& x, const
   });
 }
 
+/// Without a kernel, it is a convolution of the input with the gradient, in which the batch is what gets summed over.
+Tensor weight_gradient(const Tensor& g, const Tensor& x, const Dims& sizes, const Sliding& s, int64_t groups) {
+  if (g.numel() == 0 || x.numel() == 0) return zeros(sizes, x.dtype());
+  if (x.dim() <= 4 && compute_dtype(x.dtype()) == DType::Float32)
+    return call("rush::convolution_weight_gradient", g, x, sizes, s.stride, s.padding, s.dilation, groups);
+  const Tensor images = flatten(transpose(call("aten::unflatten", x, 1, Dims{groups, sizes[1]}), 0, 2), 1, 2);
+  const Tensor y = plain_convolution(images, transpose(g, 0, 1), {}, {s.dilation, s.padding, s.stride}, groups);
+  Tensor filters = transpose(y, 0, 1);
+  for (int64_t d = 2; d < x.dim(); ++d) filters = narrow(filters, d, 0, sizes[d]);
+  return contiguous(filters);
+}
+
+/// `x` cropped, or filled up with zeros, along the dimensions after its channels.
+Tensor with_positions(const Tensor& x, const Dims& sizes) {
+  Dims pad;
+  for (int64_t d = x.dim() - 1; d >= 2; --d) pad = std::move(pad) + Dims{0, sizes[d] - x.size(d)};
+  return x.sizes() == sizes ? x : call("aten::constant_pad_nd", x, pad);
+}
+
+Tuple convolution_backward(const Tensor& g, const Tensor& x, const Tensor& weight, Unused, const Dims& stride,
+                           const Dims& padding, const Dims& dilation, bool transposed, Unused, int64_t groups,
+                           const std::vector<bool>& wanted) {
+  check(x.dim() >= 3 && g.dim() == x.dim() && weight.dim() == x.dim() && g.size(0) == x.size(0) && groups > 0 &&
+            (transposed ? x : g).size(1) == weight.size(0) && weight.size(0) % groups == 0 &&
+            (transposed ? g : x).size(1) == checked_mul(weight.size(1), groups),
+        "the gradient {}, the input {} and the weight {} don't fit", g.sizes(), x.sizes(), weight.sizes());
+  check(wanted.size() == 3, "the output mask must have 3 flags, but it has {}", wanted.size());
+  const Sliding sliding = Sliding::checked(x.dim() - 2, stride, padding, dilation);
+  // A transposed convolution is the input's gradient of a plain one, so the input and the gradient change roles.
+  Dims sizes = (transposed ? x : g).sizes();
+  for (int64_t d = 2; d < x.dim(); ++d) sizes[d] = sliding.along(d - 2, transposed ? g : x, weight).output;
+  check(transposed || sizes == g.sizes(), "the gradient is {}, but the convolution gives {}", g.sizes(), sizes);
+  Tensor of_input;
+  Tensor of_weight;
+  if (wanted[0]) {
+    of_input = transposed ? with_positions(plain_convolution(g, weight, {}, sliding, groups), x.sizes())
+                          : convolution_input_gradient(g, weight, x.sizes(), stride, padding, dilation, groups);
+    of_input = in_layout_of(x, of_input);
+  }
+  if (wanted[1]) {
+    of_weight = transposed ? weight_gradient(with_positions(x, sizes), g, weight.sizes(), sliding, groups)
+                           : weight_gradient(g, x, weight.sizes(), sliding, groups);
+  }
+  return {of_input, of_weight, wanted[2] ? sum(g, Dims{0} + Dims::range(g.dim()).slice(2)) : Tensor()};
+}
+
 }  // namespace
 
 void define_backward_primitives(Definitions& ops) {
@@ -156,6 +203,11 @@ void define_backward_primitives(Definitions& ops) {
                 convolution_input_gradient);
   ops.primitive(fmt::format("rush::convolution_weight_gradient(Tensor output, Tensor input, {}", kSettings),
                 prepare_weight_gradient);
+  ops.composite(
+      "aten::convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, "
+      "SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, "
+      "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+      convolution_backward);
 }
 
 }  // namespace rush::ops

@@ -100,6 +100,20 @@ Tuple functional_batch_norm(const Tensor& x, const Tensor& weight, const Tensor&
   return {results[0], results[1], results[2], mean, variance};
 }
 
+/// These also return memory that cuDNN would keep for the backward pass.
+template <bool kTraining>
+Tuple batch_norm_with_reserve(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& mean,
+                              const Tensor& variance, double momentum, double epsilon) {
+  const Value results = native_batch_norm(x, weight, bias, mean, variance, kTraining, momentum, epsilon);
+  return {results[0], results[1], results[2], zeros({0}, DType::UInt8)};
+}
+
+Tuple functional_batch_norm_with_reserve(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& mean,
+                                         const Tensor& variance, double momentum, double epsilon) {
+  const Value results = functional_batch_norm(x, weight, bias, mean, variance, true, momentum, epsilon);
+  return {results[0], results[1], results[2], zeros({0}, DType::UInt8), results[3], results[4]};
+}
+
 Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
                      const Tensor& running_variance, bool use_input_statistics, double momentum, double epsilon,
                      Unused) {
@@ -152,6 +166,18 @@ void define_batch_norm(Definitions& ops) {
       "aten::_native_batch_norm_legit_functional(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
       "Tensor running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor, Tensor, Tensor)",
       functional_batch_norm);
+  ops.composite(
+      "aten::_batch_norm_with_update(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!) running_mean, "
+      "Tensor(b!) running_var, float momentum, float eps) -> (Tensor, Tensor, Tensor, Tensor)",
+      batch_norm_with_reserve<true>);
+  ops.composite(
+      "aten::_batch_norm_no_update(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
+      "Tensor? running_var, float momentum, float eps) -> (Tensor, Tensor, Tensor, Tensor)",
+      batch_norm_with_reserve<false>);
+  ops.composite(
+      "aten::_batch_norm_with_update_functional(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
+      "Tensor running_var, float momentum, float eps) -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
+      functional_batch_norm_with_reserve);
   ops.composite(
       "aten::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
       "bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor",

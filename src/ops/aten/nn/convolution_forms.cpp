@@ -1,6 +1,7 @@
 #include "ops/aten/nn/convolution_forms.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/budget.h"
 #include "base/function_ref.h"
@@ -35,28 +36,129 @@ Tensor grouped_linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
 /// A transposed convolution along one axis. The outputs whose positions leave the same remainder by the stride, a
 /// phase, are an ordinary convolution of the input with some of the taps.
 struct Phases {
-  Phases(const kernels::Window& window, int64_t output_padding) {
+  /// Neighbouring phases that read the same inputs, and so can share a convolution. Sharing one more widely would take
+  /// taps of zero, which would carry a NaN or an infinity to outputs that don't depend on it.
+  struct Run {
+    int64_t first;
+    int64_t count;
+    int64_t taps;
+    int64_t lag;  ///< How far the last input that a position reads is behind it.
+  };
+
+  Phases(const kernels::Window& transposed, int64_t output_padding) : window(transposed) {
     check(output_padding < std::max(window.stride, window.dilation),
           "the output padding {} must be less than the stride {} or the dilation {}", output_padding, window.stride,
           window.dilation);
     const int64_t reach = checked_mul(window.taps - 1, window.dilation);
-    output = checked_add(checked_mul(window.input - 1, window.stride), reach) + 1 + output_padding - 2 * window.padding;
-    check(output > 0, "the padding {} leaves no output for an input of size {}", window.padding, window.input);
-    dilation = window.stride == 1 ? window.dilation : 1;
-    const int64_t overhang = reach / window.stride;
-    taps = overhang / dilation + 1;
-    // Padding by the overhang gives all that the input reaches, of which the ends may be cropped or too short.
-    const int64_t surplus = window.input + overhang - ceil_div(window.padding + output, window.stride);
-    const int64_t saved = std::min({overhang, window.padding / window.stride, surplus});
-    padding = overhang - saved;
-    first = window.padding - saved * window.stride;
+    window.output =
+        checked_add(checked_mul(window.input - 1, window.stride), reach) + 1 + output_padding - 2 * window.padding;
+    check(window.output > 0, "the padding {} leaves no output for an input of size {}", window.padding, window.input);
+    dilation = window.dilation / std::gcd(window.stride, window.dilation);
+    begin = window.padding / window.stride;
+    end = ceil_div(window.padding + window.output, window.stride);
+
+    std::vector<Run> each(check_allocatable(window.stride, 2 * sizeof(Run)));
+    for (int64_t distance = reach; distance >= 0; distance -= window.dilation) {
+      Run& phase = each[distance % window.stride];
+      ++phase.taps;
+      phase.lag = distance / window.stride;
+    }
+    for (int64_t phase = 0; phase < window.stride; ++phase) {
+      const Run& own = each[phase];
+      if (runs.empty() || runs.back().taps != own.taps || runs.back().lag != own.lag)
+        runs.push_back({phase, 0, own.taps, own.lag});
+      ++runs.back().count;
+    }
   }
 
-  int64_t taps;
+  int64_t overhang(const Run& run) const { return (run.taps - 1) * dilation + run.lag; }
+  /// The least padding with which the run's convolution covers the positions from `begin` to `end`.
+  int64_t padding(const Run& run) const {
+    return std::max({int64_t{0}, overhang(run) - begin, end - run.lag - window.input});
+  }
+  /// Which of the weight's taps is that of the run's convolution.
+  int64_t tap(const Run& run, int64_t phase, int64_t position) const {
+    return ((overhang(run) - position * dilation) * window.stride + run.first + phase) / window.dilation;
+  }
+
+  kernels::Window window;
   int64_t dilation;
-  int64_t padding;
-  int64_t first;  ///< Where the result starts among the interleaved phases.
-  int64_t output;
+  int64_t begin;  ///< The positions, within a phase, that the result needs.
+  int64_t end;
+  std::vector<Run> runs;
+};
+
+/// The results of these are `[batch, position, phase, ..., group, output]`, with a position and a phase for each axis.
+/// The channels stay innermost, as the kernels want them.
+struct Interleaver {
+  /// All the phases of the axes that come after those for which a run is given.
+  Tensor join(const std::vector<Phases::Run>& chosen) const {
+    if (chosen.size() == axes.size()) return convolve(chosen);
+    std::vector<Tensor> blocks;
+    for (const Phases::Run& run : axes[chosen.size()].runs) {
+      std::vector longer = chosen;
+      longer.push_back(run);
+      blocks.push_back(join(longer));
+    }
+    return blocks.size() == 1 ? blocks[0] : cat(blocks, 2 + 2 * chosen.size());
+  }
+
+  Tensor convolve(const std::vector<Phases::Run>& runs) const {
+    const int64_t rank = axes.size();
+    Dims counts;
+    Dims order{0};
+    Dims sizes{x.size(0)};
+    for (int64_t d = 0; d < rank; ++d) {
+      counts.push_back(runs[d].count);
+      order = order + Dims{rank + 3 + d, 2 + d};
+      sizes = sizes + Dims{axes[d].end - axes[d].begin, runs[d].count};
+    }
+    if (std::ranges::count(runs, 0, &Phases::Run::taps) > 0) return expand(untouched(), sizes + Dims{groups, outputs});
+
+    const Tensor y = positions_of(runs, counts.product());
+    const Tensor split = reshape(y, Dims{x.size(0), groups} + counts + Dims{outputs} + y.sizes().slice(2));
+    return permute(split, order + Dims{1, rank + 2});
+  }
+
+  /// A convolution whose channels are `[group, phase..., output]`.
+  Tensor positions_of(const std::vector<Phases::Run>& runs, int64_t phases) const {
+    const int64_t rank = axes.size();
+    // The filters become `[group, phase..., output, input, tap...]`.
+    Tensor filters = transpose(reshape(weight, Dims{groups, weight.size(0) / groups} + weight.sizes().slice(1)), 1, 2);
+    Sliding ordinary{Dims::filled(rank, 1)};
+    for (int64_t d = 0; d < rank; ++d) {
+      filters = tabulate(filters, 3 + 2 * d, {runs[d].count, runs[d].taps},
+                         [&](int64_t phase, int64_t position) { return axes[d].tap(runs[d], phase, position); });
+      filters = movedim(filters, 3 + 2 * d, 1 + d);
+      ordinary.padding.push_back(axes[d].padding(runs[d]));
+      ordinary.dilation.push_back(axes[d].dilation);
+    }
+    const Tensor biases =
+        bias.defined() ? flatten(expand(reshape(bias, {groups, 1, outputs}), {groups, phases, outputs})) : bias;
+    Tensor y = plain(x, flatten(filters, 0, rank + 1), biases, ordinary, groups);
+    for (int64_t d = 0; d < rank; ++d) {
+      const Phases& axis = axes[d];
+      y = narrow(y, d + 2, axis.begin + ordinary.padding[d] - axis.overhang(runs[d]), axis.end - axis.begin);
+    }
+    return y;
+  }
+
+  /// What the positions that no tap reaches hold: the bias, as the convolution gives it.
+  Tensor untouched() const {
+    const Dims point = Dims::filled(axes.size(), 1);
+    const Tensor y = plain(zeros(Dims{1, groups} + point, x.dtype()),
+                           zeros(Dims{groups * outputs, 1} + point, weight.dtype()), bias,
+                           {point, Dims::filled(axes.size(), 0), point}, groups);
+    return reshape(y, {groups, outputs});
+  }
+
+  const Tensor& x;
+  const Tensor& weight;
+  const Tensor& bias;
+  int64_t groups;
+  int64_t outputs;  ///< In each group.
+  PlainConvolution plain;
+  std::vector<Phases> axes;
 };
 
 }  // namespace
@@ -81,44 +183,19 @@ Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bi
 
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                               const Dims& output_padding, int64_t groups, PlainConvolution plain) {
-  const int64_t rank = x.dim() - 2;
-  const int64_t inputs = weight.size(0) / groups;
-  const int64_t outputs = weight.size(1);
-  const int64_t channels = Dims{groups, sliding.stride.product(), outputs}.product();
-
-  // The filters become `[group, phase..., output, input, tap...]`.
-  Tensor filters = transpose(reshape(weight, Dims{groups, inputs} + weight.sizes().slice(1)), 1, 2);
-  std::vector<Phases> axes;
-  Sliding ordinary{Dims::filled(rank, 1)};
-  for (int64_t d = 0; d < rank; ++d) {
+  Interleaver interleaver{x, weight, bias, groups, weight.size(1), plain};
+  Dims sizes{x.size(0)};
+  for (int64_t d = 0; d < x.dim() - 2; ++d) {
     const kernels::Window w{x.size(d + 2),      0, weight.size(d + 2), sliding.stride[d], sliding.padding[d],
                             sliding.dilation[d]};
-    const Phases& axis = axes.emplace_back(w, output_padding[d]);
-    filters = tabulate(filters, 3 + 2 * d, {w.stride, axis.taps}, [&](int64_t phase, int64_t tap) {
-      const int64_t distance = (axis.taps - 1 - tap) * axis.dilation * w.stride + phase;
-      return distance % w.dilation == 0 ? distance / w.dilation : -1;
-    });
-    filters = movedim(filters, 3 + 2 * d, 1 + d);
-    ordinary.padding.push_back(axis.padding);
-    ordinary.dilation.push_back(axis.dilation);
+    const Phases& axis = interleaver.axes.emplace_back(w, output_padding[d]);
+    sizes.push_back((axis.end - axis.begin) * w.stride);
   }
-  const Tensor biases =
-      bias.defined() ? flatten(expand(reshape(bias, {groups, 1, outputs}), {groups, sliding.stride.product(), outputs}))
-                     : bias;
-  const Tensor phases =
-      plain(x, reshape(filters, Dims{channels} + filters.sizes().slice(rank + 2)), biases, ordinary, groups);
-
-  // Each phase moves in behind its dimension of positions. The channels stay innermost, as the kernels want them.
-  const Dims positions = phases.sizes().slice(2);
-  Dims order{0};
-  Dims sizes{x.size(0)};
-  for (int64_t d = 0; d < rank; ++d) {
-    order = order + Dims{rank + 3 + d, 2 + d};
-    sizes.push_back(positions[d] * sliding.stride[d]);
+  Tensor y = movedim(reshape(interleaver.join({}), sizes + Dims{groups * weight.size(1)}), -1, 1);
+  for (int64_t d = 0; d < x.dim() - 2; ++d) {
+    const kernels::Window& w = interleaver.axes[d].window;
+    y = narrow(y, d + 2, w.padding % w.stride, w.output);
   }
-  const Tensor split = reshape(phases, Dims{x.size(0), groups} + sliding.stride + Dims{outputs} + positions);
-  Tensor y = movedim(reshape(permute(split, order + Dims{1, rank + 2}), sizes + Dims{groups * outputs}), -1, 1);
-  for (int64_t d = 0; d < rank; ++d) y = narrow(y, d + 2, axes[d].first, axes[d].output);
   return y;
 }
 

@@ -39,6 +39,47 @@ Tensor soft_margin_loss(const Tensor& x, const Tensor& target, int64_t reduction
   return reduce(-call("aten::log_sigmoid", x * target), reduction, x.dtype());
 }
 
+/// Scores or labels as a matrix, with a row for each sample.
+Tensor rows_of_classes(const Tensor& x) {
+  check(x.dim() <= 2 && (x.dim() == 0 || x.size(-1) > 0), "the input {} must be a vector or a matrix, with classes",
+        x.sizes());
+  return call("aten::atleast_2d", x);
+}
+
+Tensor multi_margin_loss(const Tensor& x, const Tensor& target, double p, double margin, const Tensor& weight,
+                         int64_t reduction) {
+  require_floating(x, "input");
+  check(p == 1 || p == 2, "p must be 1 or 2, but it is {}", p);
+  const Tensor scores = to(rows_of_classes(x), compute_dtype(x.dtype()));
+  const int64_t classes = scores.size(1);
+  check(target.dim() <= 1 && target.numel() == scores.size(0), "the target {} doesn't suit the input {}",
+        target.sizes(), x.sizes());
+  const Tensor labels = view(target, {target.numel(), 1});
+  const Tensor shortfalls = where(eq(labels, arange(classes)), 0, relu(margin - gather(scores, 1, labels) + scores));
+  Tensor losses = mean(p == 1 ? shortfalls : shortfalls * shortfalls, {1});
+  if (weight.defined()) {
+    check(weight.dim() <= 1 && weight.numel() == classes, "the weight {} doesn't suit {} classes", weight.sizes(),
+          classes);
+    losses = losses * index_select(flatten(weight), 0, flatten(target));
+  }
+  return reduce(view(losses, target.sizes()), reduction, x.dtype());
+}
+
+/// Each row of the target lists classes, up to its first negative entry. The second result flags them.
+Tuple multilabel_margin_loss(const Tensor& x, const Tensor& target, int64_t reduction) {
+  require_floating(x, "input");
+  const Tensor scores = to(rows_of_classes(x), compute_dtype(x.dtype()));
+  const Tensor given = rows_of_classes(target);
+  check(given.sizes() == scores.sizes(), "the target {} must have the input's shape {}", target.sizes(), x.sizes());
+  const Tensor is_listed = eq(call("aten::cumsum", lt(given, 0), 1), 0);
+  const Tensor labels = where(is_listed, given, 0);
+  const Tensor is_label = call("aten::scatter_add", zeros(labels.sizes(), DType::Bool), 1, labels, is_listed);
+  const Tensor shortfalls = relu(1 - unsqueeze(gather(scores, 1, labels), 2) + unsqueeze(scores, 1));
+  const Tensor losses = sum(where(unsqueeze(is_listed, 2) & ~unsqueeze(is_label, 1), shortfalls, 0), {1, 2});
+  return {reduce((x.dim() == 2 ? losses : squeeze(losses, 0)) / scores.size(1), reduction, x.dtype()),
+          to(view(is_label, target.sizes()), x.dtype())};
+}
+
 /// `full` adds Stirling's approximation to the logarithm of the target's factorial.
 Tensor poisson_nll_loss(const Tensor& x, const Tensor& target, bool log_input, bool full, double epsilon,
                         int64_t reduction) {
@@ -66,6 +107,18 @@ void define_margin_losses(Definitions& ops) {
       "eps=1e-06, bool swap=False, int reduction=1) -> Tensor",
       triplet_margin_loss);
   ops.composite("aten::soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", soft_margin_loss);
+  ops.composite(
+      "aten::multi_margin_loss(Tensor self, Tensor target, Scalar p=1, Scalar margin=1, Tensor? weight=None, "
+      "int reduction=1) -> Tensor",
+      multi_margin_loss);
+  ops.composite(
+      "aten::multilabel_margin_loss_forward(Tensor self, Tensor target, int reduction) -> (Tensor output, "
+      "Tensor is_target)",
+      multilabel_margin_loss);
+  ops.composite("aten::multilabel_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
+                [](const Tensor& x, const Tensor& target, int64_t reduction) -> Value {
+                  return multilabel_margin_loss(x, target, reduction).items()[0];
+                });
   ops.composite(
       "aten::poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, int reduction) -> "
       "Tensor",

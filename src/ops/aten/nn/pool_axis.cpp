@@ -73,6 +73,17 @@ std::vector<PoolAxis> sliding_axes(const Tensor& x, int64_t rank, const Dims& ke
   return axes;
 }
 
+std::vector<PoolAxis> averaging_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
+                                     const Dims& padding, bool ceil_mode, bool count_padding,
+                                     std::optional<int64_t> divisor) {
+  std::vector<PoolAxis> axes = sliding_axes(x, rank, kernel, stride, padding, {1}, ceil_mode, count_padding);
+  check(divisor != 0, "the divisor can't be 0");
+  for (int64_t d = 0; divisor && d < rank; ++d) {
+    for (kernels::PoolSpan& span : axes[d].spans) span.divisor = d == 0 ? *divisor : 1;
+  }
+  return axes;
+}
+
 std::vector<PoolAxis> adaptive_axes(const Tensor& x, int64_t rank, const Dims& output_size) {
   const Dims sizes = spatial_sizes(x, rank);
   const Dims outputs = per_dimension(output_size, rank, "output size", 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernels/pooling.h"
@@ -24,6 +25,11 @@ struct PoolAxis {
 /// Windows of one size that slide along the last `rank` dimensions. No stride means the kernel size.
 std::vector<PoolAxis> sliding_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
                                    const Dims& padding, const Dims& dilation, bool ceil_mode, bool count_padding);
+
+/// The same for an average. A `divisor` stands in for the number of values in a window.
+std::vector<PoolAxis> averaging_axes(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride,
+                                     const Dims& padding, bool ceil_mode, bool count_padding,
+                                     std::optional<int64_t> divisor);
 
 /// As many windows as `output_size` says, which together cover the last `rank` dimensions.
 std::vector<PoolAxis> adaptive_axes(const Tensor& x, int64_t rank, const Dims& output_size);

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/parallel.h"
 #include "base/watchdog.h"
 #include "ops/aten/nn/images.h"
 #include "ops/aten/nn/pool_axis.h"
+#include "ops/aten/nn/windows.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -79,10 +81,57 @@ Tensor unpool(const Tensor& x, const Tensor& indices, const Dims& output_size, i
   return view(call("aten::scatter", blank, -1, flatten(indices, -rank), flatten(x, -rank)), channels + output_size);
 }
 
+/// Where each window of a fractional pool starts. The steps between them are irregular, by a phase from 0 to 1 that
+/// each channel draws. The arithmetic is in the dtype of `phases`, whose rounding decides the positions.
+Tensor fractional_starts(const Tensor& phases, int64_t last, int64_t count) {
+  const Tensor step = full({}, last, phases.dtype()) / full({}, std::max<int64_t>(count - 1, 1), phases.dtype());
+  const Tensor starts = to((arange(count, phases.dtype()) + phases) * step, DType::Int64) - to(phases * step, DType::Int64);
+  return where(eq(arange(count), count - 1), last, starts);
+}
+
+Tuple fractional_max_pool(const Tensor& x, const Dims& kernel, const Dims& output_size, const Tensor& samples,
+                          int64_t rank) {
+  if (x.dim() == rank + 1) {
+    const Value results = fractional_max_pool(unsqueeze(x, 0), kernel, output_size, samples, rank);
+    return {squeeze(results[0].tensor(), 0), squeeze(results[1].tensor(), 0)};
+  }
+  check(x.dim() == rank + 2, "the input {} must have {} or {} dimensions", x.sizes(), rank + 1, rank + 2);
+  check(samples.dim() == 3 && samples.size(0) >= x.size(0) && samples.sizes().slice(1) == Dims{x.size(1), rank},
+        "the random samples {} don't suit the input {}", samples.sizes(), x.sizes());
+  require_same_dtype(x, samples, "tensor of random samples");
+  const Dims taps = per_dimension(kernel, rank, "kernel size", 1);
+  const Dims counts = per_dimension(output_size, rank, "output size", 0);
+  const Dims channels = x.sizes().slice(0, 2);
+
+  // The places that each window covers, as `[batch, channel, window..., tap...]`.
+  Tensor places = zeros({}, DType::Int64);
+  for (int64_t d = 0; d < rank; ++d) {
+    const int64_t size = x.size(d + 2);
+    check(counts[d] + taps[d] - 1 <= size, "{} windows of {} don't fit the input {}", counts, taps, x.sizes());
+    // In two dimensions, PyTorch has the width's sample first.
+    const Tensor phases = narrow(narrow(samples.detach(), 0, 0, x.size(0)), 2, rank == 2 ? 1 - d : d, 1);
+    const Tensor starts = fractional_starts(phases, size - taps[d], counts[d]);
+    places = places * size + view(starts, channels + Dims::filled(2 * rank, 1).with(d, counts[d])) +
+             view(arange(taps[d]), Dims::filled(rank, 1).with(d, taps[d]));
+  }
+  const Tensor windows = flatten(places, rank + 2);
+  const Tensor values = view(gather(flatten(x, 2), 2, flatten(windows, 2)), windows.sizes());
+  const auto best = call<std::vector<Tensor>>("aten::max", values, -1, true);
+  return {squeeze(best[0], -1), squeeze(gather(windows, -1, best[1]), -1)};
+}
+
 }  // namespace
 
 void define_pool_indices(Definitions& ops) {
   ops.primitive("rush::max_pool_indices(Tensor self, int[][] axes) -> Tensor", prepare_indices);
+  for (const int64_t rank : {2, 3}) {
+    ops.composite(fmt::format("aten::fractional_max_pool{0}d(Tensor self, int[{0}] kernel_size, int[{0}] output_size, "
+                              "Tensor random_samples) -> (Tensor, Tensor)",
+                              rank),
+                  [rank](const Tensor& x, const Dims& kernel, const Dims& size, const Tensor& samples) {
+                    return fractional_max_pool(x, kernel, size, samples, rank);
+                  });
+  }
   ops.composite("aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor",
                 [](const Tensor& x, const Tensor& indices, const Dims& size) {
                   return in_layout_of(x, unpool(x, indices, size, 2));

@@ -88,16 +88,6 @@ Tensor pool_along(const Tensor& x, const std::vector<PoolAxis>& axes, bool max) 
   return axes.size() == 2 ? pool_planes(x, axes[0], axes[1], max) : pool_volumes(x, axes[0], axes[1], axes[2], max);
 }
 
-Tensor average_pool(const Tensor& x, int64_t rank, const Dims& kernel, const Dims& stride, const Dims& padding,
-                    bool ceil_mode, bool count_padding, std::optional<int64_t> divisor) {
-  std::vector<PoolAxis> axes = sliding_axes(x, rank, kernel, stride, padding, {1}, ceil_mode, count_padding);
-  check(divisor != 0, "the divisor can't be 0");
-  for (int64_t d = 0; divisor && d < rank; ++d) {
-    for (PoolSpan& span : axes[d].spans) span.divisor = d == 0 ? *divisor : 1;
-  }
-  return pool_along(x, axes, false);
-}
-
 /// The positions come from a step of their own, which a plan drops when only the values are used.
 Tuple max_pool_with_indices(const Tensor& x, const std::vector<PoolAxis>& axes) {
   std::vector<Dims> flat(axes.size());
@@ -134,7 +124,7 @@ void define_for_rank(Definitions& ops, int64_t rank) {
                   rank),
       [rank](const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding, bool ceil_mode,
              bool count_padding, std::optional<int64_t> divisor) {
-        return average_pool(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor);
+        return pool_along(x, averaging_axes(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor), false);
       });
   ops.composite(fmt::format("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", rank),
                 [rank](const Tensor& x, const Dims& size) {

@@ -56,6 +56,11 @@ constexpr int digits_of(DType dtype) {
   }
 }
 
+/// The least positive number that a floating dtype holds with all its digits.
+constexpr double least_normal(DType dtype) {
+  return dtype == DType::Float64 ? 0x1p-1022 : dtype == DType::Float16 ? 0x1p-14 : 0x1p-126;
+}
+
 /// The C++ type of a `Generator?` parameter, which must be None.
 struct DefaultGenerator {};
 

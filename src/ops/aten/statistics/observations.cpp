@@ -25,11 +25,12 @@ Tensor covariance(const Tensor& input, int64_t correction, const Tensor& frequen
 }
 
 Tensor correlation(const Tensor& x) {
-  check<UnsupportedError>(!is_complex(x.dtype()), "a complex input is unsupported");
   const Tensor c = covariance(x, 1, {}, {});
   if (c.dim() == 0) return c / c;
-  const Tensor deviations = sqrt(call("aten::diagonal", c));
-  return clamp(c / unsqueeze(deviations, 1) / deviations, -1, 1);
+  const Tensor deviations = sqrt(call("aten::real", call("aten::diagonal", c)));
+  const Tensor ratios = c / unsqueeze(deviations, 1) / deviations;
+  if (!is_complex(c.dtype())) return clamp(ratios, -1, 1);
+  return call("aten::view_as_complex", clamp(call("aten::view_as_real", ratios), -1, 1));
 }
 
 /// The area under `y` between each two neighbours. `spacing` is their distance, or a tensor of their positions.

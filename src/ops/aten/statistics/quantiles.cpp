@@ -1,6 +1,4 @@
-// What the order of a sample tells: its quantiles, its mode and its histogram.
-
-#include <cmath>
+// What the order of a sample tells: its quantiles and its mode.
 
 #include "ops/dispatch/define.h"
 
@@ -63,22 +61,6 @@ Tuple commonest(const Tensor& x, int64_t dim, bool keepdim) {
   return {reshape(gather(order[0], -1, place), sizes), reshape(gather(order[1], -1, place), sizes)};
 }
 
-/// Equal bounds stand for those of the data, and a range of one value is widened by 1 each way.
-Tensor histogram(const Tensor& input, int64_t bins, double min, double max) {
-  require_floating(input, "input");
-  check(bins > 0, "the number of bins must be positive, but it is {}", bins);
-  const Tensor x = flatten(input);
-  if (min == max && x.numel() > 0) {
-    min = call<double>("aten::item", call("aten::min", x));
-    max = call<double>("aten::item", call("aten::max", x));
-  }
-  if (min == max) min -= 1, max += 1;
-  check(min < max && std::isfinite(max - min), "the range from {} to {} must be finite and rise", min, max);
-  const Tensor inside = ge(x, min) & le(x, max);
-  const Tensor bin = minimum(to(where(inside, (x - min) * bins / (max - min), 0), DType::Int64), bins - 1);
-  return to(call("aten::index_add", zeros({bins}, DType::Int64), 0, bin, to(inside, DType::Int64)), x.dtype());
-}
-
 }  // namespace
 
 void define_quantiles(Definitions& ops) {
@@ -91,7 +73,6 @@ void define_quantiles(Definitions& ops) {
   }
   ops.composite("aten::mode(Tensor self, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
                 commonest);
-  ops.composite("aten::histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0) -> Tensor", histogram);
 }
 
 }  // namespace rush::ops

@@ -55,6 +55,15 @@ Tensor index_put(const Tensor& x, const Tensors& indices, const Tensor& values, 
   return lies_as(result.type(), strides) ? result : copy_as(result, {x.dtype(), x.sizes(), strides});
 }
 
+/// Where `mask` isn't set, nothing is added, and the indices may be out of range.
+Tensor masked_accumulate(const Tensor& x, const Tensor& mask, Tensors indices, const Tensor& values) {
+  if (x.numel() == 0) return clone(x);
+  for (int64_t d = 0; d < std::ssize(indices); ++d) {
+    if (indices[d].defined()) indices[d] = clamp(indices[d], -x.size(d), x.size(d) - 1);
+  }
+  return index_put(x, indices, call("aten::masked_fill", values, ~mask, 0), true);
+}
+
 void check_put(const Tensor& index, const Tensor& source) {
   require_index_dtype(index);
   check(index.numel() == source.numel(), "the index {} and the source {} differ in their number of elements",
@@ -105,6 +114,9 @@ void define_assignments(Definitions& ops) {
       [](const Tensor& x, const Tensors& indices, const Tensor& values, bool accumulate, Unused) {
         return index_put_in_place(x, indices, values, accumulate);
       });
+  ops.composite(
+      "aten::_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, Tensor?[] indices, Tensor values) -> Tensor",
+      masked_accumulate);
   ops.composite("aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor", put,
                 put_in_place);
 

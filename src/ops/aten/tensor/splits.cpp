@@ -69,6 +69,19 @@ Tensors split_by_tensor(const Tensor& x, const Tensor& cuts, int64_t dim) {
   return split_at(x, positions, dim);
 }
 
+/// Row `i` of the result joins chunk `i` of each tensor, flattened, and filled up with zeros if it is short.
+Tensor join_chunks(const Tensors& tensors, int64_t dim, int64_t count) {
+  check(count > 0 && !tensors.empty(), "{} tensors can't be cut into {} chunks", tensors.size(), count);
+  dim = wrap_dim(dim, tensors[0].dim());
+  Tensors rows;
+  for (const Tensor& x : tensors) {
+    const int64_t missing = checked_mul(ceil_div(x.size(dim), count), count) - x.size(dim);
+    const Tensor padded = cat({x, zeros(x.sizes().with(dim, missing), x.dtype())}, dim);
+    rows.push_back(reshape(padded, x.sizes().slice(0, dim) + Dims{count, -1}));
+  }
+  return cat(rows, -1);
+}
+
 /// `hsplit` and its like, which split a fixed dimension. That of `hsplit` is 0 for a vector.
 void define_fixed_split(Definitions& ops, std::string_view name, int64_t usual) {
   const auto dim_of = [usual](const Tensor& x) {
@@ -95,6 +108,7 @@ void define_splits(Definitions& ops) {
   ops.alias("aten::unsafe_split", "aten::split");
   ops.alias("aten::unsafe_split_with_sizes", "aten::split_with_sizes");
   ops.alias("aten::unsafe_chunk", "aten::chunk");
+  ops.composite("aten::_chunk_cat(Tensor[] tensors, int dim, int num_chunks) -> Tensor", join_chunks);
   ops.composite("aten::unbind(Tensor(a) self, int dim=0) -> Tensor(a)[]", unbind);
 
   ops.composite("aten::tensor_split.sections(Tensor(a) self, SymInt sections, int dim=0) -> Tensor(a)[]", split_evenly);

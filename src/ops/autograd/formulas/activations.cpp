@@ -54,6 +54,8 @@ Tensor of_softmax(const Tensor& given, const Tensor& y, int64_t dim) {
 
 Tensor of_log_softmax(const Tensor& g, const Tensor& y, int64_t dim) { return g - exp(y) * sum(g, {dim}, true); }
 
+Tensor of_hardsigmoid(const Tensor& g, const Tensor& x) { return gate(g / 6, x, -3, 3); }
+
 void define_rectifiers(Rules& rules) {
   rules.primitive("rush::gate", {{"self: grad", flat}, {"values: grad self low high", gate}});
   rules.primitive("aten::relu",
@@ -67,8 +69,7 @@ void define_rectifiers(Rules& rules) {
   rules.primitive("aten::_prelu_kernel",
                   {{"self: grad self weight", of_rectified},
                    {"weight: grad self", [](const Tensor& g, const Tensor& x) { return g * clamp(x, {}, 0); }}});
-  rules.primitive("aten::hardsigmoid",
-                  {{"self: grad self", [](const Tensor& g, const Tensor& x) { return gate(g / 6, x, -3, 3); }}});
+  rules.primitive("aten::hardsigmoid", {{"self: grad self", of_hardsigmoid}});
   rules.primitive("aten::hardswish", {{"self: grad self", of_hardswish}});
 }
 
@@ -94,6 +95,46 @@ void define_activation_formulas(Rules& rules) {
       {{"self: grad self target",
         [](const Tensor& g, const Tensor& p, const Tensor& y) { return g * (p - y) / clamp(p * (1 - p), 1e-12, {}); }},
        {"target: grad self", [](const Tensor& g, const Tensor& p) { return -g * call("aten::logit", p); }}});
+}
+
+void define_activation_backwards(ops::Definitions& ops) {
+  const auto schema = [](std::string_view name, std::string_view parameters) {
+    return fmt::format("aten::{}(Tensor grad_output, {}) -> Tensor", name, parameters);
+  };
+  ops.composite(schema("threshold_backward", "Tensor self, Scalar threshold"), above);
+  ops.composite(schema("hardtanh_backward", "Tensor self, Scalar min_val, Scalar max_val"), gate);
+  ops.composite(schema("hardsigmoid_backward", "Tensor self"), of_hardsigmoid);
+  ops.composite(schema("hardswish_backward", "Tensor self"), of_hardswish);
+  ops.composite(schema("gelu_backward", "Tensor self, *, str approximate='none'"), of_gelu);
+  ops.composite(schema("silu_backward", "Tensor self"), of_silu);
+  ops.composite(schema("mish_backward", "Tensor self"), of_mish);
+  ops.composite(schema("softplus_backward", "Tensor self, Scalar beta, Scalar threshold"), of_softplus);
+  ops.composite(schema("leaky_relu_backward", "Tensor self, Scalar negative_slope, bool self_is_result"),
+                [](const Tensor& g, const Tensor& x, const Value& slope, bool is_result) {
+                  check(!is_result || slope.to_float() >= 0, "with a negative slope, the result doesn't tell the sign");
+                  return of_rectified(g, x, slope);
+                });
+  ops.composite(
+      schema("elu_backward", "Scalar alpha, Scalar scale, Scalar input_scale, bool is_result, Tensor self_or_result"),
+      [](const Tensor& g, double alpha, double scale, double input_scale, bool is_result, const Tensor& x) {
+        if (!is_result) return of_elu(g, x, alpha, scale, input_scale);
+        check(alpha >= 0, "with a negative alpha, the result doesn't tell the sign");
+        return g * where(le(x, 0), (x + alpha * scale) * input_scale, scale);
+      });
+  ops.composite(schema("sigmoid_backward", "Tensor output"),
+                [](const Tensor& g, const Tensor& y) { return g * conjugate(y * (1 - y)); });
+  ops.composite(schema("tanh_backward", "Tensor output"),
+                [](const Tensor& g, const Tensor& y) { return g * conjugate(1 - y * y); });
+  ops.composite(schema("native_dropout_backward", "Tensor mask, float scale"),
+                [](const Tensor& g, const Tensor& mask, double scale) { return g * mask * scale; });
+  for (const auto& [name, formula] :
+       {std::pair("_softmax_backward_data", &of_softmax), {"_log_softmax_backward_data", &of_log_softmax}}) {
+    ops.composite(schema(name, "Tensor output, int dim, ScalarType input_dtype"),
+                  [formula = formula](const Tensor& g, const Tensor& y, int64_t dim, ops::Unused) {
+                    const DType computed = ops::compute_dtype(g.dtype());
+                    return to(formula(to(g, computed), to(y, computed), dim), g.dtype());
+                  });
+  }
 }
 
 }  // namespace rush::autograd

@@ -11,20 +11,6 @@ using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
 
-/// The recurrence for ten steps, and from there the asymptotic series. Below a half, the reflection formula.
-Tensor trigamma(const Tensor& x) {
-  const Tensor reflected = lt(x, 0.5);
-  Tensor z = where(reflected, 1 - x, x);
-  Tensor total = zeros({}, x.dtype());
-  for (int step = 0; step < 10; ++step, z = z + 1) total = total + pow(z, -2);
-  Tensor series = zeros({}, x.dtype());
-  for (const double term : {-691. / 2730, 5. / 66, -1. / 30, 1. / 42, -1. / 30, 1. / 6}) {
-    series = (series + term) / (z * z);
-  }
-  total = total + (1 + 0.5 / z + series) / z;
-  return where(reflected, pow(pi / call("aten::sin", where(reflected, x, 0.5) * pi), 2) - total, total);
-}
-
 Tensor sinc_slope(const Tensor& x) { return quotient_or_zero(call("aten::cos", x * pi) - call("aten::sinc", x), x); }
 
 /// The derivative of a function of one argument, in terms of that argument or of its result.
@@ -64,7 +50,9 @@ constexpr Derivative kDerivatives[] = {
     {"special_ndtr", "self", [](const Tensor& x) { return exp(-0.5 * x * x) * (inv_sqrtpi / std::numbers::sqrt2); }},
     {"special_entr", "self", [](const Tensor& x) { return -1 - log(x); }},
     {"lgamma", "self", [](const Tensor& x) { return call("aten::digamma", x); }},
-    {"digamma", "self", trigamma},
+    {"digamma", "self", [](const Tensor& x) { return call("aten::polygamma", 1, x); }},
+    {"i0", "self", [](const Tensor& x) { return call("aten::special_i1", x); }},
+    {"special_ndtri", "result", [](const Tensor& y) { return exp(0.5 * y * y) * (std::numbers::sqrt2 / inv_sqrtpi); }},
 };
 
 Tensor of_logit(const Tensor& g, const Tensor& p, std::optional<double> eps) {

@@ -133,4 +133,23 @@ void define_indexing_formulas(Rules& rules) {
        {"per_sample_weights: grad weight result1 indices offsets include_last_offset padding_idx", of_bag_weights}});
 }
 
+void define_indexing_backwards(ops::Definitions& ops) {
+  ops.composite(
+      "aten::embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, SymInt padding_idx, "
+      "bool scale_grad_by_freq) -> Tensor",
+      [](const Tensor& g, const Tensor& indices, int64_t rows, int64_t padding, bool by_frequency) {
+        return of_embedding(g, {rows, g.size(-1)}, indices, padding, by_frequency);
+      });
+  ops.composite("aten::select_backward(Tensor grad_output, SymInt[] input_sizes, int dim, SymInt index) -> Tensor",
+                [](const Tensor& g, const Dims& sizes, int64_t dim, int64_t index) {
+                  return call("aten::select_scatter", zeros(sizes, g.dtype()), g, dim, index);
+                });
+  ops.composite(
+      "aten::slice_backward(Tensor grad_output, SymInt[] input_sizes, int dim, SymInt start, SymInt end, SymInt step) "
+      "-> Tensor",
+      [](const Tensor& g, const Dims& sizes, int64_t dim, int64_t start, int64_t end, int64_t step) {
+        return call("aten::slice_scatter", zeros(sizes, g.dtype()), g, dim, start, end, step);
+      });
+}
+
 }  // namespace rush::autograd

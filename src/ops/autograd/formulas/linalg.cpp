@@ -53,7 +53,7 @@ Tensor cofactors(const Tensor& a) {
   const auto parts = call<std::vector<Tensor>>("aten::linalg_svd", a);
   const Tensor others = call("aten::prod", where(eq(identity_like(a), 1), 1, unsqueeze(parts[1], -2)), -1);
   const Tensor sign = call("aten::det", parts[0]) * call("aten::det", parts[2]);
-  return per_matrix(sign) * matmul(parts[0] * unsqueeze(others, -2), parts[2]);
+  return per_matrix(conjugate(sign)) * matmul(parts[0] * unsqueeze(others, -2), parts[2]);
 }
 
 Tensor of_logdet(const Tensor& g, const Tensor& a) { return per_matrix(g) * solve_adjoint(a, identity_like(a)); }
@@ -71,23 +71,40 @@ Tensor of_slogdet(const Tensor& g_sign, const Tensor& g_log, const Tensor& a, co
   return of_logdet(g, a);
 }
 
-/// How orthonormal columns turn into each other: the skew part of `vectors^T g`, over the gaps between their values.
-Tensor turning(const Tensor& g, const Tensor& vectors, const Tensor& values) {
+/// How orthonormal columns turn into each other: the skew part of `vectors^H g`, over the gaps between their values.
+/// A complex column also turns its own phase, for which `own_gaps` stands in.
+Tensor turning(const Tensor& g, const Tensor& vectors, const Tensor& values, const Value& own_gaps = 1) {
   const Tensor products = matmul(adjoint(vectors), g);
-  return (products - adjoint(products)) / (unsqueeze(values, -2) - unsqueeze(values, -1) + identity_like(products));
+  const Tensor gaps = unsqueeze(values, -2) - unsqueeze(values, -1);
+  return (products - adjoint(products)) / where(eq(identity_like(gaps), 1), own_gaps, gaps);
 }
 
 Tensor of_eigh(const Tensor& g_values, const Tensor& g_vectors, const Tensor& a, bool has_vectors) {
   const auto parts = call<std::vector<Tensor>>("rush::eigh", a, true);
-  Tensor middle = g_values.defined() ? call("aten::diag_embed", g_values) : flat(a);
+  Tensor middle = g_values.defined() ? call("aten::diag_embed", to(g_values, a.dtype())) : flat(a);
   if (has_vectors && g_vectors.defined()) middle = middle + turning(g_vectors, parts[1], parts[0]) / 2;
   return middle.dim() == 0 ? middle : matmul(matmul(parts[1], middle), adjoint(parts[1]));
+}
+
+Tensor of_eig(const Tensor& g_values, const Tensor& g_vectors, const Tensor& a, bool has_vectors) {
+  const auto parts = call<std::vector<Tensor>>("rush::eig", a, true);
+  const Tensor back = adjoint(parts[1]);
+  Tensor middle = g_values.defined() ? call("aten::diag_embed", g_values) : zeros(a.sizes(), back.dtype());
+  if (has_vectors && g_vectors.defined()) {
+    // The vectors keep their length, so what would stretch them is taken out.
+    const Tensor stretch = call("aten::real", sum(conjugate(parts[1]) * g_vectors, {-2}, true));
+    const Tensor gaps = conjugate(unsqueeze(parts[0], -2) - unsqueeze(parts[0], -1));
+    const Tensor identity = identity_like(gaps);
+    middle = middle + matmul(back, g_vectors - parts[1] * stretch) * (1 - identity) / (gaps + identity);
+  }
+  return solve_adjoint(parts[1], matmul(middle, back));
 }
 
 /// The share of one side's singular vectors `u`, when those of the other side are `v`.
 Tensor of_singular_vectors(const Tensor& g, const Tensor& u, const Tensor& values, const Tensor& v) {
   const Tensor scales = unsqueeze(values, -2);
-  Tensor left = matmul(u, turning(g, u, values * values) * scales);
+  const Value own_gaps = is_complex(u.dtype()) ? Value(4 * scales * scales) : 1;
+  Tensor left = matmul(u, turning(g, u, values * values, own_gaps) * scales);
   if (u.size(-2) > u.size(-1)) left = left + (g - matmul(u, matmul(adjoint(u), g))) / scales;
   return matmul(left, adjoint(v));
 }
@@ -104,7 +121,9 @@ Tensor of_svd(const Tensor& g_u, const Tensor& g_values, const Tensor& g_vh, con
   return total;
 }
 
-Tensor lengths(const Tensor& differences, double p) { return call("aten::linalg_vector_norm", differences, p, -1); }
+Tensor lengths(const Tensor& differences, double p) {
+  return differences.size(-1) == 0 ? sum(differences, {-1}) : call("aten::linalg_vector_norm", differences, p, -1);
+}
 
 void define_distances(Rules& rules) {
   rules.stand_in("rush::distances", [](const Tensor& a, const Tensor& b, double p) {
@@ -132,6 +151,7 @@ void define_linalg_formulas(Rules& rules) {
   rules.composite("aten::linalg_slogdet", {{"A: grad grad1 A result", of_slogdet}});
   rules.composite("aten::logdet", {{"self: grad self", of_logdet}});
   rules.primitive("rush::eigh", {{"A: grad grad1 A compute_v", of_eigh}});
+  rules.primitive("rush::eig", {{"A: grad grad1 A compute_v", of_eig}});
   rules.primitive("aten::_linalg_svd", {{"A: grad grad1 grad2 A full_matrices compute_uv", of_svd}});
   define_distances(rules);
 }

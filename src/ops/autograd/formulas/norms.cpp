@@ -1,5 +1,7 @@
 #include "ops/aten/nn/normalization.h"
 #include "ops/autograd/formulas/common.h"
+#include "ops/autograd/gradient_sum.h"
+#include "ops/dispatch/taping.h"
 #include "rushlight/autograd/autograd.h"
 
 namespace rush::autograd {
@@ -12,6 +14,20 @@ class Standardised {
     const ops::Moments moments = ops::moments(x, dims_);
     scale_ = rsqrt(moments.variance + epsilon);
     values_ = (x - moments.mean) * scale_;
+  }
+
+  /// From the statistics that the forward pass saved. If this is taped, they follow `x` although they are given.
+  Standardised(const Tensor& x, Dims dims, Tensor centre, Tensor scale) : dims_(std::move(dims)) {
+    const DType computed = ops::compute_dtype(x.dtype());
+    centre = to(centre.detach(), computed);
+    scale = to(scale.detach(), computed);
+    if (must_tape({x})) {
+      const ops::Moments moments = ops::moments(x, dims_);
+      centre = centre + (moments.mean - moments.mean.detach());
+      scale = scale * rsqrt(1 + scale * scale * (moments.variance - moments.variance.detach()));
+    }
+    scale_ = std::move(scale);
+    values_ = (x - centre) * scale_;
   }
 
   const Tensor& values() const { return values_; }
@@ -57,6 +73,68 @@ Tuple of_batch_norm(const Tensor& g, const Tensor& x, const Tensor& weight, cons
           sum(g * standard.values(), dims), sum(g, dims)};
 }
 
+/// What the norms' backward operators share: the gradient of `standard * weight + bias`.
+class Affine {
+ public:
+  /// The weight and the bias have the sizes `own`, and line up with `g` under the sizes `lined_up`.
+  Affine(const Tensor& g, const Tensor& weight, Dims own, Dims lined_up)
+      : g_(to(g, ops::compute_dtype(g.dtype()))), weight_(weight), own_(std::move(own)), lined_up_(std::move(lined_up)) {}
+
+  Tensor of_standard() const { return weight_.defined() ? g_ * reshape(weight_, lined_up_) : g_; }
+
+  Tuple results(const Tensor& x, const Tensor& of_input, const Tensor& standard, const std::vector<bool>& wanted) const {
+    check(wanted.size() == 3, "the output mask must have 3 flags, but it has {}", wanted.size());
+    const auto total = [&](const Tensor& terms) {
+      return clone(reshape(reduced_to(terms, lined_up_, (weight_.defined() ? weight_ : x).dtype()), own_));
+    };
+    return {wanted[0] ? to(reshape(of_input, x.sizes()), x.dtype()) : Tensor(),
+            wanted[1] ? total(g_ * standard) : Tensor(), wanted[2] ? total(g_) : Tensor()};
+  }
+
+ private:
+  Tensor g_;
+  Tensor weight_;
+  Dims own_;
+  Dims lined_up_;
+};
+
+Tuple layer_norm_backward(const Tensor& g, const Tensor& x, const Dims& shape, const Tensor& mean, const Tensor& scale,
+                          const Tensor& weight, ops::Unused, const std::vector<bool>& wanted) {
+  const int64_t first = x.dim() - shape.size();
+  check(first >= 0 && x.sizes().slice(first) == shape, "the input {} doesn't end in {}", x.sizes(), shape);
+  const Dims rows{x.sizes().slice(0, first).product(), shape.product()};
+  const Affine affine(reshape(g, rows), weight, shape, {rows[1]});
+  const Standardised standard(reshape(x, rows), {1}, reshape(mean, {rows[0], 1}), reshape(scale, {rows[0], 1}));
+  return affine.results(x, standard.gradient(affine.of_standard()), standard.values(), wanted);
+}
+
+Tuple group_norm_backward(const Tensor& g, const Tensor& x, const Tensor& mean, const Tensor& scale,
+                          const Tensor& weight, int64_t batch, int64_t channels, int64_t positions, int64_t groups,
+                          const std::vector<bool>& wanted) {
+  check(groups > 0 && channels % groups == 0, "{} channels can't be split into {} groups", channels, groups);
+  const Dims split{batch, groups, channels / groups, positions};
+  const Dims each{batch, groups, 1, 1};
+  const Affine affine(reshape(g, split), weight, {channels}, {groups, channels / groups, 1});
+  const Standardised standard(reshape(x, split), {2, 3}, reshape(mean, each), reshape(scale, each));
+  return affine.results(x, standard.gradient(affine.of_standard()), standard.values(), wanted);
+}
+
+Tuple batch_norm_backward(const Tensor& g, const Tensor& x, const Tensor& weight, const Tensor& running_mean,
+                          const Tensor& running_variance, const Tensor& mean, const Tensor& scale, bool training,
+                          double epsilon, const std::vector<bool>& wanted) {
+  check(x.dim() >= 2 && g.sizes() == x.sizes(), "the gradient {} doesn't suit the input {}", g.sizes(), x.sizes());
+  check(training ? mean.defined() && scale.defined() : running_mean.defined() && running_variance.defined(),
+        "the {} statistics must be given", training ? "saved" : "running");
+  const Dims column = Dims::filled(x.dim() - 1, 1).with(0, x.size(1));
+  const Affine affine(g, weight, {x.size(1)}, column);
+  if (!training) {
+    const Tensor fixed = reshape(rsqrt(to(running_variance, ops::compute_dtype(x.dtype())) + epsilon), column);
+    return affine.results(x, affine.of_standard() * fixed, (x - reshape(running_mean, column)) * fixed, wanted);
+  }
+  const Standardised standard(x, Dims{0} + Dims::range(x.dim()).slice(2), reshape(mean, column), reshape(scale, column));
+  return affine.results(x, standard.gradient(affine.of_standard()), standard.values(), wanted);
+}
+
 }  // namespace
 
 void define_norm_formulas(Rules& rules) {
@@ -64,6 +142,22 @@ void define_norm_formulas(Rules& rules) {
                                        {"bias: grad", unchanged}});
   rules.composite("rush::normalize_batch",
                   {{"input weight bias: grad input weight mean variance eps wanted", of_batch_norm}});
+}
+
+void define_norm_backwards(ops::Definitions& ops) {
+  ops.composite(
+      "aten::native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, Tensor mean, "
+      "Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+      layer_norm_backward);
+  ops.composite(
+      "aten::native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, "
+      "SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+      group_norm_backward);
+  ops.composite(
+      "aten::native_batch_norm_backward(Tensor grad_out, Tensor input, Tensor? weight, Tensor? running_mean, "
+      "Tensor? running_var, Tensor? save_mean, Tensor? save_invstd, bool train, float eps, bool[3] output_mask) -> "
+      "(Tensor, Tensor, Tensor)",
+      batch_norm_backward);
 }
 
 }  // namespace rush::autograd

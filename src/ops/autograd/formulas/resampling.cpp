@@ -2,8 +2,10 @@
 
 #include "ops/aten/nn/filters.h"
 #include "ops/aten/nn/pool_axis.h"
+#include "ops/aten/tensor/memory_format.h"
 #include "ops/autograd/formulas/common.h"
 #include "ops/autograd/formulas/sampling.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::autograd {
 namespace {
@@ -31,8 +33,7 @@ class AxisMap {
   std::vector<double> weights_;
 };
 
-Tensor of_averaged(const Tensor& g, int64_t dim, int64_t size, const Dims& flat_axis) {
-  const ops::PoolAxis axis = ops::PoolAxis::unflatten(flat_axis, size);
+Tensor of_averaged(const Tensor& g, int64_t dim, int64_t size, const ops::PoolAxis& axis) {
   if (axis.spans.size() == 1 && axis.spans[0].count == size) return g / axis.spans[0].divisor;
   AxisMap map;
   for (size_t output = 0; output < axis.spans.size(); ++output) {
@@ -43,14 +44,36 @@ Tensor of_averaged(const Tensor& g, int64_t dim, int64_t size, const Dims& flat_
 }
 
 Tensor of_average_pool(const Tensor& g, const Dims& sizes, const Dims& rows, const Dims& columns) {
-  return of_averaged(of_averaged(g, 2, sizes[2], rows), 3, sizes[3], columns);
+  const Tensor of_rows = of_averaged(g, 2, sizes[2], ops::PoolAxis::unflatten(rows, sizes[2]));
+  return of_averaged(of_rows, 3, sizes[3], ops::PoolAxis::unflatten(columns, sizes[3]));
+}
+
+/// `y`, which gives `x` a gradient of zeros and not none, although it doesn't depend on it.
+Tensor tied_to(const Tensor& x, const Tensor& y) { return must_tape({x}) ? y + sum(narrow(x, 0, 0, 0)) : y; }
+
+/// For a pool of the last dimensions of `x`, one for each axis.
+Tensor average_pool_backward(const Tensor& g, const Tensor& x, const std::vector<ops::PoolAxis>& axes) {
+  const int64_t first = x.dim() - std::ssize(axes);
+  Dims sizes = x.sizes().slice(0, first);
+  for (const ops::PoolAxis& axis : axes) sizes.push_back(std::ssize(axis.spans));
+  check(g.sizes() == sizes, "the gradient is {}, but the pool gives {}", g.sizes(), sizes);
+  Tensor spread = to(g, ops::compute_dtype(g.dtype()));
+  for (int64_t d = first; d < x.dim(); ++d) spread = of_averaged(spread, d, x.size(d), axes[d - first]);
+  return ops::copy_as(tied_to(x, spread), ops::image_like(x.type(), x.sizes()));
+}
+
+/// `places` counts within the last `rank` dimensions.
+Tensor max_pool_backward(const Tensor& g, const Tensor& x, const Tensor& places, int64_t rank) {
+  check(x.dim() > rank && g.dim() == x.dim() && places.sizes() == g.sizes(),
+        "the gradient {} and the indices {} don't suit the input {}", g.sizes(), places.sizes(), x.sizes());
+  const int64_t first = x.dim() - rank;
+  const Tensor blank = zeros(x.sizes().slice(0, first) + Dims{x.sizes().slice(first).product()}, g.dtype());
+  return tied_to(x, view(call("aten::scatter_add", blank, first, flatten(places, first), flatten(g, first)), x.sizes()));
 }
 
 Tensor of_max_pool(const Tensor& g, const Tensor& x, const Dims& rows, const Dims& columns) {
   if (g.dtype() != DType::Float64) return call("rush::max_pool_gradient", g, x, rows, columns);
-  const Tensor places = flatten(call("rush::max_pool_indices", x, std::vector{rows, columns}), 2);
-  const Tensor blank = zeros({x.size(0), x.size(1), x.size(2) * x.size(3)}, g.dtype());
-  return view(call("aten::scatter_add", blank, 2, places, flatten(g, 2)), x.sizes());
+  return max_pool_backward(g, x, call("rush::max_pool_indices", x, std::vector{rows, columns}), 2);
 }
 
 /// The gradient of that in turn picks from the places that held the largest values.
@@ -121,6 +144,36 @@ void define_resampling_formulas(Rules& rules) {
   rules.primitive("torchvision::roi_align",
                   {{"input: grad input.shape rois spatial_scale sampling_ratio aligned", of_aligned},
                    {"rois: grad", [](const Tensor&) { return Value(); }}});
+}
+
+void define_pool_backwards(ops::Definitions& ops) {
+  using ops::Unused;
+  for (const int64_t rank : {2, 3}) {
+    ops.composite(
+        fmt::format("aten::avg_pool{0}d_backward(Tensor grad_output, Tensor self, int[{0}] kernel_size, int[{0}] stride, "
+                    "int[{0}] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
+                    rank),
+        [rank](const Tensor& g, const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding,
+               bool ceil_mode, bool count_padding, std::optional<int64_t> divisor) {
+          return average_pool_backward(
+              g, x, ops::averaging_axes(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor));
+        });
+    ops.composite(fmt::format("aten::_adaptive_avg_pool{}d_backward(Tensor grad_output, Tensor self) -> Tensor", rank),
+                  [rank](const Tensor& g, const Tensor& x) {
+                    check(g.dim() > rank, "the gradient {} must have more than {} dimensions", g.sizes(), rank);
+                    return average_pool_backward(g, x, ops::adaptive_axes(x, rank, g.sizes().slice(g.dim() - rank)));
+                  });
+    ops.composite(
+        fmt::format("aten::max_pool{0}d_with_indices_backward(Tensor grad_output, Tensor self, int[{0}] kernel_size, "
+                    "int[{0}] stride, int[{0}] padding, int[{0}] dilation, bool ceil_mode, Tensor indices) -> Tensor",
+                    rank),
+        [rank](const Tensor& g, const Tensor& x, Unused, Unused, Unused, Unused, Unused, const Tensor& places) {
+          return max_pool_backward(g, x, places, rank);
+        });
+    ops.composite(
+        fmt::format("aten::adaptive_max_pool{}d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor", rank),
+        [rank](const Tensor& g, const Tensor& x, const Tensor& places) { return max_pool_backward(g, x, places, rank); });
+  }
 }
 
 }  // namespace rush::autograd
