@@ -1,5 +1,6 @@
 // Shows the compiler what `rushlight._torch.gather` finds in a live program.
 
+#include <optional>
 #include <unordered_map>
 
 #include "binding/classes.h"
@@ -26,7 +27,9 @@ class PythonHost final : public scripting::Host {
     entity.kind = static_cast<Entity::Kind>(nb::cast<int>(found.attr("kind").attr("value")));
     entity.name = from_str(nb::object(found.attr("name")));
     entity.value = from_python(nb::object(found.attr("value")));
-    entity.handle = object.ptr();
+    if (const nb::object stand_in = found.attr("stand_in"); !stand_in.is_none())
+      entry->second.stand_in.emplace(stand_in);
+    entity.handle = entry->second.stand_in ? (**entry->second.stand_in).ptr() : object.ptr();
     for (const nb::handle item : found.attr("items")) entity.items.push_back(entity_for(item));
     for (const nb::handle member : found.attr("members")) {
       const nb::object annotation = member.attr("annotation");
@@ -48,6 +51,14 @@ class PythonHost final : public scripting::Host {
     return ask("default", &definition, name);
   }
   const Entity* class_named(std::string_view name) override { return ask("class_named", nullptr, name); }
+
+  std::vector<std::string> schemas(std::string_view name) override {
+    const nb::gil_scoped_acquire gil;
+    std::vector<std::string> found;
+    for (const nb::handle schema : (*gatherer_).attr("schemas")(to_str(std::string(name))))
+      found.push_back(from_str(schema));
+    return found;
+  }
 
   Source source(const Entity& definition) override {
     const nb::gil_scoped_acquire gil;
@@ -73,6 +84,7 @@ class PythonHost final : public scripting::Host {
   struct Known {
     Held object;  ///< So that no other takes its address.
     Entity entity;
+    std::optional<Held> stand_in;  ///< What the gatherer is to be asked about in its place.
   };
 
   static nb::handle object_of(const Entity* entity) {

@@ -17,11 +17,17 @@ def script(module_or_function: Callable[..., Any], *, threads: int | None = None
     """Compile a `torch.nn.Module` or a function from its Python source, with copies of its tensors.
 
     Args:
-        module_or_function: What to compile. A function becomes the `forward` of a module.
+        module_or_function: What to compile. A function becomes the `forward` of a module. What TorchScript has
+            compiled already is loaded as it is.
         threads: The most that a call uses. None takes every available core.
         compile: False runs one operator at a time, in the interpreter.
     """
+    import torch
+
+    from ._torch import precompiled
     from ._torch.gather import Gatherer
 
+    if isinstance(module_or_function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        return precompiled.load(module_or_function, threads=threads, compile=compile)
     gatherer = Gatherer()
     return _core.script(gatherer, gatherer.accept(module_or_function), threads or 0, compile)

@@ -34,11 +34,15 @@ struct Entity {
     NamedTuple,    ///< `value` is the names of its fields.
     Enum,          ///< `value` is its members.
     Instance,      ///< Of the class in `items`, with `members` for attributes.
-    Opaque,        ///< Anything else. `name` describes it.
+    CustomTuple,   ///< An instance of a subclass of tuple, with these `items`. Its properties are read while compiling.
+    LoadedModule,  ///< TorchScript has compiled it. `value` is the module, loaded from its archive.
+    LoadedFunction,  ///< Likewise. `value` is a loaded module whose `forward` only calls the function.
+    Opaque,          ///< Anything else. `name` describes it.
   };
 
   struct Member {
-    enum class Role : uint8_t { Attribute, Parameter, Buffer, PreHook, Hook };
+    /// A Child may be None. A Method is an attribute that holds a function which is bound to the instance.
+    enum class Role : uint8_t { Attribute, Parameter, Buffer, Child, Method, PreHook, Hook };
 
     std::string name;
     const Entity* entity = nullptr;
@@ -66,7 +70,7 @@ class Host {
 
   virtual ~Host() = default;
 
-  /// An attribute of a namespace, or one that a class defines itself.
+  /// An attribute of a namespace or a CustomTuple, or one that a class defines itself.
   virtual const Entity* member(const Entity& owner, std::string_view name) = 0;
   /// What a name means in the source of a function or a class.
   virtual const Entity* global(const Entity& definition, std::string_view name) = 0;
@@ -76,6 +80,8 @@ class Host {
   virtual const Entity* default_value(const Entity& definition, std::string_view name) = 0;
   /// The class of a named tuple or an enum member within some Data.
   virtual const Entity* class_named(std::string_view name) = 0;
+  /// The schemas that PyTorch has for an operator such as "aten::add", if PyTorch is at hand.
+  virtual std::vector<std::string> schemas(std::string_view /*name*/) { return {}; }
   virtual Source source(const Entity& definition) = 0;
   /// Runs a function that is Ignored, with `self` ahead of the arguments unless it is null.
   virtual Value call(const Entity& function, const Entity* self, std::span<const Value> arguments) = 0;

@@ -1,6 +1,7 @@
 """Answers the compiler's questions about a live program: its source, its globals and the values of its attributes."""
 
 import builtins
+import dataclasses
 import enum
 import inspect
 import linecache
@@ -18,17 +19,18 @@ from .._errors import Error
 from .._records import qualified_name
 from .._script import INFER
 from .._trees import map_leaves
-from .names import NUMBERS, builtin_names, operator_name
-from .skeleton import Skeleton, as_torch, is_scripted
+from . import precompiled
+from .names import NUMBERS, builtin_names, operator_name, schemas
+from .skeleton import Skeleton, as_torch
 
 # These two follow rushlight/script/host.h.
 Kind = enum.Enum(
     "Kind",
     "Data Namespace Builtin Operator Generic Function Unused Ignored WithoutGrad StaticMethod ClassMethod Property "
-    "Dispatch Class ModuleClass NamedTuple Enum Instance Opaque",
+    "Dispatch Class ModuleClass NamedTuple Enum Instance CustomTuple LoadedModule LoadedFunction Opaque",
     start=0,
 )
-Role = enum.Enum("Role", "Attribute Parameter Buffer PreHook Hook", start=0)
+Role = enum.Enum("Role", "Attribute Parameter Buffer Child Method PreHook Hook", start=0)
 
 _MODULE_INTERNALS = vars(torch.nn.Module()).keys() - {"training"}
 
@@ -46,6 +48,7 @@ class Entity(NamedTuple):
     value: Any = None
     items: Sequence[Any] = ()
     members: Sequence[Member] = ()
+    stand_in: Any = None  # What further questions are about, if not the object that was described.
 
 
 class Undecorated(NamedTuple):
@@ -63,15 +66,32 @@ def _marking(function: Any) -> str:
     return str(getattr(function, "_torchscript_modifier", ""))
 
 
-def _plain(definition: Any) -> Any:
-    return definition.function if isinstance(definition, Undecorated) else definition
-
-
 def _found(mapping: Any, name: str) -> list[Any]:
     return [mapping[name]] if name in mapping else []
 
 
+def _prepared(value: Any) -> Any:
+    """A module or a function may offer another to be compiled in its place."""
+    return value.__prepare_scriptable__() if hasattr(value, "__prepare_scriptable__") else value
+
+
+def _constructor_of(cls: Any) -> types.FunctionType:
+    """The `__init__` that `dataclass` has generated, which has no source, written out."""
+    original = cls.__init__
+    names = [field.name for field in dataclasses.fields(cls) if field.init]
+    parameters = inspect.signature(original).parameters
+    heads = [name if parameters[name].default is inspect.Parameter.empty else f"{name}=..." for name in names]
+    lines = [f"def __init__(self, {', '.join(heads)}):", *(f"    self.{name} = {name}" for name in names)]
+    lines.append("    self.__post_init__()" if hasattr(cls, "__post_init__") else "    pass")
+    file = f"<dataclass {cls.__qualname__} at {id(cls):#x}>"
+    linecache.cache[file] = (0, None, [line + "\n" for line in lines], file)
+    code = original.__code__.replace(co_filename=file, co_firstlineno=1)
+    return types.FunctionType(code, original.__globals__, "__init__", original.__defaults__, original.__closure__)
+
+
 class Gatherer:
+    schemas = staticmethod(schemas)
+
     def __init__(self) -> None:
         self.copies = Skeleton(None)
         self.names: dict[type, str] = {}
@@ -79,7 +99,7 @@ class Gatherer:
         self.texts: dict[str, str] = {}
 
     def accept(self, subject: Any) -> Any:
-        if is_scripted(subject) or not isinstance(subject, torch.nn.Module | types.FunctionType):
+        if not isinstance(subject, torch.nn.Module | types.FunctionType):
             hint = " Make an instance of it" if isinstance(subject, type) else ""
             raise Error(f"script takes a torch.nn.Module or a function, not a {type(subject).__name__}.{hint}")
         return subject
@@ -87,8 +107,12 @@ class Gatherer:
     def describe(self, value: Any) -> Entity:
         if name := builtin_names().get(id(value)):
             return Entity(Kind.Builtin, name)
-        if isinstance(value, torch.nn.Module) and not is_scripted(value):
-            return Entity(Kind.Instance, items=[type(value)], members=self._members_of(value))
+        if isinstance(value, torch.nn.Module):
+            return self._module(_prepared(value))
+        if isinstance(value, torch.jit.ScriptFunction):
+            if original := precompiled.original_of(value):
+                return self._decorated(original)
+            return Entity(Kind.LoadedFunction, value.qualified_name, precompiled.load(precompiled.caller_of(value)))
         if isinstance(value, Undecorated):
             return self._function(value.function)
         if name := operator_name(value):
@@ -96,13 +120,15 @@ class Gatherer:
         if isinstance(value, types.ModuleType):
             return Entity(Kind.Namespace, getattr(value, "__name__", ""))
         if isinstance(value, types.FunctionType | staticmethod | classmethod | property):
-            return self._decorated(value)
+            return self._decorated(_prepared(value))
         if typing.get_origin(value) is not None:
             return self._generic(value)
         if isinstance(value, typing.ForwardRef):
             return Entity(Kind.Data, value=value.__forward_arg__)
         if isinstance(value, type):
             return self._class(value)
+        if isinstance(value, tuple) and not hasattr(value, "_fields") and type(value) not in (tuple, torch.Size):
+            return Entity(Kind.CustomTuple, type(value).__name__, items=list(value))
         try:
             return Entity(Kind.Data, "dtype" if isinstance(value, torch.dtype) else "", value=self._data(value))
         except (NotDataError, RecursionError):
@@ -117,7 +143,7 @@ class Gatherer:
         if isinstance(value, enum.Enum) or (isinstance(value, tuple) and hasattr(value, "_fields")):
             self.records[qualified_name(type(value))] = type(value)
             return value if isinstance(value, enum.Enum) else type(value)(*map(self._data, value))
-        if isinstance(value, torch.dtype | torch.memory_format | torch.layout) and value in NUMBERS:
+        if isinstance(value, torch.dtype | torch.memory_format | torch.layout | torch.qscheme) and value in NUMBERS:
             return NUMBERS[value]
         if isinstance(value, np.number | np.bool_):
             return value.item()
@@ -146,15 +172,29 @@ class Gatherer:
             return opaque
         return Entity(Kind.Instance, items=[cls], members=[Member(*entry) for entry in attributes.items()])
 
+    def _module(self, module: torch.nn.Module) -> Entity:
+        compiled = precompiled.compiled_form(module)
+        if compiled is None:
+            return Entity(Kind.Instance, items=[type(module)], members=self._members_of(module), stand_in=module)
+        loaded = precompiled.load(compiled)
+        # Its tensors may be tied to others in the model, which an archive of it alone doesn't know.
+        for tensors in (compiled.named_parameters, compiled.named_buffers):
+            for path, tensor in tensors(remove_duplicate=False):
+                owner, _, name = path.rpartition(".")
+                setattr(loaded.get_submodule(owner), name, self._data(tensor))
+        return Entity(Kind.LoadedModule, type(module).__name__, loaded)
+
     def _members_of(self, module: Any) -> list[Member]:
         members = [Member(name, value, Role.Parameter) for name, value in module._parameters.items()]
         members += [Member(name, value, Role.Buffer) for name, value in module._buffers.items()]
         for name, value in vars(module).items():
             if isinstance(value, torch.jit.Attribute):
                 members.append(Member(name, value.value, annotation=value.type))
+            elif isinstance(value, types.MethodType) and value.__self__ is module:
+                members.append(Member(name, value.__func__, Role.Method))
             elif name not in _MODULE_INTERNALS:
                 members.append(Member(name, value))
-        members += [Member(*entry) for entry in module._modules.items()]
+        members += [Member(name, child, Role.Child) for name, child in module._modules.items()]
         members += [Member("", hook, Role.PreHook) for hook in module._forward_pre_hooks.values()]
         return members + [Member("", hook, Role.Hook) for hook in module._forward_hooks.values()]
 
@@ -207,7 +247,8 @@ class Gatherer:
             factory = inspect.getclosurevars(value).nonlocals.get("ctx_factory")
             if isinstance(getattr(factory, "__self__", None), torch.no_grad):
                 return Entity(Kind.WithoutGrad, items=[value.__wrapped__])
-        if hasattr(value, "__script_if_tracing_wrapper"):
+        # TorchScript looks through every decorator. One that passes on `**kwargs` couldn't be compiled anyway.
+        if hasattr(value, "__wrapped__") and value.__code__.co_flags & inspect.CO_VARKEYWORDS:
             return self.describe(value.__wrapped__)
         return self._function(value)
 
@@ -216,7 +257,9 @@ class Gatherer:
         overloads = torch._jit_internal._overloaded_methods.get(
             f"__torch__.{function.__module__}.{function.__name__}", {}
         ).get(owner, [])
-        return Entity(Kind.Function, qualified_name(function), items=[] if function in overloads else overloads)
+        # Generated code, such as torch.fx's, belongs to no module.
+        name = qualified_name(function) if function.__module__ else f"__torch__.{function.__name__}"
+        return Entity(Kind.Function, name, items=[] if function in overloads else overloads, stand_in=function)
 
     def _generic(self, annotation: Any) -> Entity:
         origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
@@ -229,11 +272,17 @@ class Gatherer:
 
     def member(self, owner: Any, name: str) -> list[Any]:
         if isinstance(owner, type):
-            return _found(vars(owner), name)
+            found = _found(vars(owner), name)
+            is_generated = (
+                name == "__init__"
+                and found
+                and dataclasses.is_dataclass(owner)
+                and found[0].__code__.co_filename == "<string>"
+            )
+            return [_constructor_of(owner)] if is_generated else found
         return [getattr(owner, name)] if hasattr(owner, name) else []
 
     def resolve(self, definition: Any, name: str) -> list[Any]:
-        definition = _plain(definition)
         if isinstance(definition, type):
             scope = getattr(sys.modules.get(definition.__module__), "__dict__", {})
         else:
@@ -244,22 +293,20 @@ class Gatherer:
         return _found(scope, name) or _found(vars(builtins), name)
 
     def annotation(self, definition: Any, name: str) -> list[Any]:
-        return _found(inspect.get_annotations(_plain(definition)), name)
+        return _found(inspect.get_annotations(definition), name)
 
     def default(self, definition: Any, name: str) -> list[Any]:
         if isinstance(definition, type):
             return _found(getattr(definition, "_field_defaults", {}), name)
-        function = _plain(definition)
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
-        positional = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
-        return _found(positional | (function.__kwdefaults__ or {}), name)
+        names = definition.__code__.co_varnames[: definition.__code__.co_argcount]
+        positional = dict(zip(reversed(names), reversed(definition.__defaults__ or ()), strict=False))
+        return _found(positional | (definition.__kwdefaults__ or {}), name)
 
     def class_named(self, _: None, name: str) -> list[Any]:
         return _found(self.records, name)
 
     def source(self, definition: Any) -> tuple[str, str, int, str]:
         """The text of its file, the file's name, its first line and a label."""
-        definition = _plain(definition)
         label = definition.__qualname__.rpartition("<locals>.")[2]
         is_class = isinstance(definition, type)
         functions = (
@@ -289,5 +336,5 @@ class Gatherer:
 
     def call(self, function: Any, owner: Any, arguments: list[Any]) -> Any:
         """Run a function that is ignored."""
-        result = _plain(function)(*([] if owner is None else [owner]), *as_torch(arguments))
+        result = function(*([] if owner is None else [owner]), *as_torch(arguments))
         return map_leaves(lambda leaf: leaf.detach() if isinstance(leaf, torch.Tensor) else leaf, result)

@@ -16,7 +16,7 @@ from .._script import Infer
 
 _PYTHON = (
     "abs all any bool complex dict divmod enumerate float getattr hasattr int isinstance len list max min pow print "
-    "range reversed round sorted str sum super tuple zip"
+    "range reversed round slice sorted str sum super tuple zip"
 )
 # PyTorch's own numbers for them, which archives use.
 _DTYPES = (
@@ -24,7 +24,12 @@ _DTYPES = (
     "bool qint8 quint8 qint32 bfloat16"
 )
 _FORMATS = "contiguous_format preserve_format channels_last channels_last_3d"
-NUMBERS = {getattr(torch, name): i for names in (_DTYPES, _FORMATS, "strided") for i, name in enumerate(names.split())}
+_SCHEMES = "per_tensor_affine per_channel_affine per_tensor_symmetric per_channel_symmetric"
+NUMBERS = {
+    getattr(torch, name): i
+    for names in (_DTYPES, _FORMATS, _SCHEMES, "strided")
+    for i, name in enumerate(names.split())
+}
 
 
 @functools.cache
@@ -39,6 +44,13 @@ def builtin_names() -> dict[int, str]:
     known |= {name: [getattr(torch, name)] for name in "Tensor Size device dtype no_grad enable_grad".split()}
     known |= {name: [getattr(torch.jit, name)] for name in ("annotate", "fork", "wait", "Future")}
     known |= {name: [getattr(torch.nn, name)] for name in ("Module", "Parameter")}
+    known |= {name: [getattr(torch.nn.modules.utils, f"_{name}")] for name in "single pair triple quadruple".split()}
+    known["Tensor"] += list(torch._tensor_classes)  # Such as torch.LongTensor.
+    known["dtype"] += [torch.layout, torch.memory_format, torch.qscheme]
+    known["fork"] += [torch.jit._awaitable]
+    known["wait"] += [torch.jit._awaitable_wait, torch.jit._awaitable_nowait]
+    known["Future"] += [torch._awaits._Await]
+    known["marker"] = [torch.autograd.profiler.record_function, torch.jit.strict_fusion]
     known["list"] += [vars(typing)["List"]]
     known["tuple"] += [vars(typing)["Tuple"]]
     known["dict"] += [vars(typing)["Dict"], collections.OrderedDict]
@@ -52,13 +64,9 @@ def builtin_names() -> dict[int, str]:
     return {id(value): name for name, values in known.items() for value in values}
 
 
-@functools.cache
-def _wrapped_operators() -> dict[int, str]:
-    """Functions that are written in Python, but in a way that can't be scripted."""
-    names = "einsum meshgrid split broadcast_tensors norm atleast_1d atleast_2d atleast_3d block_diag cartesian_prod"
-    functions = {name: getattr(torch, name) for name in names.split()}
-    functions |= {"grad": torch.autograd.grad, "list_with_default": torch.nn.modules.utils._list_with_default}
-    return {id(function): f"aten::{name}" for name, function in functions.items()}
+def schemas(name: str) -> list[str]:
+    """Those that PyTorch has for an operator such as "aten::add"."""
+    return [str(schema) for schema in torch._C._jit_get_schemas_for_operator(name)]
 
 
 def operator_name(value: Any) -> str | None:
@@ -67,8 +75,14 @@ def operator_name(value: Any) -> str | None:
         value = value.overloadpacket
     if isinstance(value, torch._ops.OpOverloadPacket):
         return str(value._qualified_op_name)
+    if any(value is function for function in (bin, chr, hash, hex, oct, ord)):
+        return f"aten::{value.__name__}"
+    # TorchScript's table has every function of torch. Those that stand for no operator are compiled from their source.
+    name: str | None = torch.jit._builtins._get_builtin_table().get(id(value))
+    if name and (schemas(name) or name in ("aten::broadcast_shapes", "aten::list_with_default")):
+        return name
     if not isinstance(value, types.BuiltinFunctionType):
-        return _wrapped_operators().get(id(value))
+        return None
     owner = value.__module__ or value.__qualname__
     is_ours = value.__self__ is math or owner.startswith(("torch", "_VariableFunctions"))
     return f"aten::{value.__name__}" if is_ours else None

@@ -65,6 +65,12 @@ StagedValue on_sequences(Body& body, std::string_view symbol, const StagedValue&
 
 }  // namespace
 
+std::string special_method(std::string_view symbol, std::string_view prefix) {
+  std::string_view name = symbol == "/" ? "truediv" : symbol == "%" ? "mod" : number_operator(symbol).substr(6);
+  if (name.starts_with("__")) name = name.substr(2, name.size() - 4);
+  return fmt::format("__{}{}__", prefix, name);
+}
+
 Type promoted(const Type& a, const Type& b) {
   for (const Kind kind : {Kind::Complex, Kind::Float, Kind::Number}) {
     if (a.kind == kind || b.kind == kind) return {kind};
@@ -76,6 +82,8 @@ StagedValue unary(Body& body, std::string_view symbol, const StagedValue& operan
   if (symbol == "not") return negation(body, truth(body, operand));
   if (operand.is(Kind::Tensor))
     return symbol == "+" ? operand : body.apply(symbol == "-" ? "aten::neg" : "aten::bitwise_not", {operand}, kTensor);
+  const char* method = symbol == "-" ? "__neg__" : symbol == "~" ? "__invert__" : "__pos__";
+  if (std::optional<StagedValue> own = call_special(body, operand, method)) return *own;
   if (!operand.is_number()) reject(fmt::format("'{}' can't be applied to {}", symbol, describe(operand)), {operand});
   return symbol == "~" ? binary(body, "-", constant(-1), operand)
                        : binary(body, "*", operand, constant(symbol == "-" ? -1 : 1));
@@ -92,15 +100,14 @@ StagedValue binary(Body& body, std::string_view symbol, const StagedValue& a, co
                       Call{b.is(Kind::Tuple) ? *known_items(body, b) : StagedValues{as_value(body, b)}}.after(a).values,
                       kString);
   }
-  if (a.is(Kind::Class)) {
-    const std::string_view name = symbol == "/" ? "truediv" : number_operator(symbol).substr(6);
-    if (std::optional<StagedValue> own = call_special(body, a, fmt::format("__{}__", name), {b})) return *own;
-  }
+  if (std::optional<StagedValue> own = call_special(body, a, special_method(symbol), {b})) return *own;
   return on_sequences(body, symbol, a, b);
 }
 
 StagedValue in_place(Body& body, std::string_view symbol, const StagedValue& a, const StagedValue& b) {
+  if (std::optional<StagedValue> own = call_special(body, a, special_method(symbol, "i"), {b})) return *own;
   if (a.is(Kind::List)) {
+    if (symbol == "*") return body.apply("aten::mul_", {a, coerce(body, b, kInt, "the count")}, a.type);
     if (symbol != "+") unsupported(fmt::format("'{}=' on a list", symbol));
     call_container_method(body, a, "extend", {{b}});
     return a;

@@ -63,27 +63,31 @@ StagedValue read_attribute(Body& body, const StagedValue& owner, const Attribute
     unsupported(fmt::format("the attribute '{}', which holds {},", attribute.name(),
                             held.kind == Entity::Kind::Data ? rush::describe(held.value) : held.name));
   }
-  if (attribute.basis == Basis::Static) return of_entity(*attribute.entity);
+  if (attribute.role == Entity::Member::Role::Method) return bound_method(owner, attribute.name(), attribute.entity);
+  if (attribute.basis == Basis::Static) return load(body, *attribute.entity);
   StagedValue value = attribute.is_constant() ? load(body, attribute.value, attribute.type)
                       : attribute.type.kind == Kind::None
                           ? constant({})
                           : body.let(attribute.type, spell_attribute(owner.code, attribute.name()));
   value.attribute = &attribute;
   value.is_dtype = attribute.entity != nullptr && attribute.entity->name == "dtype";
-  if (value.is(Kind::Class) && body.program.object_type(value.type).is_module())
-    value.text = nn::join_path(owner.text, attribute.name());
+  if (attribute.is_child) value.text = nn::join_path(owner.text, attribute.name());
   body.suspect(value);
   return value;
 }
 
 std::optional<StagedValue> find_attribute(Body& body, const StagedValue& owner, const std::string& name) {
-  if (owner.form == Form::Entity) return entity_member(body, *owner.entity, name);
+  if (owner.form == Form::Entity || (owner.entity != nullptr && owner.entity->kind == Entity::Kind::CustomTuple))
+    return entity_member(body, *owner.entity, name);
   if (owner.form == Form::Super)
     return class_member(body, owner.items[0], *body.program.object_type(owner.items[0].type).cls, name, owner.entity);
   if (!owner.is_value()) return std::nullopt;
+  // Forked work runs at once, so any value may be a future.
+  if (name == "wait" && !owner.is(Kind::Class)) return bound_method(owner, name);
   switch (owner.type.kind) {
     case Kind::Class: {
       const ObjectType& object = body.program.object_type(owner.type);
+      if (object.loaded_method(name) != nullptr) return bound_method(owner, name);
       const Attribute* attribute = object.find(name);
       return attribute != nullptr ? read_attribute(body, owner, *attribute)
                                   : class_member(body, owner, *object.cls, name, nullptr);
@@ -147,7 +151,9 @@ void set_attribute(Body& body, const StagedValue& owner, const std::string& name
 std::optional<StagedValue> call_special(Body& body, const StagedValue& operand, const std::string& method,
                                         StagedValues arguments) {
   if (!operand.is(Kind::Class)) return std::nullopt;
-  const Inherited found = body.program.sources.inherited(*body.program.object_type(operand.type).cls, method);
+  const ObjectType& object = body.program.object_type(operand.type);
+  if (object.loaded_method(method) != nullptr) return call_loaded_method(body, operand, method, {std::move(arguments)});
+  const Inherited found = body.program.sources.inherited(*object.cls, method);
   if (found.entity == nullptr || is_stock_container(*found.owner)) return std::nullopt;
   return call_function(body, *found.entity, Call{std::move(arguments)}.after(operand), method);
 }

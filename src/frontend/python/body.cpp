@@ -30,6 +30,7 @@ std::string spell_callee(std::string_view op) {
   if (op == "aten::Int") return "int";
   if (op == "aten::Float") return "float";
   if (op == "aten::Bool") return "bool";
+  if (op == "aten::Complex") return "complex";
   return op == "prim::Print" ? "print" : spell_operator(op);
 }
 

@@ -118,6 +118,12 @@ std::optional<StagedValue> convert_one(Body& body, const std::string& name, cons
   if (name == "bool") return truth(body, x);
   if (name == "len") return length_of(body, x);
   if (name == "wait") return x;
+  if (name == "int" || name == "float" || name == "str") {
+    if (std::optional<StagedValue> own = call_special(body, x, fmt::format("__{}__", name))) return own;
+  }
+  constexpr std::string_view kRepeats[] = {"single", "pair", "triple", "quadruple"};
+  if (const auto* repeat = std::ranges::find(kRepeats, name); repeat != std::end(kRepeats))
+    return x.is_number() ? make_list(body, StagedValues(repeat - kRepeats + 1, x)) : to_list(body, x);
   if (name == "str") return x.is(Kind::String) ? x : body.apply("aten::str", {as_value(body, x)}, kString);
   if (name == "int" || name == "float")
     return x.is(name == "int" ? Kind::Int : Kind::Float)
@@ -178,6 +184,9 @@ StagedValue call_builtin(Body& body, const std::string& name, const Call& call) 
   const size_t count = given.size();
   if (name == "fork" && count > 0) return invoke(body, given[0], {{given.begin() + 1, given.end()}, call.keywords});
   if (name == "device") return call_operator(body, "aten::device", call);
+  if (name == "complex") return call_operator(body, "aten::Complex", call);
+  // It only marks a block for PyTorch's profiler or its fuser.
+  if (name == "marker") return of_entity(*body.program.sources.keep({.kind = Entity::Kind::Builtin, .name = name}));
   if (name == "zip" && call.keywords == std::vector<std::string>{"strict"} && given.back().is_known(false))
     return call_builtin(body, name, {{given.begin(), given.end() - 1}});
   if (name == "dict" && count > 0 && call.positional_count() == 0) {
@@ -199,6 +208,11 @@ StagedValue call_builtin(Body& body, const std::string& name, const Call& call) 
     if (count > 0 && (name == "min" || name == "max")) return extreme(body, name, given);
     if (count > 0 && name == "sum") return total(body, given[0], count > 1 ? given[1] : constant(0));
     if (count > 1 && (name == "getattr" || name == "hasattr")) return look_up(body, name, given);
+    if (count > 0 && count <= 3 && name == "slice") {
+      const StagedValue none = constant({});
+      return {.form = Form::Slice,
+              .items = {count > 1 ? given[0] : none, given[count > 1 ? 1 : 0], count > 2 ? given[2] : none}};
+    }
     if (count == 2 && name == "pow") return binary(body, "**", given[0], given[1]);
     if (count == 2 && name == "divmod")
       return tuple_of({binary(body, "//", given[0], given[1]), binary(body, "%", given[0], given[1])});

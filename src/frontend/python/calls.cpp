@@ -39,6 +39,8 @@ StagedValue call_entity(Body& body, const Entity& callee, const Call& call) {
       return call_operator(body, callee.name, call);
     case Entity::Kind::Builtin:
       return call_builtin(body, callee.name, call);
+    case Entity::Kind::LoadedFunction:
+      return call_loaded_function(body, callee, call);
     case Entity::Kind::NamedTuple:
       return make_named_tuple(body, callee, call);
     case Entity::Kind::Class:
@@ -66,10 +68,16 @@ StagedValue call_method(Body& body, const StagedValue& method, const Call& call)
   const StagedValue& owner = method.items[0];
   if (method.entity != nullptr)
     return call_function(body, *method.entity, call.after(owner), owner.is(Kind::Class) ? method.text : "");
+  if (owner.is(Kind::Class)) {
+    if (body.program.object_type(owner.type).loaded_method(method.text) != nullptr)
+      return call_loaded_method(body, owner, method.text, call);
+    if (!call.values.empty()) unsupported(fmt::format("passing arguments to '{}'", method.text));
+    return call_module_method(body, owner, method.text);
+  }
+  if (method.text == "wait") return owner;
   if (owner.is(Kind::Tensor)) return call_tensor_method(body, owner, method.text, call);
-  if (owner.is(Kind::Class)) return call_module_method(body, owner, method.text);
   if (!owner.is(Kind::String)) return call_container_method(body, owner, method.text, call);
-  if (body.program.schemas.overloads("aten::" + method.text).empty())
+  if (!body.program.schemas.knows("aten::" + method.text))
     unsupported(fmt::format("the method '{}' of a string", method.text));
   return call_operator(body, "aten::" + method.text, call.after(owner));
 }

@@ -91,6 +91,9 @@ StagedValue compare(Body& body, std::string_view symbol, const StagedValue& a, c
   if (symbol == "is") return is_same(body, a, b);
   if (symbol == "not in" || symbol == "is not")
     return negation(body, compare(body, symbol == "not in" ? "in" : "is", a, b));
+  if (std::optional<StagedValue> own =
+          b.is(Kind::None) ? std::nullopt : call_special(body, a, special_method(symbol), {b}))
+    return *own;
   if (symbol == "==" || symbol == "!=") {
     if (const std::optional<StagedValue> same = equality(body, a, b))
       return symbol == "==" ? *same : unary(body, same->is(Kind::Tensor) ? "~" : "not", *same);

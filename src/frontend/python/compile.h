@@ -30,7 +30,7 @@ struct Attribute {
     Narrowed,  ///< From a declared union to the member that the instance holds.
     Final,     ///< It is a constant.
     Pinned,    ///< It is a constant until it is set from outside.
-    Static,    ///< It is a function or a class, and exists only while compiling.
+    Static,    ///< It is a function, a class or a CustomTuple, and exists only while compiling.
     Unusable,
   };
 
@@ -40,7 +40,8 @@ struct Attribute {
   Type type;
   std::optional<Type> declared;  ///< If it isn't `type`.
   const Entity* entity = nullptr;
-  Value value;  ///< Of `type`. None for an object.
+  Value value;            ///< Of `type`. None for an object.
+  bool is_child = false;  ///< It holds a module.
 
   const std::string& name() const { return key.second; }
   bool is_constant() const { return basis == Basis::Final || basis == Basis::Pinned; }
@@ -61,6 +62,7 @@ struct Compiled {
   std::map<std::string, std::string> files;
   std::vector<Value> constants;
   Origins origins;
+  Links links;  ///< To the code of the modules and functions that TorchScript has compiled.
   std::map<const Entity*, Instance> instances;
   std::set<AttributeKey> open_methods;  ///< Those that are typed from the call, by class and name.
   /// The operator `python::call` takes a position in this, then the arguments. A flag marks a method.

@@ -15,6 +15,7 @@ std::optional<StagedValue> call_list_method(Body& body, const StagedValue& list,
   const auto position = [&] { return coerce(body, given[0], kInt, "the position"); };
   const size_t count = given.size();
   if (count == 0 && (name == "clear" || name == "reverse" || name == "sort")) return run({}, kNone);
+  if (count == 1 && name == "sort") return run({truth(body, given[0])}, kNone);
   if (count == 0 && name == "copy") return run({}, list.type);
   if (count <= 1 && name == "pop") return run({count == 0 ? constant(-1) : position()}, list.type.arguments[0]);
   if (count == 1 && (name == "append" || name == "remove")) return run({as_item_of(body, list, given[0])}, kNone);
@@ -36,6 +37,7 @@ std::optional<StagedValue> call_dict_method(Body& body, const StagedValue& dict,
   const size_t count = given.size();
   if (count == 0 && (name == "keys" || name == "values"))
     return run({}, list_of(dict.type.arguments[name == "keys" ? 0 : 1]));
+  if (count == 0 && name == "popitem") return run({}, {Kind::Tuple, dict.type.arguments});
   if (count == 0 && name == "items") return run({}, list_of({Kind::Tuple, dict.type.arguments}));
   if (count == 0 && (name == "copy" || name == "clear")) return run({}, name == "copy" ? dict.type : kNone);
   if (name == "get" && (count == 1 || (count == 2 && given[1].is(Kind::None)))) return run({key()}, optional_of(value));
@@ -62,7 +64,9 @@ StagedValue as_item_of(Body& body, const StagedValue& container, const StagedVal
 
 StagedValue call_container_method(Body& body, const StagedValue& container, const std::string& name, const Call& call) {
   std::optional<StagedValue> result;
-  if (call.keywords.empty() && container.is(Kind::List)) result = call_list_method(body, container, name, call.values);
+  const bool is_reversal = name == "sort" && call.keywords == std::vector<std::string>{"reverse"};
+  if ((call.keywords.empty() || is_reversal) && container.is(Kind::List))
+    result = call_list_method(body, container, name, call.values);
   if (call.keywords.empty() && container.is(Kind::Dict)) result = call_dict_method(body, container, name, call.values);
   if (!result) unsupported(fmt::format("this call of '{}' on {}", name, describe(container)));
   return *result;

@@ -45,9 +45,19 @@ bool add_parameters(Program& program, Request& request, const Dict* example) {
   return is_open;
 }
 
-void compile_entry(Program& program, ObjectType& object, const std::string& method, const Examples& examples) {
-  const Entity* function = program.sources.inherited(*object.cls, method).entity;
-  if (function == nullptr || function->kind == Entity::Kind::Ignored) return;
+/// What a hook on a method is given.
+struct HookArguments {
+  Type inputs = {Kind::Tuple};
+  Type result;
+};
+
+/// Nothing if there is no such method to compile.
+std::optional<HookArguments> compile_entry(Program& program, ObjectType& object, const std::string& method,
+                                           const Examples& examples) {
+  const Entity* function = method_of(program, object, method);
+  if (function == nullptr || function->kind == Entity::Kind::Ignored) return std::nullopt;
+  if (unwrapped(*function).kind != Entity::Kind::Function)
+    unsupported(fmt::format("a '{}' that is {}", method, describe(of_entity(*function))));
   Request request = request_for(program, *function, &object);
   request.name = method;
   request.path = object.path;
@@ -61,17 +71,52 @@ void compile_entry(Program& program, ObjectType& object, const std::string& meth
     throw;
   }
   if (is_open) program.output.open_methods.emplace(object.cls, method);
+  HookArguments types;
+  for (const StagedValue& parameter : std::span(request.parameters).subspan(request.takes_self ? 1 : 0))
+    types.inputs.arguments.push_back(parameter.type);
   try {
-    program.specialise(request);
+    types.result = program.specialise(request).result;
   } catch (const Fault& fault) {
     if (!is_open || example != examples.end() || !fault.suspects.empty()) throw;
     request.refusal =
         fmt::format("{} is typed from its first call, and was saved before that", request.source->source.label);
-    program.specialise(request);
+    types.result = program.specialise(request).result;
+  }
+  return types;
+}
+
+/// A parent's code calls the hooks of its children. Those of the outermost module become methods that its class lists.
+void compile_hooks(Program& program, ObjectType& root, HookArguments types) {
+  for (const bool runs_after : {false, true}) {
+    std::vector<std::string> names;
+    for (const Entity* hook : runs_after ? root.hooks : root.pre_hooks) {
+      if (unwrapped(*hook).kind != Entity::Kind::Function)
+        unsupported(fmt::format("a hook that is {}", describe(of_entity(*hook))));
+      Request request = request_for(program, *hook, &root);
+      request.parameters = {{.type = root.type}, {.type = types.inputs}};
+      if (runs_after) request.parameters.push_back({.type = types.result});
+      request.defaults.resize(request.parameters.size());
+      if (request.source->stmt.parameters.size() != request.parameters.size())
+        reject(
+            fmt::format("the hook {} must take {} arguments", request.source->source.label, request.parameters.size()));
+      const Specialisation& compiled = program.specialise(request);
+      if (runs_after && compiled.result.kind != Kind::None) types.result = compiled.result;
+      names.push_back(spell_scalar(compiled.name));
+    }
+    if (!names.empty())
+      root.hook_lists += fmt::format("  __forward_{}hooks__ = [{}]\n", runs_after ? "" : "pre_", join(names));
   }
 }
 
 }  // namespace
+
+const Entity* method_of(Program& program, const ObjectType& object, std::string_view name) {
+  const Attribute* own = object.find(name);
+  if (own == nullptr) return program.sources.inherited(*object.cls, name).entity;
+  if (own->role != Entity::Member::Role::Method)
+    unsupported(fmt::format("an attribute in place of the method '{}'", name));
+  return own->entity;
+}
 
 void compile_declared(Program& program, ObjectType& object, const std::string& method) {
   if (object.method_names.contains(method) || !std::exchange(object.needs_constructor, false)) return;
@@ -80,8 +125,6 @@ void compile_declared(Program& program, ObjectType& object, const std::string& m
 }
 
 void compile_entry_points(Program& program, ObjectType& root, const Examples& examples) {
-  if (!root.hooks.empty() || !root.pre_hooks.empty())
-    unsupported("a hook on the outermost module", "Register it on the result");
   if (std::ranges::count(root.cls->members, "forward", &Entity::Member::name) == 0)
     compile_entry(program, root, "forward", examples);
   // Compiling may add types, but not those of modules.
@@ -89,6 +132,9 @@ void compile_entry_points(Program& program, ObjectType& root, const Examples& ex
     ObjectType& object = program.object_types()[i];
     for (const Entity::Member& exported : object.cls->members) compile_entry(program, object, exported.name, examples);
   }
+  if (root.hooks.empty() && root.pre_hooks.empty()) return;
+  if (const std::optional<HookArguments> types = compile_entry(program, root, "forward", examples))
+    compile_hooks(program, root, *types);
 }
 
 }  // namespace rush::scripting::staged

@@ -86,6 +86,13 @@ StagedValue as_value(Body& body, const StagedValue& operand) {
 }
 
 StagedValue load(Body& body, const Entity& entity) {
+  if (entity.kind == Entity::Kind::CustomTuple) {
+    StagedValues items(entity.items.size());
+    for (size_t i = 0; i < items.size(); ++i) items[i] = load(body, *entity.items[i]);
+    StagedValue tuple = tuple_of(std::move(items));
+    tuple.entity = &entity;
+    return tuple;
+  }
   const std::optional<Type> type =
       entity.kind == Entity::Kind::Data ? body.program.type_of(entity.value) : std::nullopt;
   const std::optional<Value> value = type ? body.program.fit(entity.value, *type) : std::nullopt;

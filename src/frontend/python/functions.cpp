@@ -19,7 +19,7 @@ StagedValue as_parameter(Body& body, const StagedValue& given, const Declared& d
   if (!declared.binds()) return as_value(body, annotated(body, given, {.type = declared.type, .infer = true}, name));
   if (declared.list_size > 0 && given.is_number())
     return make_list(body, StagedValues(declared.list_size, given), without_none(*declared.type).arguments[0]);
-  return coerce(body, given, *declared.type, fmt::format("the argument '{}'", name));
+  return coerce(body, given, *declared.type, fmt::format("the argument '{}'", name), Leniency::Operator);
 }
 
 StagedValue call_ignored(Body& body, const Entity& function, const Call& call, bool is_method) {
@@ -139,16 +139,15 @@ StagedValue call_function(Body& body, const Entity& function, const Call& given,
   request.path = request.owner != nullptr ? given.values[0].text : body.request.path;
   if (request.owner != nullptr) {
     // The name of an exported method is kept for its declared types, and that of an overridden one for the override.
-    const Inherited own = program.sources.inherited(*request.owner->cls, method);
-    if (!is_exported(*request.owner->cls, method) && (own.entity == nullptr || own.entity == &function))
-      request.name = method;
+    const Entity* own = method_of(program, *request.owner, method);
+    if (!is_exported(*request.owner->cls, method) && (own == nullptr || own == &function)) request.name = method;
   }
   const Specialisation& compiled = program.specialise(request);
   for (const std::string& attribute : compiled.assigns) body.note_assigned(attribute);
   const std::string callee =
       request.owner != nullptr ? fmt::format("{}.{}", given.values[0].code, compiled.name) : compiled.name;
-  const StagedValue result =
-      body.let(compiled.result, fmt::format("{}({})", callee, spell(passed.values, passed.keywords)));
+  StagedValue result = body.let(compiled.result, fmt::format("{}({})", callee, spell(passed.values, passed.keywords)));
+  result.result_names = compiled.result_names;
   return compiled.constant ? load(body, *compiled.constant, compiled.result) : result;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/python/rules.h"
+#include "program/module/tree.h"
 
 namespace rush::scripting::staged {
 namespace {
@@ -14,15 +15,10 @@ bool is_keyed(const Entity& cls) {
          derives_from(cls, fmt::format("{}ParameterDict", kContainers));
 }
 
-bool is_child(const Attribute& attribute) {
-  return attribute.entity != nullptr && attribute.entity->kind == Entity::Kind::Instance &&
-         attribute.entity->items[0]->kind == Entity::Kind::ModuleClass;
-}
-
-/// The contents, each as its key, its value or both. They are read only as they are needed.
-StagedValue listing(Body& body, const StagedValue& module, bool keys, bool values) {
+/// The attributes, each as its key, its value or both. They are read only as they are needed.
+StagedValue listing(Body& body, const StagedValue& module, const std::vector<const Attribute*>& held, bool keys,
+                    bool values) {
   const ObjectType& object = body.program.object_type(module.type);
-  const std::vector<const Attribute*> held = contents(object);
   const auto item = [&body, module, held, keys, values](const StagedValue& index) {
     const Attribute& attribute = *held[index.constant->to_int()];
     if (!values) return constant(attribute.name());
@@ -35,11 +31,25 @@ StagedValue listing(Body& body, const StagedValue& module, bool keys, bool value
                     .is_sequential = derives_from(*object.cls, fmt::format("{}Sequential", kContainers))});
 }
 
-void add_modules(Body& body, const StagedValue& module, StagedValues& all) {
-  all.push_back(module);
+StagedValue listing(Body& body, const StagedValue& module, bool keys, bool values) {
+  return listing(body, module, contents(body.program.object_type(module.type)), keys, values);
+}
+
+void add_modules(Body& body, const StagedValue& module, const std::string& path, bool named, StagedValues& all) {
+  all.push_back(named ? tuple_of({constant(path), module}) : module);
   for (const Attribute& attribute : body.program.object_type(module.type).attributes) {
-    if (is_child(attribute)) add_modules(body, read_attribute(body, module, attribute), all);
+    if (attribute.is_child)
+      add_modules(body, read_attribute(body, module, attribute), nn::join_path(path, attribute.name()), named, all);
   }
+}
+
+/// As in TorchScript, those of its children are left out.
+StagedValue own_tensors(Body& body, const StagedValue& module, Entity::Member::Role role) {
+  std::vector<const Attribute*> held;
+  for (const Attribute& attribute : body.program.object_type(module.type).attributes) {
+    if (attribute.role == role && attribute.type.kind != Kind::None) held.push_back(&attribute);
+  }
+  return listing(body, module, held, true, true);
 }
 
 }  // namespace
@@ -57,7 +67,8 @@ std::vector<const Attribute*> contents(const ObjectType& object) {
   const bool of_parameters = holds("List") || holds("Dict");
   std::vector<const Attribute*> held;
   for (const Attribute& attribute : object.attributes) {
-    if (of_parameters ? attribute.role == Entity::Member::Role::Parameter : is_child(attribute))
+    if (of_parameters ? attribute.role == Entity::Member::Role::Parameter
+                      : attribute.is_child || attribute.role == Entity::Member::Role::Child)
       held.push_back(&attribute);
   }
   return held;
@@ -78,7 +89,7 @@ StagedValue index_module(Body& body, const StagedValue& container, const StagedV
     choices.keys.push_back(is_keyed(*object.cls) ? Value(each->name()) : Value(choices.keys.size()));
   const Type& type = is_keyed(*object.cls) ? kString : kInt;
   if (key.is(type.kind) && !key.constant && body.unrollable_loops == 0 && !choices.keys.empty() &&
-      is_child(*contents(object)[0])) {
+      contents(object)[0]->is_child) {
     return {.form = Form::Choice, .items = {key}, .series = of_series(choices).series};
   }
   if (!is_keyed(*object.cls)) return get_item(body, values, {{Index::Kind::Item, {key}}});
@@ -90,18 +101,29 @@ StagedValue index_module(Body& body, const StagedValue& container, const StagedV
 
 bool is_module_method(const ObjectType& object, std::string_view name) {
   if (name == "keys" || name == "values" || name == "items") return is_keyed(*object.cls);
-  return object.is_module() && (name == "children" || name == "named_children" || name == "modules");
+  constexpr std::string_view kListings[] = {"children",       "modules",       "named_buffers",
+                                            "named_children", "named_modules", "named_parameters"};
+  return object.is_module() && std::ranges::count(kListings, name) > 0;
 }
 
 StagedValue call_module_method(Body& body, const StagedValue& module, const std::string& name) {
-  if (name != "modules") return listing(body, module, name != "values" && name != "children", name != "keys");
+  if (name == "named_buffers") return own_tensors(body, module, Entity::Member::Role::Buffer);
+  if (name == "named_parameters") return own_tensors(body, module, Entity::Member::Role::Parameter);
+  if (name.ends_with("children")) {
+    std::vector<const Attribute*> children = contents(body.program.object_type(module.type));
+    std::erase_if(children, [](const Attribute* child) { return !child->is_child; });
+    return listing(body, module, children, name == "named_children", true);
+  }
+  if (!name.ends_with("modules")) return listing(body, module, name != "values", name != "keys");
   StagedValues all;
-  add_modules(body, module, all);
+  add_modules(body, module, "", name == "named_modules", all);
   return of_items(all);
 }
 
 StagedValue call_module(Body& body, const StagedValue& module, const Call& call) {
   const ObjectType& object = body.program.object_type(module.type);
+  if (object.loaded != nullptr && !(object.loaded->pre_hooks.empty() && object.loaded->hooks.empty()))
+    unsupported("calling a module that TorchScript has compiled with hooks", "Script its Python original");
   const StagedValue forward = get_attribute(body, module, object.is_module() ? "forward" : "__call__");
   if (object.pre_hooks.empty() && object.hooks.empty()) return invoke(body, forward, call);
   const auto named = call.values.begin() + call.positional_count();

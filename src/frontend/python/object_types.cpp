@@ -5,6 +5,7 @@
 #include "core/format.h"
 #include "frontend/python/program.h"
 #include "frontend/python/spelling.h"
+#include "program/ir/instance.h"
 #include "program/module/tree.h"
 
 namespace rush::scripting::staged {
@@ -40,6 +41,12 @@ Attribute Program::type_attribute(const Entity& cls, const Entity::Member& membe
   Attribute attribute = {.key = {&cls, member.name}, .role = member.role, .entity = &held};
   if (held.kind == Entity::Kind::Instance) {
     attribute.type = object_type(held, nn::join_path(path, member.name)).type;
+    attribute.is_child = held.items[0]->kind == Entity::Kind::ModuleClass;
+    return attribute;
+  }
+  if (held.kind == Entity::Kind::LoadedModule) {
+    attribute.type = loaded_type(*ir::Instance::of(held.value).cls()).type;
+    attribute.is_child = true;
     return attribute;
   }
   std::optional<Type> type = held.kind == Entity::Kind::Data ? type_of(held.value) : std::nullopt;
@@ -113,19 +120,18 @@ ObjectType& Program::object_type(const Entity& instance, const std::string& path
   Compiled::Instance& typed = output.instances[&instance];
   typed.attributes.assign(object.attributes.begin(), object.attributes.end());
   ObjectType*& shared = objects_by_key_[key];
-  if (shared == nullptr) shared = &add_object_type(std::move(object));
+  if (shared == nullptr) shared = &add_object_type(std::move(object), unique_name(instance.items[0]->name));
   typed.class_name = shared->type.names->type;
   return *(objects_by_entity_[&instance] = shared);
 }
 
 ObjectType& Program::constructed_type(const Entity& cls) {
   ObjectType*& object = objects_by_entity_[&cls];
-  if (object == nullptr) object = &add_object_type({.cls = &cls, .is_open = true});
+  if (object == nullptr) object = &add_object_type({.cls = &cls, .is_open = true}, unique_name(cls.name));
   return *object;
 }
 
-ObjectType& Program::add_object_type(ObjectType object) {
-  const std::string name = unique_name(object.cls->name);
+ObjectType& Program::add_object_type(ObjectType object, const std::string& name) {
   object.type = {.kind = Type::Kind::Class, .names = std::make_shared<const TupleNames>(TupleNames{name})};
   return *(objects_by_name_[name] = &objects_.emplace_back(std::move(object)));
 }

@@ -123,7 +123,7 @@ const Specialisation& Program::specialise(const Request& request) {
   } else {
     define(name, text);
   }
-  return specialisations_[key] = {name, result.type, result.constant, std::move(body.assigns)};
+  return specialisations_[key] = {name, result.type, result.constant, std::move(body.assigns), result.result_names};
 }
 
 std::string Program::grad_mode_class() {
@@ -149,12 +149,13 @@ std::string Program::grad_mode_class() {
 
 Compiled Program::finish() && {
   for (ObjectType& object : objects_) {
+    if (object.is_linked) continue;
     const std::string name = spell(object.type);
     // This is how an archive marks a module that can be indexed.
     if (is_container(*object.cls) && object.method_names.insert("__len__").second) {
       object.methods += fmt::format("  def __len__(self: {}) -> int:\n    return {}\n", name, contents(object).size());
     }
-    const std::string body = declare_attributes(*this, object) + object.methods;
+    const std::string body = declare_attributes(*this, object) + object.hook_lists + object.methods;
     define(name, fmt::format("class {}{}:\n{}", unqualified(name), object.is_module() ? "(Module)" : "",
                              body.empty() ? "  pass\n" : body));
   }

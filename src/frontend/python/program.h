@@ -44,13 +44,18 @@ struct ObjectType {
   std::vector<const Entity*> hooks;
   bool is_open = false;  ///< Its `__init__` is being compiled, and may add attributes.
   bool needs_constructor = true;
-  std::string path;  ///< Of its first instance.
+  std::string path;                   ///< Of its first instance.
+  bool is_linked = false;             ///< An archive defines it, or PyTorch's C++ does.
+  const ir::Class* loaded = nullptr;  ///< The archive's class.
 
   std::set<std::string> method_names;
   std::string methods;
+  std::string hook_lists;  ///< The lines that name those of its methods that are hooks.
 
   bool is_module() const { return cls->kind == Entity::Kind::ModuleClass; }
   const Attribute* find(std::string_view name) const;
+  /// Null unless its class is loaded, and the archive has the method.
+  const ir::Function* loaded_method(std::string_view name) const;
 };
 
 /// A function, to be compiled for arguments of certain types.
@@ -72,6 +77,7 @@ struct Specialisation {
   Type result;
   std::optional<Value> constant;  ///< Its result, if that is always the same.
   std::set<std::string> assigns;  ///< The attributes that it may assign, of any object.
+  std::shared_ptr<const TupleNames> result_names;
 };
 
 /// One attempt at compiling a module: its types, and the source that has been generated so far.
@@ -110,6 +116,13 @@ class Program {
   ObjectType& constructed_type(const Entity& cls);
   std::deque<ObjectType>& object_types() { return objects_; }
 
+  // loaded_code.cpp
+  /// The name by which generated code knows a definition in an archive.
+  const std::string& link(const Definition& definition);
+  /// The same for a type that the archive's code names.
+  Type linked(const Type& type, Library& library);
+  ObjectType& loaded_type(const ir::Class& cls);
+
   // program.cpp
   const Specialisation& specialise(const Request& request);
   /// A class whose `with` sets the gradient mode that it was made with.
@@ -120,7 +133,8 @@ class Program {
  private:
   std::string unique_name(std::string_view qualified);
   void define(const std::string& name, std::string_view text);
-  ObjectType& add_object_type(ObjectType object);
+  ObjectType& add_object_type(ObjectType object, const std::string& name);
+  ObjectType& linked_object_type(const std::string& name, const ir::Class* loaded);
   Attribute type_attribute(const Entity& cls, const Entity::Member& member, const std::string& path);
 
   std::set<std::string> names_;
@@ -133,9 +147,12 @@ class Program {
   std::map<const Entity*, ObjectType*> objects_by_entity_;  // By instance, or by class if compiled code makes it.
   std::map<std::string, Specialisation> specialisations_;
   std::vector<std::pair<const Parsed*, const ObjectType*>> in_progress_;
+  std::map<const Definition*, std::string> link_names_;
   std::string grad_mode_class_;
 };
 
+/// What a call of the method runs: a function that the instance has bound under that name, or else its class's.
+const Entity* method_of(Program& program, const ObjectType& object, std::string_view name);
 /// Compiles what can be called from outside: `forward` and the exported methods of every module. entry_points.cpp
 void compile_entry_points(Program& program, ObjectType& root, const Examples& examples);
 /// Compiles a method for the types that it declares.

@@ -129,6 +129,8 @@ StagedValue unary(Body& body, std::string_view symbol, const StagedValue& operan
 StagedValue binary(Body& body, std::string_view symbol, const StagedValue& a, const StagedValue& b);
 /// `a symbol= b`, which changes a tensor or a list in place.
 StagedValue in_place(Body& body, std::string_view symbol, const StagedValue& a, const StagedValue& b);
+/// The method by which a class defines an operator, such as "__add__" for "+", or "__iadd__" with the prefix "i".
+std::string special_method(std::string_view symbol, std::string_view prefix = {});
 /// The type in which arithmetic on two numbers is done.
 Type promoted(const Type& a, const Type& b);
 
@@ -157,7 +159,7 @@ std::optional<StagedValue> call_special(Body& body, const StagedValue& operand, 
 bool is_container(const Entity& cls);
 /// Whether it is one of those containers itself, whose methods are built in.
 bool is_stock_container(const Entity& cls);
-/// What a container holds, or the children of any other module.
+/// What a container holds, or the children of any other module. Those that are None count.
 std::vector<const Attribute*> contents(const ObjectType& object);
 /// What a loop over a container goes through.
 StagedValue iterate_module(Body& body, const StagedValue& container);
@@ -205,7 +207,7 @@ StagedValue as_item_of(Body& body, const StagedValue& container, const StagedVal
 // operators.cpp
 
 /// Chooses an overload by the schemas, and converts the arguments for it.
-StagedValue call_operator(Body& body, const std::string& name, Call call);
+StagedValue call_operator(Body& body, const std::string& name, const Call& call);
 
 // calls.cpp
 
@@ -225,6 +227,11 @@ Declared declared_parameter(Program& program, const Entity& function, const Para
 const Entity* default_of(Program& program, const Entity& function, const ParameterDecl& parameter);
 /// All but the parameters' types.
 Request request_for(Program& program, const Entity& function, ObjectType* owner);
+
+// loaded_code.cpp
+
+StagedValue call_loaded_method(Body& body, const StagedValue& owner, const std::string& name, const Call& call);
+StagedValue call_loaded_function(Body& body, const Entity& function, const Call& call);
 
 // builtins.cpp
 

@@ -23,7 +23,7 @@ namespace {
 class Script final : public ir::Retyper {
  public:
   Script(std::shared_ptr<Host> host, const Entity& subject, std::span<const std::string> custom_schemas)
-      : host_(std::move(host)), sources_(*host_), schemas_(custom_schemas), root_(as_module(subject)) {}
+      : host_(std::move(host)), sources_(*host_), schemas_(*host_, custom_schemas), root_(as_module(subject)) {}
 
   std::shared_ptr<ir::Instance> compile(const staged::Examples& examples, const staged::Overrides& overrides) {
     // Compiling again may change the class of any module in the tree.
@@ -38,6 +38,7 @@ class Script final : public ir::Retyper {
     });
     library.set_constants(compiled.constants);
     library.set_origins(std::move(compiled.origins));
+    library.set_links(std::move(compiled.links));
     archive::hold_weights(List(compiled.constants));
     compiled_ = std::move(compiled);
     examples_ = examples;
@@ -120,12 +121,27 @@ class Script final : public ir::Retyper {
     instance->set_class(cls);
     for (const staged::Attribute& attribute : typed.attributes) {
       if (!attribute.is_field()) continue;
-      const bool is_object = attribute.entity->kind == Entity::Kind::Instance;
-      const Value value =
-          is_object ? std::shared_ptr<Object>(instantiate(*attribute.entity, library)) : attribute.value;
+      const Entity& held = *attribute.entity;
+      Value value = attribute.value;
+      if (held.kind == Entity::Kind::Instance) value = std::shared_ptr<Object>(instantiate(held, library));
+      if (held.kind == Entity::Kind::LoadedModule) value = std::shared_ptr<Object>(adopt(ir::Instance::of(held.value)));
       if (is_new || !before->find_field(attribute.name())) instance->set(instance->slot_of(attribute.name()), value);
     }
     return instance;
+  }
+
+  /// A loaded module as part of this model, so that plans run through it. The host's own, which has the same tensors,
+  /// keeps the code alive.
+  std::shared_ptr<ir::Instance> adopt(const ir::Instance& loaded) {
+    if (std::shared_ptr<ir::Instance> known = adopted_[&loaded].lock()) return known;
+    const auto module = std::make_shared<ir::Instance>(loaded);
+    module->executor = nullptr;
+    for (size_t slot = 0; slot < loaded.slots().size(); ++slot) {
+      const ir::Instance* child = ir::Instance::find(loaded.slots()[slot]);
+      if (child != nullptr && child->is_module()) module->set(slot, std::shared_ptr<Object>(adopt(*child)));
+    }
+    adopted_[&loaded] = module;
+    return module;
   }
 
   std::shared_ptr<Host> host_;
@@ -138,6 +154,7 @@ class Script final : public ir::Retyper {
   staged::Compiled compiled_;
   std::deque<Library> libraries_;  // Clones and plans may still use the earlier ones.
   std::map<const Entity*, std::weak_ptr<ir::Instance>> instances_;
+  std::map<const ir::Instance*, std::weak_ptr<ir::Instance>> adopted_;
 };
 
 ScriptModule script_text(std::string source, std::string file, const Dict& attributes, const LoadOptions& options) {

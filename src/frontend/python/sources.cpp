@@ -50,7 +50,8 @@ Inherited Sources::inherited(const Entity& cls, std::string_view name, const Ent
 }
 
 const Entity* Sources::member(const Entity& owner, std::string_view name) {
-  if (owner.kind == Entity::Kind::Namespace) return host_.member(owner, name);
+  if (owner.kind == Entity::Kind::Namespace || owner.kind == Entity::Kind::CustomTuple)
+    return host_.member(owner, name);
   if (owner.kind == Entity::Kind::Enum) {
     for (const Value& member : owner.value.items()) {
       if (member[0].string() == name) return keep({.kind = Entity::Kind::Data, .value = member});

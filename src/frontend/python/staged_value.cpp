@@ -99,6 +99,8 @@ std::string describe(const StagedValue& operand) {
       return fmt::format("the method '{}'", operand.text);
     case StagedValue::Form::Choice:
       return "a module that is chosen at run time";
+    case StagedValue::Form::Slice:
+      return "a slice";
     case StagedValue::Form::Unlisted:
       return "the result of tolist()";
     default:

@@ -24,19 +24,37 @@ void compile_raise(Body& body, const Stmt& stmt) {
              has_message ? message_of(body, (*stmt.value)[1]) : constant(""));
 }
 
-void emit_with(Body& body, const StagedValue& manager, Body::Steps steps) {
+void emit_with(Body& body, const std::string& head, Body::Steps steps) {
   Arm inside = body.arm({}, steps);
-  body.emit(fmt::format("with {}:", manager.code), std::move(inside.code));
+  body.emit(fmt::format("with {}:", head), std::move(inside.code));
   body.scope = std::move(inside.scope);
 }
 
+/// Compiles `__enter__` or `__exit__`, but emits no call, since the `with` makes that.
+StagedValue compile_implied_call(Body& body, const StagedValue& manager, const std::string& method,
+                                 StagedValues arguments = {}) {
+  const Override dropped(body.code, Code());
+  const std::optional<StagedValue> result = call_special(body, manager, method, std::move(arguments));
+  if (!result) reject(fmt::format("{} has no method '{}'", describe(manager), method));
+  return *result;
+}
+
 void compile_with(Body& body, const Stmt& stmt) {
-  const StagedValue manager = evaluate_value(body, *stmt.value);
-  if (!manager.is(Kind::Class) || !stmt.targets.empty())
-    unsupported("this 'with'", "Only the gradient modes can be set that way");
-  if (spell(manager.type) != body.program.grad_mode_class())
-    unsupported(fmt::format("'with' on {}", describe(manager)));
-  emit_with(body, manager, [&] { compile_block(body, stmt.body); });
+  const StagedValue manager = evaluate(body, *stmt.value);
+  const auto compile_inside = [&] { compile_block(body, stmt.body); };
+  const bool is_marker = manager.form == Form::Entity && manager.entity->name == "marker";
+  if (is_marker || (manager.is(Kind::Class) && spell(manager.type) == body.program.grad_mode_class())) {
+    for (const Expr& target : stmt.targets) assign(body, target, constant({}));
+    return is_marker ? compile_inside() : emit_with(body, manager.code, compile_inside);
+  }
+  if (!manager.is(Kind::Class)) unsupported(fmt::format("'with' on {}", describe(manager)));
+  const StagedValue entered = compile_implied_call(body, manager, "__enter__");
+  const bool is_named = !stmt.targets.empty() && !entered.constant;
+  emit_with(body, is_named ? fmt::format("{} as {}", manager.code, entered.code) : manager.code, [&] {
+    for (const Expr& target : stmt.targets) assign(body, target, entered);
+    compile_inside();
+  });
+  compile_implied_call(body, manager, "__exit__", StagedValues(3, runtime(kAny, "None")));
 }
 
 void compile_statement(Body& body, const Stmt& stmt) {
@@ -110,7 +128,7 @@ StagedValue compile_to_result(Body& body) {
     body.unless_skipped([&] { compile_return(body, constant({})); });
   };
   if (request.without_grad) {
-    emit_with(body, call_builtin(body, "no_grad", {}), compile_all);
+    emit_with(body, call_builtin(body, "no_grad", {}).code, compile_all);
   } else {
     compile_all();
   }

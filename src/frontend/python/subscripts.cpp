@@ -71,11 +71,13 @@ std::vector<Index> evaluate_indices(Body& body, const StagedValue& container, co
   const bool has_several = index.kind == Expr::Kind::Tuple && !container.is(Kind::Class);
   std::vector<Index> indices;
   for (const Expr& part : has_several ? std::span(index.operands) : std::span(&index, 1)) {
-    if (part.kind == Expr::Kind::Ellipsis) {
+    if (part.kind == Expr::Kind::Ellipsis || part.is_name("Ellipsis")) {
       indices.push_back({Index::Kind::Ellipsis});
     } else if (part.kind == Expr::Kind::Slice) {
       indices.push_back({Index::Kind::Slice, evaluate_items(body, part.operands).values});
-    } else if (const StagedValue item = evaluate_value(body, part);
+    } else if (const StagedValue given = evaluate(body, part); given.form == Form::Slice) {
+      indices.push_back({Index::Kind::Slice, given.items});
+    } else if (const StagedValue item = as_value(body, given);
                !has_several && container.is(Kind::Tensor) && stands_for_several(item)) {
       const StagedValues items = *known_items(body, item);
       for (const StagedValue& each : items) indices.push_back({Index::Kind::Item, {each}});

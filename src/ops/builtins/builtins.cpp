@@ -94,20 +94,38 @@ void define_devices(Definitions& ops) {
   ops.composite("aten::ne(Device a, Device b) -> bool", [](const Value& a, const Value& b) { return !equal(a, b); });
 }
 
-void define_modes(Definitions& ops) {
-  ops.composite("aten::is_grad_enabled() -> bool", [] { return context().grad_enabled; });
-  ops.composite("aten::set_grad_enabled(bool val) -> ()", [](bool enabled) { context().grad_enabled = enabled; });
-  ops.composite("aten::is_scripting() -> bool", [] { return true; });
-  for (const std::string_view name : {"is_autocast_enabled", "is_autocast_cpu_enabled", "_get_tracing_state"}) {
+/// The interpreter follows `with torch.autocast`, and calls the last two. A frozen model has them written out.
+void define_autocast(Definitions& ops) {
+  for (const std::string_view name : {"is_autocast_enabled", "is_autocast_cpu_enabled"}) {
     ops.composite(fmt::format("aten::{}() -> bool", name), [] { return false; });
   }
   ops.composite("aten::get_autocast_dtype(str device_type) -> ScalarType",
                 [](const std::string& device) { return device == "cpu" ? DType::BFloat16 : DType::Float16; });
-  // PyTorch's profiler isn't listening, so the ranges that a model names for it come to nothing.
-  for (const std::string_view name : {"enter", "enter_new", "exit"}) {
-    ops.untyped(Operator::Kind::Composite, fmt::format("profiler::_record_function_{}(...) -> ()", name),
-                [](Args) { return Value(); });
+  ops.composite(
+      "aten::_autocast_to_reduced_precision(Tensor self, bool cuda_enabled, bool cpu_enabled, ScalarType cuda_dtype, "
+      "ScalarType cpu_dtype) -> Tensor",
+      [](const Tensor& x, Unused, bool enabled, Unused, const Value& dtype) {
+        return enabled && x.dtype() == DType::Float32 ? call("aten::to", x, dtype) : x;
+      });
+  ops.composite("aten::_autocast_to_full_precision(Tensor self, bool cuda_enabled, bool cpu_enabled) -> Tensor",
+                [](const Tensor& x, Unused, bool enabled) {
+                  const bool is_reduced = x.dtype() == DType::Float16 || x.dtype() == DType::BFloat16;
+                  return enabled && is_reduced ? call("aten::to", x, DType::Float32) : x;
+                });
+}
+
+void define_modes(Definitions& ops) {
+  ops.composite("aten::is_grad_enabled() -> bool", [] { return context().grad_enabled; });
+  ops.composite("aten::set_grad_enabled(bool val) -> ()", [](bool enabled) { context().grad_enabled = enabled; });
+  ops.composite("aten::is_scripting() -> bool", [] { return true; });
+  ops.composite("aten::_get_tracing_state() -> bool", [] { return false; });
+  // PyTorch's profiler isn't listening, so the ranges that a model names for it come to nothing. The model only checks
+  // that it has been given a handle.
+  for (const std::string_view name : {"enter", "enter_new"}) {
+    ops.composite(fmt::format("profiler::_record_function_{}(str name, str? args=None) -> Any", name),
+                  [](const Value& range, Unused) { return range; });
   }
+  ops.composite("profiler::_record_function_exit(Any handle) -> ()", [](Unused) {});
   ops.untyped(Operator::Kind::Composite, "aten::has_torch_function(...) -> bool", [](Args) { return false; });
 }
 
@@ -124,6 +142,8 @@ void define_builtins(Definitions& ops) {
     check(!value.is_none(), "the value is None");
     return value;
   });
+  // That of any other value depends on the C++ library that PyTorch was built with.
+  ops.composite("aten::hash(int|bool value) -> int", [](int64_t value) { return value; });
   ops.composite("prim::unchecked_cast(t x) -> t", [](const Value& value) { return value; });
   // Forked work runs at once, so a future is its result.
   ops.composite("aten::wait(t self) -> t", [](const Value& value) { return value; });
@@ -139,6 +159,7 @@ void define_builtins(Definitions& ops) {
   ops.alias("aten::_print", "prim::Print");
   ops.effect("aten::warn(str message, int stacklevel=2) -> ()", warn);
   define_devices(ops);
+  define_autocast(ops);
   define_modes(ops);
 }
 

@@ -10,6 +10,7 @@
 #include "core/format.h"
 #include "core/packed.h"
 #include "ops/dispatch/dispatch.h"
+#include "program/interpreter/autocast.h"
 #include "program/module/tree.h"
 #include "program/source/layer_code.h"
 
@@ -104,6 +105,13 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
     case Kind::Constant:
       return constant(node.constant);
     case Kind::Operator:
+      // An archive subscripts a container of modules just as it does a list.
+      if (inputs.size() == 2 && inputs[0].is_object() && node.name == "aten::__getitem__")
+        return call_method("__getitem__", std::move(inputs), node);
+      if (autocast_) {
+        if (node.name == "aten::is_autocast_cpu_enabled") return true;
+        cast_operands(node, inputs, *autocast_);
+      }
       return call_operator(node, {inputs, node.keywords});
     case Kind::Call:
       return invoke(*node.function, std::move(inputs), 0, node);
@@ -144,6 +152,7 @@ const ir::Function* Interpreter::own_method(const Value& object, std::string_vie
 Value Interpreter::call_method(std::string_view name, Values inputs, const ir::Node& node) {
   if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
   if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, std::move(inputs), 1, node);
+  check<UnsupportedError>(!autocast_, "autocast can't reach into a module that has hooks or runs its own code");
   const size_t positional = inputs.size() - node.keywords.size();
   Arguments arguments(std::vector(inputs.begin() + 1, inputs.begin() + positional));
   for (size_t i = 0; i < node.keywords.size(); ++i) arguments.add(kw(node.keywords[i], inputs[positional + i]));
@@ -190,7 +199,15 @@ Values Interpreter::run_loop(const ir::Block& body, Values inputs, Registers& re
 }
 
 Values Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
-  const auto leave = [&] { call_method("__exit__", {manager, Value(), Value(), Value()}, node); };
+  const auto leave = [&, outside = autocast_] {
+    autocast_ = outside;
+    call_method("__exit__", {manager, Value(), Value(), Value()}, node);
+  };
+  if (is_autocast(manager) && get_attr(manager, "device").string() == "cpu") {
+    autocast_.reset();
+    if (get_attr(manager, "_enabled").to_bool()) autocast_ = dtype_from_code(get_attr(manager, "fast_dtype").to_int());
+    runner_ = nullptr;  // A plan that began inside the block wouldn't know of the casts.
+  }
   Values results;
   try {
     results = run_block(node.blocks[0], {}, registers);

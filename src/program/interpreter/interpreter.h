@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -73,6 +74,7 @@ class Interpreter {
   const ops::OperatorTable& operators_;
   const ir::Executor* home_;
   RegionRunner* runner_;
+  std::optional<DType> autocast_;  // Inside `with torch.autocast("cpu")`, the dtype in which products are computed.
 };
 
 }  // namespace rush::interpret

@@ -66,7 +66,7 @@ Value evaluate_call(Library& library, const Expr& call) {
   const Definition* definition = callee.starts_with("__torch__.") ? library.find(callee) : nullptr;
   check<UnsupportedError>(definition != nullptr && definition->kind == Definition::Kind::NamedTuple,
                           "a call of {} is not a constant", callee);
-  return Tuple(std::move(arguments), defined_type(library, *definition).names);
+  return Tuple(std::move(arguments), defined_type(*definition).names);
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ Value evaluate_constant(Library& library, const Expr& expr) {
 
 std::vector<Value> enum_members(Library& library, const Definition& definition) {
   check<FileError>(definition.kind == Definition::Kind::Enum, "{} is not an enum", definition.name);
-  const Type type = defined_type(library, definition);
+  const Type type = defined_type(definition);
   std::vector<Value> members;
   for (const Stmt& member : definition.source->body) {
     const bool assigns = member.kind == Stmt::Kind::Assign && member.value;

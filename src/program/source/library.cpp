@@ -45,7 +45,7 @@ void Library::parse_file(const std::string& package) {
       // All else that archives have here is imports, and before PyTorch 1.5 `op_version_set = 1`.
       if (stmt.kind != Stmt::Kind::Def && stmt.kind != Stmt::Kind::Class) continue;
       const std::string name = fmt::format("{}.{}", package, stmt.name);
-      found.insert_or_assign(name, Definition{kind_of(stmt, path), name, path, &stmt});
+      found.insert_or_assign(name, Definition{kind_of(stmt, path), name, path, &stmt, this});
     }
     definitions_.merge(found);
   }
@@ -53,6 +53,7 @@ void Library::parse_file(const std::string& package) {
 }
 
 const Definition* Library::find(const std::string& name) {
+  if (const auto link = links_.find(name); link != links_.end()) return link->second;
   const std::lock_guard lock(mutex_);
   const std::string package = name.substr(0, name.rfind('.'));
   if (!files_.contains(package)) parse_file(package);
@@ -73,7 +74,7 @@ std::shared_ptr<const ir::Class> Library::class_named(const std::string& name) {
     const Definition& found = definition(name);
     check<FileError>(found.kind == Definition::Kind::Module || found.kind == Definition::Kind::Class,
                      "{} is not a class of objects", name);
-    cls = declare_class(*this, found);
+    cls = found.library == this ? declare_class(*this, found) : found.library->class_named(found.name);
   }
   return cls;
 }
@@ -84,7 +85,7 @@ const ir::Function& Library::function_named(const std::string& name) {
   if (function == nullptr) {
     const Definition& found = definition(name);
     check<FileError>(found.kind == Definition::Kind::Function, "{} is not a function", name);
-    function = &add_function(found, *found.source);
+    function = found.library == this ? &add_function(found, *found.source) : &found.library->function_named(found.name);
   }
   return *function;
 }

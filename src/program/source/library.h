@@ -14,6 +14,8 @@
 
 namespace rush::scripting {
 
+class Library;
+
 /// A `class` or a `def` at the top of a source file.
 struct Definition {
   enum class Kind : uint8_t { Function, Module, Class, Interface, NamedTuple, Enum };
@@ -22,6 +24,7 @@ struct Definition {
   std::string name;  ///< Qualified.
   std::string file;
   const Stmt* source;
+  Library* library;  ///< Where the names in its source are defined.
 };
 
 /// Where generated code comes from, for messages.
@@ -32,6 +35,7 @@ struct Origin {
 };
 /// By the qualified names of functions and methods.
 using Origins = std::map<std::string, Origin>;
+using Links = std::map<std::string, const Definition*>;
 
 /// The code of one archive. The definition `a.b.C` lies in the file `a/b.py`, which is parsed when something in it is
 /// first asked for. The library owns the functions that its classes and graphs point to. Any thread may use it.
@@ -53,6 +57,8 @@ class Library {
   void set_constants(std::vector<Value> constants) { constants_ = std::move(constants); }
 
   void set_origins(Origins origins) { origins_ = std::move(origins); }
+  /// Has each name stand for a definition in another library, which must outlive this one.
+  void set_links(Links links) { links_ = std::move(links); }
 
   /// Null if nothing has that qualified name.
   const Definition* find(const std::string& name);
@@ -81,6 +87,7 @@ class Library {
   int64_t version_;
   std::vector<Value> constants_;
   Origins origins_;
+  Links links_;
 
   RecursiveMutex mutex_;
   std::map<std::string, std::unique_ptr<File>> files_;  // By package. Null where there is no file.

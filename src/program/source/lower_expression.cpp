@@ -149,7 +149,7 @@ ir::Register Lowering::call_definition(const std::string& name, const Expr& call
   }
   return builder_.add({.kind = NodeKind::MakeTuple,
                        .inputs = expressions(std::span(call.operands).subspan(1)),
-                       .type = defined_type(library_, definition)});
+                       .type = defined_type(definition)});
 }
 
 ir::Register Lowering::with_arguments(ir::Node node, const Expr& call) {

@@ -108,12 +108,6 @@ void Lowering::assignment(const Stmt& stmt) {
     const Definition* definition = library_.find(name);
     if (definition != nullptr) return bind(target.text, &library_.function_named(name));
   }
-  // Only an item of a module container is printed with an annotation.
-  if (stmt.annotation && value.kind == Expr::Kind::Subscript) {
-    return assign(
-        target,
-        builder_.add({.kind = NodeKind::CallMethod, .inputs = expressions(value.operands), .name = "__getitem__"}));
-  }
   // `a, b = b, a` is how blocks pass on their results, and needs no tuple.
   if (target.kind == Expr::Kind::Tuple && value.kind == Expr::Kind::Tuple &&
       target.operands.size() == value.operands.size()) {

@@ -77,7 +77,7 @@ std::string SourceWriter::copy(Library& library, const Definition& owner, const 
       definition = inner;
     }
     if (definition != nullptr) {
-      replace(first, last, definition == &owner ? own_name : definition_name(library, *definition));
+      replace(first, last, definition == &owner ? own_name : definition_name(*definition));
     } else if (tokens[first].text == "CONSTANTS" && last == first + 2) {
       const Expr table = {.kind = Expr::Kind::Name, .text = tokens[first].text};
       const Value constant =
@@ -136,7 +136,7 @@ std::string SourceWriter::class_text(const ir::Class& cls, const std::string& na
 std::string SourceWriter::constant_type(const Value& value, Library* library) {
   Type type = type_of(value);
   const Definition* defined = type.names && library != nullptr ? library->find(type.names->type) : nullptr;
-  return defined != nullptr ? definition_name(*library, *defined) : annotation(type, library);
+  return defined != nullptr ? definition_name(*defined) : annotation(type, library);
 }
 
 bool lacks_training_flag(const ir::Class& cls) {

@@ -69,10 +69,11 @@ std::string SourceWriter::function_name(const ir::Function& function) {
                 });
 }
 
-std::string SourceWriter::definition_name(Library& library, const Definition& definition) {
+std::string SourceWriter::definition_name(const Definition& definition) {
   using enum Definition::Kind;
+  Library& library = *definition.library;
   if (definition.kind == Function) return function_name(library.function_named(definition.name));
-  if (definition.kind == NamedTuple) return named_tuple(defined_type(library, definition), &library);
+  if (definition.kind == NamedTuple) return named_tuple(defined_type(definition), &library);
   if (definition.kind == Module || definition.kind == Class) return class_name(*library.class_named(definition.name));
   return define({&definition, {}}, definition.name, [this, &library, &definition](const std::string& name) {
     return copy(library, definition, *definition.source, name);
@@ -104,9 +105,9 @@ std::string SourceWriter::annotation(const Type& type, Library* library) {
   if (type.names) {
     const std::string& name = type.names->type;
     if (!name.starts_with("__torch__.") || name.starts_with("__torch__.torch.classes.")) return name;
-    if (library != nullptr) return definition_name(*library, library->definition(name));
+    if (library != nullptr) return definition_name(library->definition(name));
     for (Library* other : libraries_) {
-      if (const Definition* found = other->find(name)) return definition_name(*other, *found);
+      if (const Definition* found = other->find(name)) return definition_name(*found);
     }
     fail<UnsupportedError>("its code uses the type {}, whose definition isn't at hand", name);
   }
@@ -135,7 +136,7 @@ std::string SourceWriter::literal(const Value& value, Library* library) {
     const std::shared_ptr<const TupleNames>& names = value.tuple().names();
     const Definition* defined = names && library != nullptr ? library->find(names->type) : nullptr;
     if (defined != nullptr && defined->kind == Definition::Kind::Enum) {
-      return fmt::format("{}.{}", definition_name(*library, *defined), value[0].string());
+      return fmt::format("{}.{}", definition_name(*defined), value[0].string());
     }
     return fmt::format("{}({}{})", names ? annotation(type_of(value), library) : "", join(value.items(), spell),
                        value.items().size() == 1 ? "," : "");

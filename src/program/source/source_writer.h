@@ -40,7 +40,7 @@ class SourceWriter {
 
   /// The name of the definition known by `key`. If it is new, `body` will be asked for its text.
   std::string define(const Key& key, std::string_view wanted_name, Body body);
-  std::string definition_name(Library& library, const Definition& definition);
+  std::string definition_name(const Definition& definition);
   std::string table_entry(const Value& constant);
   std::string constant_type(const Value& value, Library* library);
   std::string named_tuple(const Type& type, Library* library);

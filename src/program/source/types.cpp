@@ -64,24 +64,25 @@ class TypeResolver {
 
     const std::string name = dotted_name(expr);
     if (name.starts_with("__torch__.torch.classes.")) return named(TypeKind::Class, {name});
-    if (name.starts_with("__torch__.")) return defined(library_.definition(name));
+    if (name.starts_with("__torch__.")) return defined(library_.definition(name), name);
     if (name == "list") return {TypeKind::List, {Type{}}};
     const auto* plain = std::ranges::find(kPlainTypes, name, &std::pair<std::string_view, TypeKind>::first);
     check<UnsupportedError>(plain != std::end(kPlainTypes), "the type '{}' is unknown", name);
     return plain->second == TypeKind::Interface ? named(TypeKind::Interface, {name}) : Type{plain->second};
   }
 
-  Type defined(const Definition& definition) {
+  /// `name` is the definition's own, unless it is linked from another library.
+  Type defined(const Definition& definition, const std::string& name) {
     switch (definition.kind) {
       case Definition::Kind::Module:
       case Definition::Kind::Class:
-        return named(TypeKind::Class, {definition.name});
+        return named(TypeKind::Class, {name});
       case Definition::Kind::Interface:
         return named(TypeKind::Interface, {definition.name});
       case Definition::Kind::Enum:
         return named(TypeKind::Enum, {definition.name, {"name", "value"}});
       case Definition::Kind::NamedTuple:
-        return named_tuple(definition);
+        return definition.library == &library_ ? named_tuple(definition) : defined_type(definition);
       case Definition::Kind::Function:
         break;
     }
@@ -135,7 +136,9 @@ Value tuple_as_declared(const Tuple& tuple, const Type& type) {
 
 Type resolve_type(Library& library, const Expr& annotation) { return TypeResolver(library).resolve(annotation); }
 
-Type defined_type(Library& library, const Definition& definition) { return TypeResolver(library).defined(definition); }
+Type defined_type(const Definition& definition) {
+  return TypeResolver(*definition.library).defined(definition, definition.name);
+}
 
 Value as_declared(const Value& value, const Type& type) {
   if (type.kind == TypeKind::Float && value.is_int()) return value.to_float();

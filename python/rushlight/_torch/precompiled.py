@@ -1,0 +1,55 @@
+"""Modules and functions that TorchScript has compiled already, which come in through their archives."""
+
+import tempfile
+import types
+from typing import Any
+
+import torch
+
+import rushlight
+
+
+def load(compiled: Any, **options: Any) -> rushlight.Module:
+    """Load a scripted, traced or loaded module or function of PyTorch's."""
+    with tempfile.NamedTemporaryFile(suffix=".pt") as file:
+        try:
+            compiled.save(file.name)
+        except RuntimeError as error:
+            raise rushlight.UnsupportedError(
+                f"code that TorchScript has compiled comes in through an archive, and PyTorch can't save this: {error}"
+            ) from None
+        return rushlight.load(file.name, **options)
+
+
+def compiled_form(module: torch.nn.Module) -> Any:
+    """None for a module that is to be compiled from source.
+
+    A quantized layer holds objects of C++ classes, which show their contents only to PyTorch's own archive writer.
+    """
+    if isinstance(module, torch.jit.ScriptModule):
+        return module
+    holds_native = any(isinstance(value, torch.ScriptObject) for value in vars(module).values())
+    return torch.jit.script(module) if holds_native else None
+
+
+def original_of(function: Any) -> types.FunctionType | None:
+    """The Python function behind a scripted one that takes or gives objects of the user's classes.
+
+    Its archive would define those classes a second time, as other types than the caller's.
+    """
+    values = [*function.schema.arguments, *function.schema.returns]
+    names_a_class = any("__torch__" in value.type.annotation_str for value in values)
+    is_scripted = getattr(function, "__name__", "") == "ScriptFunction"  # A traced one has an original too.
+    return getattr(function, "_torchdynamo_inline", None) if names_a_class and is_scripted else None
+
+
+def caller_of(function: Any) -> Any:
+    """A module whose `forward` calls the function. PyTorch would save the function alone as a method."""
+    arguments = function.schema.arguments
+    parameters = "".join(f", _{i}: {argument.type.annotation_str}" for i, argument in enumerate(arguments))
+    passed = (f"{argument.name}=_{i}" if argument.kwarg_only else f"_{i}" for i, argument in enumerate(arguments))
+    internals: Any = torch._C
+    module = internals.ScriptModule("__torch__.Caller", internals.CompilationUnit(), True)
+    source = f"def forward(self{parameters}):\n  return function({', '.join(passed)})\n"
+    module._define(internals.ConcreteModuleType.from_jit_type(module._type()), source, {"function": function}.get)
+    return module

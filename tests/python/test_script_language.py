@@ -1,0 +1,483 @@
+"""What `torch.jit.script` accepts, with its answer: from source, from the file that we save, and from its own file."""
+
+import cmath
+import copy
+import dataclasses
+import enum
+import functools
+import math
+from typing import Any, NamedTuple
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.modules.utils import _pair, _quadruple, _single, _triple
+
+import rushlight
+from oracle import MODES, assert_matches, clone, saved
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+
+
+def agrees(subject, *args, tolerance=None):
+    """Returns what `rushlight.script` has made."""
+    reference = torch.jit.script(copy.deepcopy(subject))
+    models = {mode: rushlight.script(subject, threads=1, compile=mode == "compiled") for mode in MODES}
+    with saved(models["compiled"]) as path:
+        models["our file in PyTorch"] = torch.jit.load(path)
+        models["our file"] = rushlight.load(path, threads=1)
+    with saved(reference) as path:
+        models["PyTorch's file"] = rushlight.load(path, threads=1)
+    want = reference(*clone(args))
+    for route, model in models.items():
+        assert_matches(plain(model(*clone(args))), plain(want), tolerance, route)
+    return models["compiled"]
+
+
+def plain(value):
+    if isinstance(value, tuple):
+        return tuple(map(plain, value))
+    return value.detach() if isinstance(value, Tensor | rushlight.Tensor) else value
+
+
+class Point(NamedTuple):
+    x: Tensor
+    weight: float
+
+
+class Side(enum.Enum):
+    LEFT = 0
+    RIGHT = 1
+
+
+class Number:
+    def __init__(self, value: int):
+        self.value = value
+
+    def __mod__(self, other: int) -> int:
+        return self.value % other
+
+    def __and__(self, other: int) -> int:
+        return self.value & other
+
+    def __lt__(self, other: int) -> bool:
+        return self.value < other
+
+    def __ne__(self, other: int) -> bool:
+        return self.value > other
+
+    def __neg__(self) -> int:
+        return -self.value
+
+    def __int__(self) -> int:
+        return self.value
+
+    def __iadd__(self, other: int):
+        self.value += 2 * other
+        return self
+
+    def __enter__(self) -> int:
+        self.value += 10
+        return self.value
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any):
+        self.value *= 2
+
+
+@torch.jit.script
+@dataclasses.dataclass
+class Span:
+    start: int
+    stop: int = 3
+
+    def __post_init__(self):
+        self.stop += 1
+
+
+def passed_on(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+@passed_on
+def scaled(x: Tensor, by: float = 2.0):
+    return x * by
+
+
+def largest(x):
+    return x.max(0)
+
+
+def views(x):
+    return (
+        x.view(12),
+        x.view(-1),
+        x[0].view(4),
+        x[:, 0].clone().view(3),
+        x.view(x.numel()),
+        x.view(size=[6, 2]),
+        x.unflatten(1, 2, 2),
+    )
+
+
+def repeats(x):
+    return _single(2), _pair(x.size(0)), _triple([1, 2, 3]), _quadruple(0.5), _pair((4, 5))
+
+
+def forces(x):
+    x = x.detach().requires_grad_()
+    gradient = torch.autograd.grad([x.sin().sum()], [x])[0]
+    assert gradient is not None
+    return gradient, x.requires_grad, x.is_leaf, x.requires_grad_(False).requires_grad
+
+
+def tensor_methods(x):
+    picked = x.where(x > 0, other=x * 2), x.where(condition=x > 0, other=x * 3), (x.abs() + 1).polygamma(1)
+    return picked, x.cfloat(), x.double(), x.data, x.is_mtia, x.nbytes, x.ndim
+
+
+def norms(x):
+    return torch.norm(x), torch.norm(x, dim=1), torch.norm(x, "nuc"), torch.norm(x, 1, (0, 1), True), x.norm(2, 1)
+
+
+def subscripts(x):
+    rows = slice(1, 3)
+    return x[rows], x[slice(2), slice(None, None, 2)], x[Ellipsis, 0]
+
+
+def builtin_functions(x):
+    n = x.size(1)
+    return hex(n * 9), bin(n), oct(n * 9), chr(n + 97), ord("a"), complex(n, 0.5), hash(n)
+
+
+def mathematics(x):
+    n = float(x.size(1))
+    return math.remainder(7.0, n), cmath.sqrt(complex(-n, 0.0)), cmath.phase(complex(n, 1.0)), math.gcd(6, x.size(1))
+
+
+def container_methods(x):
+    sizes, table = [3, x.size(1), 1], {"a": 1, "b": 2}
+    sizes.sort(reverse=True)
+    sizes *= 2
+    return sizes, table.popitem(), table, torch.broadcast_shapes(x.shape, [2, 1, 1])
+
+
+def special_methods(x):
+    n = Number(x.size(1) + 3)
+    n += 1
+    return n % 4, n & 3, n < 8, n != 20, -n, int(n)
+
+
+def managers(x):
+    n = Number(x.size(0))
+    with n as entered, torch.autograd.profiler.record_function("step"):
+        inside = n.value + entered
+    return inside, n.value
+
+
+def futures(x):
+    first, second = torch.jit.fork(scaled, x, by=3.0), torch.jit._awaitable(largest, x)
+    return first.wait() + torch.jit.wait(first), torch.jit._awaitable_wait(second)[0]
+
+
+def arguments(x):
+    return scaled(x, x.sum()), largest(x).indices, Span(1).stop, Span(stop=7, start=2).stop
+
+
+def optional_entry(x):
+    table = {"a": x, "b": x + 1}
+    found: Tensor | None = table["b"] if "b" in table else None  # noqa: SIM401
+    items = [x * 2]
+    first: Tensor | None = items[0] if len(items) > x.dim() - 2 else None
+    return found, first
+
+
+def legacy_annotations(x: torch.FloatTensor):
+    return x + 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(views, repeats, forces, tensor_methods, norms, subscripts, builtin_functions, mathematics),
+        *(container_methods, special_methods, managers, futures, arguments, optional_entry, legacy_annotations),
+    ],
+)
+def test_functions(function):
+    agrees(function, torch.randn(3, 4))
+
+
+def test_a_missing_operator_is_typed_by_its_schema_and_fails_only_if_reached():
+    def f(x, sparse: bool):
+        if sparse:
+            values, indices = torch.ops.aten._sparse_mm_reduce_impl(x, x, "sum")
+            return values + indices
+        return x
+
+    scripted = agrees(f, torch.randn(2, 2), False)
+    with pytest.raises(rushlight.UnsupportedError, match="aten::_sparse_mm_reduce_impl is unsupported"):
+        scripted(torch.randn(2, 2), True)
+
+
+def test_a_bool_for_a_number_is_saved_such_that_pytorch_takes_it():
+    def f(x, flag: bool):
+        mask = x > 0
+        return (
+            mask.masked_fill(x < -1, True),
+            mask * flag,
+            torch.full([2], flag),
+            torch.tensor(flag),
+            x + flag,
+            torch.full_like(x, flag),
+            torch.where(mask, flag, False),
+        )
+
+    x, scripted = torch.randn(9), rushlight.script(f)
+    with saved(scripted) as path:
+        loaded = torch.jit.load(path)
+    for model in (scripted, loaded, loaded, loaded):  # PyTorch optimises after two calls.
+        assert_matches(model(x, True), f(x, True))
+
+
+def mixed_precision(x, w):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        y = scaled(F.linear(x, w))
+        low = x @ w
+        kept = low.relu(), low.softmax(0), low.sum(dtype=torch.bfloat16), torch.cat([low, low])
+        widened = low.exp(), low.sum(), low + low, F.layer_norm(low, [4]), low.log_softmax(0), low.logsumexp(0)
+        with torch.autocast("cpu", enabled=False):
+            exact = x @ w
+    with torch.autocast("cuda", dtype=torch.float16):
+        return y, kept, widened, exact, x @ w
+
+
+def test_autocast():
+    # Every product and sum of these is exact in bfloat16, so only the casts round.
+    x, w = torch.randint(-2, 3, (2, 4, 4)) * 1.001
+    agrees(mixed_precision, x, w)
+
+
+class Listing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.ReLU(), nn.Tanh())
+        self.register_buffer("shift", torch.ones(2))
+
+    def forward(self, x):
+        names = [name for name, _ in self.named_modules()]
+        for name, buffer in self.named_buffers():
+            names.append(name)
+            x = x + buffer
+        return x, names
+
+
+class Rebound(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.forward = self.negate
+
+    def forward(self, x):
+        return x
+
+    def negate(self, x):
+        return -x
+
+
+class Substituted(nn.Module):
+    def forward(self, x):
+        return (lambda: x.tanh())()
+
+    def __prepare_scriptable__(self):
+        return nn.Tanh()
+
+
+class Symmetric(nn.Module):
+    def forward(self, weight):
+        return weight + weight.T
+
+
+def double_input(module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+    return (inputs[0] * 2,)
+
+
+def add_input(module, inputs: tuple[Tensor], output):
+    return output + inputs[0] + module.bias
+
+
+def with_hooks():
+    layer = nn.Linear(2, 2)
+    layer.register_forward_pre_hook(double_input)
+    layer.register_forward_hook(add_input)
+    return layer
+
+
+def quantized():
+    return torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(2, 4), nn.ReLU()))
+
+
+MODELS = {
+    "listing": Listing,
+    "rebound": Rebound,
+    "rebound_child": lambda: nn.Sequential(Rebound()),
+    "substituted": lambda: nn.Sequential(Substituted()),
+    "hooks": with_hooks,
+    "fx": lambda: torch.fx.symbolic_trace(nn.Sequential(nn.Linear(2, 2), Symmetric())),
+    "quantized": quantized,
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_modules(name):
+    agrees(MODELS[name](), torch.randn(2, 2))
+
+
+class Block(tuple):
+    @property
+    def width(self):
+        return self[0] * self[1]
+
+
+class Blocks(nn.Module):
+    def __init__(self, *blocks):
+        super().__init__()
+        self.first, self.second = map(Block, blocks)
+        self.activations = nn.ModuleList([None, nn.Tanh()])
+
+    def forward(self, x):
+        parts = []
+        for block, activation in zip((self.first, self.second), self.activations):
+            part = x[: block.width] * block[0]
+            parts.append(part if activation is None else activation(part))
+        return torch.cat(parts)
+
+
+def test_subclasses_of_tuple_and_gaps_in_a_module_list():
+    model, x = nn.Sequential(Blocks((1, 2), (2, 3)), Blocks((3, 1), (1, 4))), torch.randn(6)
+    assert_matches(rushlight.script(model)(x), model(x))
+
+
+# Code that TorchScript has compiled already.
+
+
+class Inner(nn.Module):
+    __constants__ = ("width",)
+
+    def __init__(self):
+        super().__init__()
+        self.width, self.calls = 3, 0
+        self.layers = nn.Sequential(nn.Linear(3, 3), nn.Tanh())
+
+    def forward(self, x, gain: float = 1.5):
+        self.calls += 1
+        return self.layers(x) * gain
+
+    @torch.jit.export
+    def move(self, point: Point) -> Point:
+        return Point(point.x + 1, point.weight * 2)
+
+
+class Outer(nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner, self.head = inner, nn.Linear(3, 2)
+
+    def forward(self, x):
+        for _ in range(2):
+            x = self.inner(x)
+        return self.head(x)
+
+
+class Prying(Outer):
+    def forward(self, x):
+        point = self.inner.move(Point(self.inner(x, gain=2.0), 0.5))
+        x = self.inner.layers(x)
+        return point.x + x * point.weight, self.inner.calls, self.inner.width
+
+
+def reloaded(module):
+    with saved(torch.jit.script(module)) as path:
+        return torch.jit.load(path)
+
+
+@pytest.mark.parametrize(
+    "compiled", [torch.jit.script, reloaded, lambda module: torch.jit.trace(module.layers, torch.ones(3))]
+)
+def test_a_compiled_child_is_part_of_the_model(compiled):
+    model, x = Outer(compiled(Inner())), torch.randn(2, 3)
+    scripted = agrees(model, x)
+    assert list(scripted.state_dict()) == list(model.state_dict())
+    assert len(scripted.profile(x).plans) == 1
+
+
+def test_the_methods_and_attributes_of_a_compiled_child():
+    agrees(Prying(torch.jit.script(Inner())), torch.randn(2, 3))
+
+
+def test_a_weight_stays_tied_to_that_of_a_compiled_child():
+    model = nn.Sequential(torch.jit.script(nn.Linear(3, 3)), nn.Linear(3, 3))
+    model[1].weight = model[0].weight
+    scripted = rushlight.script(model)
+    assert len(list(scripted.parameters())) == 3
+
+
+def test_a_compiled_child_is_checked_against_its_signature():
+    class Wrong(Outer):
+        def forward(self, x):
+            return self.inner(x, "twice")
+
+    with pytest.raises(rushlight.Error, match="'gain' must be float, but is str"):
+        rushlight.script(Wrong(torch.jit.script(Inner())))
+
+
+def test_compiled_functions():
+    offset = torch.randn(3)
+
+    @torch.jit.script
+    def strided(x, start: int = 0, *, flip: bool):
+        return (x.flip(0) if flip else x)[start::2]
+
+    @torch.jit.script
+    def turned(point: Point, side: Side):
+        return point.x if side == Side.LEFT else -point.x
+
+    shifted = torch.jit.trace(lambda x: x + offset, torch.ones(3))
+
+    def f(x):
+        return strided(x, flip=False), strided(shifted(x), 1, flip=True), turned(Point(x, 1.0), Side.RIGHT)
+
+    x = torch.randn(3)
+    agrees(f, x)
+    assert_matches(rushlight.script(strided)(x, flip=False), x[::2])
+
+
+class UNet(nn.Module):
+    def __init__(self, widths=(3, 4, 8)):
+        super().__init__()
+
+        def block(a, b):
+            return nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.ReLU(inplace=True))
+
+        pairs = list(zip(widths, widths[1:]))
+        self.down = nn.ModuleList(block(a, b) for a, b in pairs)
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in reversed(pairs))
+        self.merge = nn.ModuleList(block(2 * a, a) for a, _ in reversed(pairs))
+
+    def forward(self, x):
+        skips = []
+        for down in self.down:
+            skips.append(x)
+            x = down(F.max_pool2d(x, 2))
+        for up, merge in zip(self.up, self.merge):
+            skip = skips.pop()
+            x = up(x)
+            x = F.pad(x, [0, skip.size(3) - x.size(3), 0, skip.size(2) - x.size(2)])
+            x = merge(torch.cat([skip, x], dim=1))
+        return x
+
+
+def test_a_unet():
+    agrees(UNet().eval(), torch.randn(2, 3, 21, 18))
