@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import traceback
 from pathlib import Path
 
 from ._errors import Error
@@ -17,7 +18,7 @@ EXAMPLES = """examples:
 def parse_export(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "rushlight export",
-        description="Trace a PyTorch model in eval mode, check it at two shapes, and save it as TorchScript.",
+        description="Trace a PyTorch model in eval mode, check it against PyTorch, and save it as TorchScript.",
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -26,8 +27,19 @@ def parse_export(arguments: list[str]) -> argparse.Namespace:
     repeated = {"action": "append", "default": []}
     parser.add_argument("--random", metavar="[NAME=]1x3x224x224[:DTYPE]", required=True, help="an input", **repeated)  # type: ignore[arg-type]
     parser.add_argument("--dynamic", metavar="[NAME=]DIM,...", help="dimensions that must be free to vary", **repeated)  # type: ignore[arg-type]
+    dtypes = ["float32", "float16", "bfloat16", "float64"]
+    parser.add_argument("--dtype", choices=dtypes, help="convert the weights, which otherwise keep their dtype")
     parser.add_argument("-o", "--output", metavar="FILE.pt", required=True)
     return parser.parse_args(arguments)
+
+
+def origin_of(error: Exception) -> str:
+    """The line of the model's code that an error came from."""
+    others = [Path(module.__file__ or "").parent for name in ("torch", "rushlight") if (module := sys.modules.get(name))]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.line and not any(folder in Path(frame.filename).parents for folder in others):
+            return f"\n  in {frame.name} ({frame.filename}:{frame.lineno}): {frame.line}"
+    return ""
 
 
 def main() -> None:
@@ -40,8 +52,12 @@ def main() -> None:
         export(options)
     except ImportError as error:
         sys.exit(f"rushlight: {error}. Exporting runs the model in PyTorch, so install what it needs")
-    except (Error, OSError, AttributeError, RuntimeError) as error:
+    except (Error, OSError) as error:
         sys.exit(f"rushlight: {error}")
+    except Exception as error:
+        sys.exit(f"rushlight: {type(error).__name__}: {error}{origin_of(error)}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

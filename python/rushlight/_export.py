@@ -1,154 +1,130 @@
 """`rushlight export`: from Python code, or a name on a model hub, to a TorchScript file."""
 
 import argparse
-import importlib
-import inspect
-import json
-import os
+import itertools
 import sys
 import tempfile
 from typing import Any
 
 import torch
 
-from . import load, load_weights, trace
-from ._errors import Error
-from ._trace import other_shape, parameter_names
-from ._trees import leaves, map_leaves
+from . import load
+from ._errors import Error, ModelError
+from ._torch.examples import Axis, Input, Place, axes_of, draw, parse_inputs, parse_places
+from ._torch.reference import Reference
+from ._torch.sources import build
+from ._trace import parameter_names, record
+from ._trees import leaves
 
-TOLERANCE = 1e-4
-
-
-def timm_model(name: str, pretrained: bool) -> tuple[Any, dict[str, str]]:
-    import timm
-
-    model = timm.create_model(name, pretrained=pretrained)
-    config = timm.data.resolve_model_data_config(model)
-    crop = config["input_size"][-1]
-    subset = timm.data.infer_imagenet_subset(model)
-    info = timm.data.ImageNetInfo(subset) if subset else None
-    recipe = {
-        "resize": int(crop / config["crop_pct"]),
-        "crop": crop,
-        **{key: config[key] for key in ("interpolation", "mean", "std")},
-        "classes": [info.index_to_description(i) for i in range(info.num_classes())] if info else [],
-    }
-    return model, {"vision.json": json.dumps(recipe)}
+GUARD_FAILURE = "the trace doesn't hold"
+MOST_PATHS_FOR_AN_AXIS = 3
+MOST_COMBINATIONS = 32
+DECODER_LENGTH = 3
 
 
-def hugging_face_model(name: str) -> Any:
-    import transformers
+class Exporter:
+    """Traces a model at as many sizes as its code tells apart, and checks each result against PyTorch's."""
 
-    config = transformers.AutoConfig.from_pretrained(name)
-    config.use_cache = False  # A cache is an object of its own class, and no tensor.
-    architecture = getattr(transformers, (config.architectures or ["AutoModel"])[0], transformers.AutoModel)
-    return architecture.from_pretrained(name, config=config)
+    def __init__(self, reference: Reference, inputs: dict[str, Input]) -> None:
+        self.reference, self.inputs = reference, inputs
+        self.example = draw(inputs, {})
+        reference.answer(self.example)  # An error in PyTorch alone says best what is wrong with the inputs.
+        self.traced = record(reference.model, *reference.arguments(self.example), exporting=True)
+        self.failed_guard = ""
 
+    def run_recorded(self, inputs: dict[str, Any]) -> list[Any] | None:
+        """The leaves of what the paths so far give, or None if a guard fails."""
+        try:
+            return leaves(self.reference.call(self.traced.stream()._forward, inputs))
+        except ModelError as error:
+            if GUARD_FAILURE not in str(error):
+                raise
+            self.failed_guard = str(error)
+            return None
 
-def build(source: str, weights: str | None) -> tuple[Any, dict[str, str]]:
-    """The model, and the extra files to store with it."""
-    place, _, name = source.partition(":")
-    if not name:
-        raise Error(f"the model is package.module:factory, file.py:Class, timm:NAME or hf:NAME, not {source!r}")
-    files: dict[str, str] = {}
-    if place == "timm":
-        model, files = timm_model(name, pretrained=weights is None)
-    elif place == "hf":
-        model = hugging_face_model(name)
-    else:
-        folder, module = os.path.split(place.removesuffix(".py"))
-        sys.path[:0] = [os.path.abspath(folder), os.getcwd()]
-        model = getattr(importlib.import_module(module), name)
-        model = model if isinstance(model, torch.nn.Module) else model()
-    if not isinstance(model, torch.nn.Module):
-        raise Error(f"{source} gives a {type(model).__name__}, not a torch.nn.Module")
-    if weights is not None:
-        model.load_state_dict(map_leaves(torch.from_dlpack, state_dict_in(load_weights(weights))))
-    return model.eval(), files
+    def cover(self, changes: dict[Place, int]) -> bool | None:
+        """Makes the trace take these sizes. Returns whether it did already, or None if the model itself doesn't."""
+        inputs = draw(self.inputs, changes)
+        if (answer := self.reference.answer_if_any(inputs)) is None:
+            return None
+        result = self.run_recorded(inputs)
+        did_hold = result is not None
+        if not did_hold:
+            self.reference.call(self.traced.add_example, inputs)
+            if (result := self.run_recorded(inputs)) is None:
+                raise Error(f"the model takes another path on each call: {self.failed_guard}")
+        self.reference.check(result, inputs, answer)
+        return did_hold
 
+    def free(self, axis: Axis) -> tuple[int, list[int]] | None:
+        """A size that the trace takes unseen, and those that needed a path. None if the model takes no other size."""
+        n, special = axis.size, []
+        for size in dict.fromkeys([n + 1, 2 * n, n + 2, 3 * n, n - 1, n // 2, 4 * n]):
+            did_hold = self.cover(axis.at(size)) if size > 1 and size != n else None
+            if did_hold:
+                needs_one = n != 1 and self.cover(axis.at(1)) is False  # Code often treats a size of 1 apart.
+                return size, [*special, 1] if needs_one else special
+            special += [] if did_hold is None else [size]
+            if len(special) > MOST_PATHS_FOR_AN_AXIS:
+                break
+        if special:
+            raise Error(f"{axis} was declared dynamic, but each size takes a path of its own: {self.failed_guard}")
+        return None
 
-def state_dict_in(checkpoint: Any) -> dict[str, Any]:
-    """Training scripts nest it under a key, and DataParallel puts "module." before its names."""
-    for key in ("state_dict", "model_state_dict", "model"):
-        if isinstance(checkpoint.get(key), dict):
-            return state_dict_in(checkpoint[key])
-    wrapped = all(name.startswith("module.") for name in checkpoint)
-    return {name.removeprefix("module." if wrapped else ""): tensor for name, tensor in checkpoint.items()}
+    def free_all(self, axes: list[Axis]) -> dict[Place, int]:
+        """Returns sizes that the trace takes, and that differ from the example's."""
+        unseen: dict[Place, int] = {}
+        choices = []
+        for axis in axes:
+            found = self.free(axis)
+            peers = tuple(place for other in axes if other.size == axis.size for place in other.places)
+            if found is None and peers != axis.places:  # As with an image and its mask, which has no channels.
+                found = self.free(axis := Axis(axis.size, peers))
+            if found is None:
+                print(f"rushlight: the model itself takes no other size in {axis}", file=sys.stderr)
+                continue
+            unseen |= axis.at(found[0])
+            choices += [[axis.at(size) for size in (axis.size, *found[1])]] if found[1] else []
+        if not unseen:
+            raise Error("none of the dimensions that were declared dynamic can vary, even in PyTorch")
+        for combination in itertools.islice(itertools.product(*choices), MOST_COMBINATIONS) if len(choices) > 1 else ():
+            self.cover({place: size for changes in combination for place, size in changes.items()})
+        self.cover(unseen)
+        return unseen
 
-
-def random_inputs(specs: list[str], model: Any) -> dict[str, Any]:
-    """Floats are standard normal, and integers 0 or 1, or all 1 in a mask."""
-    unnamed = (name for name in parameter_names(model) if not any(spec.startswith(f"{name}=") for spec in specs))
-    inputs: dict[str, Any] = {}
-    for spec in specs:
-        name, _, rest = spec.rpartition("=")
-        shape, _, dtype_name = rest.partition(":")
-        dtype = getattr(torch, dtype_name or "float32", None)
-        if not isinstance(dtype, torch.dtype) or not all(size.isdigit() for size in shape.split("x")):
-            raise Error(f"--random takes sizes and perhaps a dtype, such as 1x128:int64, but got {spec!r}")
-        sizes = [int(size) for size in shape.split("x")]
-        name = name or next(unnamed, f"input{len(inputs) or ''}")
-        drawn = torch.randn(sizes) if dtype.is_floating_point else torch.randint(int("mask" in name), 2, sizes)
-        inputs[name] = drawn.to(dtype)
-    return inputs
-
-
-def declared_dimensions(specs: list[str], inputs: dict[str, Any]) -> dict[str, list[int]]:
-    dynamic: dict[str, list[int]] = {}
-    for spec in specs:
-        name, _, dims = spec.rpartition("=")
-        numbers = [{"batch": "0", "length": "1"}.get(dim, dim) for dim in dims.split(",")]
-        if not all(number.isdigit() for number in numbers):
-            raise Error(f"--dynamic takes the numbers of dimensions, such as 0,1 or input_ids=0,1, but got {spec!r}")
-        for each in [name] if name else inputs:
-            dynamic[each] = dynamic.get(each, []) + [int(number) for number in numbers]
-    return dynamic
-
-
-def smallest_inputs(inputs: dict[str, Any], dynamic: dict[str, list[int]]) -> list[dict[str, Any]]:
-    """For each declared dimension, the inputs cut to a size of 1 there, which code often treats apart."""
-    return [
-        {name: x.narrow(dim, 0, 1) if dim in dynamic.get(name, ()) else x for name, x in inputs.items()}
-        for dim in sorted({dim for dims in dynamic.values() for dim in dims})
-    ]
+    def check_file(self, path: str, inputs: dict[str, Any]) -> None:
+        if (answer := self.reference.answer_if_any(inputs)) is not None:
+            self.reference.check(self.reference.call(load(path), inputs), inputs, answer)
 
 
-def call_arguments(model: Any, inputs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    takes_names = set(inputs) <= set(inspect.signature(model.forward).parameters)
-    return ((), inputs) if takes_names else (tuple(inputs.values()), {})
-
-
-def check(path: str, model: Any, inputs: dict[str, Any]) -> None:
-    args, kwargs = call_arguments(model, inputs)
-    with torch.no_grad():
-        expected = leaves(model(*args, **kwargs))
-    for got, want in zip(leaves(load(path)(*args, **kwargs)), expected, strict=True):
-        if isinstance(want, torch.Tensor) and want.numel() > 0:
-            bound = TOLERANCE * float(want.nan_to_num(0, 0, 0).double().abs().max())
-            try:
-                torch.testing.assert_close(torch.from_dlpack(got), want, rtol=0, atol=bound, equal_nan=True)
-            except AssertionError as error:
-                raise Error(f"the trace disagrees with PyTorch, so nothing was written: {error}") from None
+def add_decoder_input(reference: Reference, inputs: dict[str, Input], places: list[Place]) -> None:
+    """For an encoder-decoder model that was given only its encoder's inputs, and can't do with those."""
+    name = "decoder_input_ids"
+    if name in inputs or name not in parameter_names(reference.model):
+        return
+    if reference.answer_if_any(draw(inputs, {})) is None:
+        inputs[name] = Input((next(iter(inputs.values())).sizes[0], DECODER_LENGTH), torch.int64)
+        places += [(name, 1)] + ([(name, 0)] if any(dim == 0 for _, dim in places) else [])
 
 
 def export(options: argparse.Namespace) -> None:
     torch.manual_seed(0)
-    model, files = build(options.model, options.weights)
-    inputs = random_inputs(options.random, model)
-    dynamic = declared_dimensions(options.dynamic, inputs)
-    traced = trace(model, *call_arguments(model, inputs), dynamic=dynamic)
-    others = map_leaves(torch.from_dlpack, other_shape(inputs, dynamic or dict.fromkeys(inputs, 0)))
-    for smallest in smallest_inputs(inputs, dynamic):
-        args, kwargs = call_arguments(model, smallest)
-        traced(*args, **kwargs)  # If a guard fails, that path is recorded too.
+    model, files = build(options.model, options.weights, options.dtype and getattr(torch, options.dtype))
+    reference, inputs = Reference(model), parse_inputs(options.random, model)
+    places = parse_places(options.dynamic, inputs)
+    add_decoder_input(reference, inputs, places)
+    exporter = Exporter(reference, inputs)
+    changes = exporter.free_all(axes_of(places, inputs)) if places else {}
+    if not options.dynamic:
+        changes |= {(name, 0): sizes[0] + 1 for name, (sizes, _) in inputs.items()}
     with tempfile.NamedTemporaryFile(suffix=".pt") as draft:
-        traced.save(draft.name)
-        check(draft.name, model, inputs)
+        exporter.traced.save(draft.name)
+        exporter.check_file(draft.name, exporter.example)
         try:
-            check(draft.name, model, others)
-        except Error as error:
-            if dynamic or "the trace doesn't hold" not in str(error):
+            exporter.check_file(draft.name, draw(inputs, changes))
+        except ModelError as error:
+            if options.dynamic or GUARD_FAILURE not in str(error):
                 raise
             print(f"rushlight: the file takes no other batch size. Try --dynamic 0\n{error}", file=sys.stderr)
-    traced.save(options.output, files)
-    print(f"Saved {options.output}: {traced.forward.signature}")
+    exporter.traced.save(options.output, files)
+    print(f"Saved {options.output}: {exporter.traced.forward.signature}")

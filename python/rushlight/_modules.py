@@ -102,6 +102,18 @@ def to(self: Module, target: Any) -> Module:
     return self
 
 
+_register_buffer = Module.register_buffer
+
+
+@attach
+def register_buffer(self: Module, name: str, tensor: Any, persistent: bool = True) -> None:
+    """Add a tensor that isn't trained. Unless it is `persistent`, state dicts leave it out."""
+    _register_buffer(self, name, tensor)
+    left_out = set(getattr(self, "_non_persistent_buffers_set", ()))
+    if persistent == (name in left_out):
+        _core.set_member(self, "_non_persistent_buffers_set", sorted(left_out ^ {name}))
+
+
 @attach
 def load_state_dict(self: Module, state_dict: Mapping[str, Any] | Path, strict: bool = True) -> IncompatibleKeys:
     """Copy in the tensors of a dict or a file. If a key doesn't fit, list every fault and change nothing."""

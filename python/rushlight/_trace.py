@@ -1,5 +1,6 @@
 """Tracing."""
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
@@ -8,7 +9,7 @@ from typing import Any
 from . import _core
 from ._core import Module
 from ._errors import Error
-from ._trees import leaves
+from ._trees import leaves, map_leaves
 
 Dynamic = Mapping[str, Any]
 
@@ -31,25 +32,31 @@ def trace(
         example_inputs: A tuple of arguments, or one argument.
         example_kwargs: Arguments by name.
         dynamic: For each argument's name, its dimensions that must be free to vary, as in `{"input_ids": [0, 1]}`.
-            Libraries are then told that they are being exported, and a guard on one of those sizes is an error.
+            For a container, they are those of each tensor in it. Libraries are then told that they are being
+            exported, and a guard on one of those sizes is an error.
         threads: The most that a call uses. None takes every available core.
     """
     args = example_inputs if type(example_inputs) is tuple else (example_inputs,)
     kwargs = dict(example_kwargs or {})
-    names = parameter_names(fn_or_module)
-    function, module = fn_or_module, fn_or_module if isinstance(fn_or_module, Module) else None
+    traced = record(fn_or_module, args, kwargs, exporting=bool(dynamic), threads=threads)
+    if dynamic:
+        _require_free(traced, dict(zip(_names_for(fn_or_module, args), args, strict=True)) | kwargs, dynamic)
+    return traced
+
+
+def record(
+    subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int | None = None
+) -> Module:
+    function, module = subject, subject if isinstance(subject, Module) else None
     torch = sys.modules.get("torch")
     if torch and module is None:
-        given = [fn_or_module, *leaves((args, kwargs))]
-        if any(isinstance(each, torch.Tensor | torch.nn.Module) for each in given):
+        given = [subject, *leaves((args, kwargs))]
+        if any(isinstance(each, torch.Tensor | torch.nn.Module | torch.jit.ScriptFunction) for each in given):
             from ._torch.shadow import Shadow
 
-            function = Shadow(fn_or_module, (args, kwargs), exporting=bool(dynamic))
+            function = Shadow(subject, (args, kwargs), exporting)
             module = function.skeleton.root
-    traced = _core.trace(function, module, names, args, kwargs, threads or 0)
-    if dynamic:
-        _require_free(traced, dict(zip(names, args, strict=False)) | kwargs, dynamic)
-    return traced
+    return _core.trace(function, module, parameter_names(subject), args, kwargs, threads or 0)
 
 
 def parameter_names(subject: Any) -> list[str]:
@@ -61,23 +68,41 @@ def parameter_names(subject: Any) -> list[str]:
     return [name for name, each in parameters.parameters.items() if each.kind in positional and name != "self"]
 
 
-def other_shape(named: Mapping[str, Any], dynamic: Dynamic) -> dict[str, Any]:
-    """The arguments, with each declared dimension one longer."""
-    grown = dict(named)
-    for name, dims in dynamic.items():
-        if not hasattr(named.get(name), "__dlpack__"):
-            raise Error(f"dynamic names {name!r}, but the tensors among the arguments are {list(named)}")
-        tensor = _core.call_operator("aten::alias", named[name])
+def _names_for(subject: Any, args: tuple[Any, ...]) -> list[str]:
+    """As the trace calls its positional arguments."""
+    names = parameter_names(subject)
+    return [names[i] if i < len(names) else f"input{i or ''}" for i in range(len(args))]
+
+
+def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[str, Any]:
+    """The arguments, with each declared dimension one longer, or twice as long."""
+
+    def grow(dims: Any, leaf: Any) -> Any:
+        if not hasattr(leaf, "__dlpack__"):
+            return leaf
+        x = _core.call_operator("aten::alias", leaf)
         for dim in [dims] if isinstance(dims, int) else dims:
-            tensor = _core.call_operator("aten::cat", [tensor, tensor.narrow(dim, 0, 1)], dim)
-        grown[name] = tensor
-    return grown
+            if not -x.ndim <= dim < x.ndim:
+                raise Error(f"dynamic names the dimension {dim} of a tensor that has {x.ndim}")
+            sizes = list(x.shape)
+            sizes[dim] = 1
+            more = x.new_zeros(sizes) if x.size(dim) == 0 else x if doubled else x.narrow(dim, 0, 1)
+            x = _core.call_operator("aten::cat", [x, more], dim)
+        return x
+
+    holders = [name for name, value in named.items() if any(hasattr(leaf, "__dlpack__") for leaf in leaves(value))]
+    for name in dynamic.keys() - holders:
+        raise Error(f"dynamic names {name!r}, but the arguments that hold tensors are {holders}")
+    return {**named, **{name: map_leaves(functools.partial(grow, dims), named[name]) for name, dims in dynamic.items()}}
 
 
 def _require_free(traced: Module, named: Mapping[str, Any], dynamic: Dynamic) -> None:
-    try:
-        traced.clone()(**other_shape(named, dynamic))  # A clone has only the paths that a saved file would.
-    except Error as error:
-        raise Error(
-            f"the dimensions {dict(dynamic)} were declared dynamic, but with one more in each: {error}"
-        ) from None
+    """A model may take only multiples of some size, so twice the example will do too."""
+    failures = []
+    for arguments in (_grown(named, dynamic, doubled) for doubled in (False, True)):
+        try:
+            traced.clone()(**arguments)  # A clone has only the paths that a saved file would.
+            return
+        except Error as error:
+            failures.append(error)
+    raise Error(f"the dimensions {dict(dynamic)} were declared dynamic, but with one more in each: {failures[0]}")

@@ -20,7 +20,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
         return function(value)
     items = [map_leaves(function, item) for item in value]
     if hasattr(value, "_fields"):
-        return type(value)(*items)
+        return value._make(items)  # type: ignore[union-attr]  # A subclass may have a `__new__` that checks them.
     return items if isinstance(value, list) else tuple(items)
 
 

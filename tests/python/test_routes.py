@@ -49,7 +49,8 @@ def cases(text, separator):
     return [case.strip() for line in text.splitlines() for case in line.split(separator)]
 
 
-SUBSCRIPTS = """0 | -1, 2 | : | ... | :, 1: | ..., ::2 | None, 0, ..., None | ..., None, 1 | ..., 1, :, None, 2: | 1, 2, 3, 4
+SUBSCRIPTS = """0 | -1, 2 | : | ... | :, 1: | ..., ::2 | None, 0, ..., None | ..., None, 1 | ..., 1, :, None, 2:
+1, 2, 3, 4
 :100 | ..., :5 | ..., x.shape[3] - 1 | ..., : x.shape[3] // 2 | one: | :, ::2, one:
 True | False | 0, True | ..., True, 1 | flag | flag, 1 | :, flag, [2, 0, 1] | ..., flag, :, 0
 one | one, 2 | one, :, [3, 0] | :, [2, 0], :, one | ..., one, :, [1, 2] | one, one | ..., one, 1

@@ -51,6 +51,10 @@ namespace tracing {
 bool is_active();
 /// A copy that the trace hears nothing of, for the other library to run on.
 Tensor unheard_copy(const Tensor& tensor);
+/// The same, but it keeps the strides even if they leave gaps or overlap.
+Tensor unheard_twin(const Tensor& tensor);
+/// Once the function returns, what it has done is undone and forgotten, and it is called again.
+void start_again();
 
 /// Calls an operator that gives a number, and returns a *symbol* for that number, which needs no guard. Operators take
 /// it in the number's place, and the trace computes it afresh on each call.

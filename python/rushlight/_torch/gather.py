@@ -194,6 +194,8 @@ class Gatherer:
                 members.append(Member(name, value.__func__, Role.Method))
             elif name not in _MODULE_INTERNALS:
                 members.append(Member(name, value))
+        if module._non_persistent_buffers_set:
+            members.append(Member("_non_persistent_buffers_set", sorted(module._non_persistent_buffers_set)))
         members += [Member(name, child, Role.Child) for name, child in module._modules.items()]
         members += [Member("", hook, Role.PreHook) for hook in module._forward_pre_hooks.values()]
         return members + [Member("", hook, Role.Hook) for hook in module._forward_hooks.values()]

@@ -1,32 +1,56 @@
-"""Sizes that the traced code may compute with. PyTorch's SymInt takes any object with these methods for its node."""
+"""Sizes that the traced code may compute with.
 
+To PyTorch they are SymInts, and to other code ints. Arithmetic gives further symbols. Whatever else depends on the
+number, such as a comparison, a hash or a format, puts a guard on it.
+"""
+
+import contextlib
+import contextvars
 import math
+import numbers
 import operator
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from .. import _core
+from .callers import caller, is_reporting, package_of, place_of
+
+_scope: contextvars.ContextVar[object] = contextvars.ContextVar("scope", default=None)
 
 
-def _caller() -> str:
-    """Where the code that wants a number is, outside PyTorch and this package."""
-    frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("torch", "rushlight"):
-        frame = frame.f_back
-    return f"as read at {frame.f_code.co_filename.rpartition('/')[2]}:{frame.f_lineno}"
+@contextlib.contextmanager
+def symbol_scope() -> Iterator[None]:
+    """Symbols belong to one recording. A size that outlives it, as in a cache, is a constant from then on."""
+    token = _scope.set(object())
+    try:
+        yield
+    finally:
+        _scope.reset(token)
 
 
 class SymNode:
-    """A number, and the symbol that stands for it in the trace. For a constant, the two are the same."""
+    """A number, and the symbol that stands for it in the trace. A SymInt takes any object with these methods."""
 
-    def __init__(self, symbol: Any, hint: Any) -> None:
-        self.symbol, self.hint = symbol, hint
+    def __init__(self, hint: Any, symbol: Any = None) -> None:
+        self.hint, self._symbol, self._scope = hint, symbol, _scope.get()
+
+    @property
+    def varies(self) -> bool:
+        return self._symbol is not None and self._scope is _scope.get()
+
+    @property
+    def operand(self) -> Any:
+        """What Rushlight's operators take for it."""
+        return self._symbol if self.varies else self.hint
 
     def guard(self, *_: Any) -> Any:
-        return _core.value_of(self.symbol, True, _caller())
+        if self.varies:
+            _core.value_of(self._symbol, True, f"as read at {place_of(caller())}")
+            self._symbol = None
+        return self.hint
 
     guard_int = guard_float = guard_bool = int_ = bool_ = evaluate = guard
     expect_true = guard_size_oblivious = guard_or_false = guard_or_true = guard
@@ -35,7 +59,7 @@ class SymNode:
         return False
 
     def wrap(self, number: Any) -> "SymNode":
-        return SymNode(number, number)
+        return SymNode(number)
 
     wrap_int = wrap_float = wrap_bool = wrap
 
@@ -81,16 +105,7 @@ class SymNode:
             return self._graph_repr
         if name not in _OPERATORS:
             raise AttributeError(name)
-        operator_name, function = _OPERATORS[name]
-
-        def compute(*others: "SymNode | None") -> "SymNode":
-            nodes = [self, *(other for other in others if other is not None)]
-            hint = function(*(node.hint for node in nodes))
-            if operator_name is None:
-                return self.wrap(function(*(node.guard() for node in nodes)))
-            return SymNode(_core.symbol(operator_name, *(node.symbol for node in nodes)), hint)
-
-        return compute
+        return lambda *others: _compute(name, self, *(other for other in others if other is not None))
 
 
 # Where TorchScript has no operator that gives what Python's does, the operands are guarded.
@@ -98,9 +113,9 @@ _OPERATORS: dict[str, tuple[str | None, Callable[..., Any]]] = {
     **{name: (f"aten::{name}", getattr(operator, name)) for name in "add sub mul neg eq ne lt le gt ge".split()},
     **dict.fromkeys(["floordiv", "int_floordiv"], ("aten::floordiv", operator.floordiv)),
     **dict.fromkeys(["truediv", "int_truediv", "float_truediv"], ("aten::div", operator.truediv)),
-    **dict.fromkeys(["pow", "float_pow", "pow_by_natural"], (None, operator.pow)),
-    **dict.fromkeys(["sym_and", "and_"], ("aten::__and__", operator.and_)),
-    **dict.fromkeys(["sym_or", "or_"], ("aten::__or__", operator.or_)),
+    **dict.fromkeys(["pow", "float_pow", "pow_by_natural"], ("aten::pow", operator.pow)),
+    **dict.fromkeys(["sym_and", "and_", "and"], ("aten::__and__", operator.and_)),
+    **dict.fromkeys(["sym_or", "or_", "or"], ("aten::__or__", operator.or_)),
     **dict.fromkeys(["sym_int", "trunc"], ("aten::Int", int)),
     "mod": ("aten::remainder", operator.mod),
     "sym_not": ("aten::__not__", operator.not_),
@@ -113,26 +128,27 @@ _OPERATORS: dict[str, tuple[str | None, Callable[..., Any]]] = {
     "ceil": ("aten::ceil", math.ceil),
     "round": (None, round),
     "is_integer": (None, float.is_integer),
-    "lshift": (None, operator.lshift),
-    "rshift": (None, operator.rshift),
+    **{name: (None, getattr(operator, name)) for name in "lshift rshift xor invert".split()},
 }
 
 
-def _comparison(name: str) -> Callable[[Any, Any], Any]:
-    def compare(self: Any, other: Any) -> Any:
-        result = getattr(torch.SymInt, name)(self, other)
-        return bool(result) if isinstance(result, torch.SymBool) else result
+def _compute(name: str, *nodes: SymNode) -> SymNode:
+    operator_name, function = _OPERATORS[name]
+    hint = function(*(node.hint for node in nodes))
+    fits = all(type(n) is float or (isinstance(n, int) and abs(n) < 2**53) for n in (hint, *(n.hint for n in nodes)))
+    if operator_name is None or not fits or not any(node.varies for node in nodes):
+        return SymNode(function(*(node.guard() for node in nodes)))
+    symbol = _core.symbol(operator_name, *(node.operand for node in nodes))
+    if type(_core.value_of(symbol, False, "")) is not type(hint):  # TorchScript's `2 ** 3` is a float.
+        symbol = _core.symbol("aten::Int" if type(hint) is int else "aten::Float", symbol)
+    return SymNode(hint, symbol)
 
-    return compare
 
-
-class Size(torch.SymInt):
-    """Comparing one gives a plain bool, under a guard, because PyTorch's functions take no other for a flag."""
-
-    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = (
-        _comparison(f"__{name}__") for name in "lt le gt ge eq ne".split()
-    )
-    __hash__ = torch.SymInt.__hash__
+def number_for(node: SymNode) -> Any:
+    """What the traced code gets. A bool is a plain one under a guard, because PyTorch takes no other for a flag."""
+    if not node.varies or node.is_bool():
+        return node.guard()
+    return Size(node) if node.is_int() else Real(node)
 
 
 def node_of(value: Any) -> SymNode | None:
@@ -140,7 +156,110 @@ def node_of(value: Any) -> SymNode | None:
     return node if isinstance(node, SymNode) else None
 
 
-def symbolic(name: str, *arguments: Any) -> Any:
-    """What an operator gives, as a SymInt."""
-    symbol = _core.symbol(name, *arguments)
-    return Size(SymNode(symbol, _core.value_of(symbol, False, "")))
+def hint_of(value: Any) -> Any:
+    return node.hint if (node := node_of(value)) else value
+
+
+def guarded(value: Any) -> Any:
+    return node.guard() if (node := node_of(value)) else value
+
+
+def _arithmetic(name: str, reflected: bool = False) -> Callable[..., Any]:
+    def method(*operands: Any) -> Any:
+        if not all(isinstance(each, numbers.Number) or node_of(each) for each in operands):
+            return NotImplemented
+        nodes = [node_of(each) or SymNode(_as_python(each)) for each in operands]
+        return number_for(_compute(name, *(reversed(nodes) if reflected else nodes)))
+
+    return method
+
+
+def _as_python(number: Any) -> Any:
+    return int(number) if isinstance(number, int | np.integer) else float(number) if isinstance(number, float) else number
+
+
+class _Exactly(type):
+    """Makes `type(n) == int` and `type(n) in (int, float)` hold."""
+
+    plain: type
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls.plain
+
+    def __hash__(cls) -> int:
+        return hash(cls.plain)
+
+
+class _Number:
+    node: SymNode
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` falls back on this."""
+        return type(self.node.hint)
+
+    def __hash__(self) -> int:
+        # einops asks its cache first, and takes this error to mean that a size is symbolic.
+        if self.node.varies and package_of(caller()) == "einops":
+            raise TypeError("a traced size is not hashed")
+        return hash(self.node.guard())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.node.hint if is_reporting(caller()) else self.node.guard(), spec)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __float__(self) -> float:
+        return float(self.node.guard())
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self if digits is None and self.node.is_int() else round(self.node.guard(), digits)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.node.guard(), dtype)
+
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.__class__, (self.node.guard(),)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "node" or not hasattr(self.__class__, name):
+            raise AttributeError(f"{'a number' if name == 'node' else self.__class__.__name__} has no {name!r}")
+        return getattr(self.node.guard(), name)
+
+
+for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():
+    setattr(_Number, f"__r{_name}__", _arithmetic(_name, reflected=True))
+    setattr(_Number, f"__{_name}__", _arithmetic(_name))
+for _name in "eq ne lt le gt ge neg abs invert floor ceil trunc sym_min sym_max sym_float sym_int sym_sqrt".split():
+    setattr(_Number, f"__{_name}__", _arithmetic(_name))
+
+
+class Size(_Number, torch.SymInt, metaclass=_Exactly):
+    plain = int
+
+
+class Real(_Number, torch.SymFloat, metaclass=_Exactly):
+    """What a size becomes in arithmetic with floats."""
+
+    plain = float
+
+    def is_integer(self) -> bool:
+        return float(self).is_integer()

@@ -1,6 +1,7 @@
 // What another library calls while it is being traced.
 
 #include "base/settings.h"
+#include "core/layout.h"
 #include "frontend/trace/path_recorder.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/subscript.h"
@@ -40,6 +41,14 @@ Tensor unheard_copy(const Tensor& tensor) {
   const SharedThreads threads;  // Most of the time goes on first touching the new pages, which threads do side by side.
   return ops::call("aten::clone", tensor.detach());
 }
+
+Tensor unheard_twin(const Tensor& tensor) {
+  const Unheard unheard;
+  const Tensor span = unheard_copy(tensor.detach().view_at({extent(tensor.type())}, {1}, tensor.offset()));
+  return span.view_at(tensor.sizes(), tensor.strides(), 0);
+}
+
+void start_again() { PathRecorder::current().abandon(); }
 
 Value symbol(std::string_view name, const Arguments& arguments) {
   return PathRecorder::current().symbol(name, arguments);

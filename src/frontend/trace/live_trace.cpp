@@ -108,8 +108,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   // New handles, so that a tensor that is passed twice counts as two, and the caller's own stay unmarked.
   const Value fresh = map_every_tensor(List(example.to_vector()),
                                        [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
-  Arguments arguments(std::vector(fresh.items().begin(), fresh.items().end() - example.keywords().size()));
-  for (const std::string& name : example.keywords()) arguments.add(kw(name, fresh.items()[arguments.values().size()]));
+  const Arguments arguments = arguments_from(fresh.items(), example.keywords());
 
   const Plain given(by_name(arguments));
   std::vector<std::string> names = names_;
@@ -123,16 +122,17 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   }
 
   const Value roots[] = {std::shared_ptr<Object>(mirror_.at("")), fresh};
-  Recorded next;
-  {
+  std::optional<Recorded> next;
+  while (!next) {
     const DryRun dry_run(roots);
     const MemberWatch members(mirror_.originals());
     PathRecorder recorder(mirror_, ordered);
     const Value result = traceable_.function(arguments);
     context().tracer = nullptr;
     members.require_unchanged();
+    if (recorder.is_abandoned()) continue;
     const Plain returned(result);
-    next = {recorder.finish(returned.value), returned.dict_shapes.empty() ? Value() : result, given.dict_shapes,
+    next = Recorded{recorder.finish(returned.value), returned.dict_shapes.empty() ? Value() : result, given.dict_shapes,
             given.has_cycle || returned.has_cycle, is_asked_for};
   }
 
@@ -140,7 +140,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   if (recorded_.empty())
     example_ = map_every_tensor(ordered, [](const Tensor& x) { return expand(zeros({}, x.dtype()), x.sizes()); });
   names_ = std::move(names);
-  recorded_.push_back(std::move(next));
+  recorded_.push_back(*std::move(next));
   if (const auto oldest = std::ranges::find(recorded_, false, &Recorded::is_asked_for);
       recorded_.size() > kMostPaths && oldest != recorded_.end())
     recorded_.erase(oldest);

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/fork.h"
+#include "core/value_types.h"
+#include "program/module/persistence.h"
 #include "program/module/tree.h"
 #include "program/source/spelling.h"
 
@@ -53,6 +55,8 @@ Value Mirror::reflect(const nn::Ref<>& module, const std::string& path) {
     } else if (const nn::Module* child = nn::as_module(value)) {
       value = reflect(child->self(), nn::join_path(path, member.name));
       cls->add_field({member.name});
+    } else if (member.name == nn::kNonPersistentBuffers) {
+      cls->add_field({member.name, type_of(value)});
     } else {
       continue;
     }

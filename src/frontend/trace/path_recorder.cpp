@@ -8,9 +8,9 @@
 #include "core/format.h"
 #include "core/nested.h"
 #include "core/value_types.h"
+#include "frontend/trace/portable_calls.h"
 #include "frontend/trace/structure.h"
 #include "ops/dispatch/dispatch.h"
-#include "ops/dispatch/table.h"
 #include "program/module/tree.h"
 #include "program/source/layer_code.h"
 
@@ -46,11 +46,22 @@ bool holds(const Value& value, FunctionRef<bool(const Value&)> test) {
 bool is_symbol(const Value& value) { return Symbol::in(value) != nullptr; }
 bool is_tensor(const Value& value) { return value.is_tensor(); }
 
-Value run_on_numbers(std::string_view name, CallArguments arguments) {
+/// The arguments, with the number that each symbol stands for in its place.
+Arguments with_numbers(CallArguments arguments) {
   const Value given = map_leaves(list_of(arguments.values), [](const Value& leaf, const std::string&) {
     return is_symbol(leaf) ? Symbol::in(leaf)->value : leaf;
   });
-  return ops::OperatorTable::builtin().call(name, {given.items(), arguments.keywords});
+  return arguments_from(given.items(), arguments.keywords);
+}
+
+Value run_on_numbers(std::string_view name, CallArguments arguments) {
+  return ops::call_builtin(name, with_numbers(arguments));
+}
+
+/// Whether the call gives back an argument whatever it is passed, because it writes to it.
+bool returns_its_target(std::string_view name, CallArguments arguments) {
+  const bool is_special = name.starts_with("aten::__") && !name.starts_with("aten::__i");
+  return (name.ends_with('_') && !is_special) || std::ranges::count(arguments.keywords, "out") > 0;
 }
 
 ir::Node call_node(NodeKind kind, std::string_view name, CallArguments arguments) {
@@ -191,6 +202,15 @@ Id PathRecorder::compute(ir::Node node, std::vector<Id> inputs, Type type) {
   return id;
 }
 
+Id PathRecorder::compute_operator(std::string_view name, CallArguments arguments, const Value& result) {
+  const PortableCall call = make_portable(name, arguments, with_numbers(arguments), result);
+  std::vector<Id> inputs = ids_of(call.arguments.values());
+  for (const size_t list : call.index_lists) {
+    path_.values[inputs[list]].type = {Type::Kind::List, {{Type::Kind::Optional, {{Type::Kind::Tensor}}}}};
+  }
+  return compute(call_node(NodeKind::Operator, name, call.arguments), std::move(inputs), type_of(result));
+}
+
 void PathRecorder::guard(std::vector<Id> subject, const Value& expected, const std::string& what) {
   Event event{Event::Kind::Guard, std::move(subject), {}, what, {}, outline_of(expected)};
   if (!modules_.empty() && !modules_.back().empty()) event.text += ", in module " + modules_.back();
@@ -226,22 +246,24 @@ Value PathRecorder::call_operator(std::string_view name, CallArguments arguments
   const Unheard unheard;
   const List given = list_of(arguments.values);
   const bool has_symbols = holds(given, is_symbol);
-  std::vector<Id> inputs = ids_of(arguments.values);
-  const Tensor first = !inputs.empty() && arguments.values[0].is_tensor() ? arguments.values[0].tensor() : Tensor();
+  const std::vector<Id> tensors = tensor_ids(given);  // A constant is copied before the operator can write to it.
+  const Tensor first = !tensors.empty() && arguments.values[0].is_tensor() ? arguments.values[0].tensor() : Tensor();
   const Dims sizes = first.defined() ? first.sizes() : Dims();
   Value result = has_symbols ? run_on_numbers(name, arguments) : run();
 
   if (holds(result, is_tensor) || (result.is_none() && holds(given, is_tensor)) ||
       (result.is_list() && result.items().empty() && name != "aten::size")) {
-    if (first.defined() && first.sizes() != sizes) settle_expressions_on(inputs[0]);
-    const Id id = compute(call_node(NodeKind::Operator, name, arguments), std::move(inputs), type_of(result));
+    if (first.defined() && first.sizes() != sizes) settle_expressions_on(tensors[0]);
+    const Id id = compute_operator(name, arguments, result);
+    // What returned its argument this time, as `contiguous` may, can make a copy the next.
+    if (!returns_its_target(name, arguments)) result = with_own_names(result);
     if (!result.is_none()) take_result(id, result);
   } else if (name == "aten::tolist") {
     read(first, Fact::Elements, 0);
   } else if (has_symbols || holds(given, is_tensor)) {
     take_result(expression(name, arguments, type_of(result)), result);
   } else if (name == "aten::set_grad_enabled") {
-    compute(call_node(NodeKind::Operator, name, arguments), std::move(inputs), {Type::Kind::None});
+    compute_operator(name, arguments, result);
   }
   return result;
 }
@@ -317,6 +339,11 @@ Value PathRecorder::with_own_name(const Value& result, Id first_own) const {
   return known != known_.end() && known->second.id < first_own ? Value(ops::call("aten::alias", result)) : result;
 }
 
+Value PathRecorder::with_own_names(const Value& result) const {
+  return map_leaves(result,
+                    [&](const Value& leaf, const std::string&) { return with_own_name(leaf, path_.values.size()); });
+}
+
 Value PathRecorder::call_module(const std::shared_ptr<Object>& module, CallArguments arguments, Run run) {
   enter(nn::as_module(module)->self(), list_of(arguments.values));
   const Id first_own = path_.values.size();
@@ -334,7 +361,7 @@ Value PathRecorder::call_module(const std::shared_ptr<Object>& module, CallArgum
 
 Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::string_view method, CallArguments arguments,
                                 Run run) {
-  const nn::Module& module = *nn::as_module(object);
+  nn::Module& module = *nn::as_module(object);
   if (mirror_.traces_through(module)) return call_module(object, arguments, run);
   const Unheard unheard;
   const auto* instance = dynamic_cast<const ir::Instance*>(&module);
@@ -346,8 +373,8 @@ Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::stri
   inputs.insert(inputs.begin(),
                 add({TracedValue::Kind::Attribute, {}, mirror_.adopt(module.self()), {.constant = object}}));
   path_.writes_outside = path_.writes_outside || instance != nullptr;  // It may assign its attributes.
-  Value result = map_leaves(
-      run(), [&](const Value& leaf, const std::string&) { return with_own_name(leaf, path_.values.size()); });
+  const bool has_symbols = holds(list_of(arguments.values), is_symbol);
+  Value result = with_own_names(has_symbols ? module.call(with_numbers(arguments), method) : run());
   const ir::Function& function = instance != nullptr ? *instance->find_method(method) : scripting::forward_of(module);
   take_result(
       compute(call_node(NodeKind::CallMethod, method, arguments), std::move(inputs), function.signature().result),

@@ -45,6 +45,8 @@ class PathRecorder final : public Tracer, WriteObserver {
   Value value_of(const Value& given, bool guard, std::string_view why);
   void enter(const nn::Ref<>& module, const Value& arguments);
   void leave(const Value& result);
+  void abandon() { is_abandoned_ = true; }
+  bool is_abandoned() const { return is_abandoned_; }
 
  private:
   /// A tensor that has an id. It is held so that no other takes its address.
@@ -62,9 +64,11 @@ class PathRecorder final : public Tracer, WriteObserver {
   std::vector<Id> tensor_ids(const Value& value);
   Id expression(std::string_view name, CallArguments arguments, Type type);
   Id compute(ir::Node node, std::vector<Id> inputs, Type type);
+  Id compute_operator(std::string_view name, CallArguments arguments, const Value& result);
   void bind(const Tensor& tensor, Id id);
   void guard(std::vector<Id> subject, const Value& expected, const std::string& what);
   Value with_own_name(const Value& result, Id first_own) const;
+  Value with_own_names(const Value& result) const;
   void take_result(Id id, const Value& result);
   void settle_expressions_on(Id tensor);
 
@@ -77,6 +81,7 @@ class PathRecorder final : public Tracer, WriteObserver {
   std::set<const Storage*> outside_;   // Of arguments and attributes.
   std::set<std::pair<Id, std::string>> guarded_;
   std::vector<std::string> modules_;  // Being called.
+  bool is_abandoned_ = false;
 };
 
 }  // namespace rush::tracing

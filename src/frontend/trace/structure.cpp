@@ -99,6 +99,13 @@ Value map_leaves(const Value& value, FunctionRef<Value(const Value&, const std::
   });
 }
 
+Arguments arguments_from(std::span<const Value> values, std::span<const std::string> keywords) {
+  Arguments arguments;
+  for (const Value& value : values.first(values.size() - keywords.size())) arguments.add(value);
+  for (const std::string& name : keywords) arguments.add(kw(name, values[arguments.values().size()]));
+  return arguments;
+}
+
 Value outline_of(const Value& value) {
   return map_leaves(value, [](const Value& leaf, const std::string& path) -> Value {
     if (leaf.is_object()) fail<UnsupportedError>("a trace can't take or give {}, as at {}", describe(leaf), path);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "base/function_ref.h"
 #include "program/source/builder.h"
+#include "rushlight/core/signature.h"
 
 // Values as nested containers with tensors for leaves. Dicts are compared by key, and walked in the first's order.
 
@@ -13,6 +15,9 @@ namespace rush::tracing {
 /// A copy of the containers, with each other value changed. `path` is as Python would index it.
 Value map_leaves(const Value& value, FunctionRef<Value(const Value& leaf, const std::string& path)> change,
                  const std::string& path = {});
+
+/// The arguments of a call that passes the last of the values by name.
+Arguments arguments_from(std::span<const Value> values, std::span<const std::string> keywords);
 
 /// The value with no tensor's memory in it.
 Value outline_of(const Value& value);

@@ -7,6 +7,7 @@
 #include "core/storage.h"
 #include "program/module/access.h"
 #include "program/module/hook.h"
+#include "program/module/persistence.h"
 #include "program/module/tree.h"
 #include "program/module/type_name.h"
 #include "rushlight/module/extension.h"
@@ -118,6 +119,7 @@ void Module::set_attr(std::string_view path, const Value& value) {
   const std::optional<Member> member = find_member(*owner, name);
   if (!member) {
     if (name == "training") return owner->set_training(value.to_bool());
+    if (name == kNonPersistentBuffers) return owner->register_member(name, Member::Role::Attribute, value);
     if (!has_own(*owner, name)) refuse_attribute(*owner, name);
     fail("'{}' is a constant of {}, and was compiled into its code", name, owner->type_name());
   }

@@ -2,6 +2,7 @@
 
 #include "core/format.h"
 #include "program/module/access.h"
+#include "program/module/persistence.h"
 #include "rushlight/module/module.h"
 
 namespace rush::nn {
@@ -31,7 +32,7 @@ std::string Module::extra_repr() const {
   std::vector<std::string> parts;
   for (const Member& member : members()) {
     const Value value = member.get();
-    if (member.role == Member::Role::Attribute && !value.is_tensor()) {
+    if (member.role == Member::Role::Attribute && !value.is_tensor() && member.name != kNonPersistentBuffers) {
       const bool is_sizes = std::holds_alternative<Dims*>(member.place);
       parts.push_back(member.name + "=" + repr(is_sizes ? Tuple(value.items()) : value));
     } else if (member.role == Member::Role::Parameter && member.name == "bias") {

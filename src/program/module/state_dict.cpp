@@ -4,6 +4,7 @@
 #include "base/context.h"
 #include "core/format.h"
 #include "program/module/access.h"
+#include "program/module/persistence.h"
 #include "program/module/tree.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/functions.h"
@@ -11,11 +12,23 @@
 namespace rush::nn {
 namespace {
 
+std::vector<Member> persistent_members(const Module& module) {
+  std::vector<Member> members = module.members();
+  const auto list = std::ranges::find(members, kNonPersistentBuffers, &Member::name);
+  const Value names = list != members.end() ? list->get() : Value();
+  if (!names.is_sequence()) return members;
+  std::erase_if(members, [&](const Member& member) {
+    const auto names_it = [&](const Value& name) { return name.is_string() && name.string() == member.name; };
+    return member.role == Member::Role::Buffer && std::ranges::any_of(names.items(), names_it);
+  });
+  return members;
+}
+
 /// In PyTorch's order: a module's parameters, its buffers, then its children.
 Dict own_state(const Module& root) {
   std::vector<Dict::Entry> entries;
   for (const auto& [path, module] : all_paths(root)) {
-    const std::vector<Member> members = module->members();
+    const std::vector<Member> members = persistent_members(*module);
     for (const Member::Role role : {Member::Role::Parameter, Member::Role::Buffer}) {
       for (const Member& member : members) {
         if (member.role == role && member.get().is_tensor())

@@ -165,8 +165,13 @@ class FunctionPrinter {
     const std::string space = node.name.substr(0, colons);
     const std::string name = node.name.substr(colons + 2);
     const std::string callee = space == "aten" || space == "legacy" ? "torch." + name : "ops." + space + "." + name;
+    const auto passes = [&](std::string_view keyword) { return std::ranges::count(node.keywords, keyword) > 0; };
+    if (node.name == "aten::view" && passes("dtype")) {
+      return fmt::format("{}({})", writer_.view_as_dtype(), arguments(node));
+    }
+    writer_.note_writes(node.name, passes("out"));
     // These arguments settle what old versions of the format left open.
-    const bool is_explicit = std::ranges::count(node.keywords, name == "full" ? "dtype" : "rounding_mode") > 0;
+    const bool is_explicit = passes(name == "full" ? "dtype" : "rounding_mode");
     if (!is_explicit && operator_called(callee, Library::kLatestVersion) == node.name) {
       writer_.require_meaning(callee, node.name);
     }

@@ -43,6 +43,16 @@ std::string quoted_names(const auto& items, const auto& name_of) {
   return "[" + join(items, [&](const auto& item) { return string_literal(name_of(item)); }) + "]";
 }
 
+/// Whether the call whose opening bracket is the first token passes an argument of that name.
+bool passes_keyword(std::span<const Token> tokens, std::string_view keyword) {
+  for (size_t i = 1, depth = 1; depth > 0 && i + 1 < tokens.size(); ++i) {
+    if (depth == 1 && tokens[i].text == keyword && tokens[i + 1].text == "=") return true;
+    if (tokens[i].text == "(") ++depth;
+    if (tokens[i].text == ")") --depth;
+  }
+  return false;
+}
+
 /// PyTorch indexes containers of modules itself. The method that loading adds for that has no place in an archive.
 bool is_added_by_loading(const ir::Function& method) {
   return method.source.def == nullptr && method.signature().name == "__getitem__";
@@ -84,7 +94,10 @@ std::string SourceWriter::copy(Library& library, const Definition& owner, const 
           evaluate_constant(library, {.kind = Expr::Kind::Attribute, .text = tokens[last].text, .operands = {table}});
       replace(first, last, table_entry(constant));
     } else if (const auto meant = operator_called(name, library.version()); meant && tokens[last + 1].text == "(") {
+      const std::span<const Token> call = std::span(tokens).subspan(last + 1);
       require_meaning(name, *meant);
+      note_writes(*meant, passes_keyword(call, "out"));
+      if (*meant == "aten::view" && passes_keyword(call, "dtype")) replace(first, last, view_as_dtype());
     }
   }
   return result.append(copied, text.data() + text.size()) + "\n";

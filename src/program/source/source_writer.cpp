@@ -162,6 +162,17 @@ void SourceWriter::require_meaning(std::string_view callee, std::string_view mea
                           callee);
 }
 
+std::string SourceWriter::view_as_dtype() {
+  views_as_dtype_ = true;
+  return "torch.view_copy";
+}
+
+void SourceWriter::note_writes(std::string_view name, bool has_out) {
+  const bool is_in_place = name.ends_with("__") ? name.starts_with("aten::__i") && !name.starts_with("aten::__is")
+                                                : name.ends_with('_');
+  writes_ = writes_ || is_in_place || has_out;
+}
+
 std::map<std::string, std::string> SourceWriter::finish() {
   std::map<std::string, std::string> files;
   while (!pending_.empty()) {
@@ -169,6 +180,9 @@ std::map<std::string, std::string> SourceWriter::finish() {
     pending_.pop_front();
     files[file_defining(name)] += body(name);
   }
+  check<UnsupportedError>(!views_as_dtype_ || !writes_,
+                          "its code both views a tensor as another dtype and writes in place. TorchScript can express "
+                          "such a view only as a copy, which would miss the writes");
   return files;
 }
 

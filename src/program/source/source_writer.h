@@ -27,6 +27,11 @@ class SourceWriter {
   std::string literal(const Value& value, Library* library);
   /// Notes that the code calls `callee`, such as "torch.div", and means the operator `meant` by it.
   void require_meaning(std::string_view callee, std::string_view meant);
+  /// What to call in place of `view` with a dtype, which TorchScript would take for a size. It makes a copy, so
+  /// `finish` throws if any code could tell the difference by writing to a tensor.
+  std::string view_as_dtype();
+  /// Notes whether a call of the operator writes to a tensor.
+  void note_writes(std::string_view name, bool has_out);
 
   /// The files, by their paths under `code/`. This completes `constants()` and `version()`.
   std::map<std::string, std::string> finish();
@@ -56,6 +61,8 @@ class SourceWriter {
   std::map<const void*, size_t> constant_numbers_;
   std::set<int64_t> versions_;
   int open_classes_ = 0;
+  bool views_as_dtype_ = false;
+  bool writes_ = false;
 };
 
 /// PyTorch expects every module to have `training`, so the declaration of one that lacks it ends with that field.

@@ -1,0 +1,99 @@
+"""Reports the calls of modules to the trace. Scripted code is called in Rushlight, where it keeps its control flow."""
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from .. import _core
+from .._trees import leaves, map_leaves
+from .run import Run, unheard
+from .skeleton import is_scripted
+
+_run: contextvars.ContextVar[Run | None] = contextvars.ContextVar("run", default=None)
+
+
+def _call_scripted(run: Run, owner: Any, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    with unheard():
+        module = run.skeleton.module_for(owner)
+    proxy_args, proxy_kwargs = map_leaves(run.proxy, (args, kwargs))
+    return map_leaves(run.adopt, (module if method == "__call__" else module[method])(*proxy_args, **proxy_kwargs))
+
+
+def _call_function(run: Run, _: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    # The file of a function lacks its defaults.
+    defaults = {each.name: each.default_value for each in function.schema.arguments[len(args) :] if each.has_default_value()}
+    return _call_scripted(run, function, "__call__", args, defaults | kwargs)
+
+
+def _call_method(run: Run, _: Any, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _call_scripted(run, run.skeleton.owner_of(method), method.name, args, kwargs)
+
+
+def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if is_scripted(module):
+        return _call_scripted(run, module, "__call__", args, kwargs)
+
+    def proxies(value: Any) -> list[Any]:
+        return [run.proxy(leaf) for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+    with unheard():
+        proxy = run.skeleton.module_for(module)
+    inputs, result = proxies((args, kwargs)), None
+    _core.enter_module(proxy, inputs)
+    try:
+        result = call(module, *args, **kwargs)
+        # An argument that is only passed on gets a second name, for the sake of a module that replaces this.
+        if isinstance(result, torch.Tensor) and any(run.known(result) is each for each in inputs):
+            result = torch.ops.aten.alias(result)
+        return result
+    finally:
+        _core.leave_module(proxies(result))
+
+
+class _Patches:
+    """PyTorch has no hook for these calls, so its classes are patched for as long as any thread is tracing."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.applied = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self._patch(torch.nn.Module, "_call_impl", _call_module)
+                self._patch(torch.jit.ScriptFunction, "__call__", _call_function)
+                self._patch(torch.ScriptMethod, "__call__", _call_method)
+
+    def __exit__(self, *_: Any) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.applied.close()
+
+    def _patch(self, cls: type, name: str, handler: Callable[..., Any]) -> None:
+        original = vars(cls)[name]
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            run = _run.get()
+            is_heard = run is not None and _core.is_tracing()
+            return handler(run, original, *args, **kwargs) if is_heard else original(*args, **kwargs)
+
+        setattr(cls, name, call)
+        self.applied.callback(setattr, cls, name, original)
+
+
+_PATCHES = _Patches()
+
+
+@contextlib.contextmanager
+def reporting_calls(run: Run) -> Iterator[None]:
+    token = _run.set(run)
+    try:
+        with _PATCHES:
+            yield
+    finally:
+        _run.reset(token)

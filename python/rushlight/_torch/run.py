@@ -1,0 +1,161 @@
+"""One call of traced PyTorch code, in which each operator runs in both libraries."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from .. import _core
+from .._dtypes import as_dtype
+from .._trees import leaves, map_leaves
+from .callers import caller, tests_exact_type
+from .names import NUMBERS
+from .sizes import SymNode, guarded, hint_of, node_of, number_for
+from .skeleton import Skeleton
+
+
+@contextlib.contextmanager
+def unheard() -> Iterator[None]:
+    with torch._C.DisableTorchFunction(), _disable_current_modes():
+        yield
+
+
+def _map_subscript(function: Callable[[Any], Any], subscript: Any) -> Any:
+    """`map_leaves`, for which the parts of a slice are leaves too."""
+
+    def change(leaf: Any) -> Any:
+        return slice(*map(function, (leaf.start, leaf.stop, leaf.step))) if isinstance(leaf, slice) else function(leaf)
+
+    return map_leaves(change, subscript)
+
+
+def _placement(x: torch.Tensor) -> tuple[Any, ...]:
+    return x.data_ptr(), x.dtype, x.shape, x.stride(), x.is_conj(), x.is_neg()
+
+
+class Run:
+    """Knows the proxy in Rushlight of each torch tensor."""
+
+    def __init__(self, skeleton: Skeleton, has_symbols: bool) -> None:
+        self.skeleton = skeleton
+        self.has_symbols = has_symbols  # Otherwise sizes are plain ints, each under a guard.
+        self.gave_symbols = False
+        self.proxies: dict[int, tuple[torch.Tensor, Any]] = {}
+        self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []  # Parts of weights, and what they held.
+
+    def adopt(self, proxy: Any) -> Any:
+        """A torch tensor for which the proxy stands."""
+        if not isinstance(proxy, _core.Tensor):
+            return proxy
+        with unheard():
+            original = torch.from_dlpack(_core.untraced_twin(proxy))
+        self.proxies[id(original)] = (original, proxy)
+        return original
+
+    def known(self, original: torch.Tensor) -> Any:
+        return (self.proxies.get(id(original)) or self.skeleton.tensors.get(id(original)) or (None, None))[1]
+
+    def proxy(self, value: Any) -> Any:
+        """A leaf of an argument, as Rushlight's operators take it."""
+        if isinstance(value, torch.Tensor):
+            if self.known(value) is None:
+                with unheard():
+                    self.proxies[id(value)] = (value, self._proxy_of_stranger(value))
+            return self.known(value)
+        if (node := node_of(value)) is not None:
+            return node.operand
+        if isinstance(value, torch.dtype):
+            return as_dtype(value)
+        if isinstance(value, torch.device):
+            return "cpu"
+        return NUMBERS.get(value, value) if isinstance(value, torch.memory_format | torch.layout) else value
+
+    def _proxy_of_stranger(self, x: torch.Tensor) -> Any:
+        """A tensor that no operator gave is a constant, or a new handle to a known one, as `as_subclass` makes."""
+        address = x.data_ptr()
+        for other, proxy in reversed(self.proxies.values()) if x.numel() > 0 else ():
+            if other.data_ptr() == address and _placement(other) == _placement(x):
+                return proxy
+        return _core.untraced_copy(x.detach())
+
+    def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        schema = func._schema
+        if schema.name == "aten::lift_fresh":  # It only announces a constant.
+            return args[0]
+        if func is torch.ops.aten.view.dtype:  # A dtype is an int in Rushlight, so only its name sets it apart.
+            args, kwargs = args[:1], {"dtype": args[1]}
+        proxy_args, proxy_kwargs = map_leaves(self.proxy, (args, kwargs))
+        for position, argument in enumerate(schema.arguments):
+            if (argument.alias_info and argument.alias_info.is_write) or "running" in argument.name:
+                self._keep_weights(args[position] if position < len(args) else kwargs.get(argument.name))
+        args, kwargs = map_leaves(hint_of, (args, kwargs))
+        result = func(*args, **kwargs)
+        proxy_result = _core.call_operator(schema.name, *proxy_args, **proxy_kwargs)
+        if type(result) in (bool, int, float, complex):
+            return proxy_result  # The code must act on the number that is in the guard, even if they differ.
+        if not schema.is_mutable:
+            result = map_leaves(self._with_own_name, result)
+        for original, proxy in zip(leaves(result), leaves(proxy_result), strict=False):
+            if isinstance(original, torch.Tensor):
+                self.proxies[id(original)] = (original, proxy)
+                if torch.Tag.nondeterministic_seeded in func.tags and 0 not in original.stride():
+                    self._agree_on_draw(original, proxy)
+        return result
+
+    def _with_own_name(self, result: Any) -> Any:
+        """`to` and its kin may return their argument now, and a new tensor on another call."""
+        is_argument = isinstance(result, torch.Tensor) and self.known(result) is not None
+        return torch.ops.aten.alias(result) if is_argument else result
+
+    def _agree_on_draw(self, original: torch.Tensor, proxy: Any) -> None:
+        """The libraries draw different numbers, on which a later shape may depend."""
+        drawn = torch.from_dlpack(_core.untraced_twin(proxy))
+        if not torch.allclose(original, drawn, 0, 0, equal_nan=True):
+            original.copy_(drawn)
+
+    def get_item(self, x: torch.Tensor, subscript: Any) -> torch.Tensor:
+        """PyTorch's brackets leave out a slice that happens to take everything, so Rushlight applies its own."""
+        proxy, proxy_subscript = self.proxy(x), self._proxy_subscript(subscript)
+        with unheard():
+            result = self._with_own_name(x[_map_subscript(hint_of, subscript)])
+        self.proxies[id(result)] = (result, _core.get_item(proxy, proxy_subscript))
+        return result
+
+    def set_item(self, x: torch.Tensor, subscript: Any, value: Any) -> None:
+        proxies = self.proxy(x), self._proxy_subscript(subscript), self.proxy(value)
+        with unheard():
+            self._keep_weights(x)
+            x[_map_subscript(hint_of, subscript)] = hint_of(value)
+        _core.set_item(*proxies)
+
+    def _proxy_subscript(self, subscript: Any) -> Any:
+        def convert(index: Any) -> Any:
+            # A sequence becomes a tensor, which can't hold symbols.
+            return _map_subscript(self.proxy, map_leaves(guarded, index) if isinstance(index, list | tuple) else index)
+
+        return tuple(map(convert, subscript)) if isinstance(subscript, tuple) else convert(subscript)
+
+    def _keep_weights(self, written: Any) -> None:
+        for x in leaves(written):
+            if isinstance(x, torch.Tensor) and x.untyped_storage().data_ptr() in self.skeleton.storages:
+                self.overwritten.append((x.detach(), x.clone()))
+
+    def restore_weights(self) -> None:
+        with torch.inference_mode():
+            for target, before in reversed(self.overwritten):
+                target.copy_(before)
+
+    def number(self, name: str, *arguments: Any, hint: int | None = None) -> Any:
+        """The int that an operator gives, which the trace computes afresh on each call."""
+        symbol = _core.symbol(name, *map(self.proxy, arguments))
+        node = SymNode(_core.value_of(symbol, False, "") if hint is None else hint, symbol)
+        if not self.has_symbols or tests_exact_type(caller().f_code):
+            return node.guard()
+        self.gave_symbols = True
+        return number_for(node)
+
+    def guard(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        """What an operator tells of its arguments. The trace relies on that."""
+        return _core.call_operator(name, *map(self.proxy, arguments), **map_leaves(self.proxy, keywords))

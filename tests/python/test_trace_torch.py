@@ -1,0 +1,373 @@
+"""What only a trace of PyTorch's code has to follow: sizes in Python, and what PyTorch's bindings settle alone."""
+
+import copy
+import functools
+import json
+import math
+import numbers
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+from torch.nn.utils import rnn
+
+import rushlight
+from saving import assert_same, run_saved
+
+
+@pytest.fixture
+def file(tmp_path):
+    return str(tmp_path / "trace.pt")
+
+
+def assert_one_path_serves(function, example, other, file):
+    """A file traced on the example alone gives the right answer on other arguments, and changes them alike."""
+    rushlight.trace(function, example, threads=1).save(file)
+    for model in (torch.jit.load(file), rushlight.load(file, threads=1)):
+        for args in (example, other):
+            ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+            assert_same(model(*ours), function(*theirs))
+            assert_same(ours, theirs)
+
+
+def described(n):
+    print(f"{n} columns")
+    torch._assert(n > 0, f"there are {n:d} columns, {n!r}")
+    return n
+
+
+FREE = {
+    "isinstance": lambda n: isinstance(n, int) + isinstance(n * 2 - 1, numbers.Integral) + isinstance(n / 2, float),
+    "not a float": lambda n: 1 + isinstance(n, float | str),
+    "type": lambda n: (type(n) == int) + (type(n + 1) in {int, str}),  # noqa: E721
+    "arithmetic": lambda n: (7 - n) // 2 + -n % 3 + abs(1 - n) + (n & 6) + sum(divmod(n, 2)) + n**2,
+    "floats": lambda n: n**-0.5 + 2.5 // n + math.ceil(n / 2) + math.floor(n * 0.7) + 2.0**n,
+    "numpy operand": lambda n: n * np.int64(2),
+    "copied": copy.deepcopy,
+    "none": lambda n: 1 + (n == None),  # noqa: E711
+    "message": described,
+}
+GUARDED = {
+    "key": lambda n: {3: 2.0, 5: 4.0}[n],
+    "key of a sum": lambda n: {(4, 1.5): 2.0, (6, 2.5): 4.0}[n + 1, n / 2],
+    "format": lambda n: int(f"{n:03d}"[-1]),
+    "str": lambda n: int(str(n)) + float(repr(n / 2)),
+    "percent": lambda n: int("%d" % n),  # noqa: UP031
+    "shape as text": lambda n: ord(str(torch.Size([n]))[-3]),
+    "ufunc": lambda n: float(np.sqrt(n)),
+    "array": lambda n: float(np.prod([n, n / 2]) + (np.ones(2) * n).sum()),
+    "range": lambda n: sum(range(n)) + len([0] * n),
+    "method": lambda n: n.to_bytes(1, "big")[0] + n.numerator,
+    "shift": lambda n: (1 << n) ^ ~n,
+    "complex": lambda n: abs(1j * n),
+    "pickle": lambda n: pickle.loads(pickle.dumps(n)),
+    "json": lambda n: int(json.dumps(n)),
+    "round": lambda n: round(n * 0.5),
+}
+
+
+@pytest.mark.parametrize("use", FREE.values(), ids=FREE)
+def test_a_size_is_an_int_that_may_vary(use, file):
+    assert_one_path_serves(lambda x: x * use(x.shape[1]), (torch.randn(2, 3),), (torch.randn(2, 5),), file)
+
+
+def scaled_if_exact(x):
+    return x * x.size(1) if type(x.size(1)) is int else x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [*(lambda x, use=use: x * use(x.shape[1]) for use in GUARDED.values()), scaled_if_exact],
+    ids=[*GUARDED, "exact type"],
+)
+def test_a_size_whose_number_is_used_is_guarded(function):
+    example, other = torch.randn(2, 3), torch.randn(2, 5)
+    traced = rushlight.trace(function, example, threads=1)
+    with pytest.raises(rushlight.ModelError, match=r"Its guard is that .*size\(x, 1\)"):
+        traced.clone()(other)
+    for x in (example, other):
+        assert_same(traced(x), function(x))
+
+
+def test_a_write_happens_once_when_sizes_must_be_real_ints():
+    traced = rushlight.trace(lambda x: x.add_(1) * len(json.dumps(x.size(0))), x := torch.zeros(10))
+    assert not x.any() and traced(x).tolist() == [2] * 10 and x.tolist() == [1] * 10
+
+
+def test_a_size_that_outlives_its_trace_is_a_constant():
+    class Remembers(nn.Module):
+        def forward(self, x):
+            self.width = getattr(self, "width", x.size(1))
+            return x.reshape(-1, self.width) * first_seen(2 * x.dim(), lambda: x.size(0))
+
+    seen = {}
+
+    def first_seen(key, make):
+        return seen.setdefault(key, make())
+
+    model, x = Remembers(), torch.randn(4, 6)
+    rushlight.trace(model, torch.randn(2, 3))
+    assert type(model.width) is int
+    assert_same(rushlight.trace(model, torch.randn(1, 9))(x), x.reshape(-1, 3) * 2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.max_pool1d(x, x.size(2)),
+        lambda x: F.avg_pool2d(x, kernel_size=x.shape[1:]),
+        lambda x: x.unfold(2, x.size(2) - 1, 1) + torch.linspace(0, 1, x.size(2) - 1),
+        lambda x: F.scaled_dot_product_attention(x, x, x, scale=x.size(2) ** -0.5),
+        lambda x: torch.tensor([[x.size(1), 1], [2, x.size(2)]]) * x.new_tensor(x.size(0) / 2),
+        lambda x: x.as_strided((x.size(0), 2), (x.stride(0), x.stride()[-1])),
+        lambda x: torch.arange((x > 0).sum()) + (x > 0).sum().item(),
+        lambda x: x.new(x.size(0), 2).zero_(),
+        lambda x: x + 1 if x.is_contiguous() else x,
+    ],
+)
+def test_sizes_stay_free_on_their_way_into_operators(function, file):
+    assert_one_path_serves(function, (torch.randn(2, 3, 4),), (torch.randn(3, 5, 7),), file)
+
+
+def test_a_count_is_that_of_when_it_was_read(file):
+    def function(n):
+        before = n.item()
+        return n.add_(1) * before
+
+    assert_one_path_serves(function, (torch.tensor(2),), (torch.tensor(5),), file)
+
+
+@pytest.mark.parametrize(
+    ("call", "other"),
+    [
+        (lambda x: x.contiguous(), torch.randn(2, 3, 4, 5).mT),
+        (lambda x: x.contiguous(memory_format=torch.channels_last), torch.randn(2, 3, 4, 5)),
+        (lambda x: x.reshape(x.shape[0], 1, 1, -1).reshape(x.shape), torch.randn(2, 3, 4, 5).mT),
+        (lambda x: x.float(), torch.randn(2, 3, 4, 5).double()),
+        (lambda x: x.type(torch.float32), torch.randn(2, 3, 4, 5).double()),
+        (lambda x: x.conj().clone(), torch.randn(2, 3, 4, 5, dtype=torch.cfloat)),
+    ],
+)
+def test_a_call_that_did_nothing_is_recorded(call, other, file):
+    assert_one_path_serves(lambda x: (call(x).add_(1) * 1, x * 1), (torch.ones(1, 1, 1, 1),), (other,), file)
+
+
+def test_a_call_that_did_nothing_in_rushlight_is_recorded():
+    traced = rushlight.trace(lambda x: x.contiguous().add_(1) + x, rushlight.zeros(2, 2))
+    assert traced(rushlight.zeros(2, 2).T).tolist() == [[1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.to("cpu"),
+        lambda x: x.cpu(),
+        lambda x: torch.ones(2).to(x),
+        lambda x: x.new_tensor([0.1]),
+        lambda x: x.new(2).zero_(),
+        lambda x: torch.as_tensor(x),
+        lambda x: x * x.itemsize * x.nbytes * len(x.type()),
+    ],
+)
+def test_the_dtype_of_the_example_is_not_built_in(function):
+    x = torch.randn(2).double()
+    assert_same(rushlight.trace(function, torch.ones(2))(x), function(x))
+
+
+def test_the_code_sees_the_strides_of_the_example():
+    traced = rushlight.trace(lambda x: x * x.stride(0), x := torch.randn(8)[::2])
+    assert_same(traced(x), x * 2)
+
+
+class Marked(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize("handle", [lambda x: x.as_subclass(Marked), lambda x: nn.Parameter(x, requires_grad=False)])
+def test_a_new_handle_to_a_tensor_is_no_constant(handle):
+    traced = rushlight.trace(lambda x: handle(x + 1) * 2, torch.ones(2))
+    assert traced(torch.zeros(2)).tolist() == [2, 2]
+
+
+def test_a_branch_on_a_random_number_agrees_with_it():
+    def function(x):
+        drawn = torch.rand(())
+        return drawn, x + 1 if drawn > 0.5 else x - 1
+
+    for _ in range(6):
+        traced = rushlight.trace(function, torch.zeros(()))
+        for _ in range(12):
+            traced.add_example(torch.zeros(()))
+        drawn, y = traced(torch.zeros(()))
+        assert (drawn.item() > 0.5) == (y.item() == 1)
+
+
+@pytest.mark.parametrize(
+    "write", [lambda x: x.numpy().fill(2), lambda x: x.apply_(abs), lambda x: setattr(x, "data", x + 1)]
+)
+def test_a_write_without_an_operator_is_refused(write):
+    with pytest.raises(rushlight.UnsupportedError, match="can't follow a write"):
+        rushlight.trace(lambda x: (write(x), x * 1)[1], torch.ones(2))
+
+
+def test_a_write_through_a_view_of_a_buffer_is_undone():
+    class Counts(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("counts", torch.zeros(2))
+
+        def forward(self, x):
+            return x + self.counts[1].add_(1) + self.counts.data.add_(1)
+
+    traced = rushlight.trace(model := Counts(), torch.ones(2))
+    assert not model.counts.any()
+    assert_same(traced(torch.ones(2)), model(torch.ones(2)))
+
+
+def running_sums(x, scale: int = 1):
+    sums = x * scale
+    for i in range(1, x.size(0)):
+        sums[i] += sums[i - 1]
+    return sums
+
+
+class Sums(nn.Module):
+    def forward(self, x):
+        return running_sums(x)
+
+    @torch.jit.export
+    def scaled(self, x, scale: int):
+        return running_sums(x, scale)
+
+
+class Calls(nn.Module):
+    def __init__(self, call):
+        super().__init__()
+        self.sums, self.call = torch.jit.script(Sums()), call
+
+    def forward(self, x):
+        return self.call(self, x + 1) * 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda _, x: torch.jit.script(running_sums)(x),
+        lambda _, x: torch.jit.script(running_sums)(x, scale=x.size(0)),
+        lambda self, x: self.sums.forward(x),
+        lambda self, x: self.sums.scaled(x, x.size(0) + 1),
+    ],
+)
+def test_scripted_code_keeps_its_control_flow(call, file):
+    torch.jit.script(running_sums)
+    assert_one_path_serves(model := Calls(call), (torch.randn(2),), (torch.randn(5),), file)
+    assert [name for name, _ in rushlight.trace(model, torch.ones(2)).named_children()][0] == "sums"
+
+
+@pytest.mark.parametrize("layer", [nn.GRU, nn.LSTM])
+def test_packed_sequences(layer, file):
+    def pack(*lengths):
+        return rnn.pack_sequence([torch.randn(n, 3) for n in lengths], enforce_sorted=False)
+
+    def inside(x, lengths):
+        return rnn.pad_packed_sequence(model(rnn.pack_padded_sequence(x, lengths, enforce_sorted=False))[0])
+
+    model, args = layer(3, 4), (torch.randn(6, 3, 3), torch.tensor([2, 6, 1]))
+    traced = rushlight.trace(inside, (torch.randn(4, 2, 3), torch.tensor([3, 4])))
+    assert_same(traced(*args), inside(*args))
+    traced.save(file)
+    assert_same(torch.jit.load(file)(*args), inside(*args))
+    other = pack(1, 5, 2)
+    assert_same(rushlight.trace(model, (pack(2, 3),))(other), model(other))
+
+
+def test_declared_dimensions_of_containers_and_of_multiples():
+    def function(x, past):
+        return torch.cat([x.view(-1, 4).flatten(), *past["keys"]])
+
+    example, dynamic = (torch.ones(4), {"keys": [torch.ones(2), torch.ones(3)]}), {"x": 0, "past": [-1]}
+    other = torch.randn(12), {"keys": [torch.randn(1), torch.randn(7)]}
+    assert_same(rushlight.trace(function, example, dynamic=dynamic).clone()(*other), function(*other))
+    with pytest.raises(rushlight.Error, match=r"declared dynamic.*size\(past\[0\], 0\)"):
+        rushlight.trace(lambda past: past[0] * len(past[0]), [torch.ones(2)], dynamic={"past": [0]})
+    with pytest.raises(rushlight.Error, match=r"'n', but the arguments that hold tensors are \['x'\]"):
+        rushlight.trace(lambda x, n: x * n, (torch.ones(2), 3), dynamic={"n": [0]})
+
+
+def masked(x):
+    mask = torch.full(x.shape, False)
+    mask[0] = True
+    mask &= True
+    return mask, torch.where(x > 0, True, mask), x.masked_fill(mask, False), (x > 0) == True, mask + True  # noqa: E712
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        masked,
+        lambda x: x[:, [1, 0]] * torch.tensor([1.0, 2.0]) + torch.tensor(3),
+        lambda x: x.view(torch.int32) >> 23,
+    ],
+)
+def test_pytorch_runs_the_file(function, file):
+    assert_one_path_serves(function, (torch.randn(2, 2),), (torch.randn(3, 2),), file)
+
+
+def exponents(x):
+    return x.view(torch.int32) >> 23
+
+
+def cleared(x):
+    x.view(torch.int32).zero_()
+    return x
+
+
+@pytest.mark.parametrize("make", [rushlight.script, functools.partial(rushlight.trace, example_inputs=torch.ones(2))])
+def test_a_view_as_another_dtype_is_saved_unless_a_write_could_tell(make, file):
+    make(exponents).save(file)
+    for result in run_saved(file, x := torch.randn(3)):
+        assert_same(result, exponents(x))
+    assert not make(cleared)(x).any()
+    with pytest.raises(rushlight.UnsupportedError, match="views a tensor as another dtype and writes in place"):
+        make(cleared).save(file)
+
+
+def tabled(layers, library):
+    class Tabled(layers.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("kept", library.randn(2))
+            self.register_buffer("table", library.ones(2), persistent=False)
+
+        def forward(self, x):
+            return x * self.kept + self.table
+
+    return layers.Sequential(Tabled())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tabled(rushlight.nn, rushlight),
+        lambda: rushlight.script(tabled(nn, torch)),
+        lambda: rushlight.trace(tabled(nn, torch), torch.ones(2)),
+    ],
+)
+def test_state_dicts_leave_out_buffers_that_are_not_persistent(make, file):
+    model, other, x = make(), tabled(nn, torch), torch.randn(2)
+    model(x)
+    model.save(file)
+    assert_same(torch.jit.load(file)(x), model(x))
+    for each in (model, model.clone(), rushlight.load(file)):
+        assert list(each.state_dict()) == ["0.kept"] and list(dict(each.named_buffers())) == ["0.kept", "0.table"]
+        each.load_state_dict(other.state_dict())
+        assert_same(each(x), other(x))
+
+
+def test_a_buffer_can_be_made_persistent_again():
+    model = tabled(rushlight.nn, rushlight)[0]
+    model.register_buffer("table", rushlight.ones(2))
+    assert list(model.state_dict()) == ["kept", "table"] and repr(model) == "Tabled()"
