@@ -9,6 +9,7 @@
 
 #include "binding/exchange.h"
 #include "rushlight/base/error.h"
+#include "rushlight/jit/borrowing.h"
 
 namespace rush::python {
 namespace {
@@ -61,8 +62,11 @@ std::optional<Tensor> try_wrap(nb::handle source) {
                                             .shape = const_cast<int64_t*>(array.shape_ptr()),
                                             .strides = const_cast<int64_t*>(array.stride_ptr())});
   if (!type) return std::nullopt;
-  // An ndarray takes the GIL to let go of its source, so the tensor may die on any thread.
-  return Tensor::wrap(data, *std::move(type), std::make_shared<nb::ndarray<Access...>>(std::move(array)));
+  const std::shared_ptr<const void> owner(data, [source = std::move(array)](const void*) mutable {
+    const WithGil gil;  // The tensor may die on any thread.
+    source = {};
+  });
+  return Tensor::wrap(data, *std::move(type), owner);
 }
 
 std::optional<Tensor> try_exchange(nb::handle source) {
@@ -98,6 +102,11 @@ WrappedArray wrap_read_only(nb::handle array) {
   return {*std::move(tensor), false};
 }
 
+bool is_torch_tensor(nb::handle array) {
+  static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
+  return !array.type().is(imports().ndarray) && nb::hasattr(array.type(), kIsNeg);
+}
+
 const std::byte* begin_of(const Tensor& tensor) { return static_cast<const std::byte*>(tensor.bytes()); }
 
 const std::byte* end_of(const Tensor& tensor) {
@@ -131,7 +140,7 @@ WrappedArray wrap_array(nb::handle array) {
   static PyObject* const kIsNeg = PyUnicode_InternFromString("is_neg");
   static PyObject* const kIsConj = PyUnicode_InternFromString("is_conj");
   nb::object source = nb::borrow(array);
-  if (!array.type().is(imports().ndarray) && nb::hasattr(array.type(), kIsNeg)) {
+  if (is_torch_tensor(array)) {
     // DLPack has no place for PyTorch's lazy conjugation and negation, nor for its gradients.
     if (nb::cast<bool>(array.attr(kIsConj)()) || nb::cast<bool>(array.attr(kIsNeg)())) {
       return wrap_read_only(array.attr("detach")().attr("resolve_conj")().attr("resolve_neg")());
@@ -141,6 +150,13 @@ WrappedArray wrap_array(nb::handle array) {
   }
   if (std::optional<Tensor> tensor = try_wrap<>(source)) return {*std::move(tensor), true};
   return wrap_read_only(source);
+}
+
+void copy_requires_grad(nb::handle array, const Tensor& tensor) {
+  static PyObject* const kRequiresGrad = PyUnicode_InternFromString("requires_grad");
+  if (!is_torch_tensor(array) || !nb::cast<bool>(array.attr(kRequiresGrad))) return;
+  if (!nb::cast<bool>(nb::module_::import_("torch").attr("is_grad_enabled")())) return;
+  nb::cast<bool>(array.attr("is_leaf")) ? void(tensor.requires_grad_()) : require_grad_as_result(tensor);
 }
 
 void join_overlapping(std::span<WrappedArray> arrays) {

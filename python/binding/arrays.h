@@ -20,6 +20,9 @@ bool is_array(nb::handle object);
 /// read-only, so that a write that couldn't reach the caller is an error.
 WrappedArray wrap_array(nb::handle array);
 
+/// Makes the tensor require gradients if it wraps a torch tensor that does, unless PyTorch's gradients are off.
+void copy_requires_grad(nb::handle array, const Tensor& tensor);
+
 /// Gives one storage to arrays whose memory overlaps, which is how the library knows that they alias.
 void join_overlapping(std::span<WrappedArray> arrays);
 

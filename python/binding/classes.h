@@ -12,5 +12,6 @@ void bind_training(nb::module_& extension);
 void bind_tracing(nb::module_& extension);
 void bind_scripting(nb::module_& extension);
 void bind_drawing(nb::module_& extension);
+void bind_graphs(nb::module_& extension);
 
 }  // namespace rush::python

@@ -43,8 +43,8 @@ ExchangedArray exchange(nb::handle array) {
     return {};
   }
   const auto release = [managed](const nb::dlpack::dltensor*) {
-    // The tensor may die on any thread, or after the interpreter.
-    if (const nb::gil_scoped_acquire gil; gil.is_valid() && managed->deleter != nullptr) managed->deleter(managed);
+    const WithGil gil;  // The tensor may die on any thread.
+    if (managed->deleter != nullptr) managed->deleter(managed);
   };
   return {{&managed->layout, release}, (managed->flags & kReadOnlyFlag) == 0};
 }

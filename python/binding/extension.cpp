@@ -13,13 +13,6 @@
 namespace rush::python {
 namespace {
 
-CustomOperator custom_operator(nb::handle schema, nb::handle callable) {
-  return {from_str(schema), [held = Held(callable)](std::span<const Value> arguments) {
-            const nb::gil_scoped_acquire gil;
-            return from_python((*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
-          }};
-}
-
 Limits limits_from(nb::handle by_name) {
   Limits limits;
   for (const auto [name, value] : nb::cast<nb::dict>(by_name)) limits.set(from_str(name), nb::cast<int64_t>(value));
@@ -33,19 +26,17 @@ nb::object load_module(const nb::bytes& path, const nb::kwargs& given) {
   if (!dtype || !is_floating(*dtype)) {
     throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + dtype_name);
   }
-  LoadOptions options{.threads = nb::cast<int>(given["threads"]),
+  const LoadOptions options{.threads = nb::cast<int>(given["threads"]),
                       .compile = nb::cast<bool>(given["compile"]),
                       .winograd = nb::cast<bool>(given["winograd"]),
                       .default_dtype = *dtype,
+                      .operators = custom_operators(nb::cast<nb::dict>(given["operators"])),
                       .timeout = nb::cast<double>(given["timeout"]),
                       .check_interrupt = check_signals,
                       .max_memory = nb::cast<int64_t>(given["max_memory"]),
                       .limits = limits_from(given["limits"]),
                       .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
                       .realtime = nb::cast<bool>(given["realtime"])};
-  for (const auto [schema, callable] : nb::cast<nb::dict>(given["operators"])) {
-    options.operators.push_back(custom_operator(schema, callable));
-  }
   const std::string file = from_bytes(path);
   return wrap_module(without_gil([&] { return load(file, options); }));
 }
@@ -83,6 +74,7 @@ NB_MODULE(_core, extension) {
   nb::set_leak_warnings(false);
   imports();
   translate_errors();
+  watch_for_exit();
   rush::set_wait_wrapper(wait_without_gil);
   bind_tensor(extension);
   bind_module(extension);
@@ -91,6 +83,7 @@ NB_MODULE(_core, extension) {
   bind_tracing(extension);
   bind_scripting(extension);
   bind_drawing(extension);
+  bind_graphs(extension);
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);
   extension.def("load_weights", read_weights);
@@ -100,7 +93,7 @@ NB_MODULE(_core, extension) {
   extension.def("set_num_threads", rush::set_num_threads);
   extension.def("get_num_threads", rush::get_num_threads);
   rush::set_warning_handler([](std::string_view message) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     nb::module_::import_("warnings").attr("warn")(to_str(message));
   });
   bind_python_operator(extension);

@@ -68,6 +68,14 @@ class Reader {
   /// Must follow the last `read`.
   void finish() { join_overlapping(arrays_); }
 
+  /// May follow `finish`.
+  void copy_requires_grad() const {
+    for (const auto& [object, seen] : seen_) {
+      const bool is_array = seen.value && seen.value->is_tensor() && !nb::isinstance<Tensor>(seen.object);
+      if (is_array) python::copy_requires_grad(seen.object, seen.value->tensor());
+    }
+  }
+
  private:
   /// It holds the object, so that no other can take its address.
   struct Seen {
@@ -208,6 +216,7 @@ Arguments from_python(const nb::args& args, const nb::kwargs& kwargs, const Sign
     arguments.add(kw(std::move(name), read(object, position)));
   }
   reader.finish();
+  if (!parameters.empty()) reader.copy_requires_grad();
   return arguments;
 }
 

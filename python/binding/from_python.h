@@ -15,7 +15,8 @@ Value any_from_python(nb::handle object);
 Arguments any_from_python(const nb::args& args, const nb::kwargs& kwargs);
 
 /// The arguments of a call. The declared types settle what Python leaves open: whether a NumPy scalar is a number or
-/// a tensor, and which of the model's classes an enum or a named tuple stands for.
+/// a tensor, and which of the model's classes an enum or a named tuple stands for. A method, which declares its
+/// parameters, also gets the `requires_grad` of torch tensors.
 Arguments from_python(const nb::args& args, const nb::kwargs& kwargs, const Signature& signature);
 
 }  // namespace rush::python

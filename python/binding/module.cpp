@@ -163,7 +163,7 @@ void bind_hooks(nb::module_& extension, nb::class_<Module>& modules) {
   nb::class_<nn::HookHandle>(extension, "HookHandle", nb::is_final()).def("remove", &nn::HookHandle::remove);
   const auto calling = [](const nb::callable& hook) {
     return [held = Held(hook)](nn::Module& module, const auto&... values) {
-      const nb::gil_scoped_acquire gil;
+      const WithGil gil;
       return call_python(*held, Arguments::of(nn::as_value(module.self()), values...));
     };
   };

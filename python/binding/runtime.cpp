@@ -27,12 +27,9 @@ const Imports& imports() {
 
 Held::Held(nb::handle object)
     : object_(object.inc_ref().ptr(), [](PyObject* dying) {
-        if (const nb::gil_scoped_acquire gil; gil.is_valid()) Py_DECREF(dying);
+        const WithGil gil;
+        Py_DECREF(dying);
       }) {}
-
-void wait_without_gil(const std::function<void()>& wait) {
-  nb::is_alive() && PyGILState_Check() != 0 ? without_gil(wait) : wait();
-}
 
 nb::str to_str(std::string_view text) { return decode(text, "surrogateescape"); }
 
@@ -52,6 +49,7 @@ void raise_error(const char* kind, std::string_view message) {
 
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    sleep_if_abandoned();  // The end of a thread arrives here as an exception.
     try {
       std::rethrow_exception(thrown);
     } catch (const FileError& error) {

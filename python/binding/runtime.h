@@ -1,13 +1,13 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "binding/gil.h"
 
 namespace nb = nanobind;
 
@@ -52,24 +52,6 @@ inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), b
 /// A string, bytes or an `os.PathLike`.
 inline std::string from_path(nb::handle path) {
   return from_bytes(nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path)));
-}
-
-/// Lets Ctrl-C end a call.
-inline void check_signals() {
-  if (gettid() != getpid()) return;  // Only the main thread handles signals, so the others needn't wait for the GIL.
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-/// The library's wait wrapper: the thread that this one waits for may need the GIL.
-void wait_without_gil(const std::function<void()>& wait);
-
-/// Anything that may compute or wait for a lock runs this way: the thread that holds the lock may need the GIL, to
-/// call a custom operator or to let go of an array.
-template <typename Work>
-auto without_gil(Work&& work) {
-  const nb::gil_scoped_release released;
-  return std::forward<Work>(work)();
 }
 
 }  // namespace rush::python

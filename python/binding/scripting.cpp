@@ -61,7 +61,7 @@ class PythonHost final : public scripting::Host {
   }
 
   Source source(const Entity& definition) override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     const nb::object found = (*gatherer_).attr("source")(object_of(&definition));
     // The gatherer keeps the text, and Python its UTF-8.
     Py_ssize_t size = 0;
@@ -74,7 +74,7 @@ class PythonHost final : public scripting::Host {
   }
 
   Value call(const Entity& function, const Entity* self, std::span<const Value> arguments) override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return from_python((*gatherer_)
                            .attr("call")(object_of(&function), object_of(self),
                                          to_python(List(std::vector(arguments.begin(), arguments.end())))));
@@ -95,7 +95,7 @@ class PythonHost final : public scripting::Host {
   const Entity* ask(const char* question, const Entity* subject, std::string_view name) {
     const auto [answer, is_new] = answers_.try_emplace({question, subject, std::string(name)});
     if (!is_new) return answer->second;
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     const nb::object found = (*gatherer_).attr(question)(object_of(subject), to_str(std::string(name)));
     return answer->second = nb::len(found) == 0 ? nullptr : entity_for(nb::object(found[0]));
   }

@@ -24,12 +24,12 @@ class Subclass final : public nn::Extension {
   nn::Arity arity() const override { return arity_; }
 
   Value forward(nn::Module& module, const Arguments& arguments) override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return call_python(wrap_module(module.self()).attr("forward"), arguments);
   }
 
   std::shared_ptr<Extension> copy() const override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     return std::make_shared<Subclass>(*type_, nb::object((*attributes_).attr("copy")()));
   }
 

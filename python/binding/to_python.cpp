@@ -104,4 +104,15 @@ Value call_python(nb::handle function, const Arguments& arguments) {
   return any_from_python(function(*values, **named));
 }
 
+std::vector<CustomOperator> custom_operators(const nb::dict& functions) {
+  std::vector<CustomOperator> operators;
+  for (const auto [schema, function] : functions) {
+    operators.push_back({from_str(schema), [held = Held(function)](std::span<const Value> arguments) {
+                           const WithGil gil;
+                           return from_python((*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
+                         }});
+  }
+  return operators;
+}
+
 }  // namespace rush::python

@@ -40,4 +40,7 @@ nb::object attribute_of(const Object& object, const std::string& name);
 /// Calls a Python function. The caller holds the GIL.
 Value call_python(nb::handle function, const Arguments& arguments);
 
+/// An operator for each Python function of a dict whose keys are schemas.
+std::vector<CustomOperator> custom_operators(const nb::dict& functions);
+
 }  // namespace rush::python

@@ -13,7 +13,7 @@ using namespace nb::literals;
 nb::object trace_function(const nb::callable& function, nb::handle module, nb::handle names, const nb::args& args,
                           const nb::kwargs& kwargs, int threads) {
   const Traceable traceable{[held = Held(function)](const Arguments& arguments) {
-                              const nb::gil_scoped_acquire gil;
+                              const WithGil gil;
                               return call_python(*held, arguments);
                             },
                             module.is_none() ? nn::Ref<>() : nb::cast<const Module&>(module).ref,

@@ -10,6 +10,9 @@ import zipfile
 import pytest
 import torch
 from torch import nn, randn
+from torch._export.db.examples import all_examples
+from torch._higher_order_ops import hints_wrapper, scan
+from torch._higher_order_ops import map as map_rows
 from torch.export import Dim
 
 import rushlight
@@ -76,7 +79,9 @@ def test_tied_and_constant_tensors(export):
     module.b.weight = module.a.weight
     module.register_buffer("view", randn(5)[1::2], persistent=False)
     module.register_buffer("empty", randn(0, 3))
-    assert len(export.matches(module, (randn(2),)).named_parameters()) == 3
+    model = export.matches(module, (randn(2),))
+    assert len(model.named_parameters()) == 3
+    assert model["_non_persistent_buffers_set"] == ["view"]
 
 
 def test_structures_in_and_out(export):
@@ -212,6 +217,61 @@ def test_while_loop(export):
     export.matches(module_of(forward), (randn(2), torch.tensor(3)), (randn(2), torch.tensor(0)))
 
 
+def test_map_and_scan(export, tmp_path):
+    def forward(self, rows, start):
+        mapped = map_rows(lambda row, by: {"sum": row[0] + by, "max": row[1].max()}, (rows, rows * 2), start)
+        last, steps = scan(lambda h, x: (self.cell(h + x), (h * x, h.sum())), start, rows, reverse=True)
+        return mapped["sum"], mapped["max"], last, *steps
+
+    # A plan unrolls a short loop, and the interpreter drives a long one.
+    module, calls = module_of(forward, cell=nn.Linear(2, 2)), [(randn(n, 2), randn(2)) for n in (3, 20)]
+    with torch.no_grad():
+        model = export.load(module, *calls[0], dynamic_shapes=[{0: Dim.DYNAMIC}, None])
+        model.save(tmp_path / "saved.pt")
+        for rows, start in calls:
+            states = [start]
+            for row in rows.flip(0):
+                states.append(module.cell(states[-1] + row))
+            before = torch.stack(states[:-1]).flip(0)
+            want = rows + start, rows.amax(1) * 2, states[-1], before * rows, before.sum(1)
+            assert_matches(model(rows, start), want)
+            assert_matches(torch.jit.load(tmp_path / "saved.pt")(rows, start), want)
+
+
+def test_regions_that_are_marked_for_a_compiler(export):
+    @torch.compiler.nested_compile_region
+    def region(x):
+        return x.sin()
+
+    def forward(self, x):
+        return hints_wrapper(lambda y: y * 2, (region(x),), {}, hints={"outer": True})
+
+    x = randn(2)
+    assert_matches(export.load(module_of(forward), x, strict=True)(x), x.sin() * 2)
+
+
+def test_effects_happen(export):
+    model = export.matches(module_of(lambda self, x: torch.linalg.inv(x) + torch.linalg.cholesky(x)), (torch.eye(2),))
+    with pytest.raises(rushlight.Error, match="inv"):
+        model(torch.zeros(2, 2))
+
+
+def test_a_number_stands_for_a_tensor(export):
+    def forward(self, x):
+        n = x.shape[0]
+        both = torch.div(n, 4), torch.div(n, 2, rounding_mode="floor"), torch.add(n, 0.5), torch.mul(n, n)
+        return *both, torch.div(n, x), torch.sub(0.1, x, alpha=2), torch.floor_divide(n, x.int() + 9)
+
+    calls = [(randn(n, dtype=torch.float64),) for n in (3, 5)]
+    export.matches(module_of(forward), *calls, dynamic_shapes=[{0: Dim.AUTO}])
+
+
+def test_a_constant_argument_may_be_nan(export):
+    model = export.matches(module_of(lambda self, x, fill: torch.full_like(x, fill)), (randn(2), math.nan))
+    with pytest.raises(rushlight.Error, match="exported for nan"):
+        model(randn(2), 1.0)
+
+
 def test_grad_and_autocast_regions(export):
     def forward(self, x):
         with torch.no_grad():
@@ -231,6 +291,28 @@ def test_autocast_is_refused_until_it_is_decomposed(tmp_path):
     with pytest.raises(rushlight.UnsupportedError, match="autocast"):
         Exporter(tmp_path / "a.pt2", decompose=False).load(module, x)(x)
     Exporter(tmp_path / "b.pt2", decompose=True).matches(module, (x,))
+
+
+def test_vmap_is_refused_until_it_is_decomposed(tmp_path):
+    module, x = module_of(lambda self, x: torch.vmap(torch.dot)(x, x)), randn(3, 2)
+    with pytest.raises(rushlight.UnsupportedError, match=r"vmap.*run_decompositions"):
+        Exporter(tmp_path / "a.pt2", decompose=False).load(module, x)(x)
+    Exporter(tmp_path / "b.pt2", decompose=True).matches(module, (x,))
+
+
+# PyTorch can't export these two.
+EXPORT_DB = sorted(set(all_examples()) - {"dynamic_shape_round", "unsupported_operator"})
+
+
+@pytest.mark.parametrize("decompose", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", EXPORT_DB)
+def test_export_db(tmp_path, name, decompose):
+    case = all_examples()[name]
+    calls = [case.example_args, *filter(None, [case.extra_args])]
+    exporter = Exporter(tmp_path / "model.pt2", decompose)
+    model = exporter.load(case.model, *calls[0], kwargs=case.example_kwargs, dynamic_shapes=case.dynamic_shapes)
+    for args in calls:
+        assert_matches(run(model, None, args, case.example_kwargs), run(case.model, None, args, case.example_kwargs))
 
 
 def test_examples_and_extra_files(tmp_path):

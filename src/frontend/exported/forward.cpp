@@ -1,6 +1,5 @@
 #include "frontend/exported/forward.h"
 
-#include <algorithm>
 #include <map>
 
 #include "base/check.h"
@@ -45,14 +44,8 @@ Type leaf_type(const Value& argument) {
   return {tag == "as_none" ? Kind::None : Kind::Any};
 }
 
-/// The Python file that most nodes came from, which is that of the model's `forward`.
-std::string source_file(const Value& graph) {
-  std::map<std::string_view, int64_t> counts = {{"model.json", 0}};
-  for (const Value& node : graph["nodes"].items()) {
-    if (const SourceLine source = source_line(node); source.file.ends_with(".py")) ++counts[source.file];
-  }
-  return std::string(std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first);
-}
+/// A token is an input or an output that only keeps effects in order.
+bool is_token(const Value& spec) { return untag(spec).tag == "token"; }
 
 class Forward {
  public:
@@ -87,6 +80,8 @@ class Forward {
     for (const Value& spec : module_["signature"]["input_specs"].items()) {
       if (const std::optional<LiftedTensor> lifted = lifted_tensor(spec)) {
         inputs.push_back(attribute_at(builder, attributes, lifted->path));
+      } else if (is_token(spec)) {
+        inputs.push_back(builder.constant(Value()));
       } else {
         inputs.push_back(leaves[leaf].value);
         if (const std::string* name = value_name(arguments_[leaf++])) arguments[*name] = inputs.back();
@@ -98,10 +93,9 @@ class Forward {
     Registers returned;
     for (const Value& output_spec : module_["signature"]["output_specs"].items()) {
       const auto [tag, spec] = untag(output_spec);
-      if (tag == "user_output") {
-        returned.push_back(outputs.next());
-        continue;
-      }
+      const Register output = outputs.next();
+      if (tag == "user_output") returned.push_back(output);
+      if (!tag.ends_with("_mutation")) continue;
       const bool is_argument = tag == "user_input_mutation";
       const std::string& name = spec[is_argument                ? "user_input_name"
                                      : tag == "buffer_mutation" ? "buffer_name"
@@ -109,7 +103,7 @@ class Forward {
                                     .string();
       const std::map<std::string, Register>& targets = is_argument ? arguments : attributes;
       check<FileError>(targets.contains(name), "the program writes to '{}', which it doesn't have", name);
-      builder.op("aten::copy_", {targets.at(name), outputs.next()});
+      builder.op("aten::copy_", {targets.at(name), output});
     }
     Supply result_leaves(std::move(returned));
     const Register result = result_.assemble(builder, [&] { return result_leaves.next(); });
@@ -127,7 +121,7 @@ class Forward {
   void read_parameters() {
     const std::vector<Value>& specs = module_["signature"]["input_specs"].items();
     for (size_t i = 0; i < specs.size(); ++i) {
-      if (!lifted_tensor(specs[i])) arguments_.push_back(graph_["inputs"][i]);
+      if (!lifted_tensor(specs[i]) && !is_token(specs[i])) arguments_.push_back(graph_["inputs"][i]);
     }
 
     const Structure call = Structure::of_root(module_, "in_spec");
@@ -152,7 +146,7 @@ class Forward {
     std::vector<Type> types;
     for (const Value& output_spec : module_["signature"]["output_specs"].items()) {
       const auto [tag, spec] = untag(output_spec);
-      check<UnsupportedError>(tag == "user_output" || tag.ends_with("_mutation"),
+      check<UnsupportedError>(tag == "user_output" || is_token(output_spec) || tag.ends_with("_mutation"),
                               "programs with an output of the kind '{}' are unsupported", tag);
       if (tag == "user_output") types.push_back(leaf_type(spec["arg"]));
     }

@@ -1,6 +1,7 @@
 #include "frontend/exported/input_checks.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -55,8 +56,10 @@ class Checker {
     const std::string& tag = untag(argument).tag;
     if (const std::optional<Value> constant = literal_value(argument)) {
       const Register exported = builder_.constant(*constant);
-      require(builder_, builder_.op(constant->is_none() ? "aten::__is__" : "aten::eq", {leaf.value, exported}),
-              "{} is {}, but the model was exported for {}", {builder_.constant(leaf.path), leaf.value, exported});
+      const bool is_nan = constant->is_float() && std::isnan(constant->to_float());
+      const Register same = is_nan ? builder_.op("aten::isnan", {leaf.value})
+                                   : builder_.op(constant->is_none() ? "aten::__is__" : "aten::eq", {leaf.value, exported});
+      require(builder_, same, "{} is {}, but the model was exported for {}", {builder_.constant(leaf.path), leaf.value, exported});
     } else if (tag == "as_tensor") {
       const std::vector<Value>& sizes = graph_["tensor_values"][*value_name(argument)]["sizes"].items();
       require_equal(builder_, "the number of dimensions of " + leaf.path, builder_.op("aten::dim", {leaf.value}),

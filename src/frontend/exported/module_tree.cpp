@@ -19,6 +19,7 @@ constexpr std::string_view kUnknownClass = "torch.nn.Module";
 struct Draft {
   std::string class_name{kUnknownClass};
   std::vector<std::pair<ir::Field, Value>> tensors;
+  std::vector<Value> non_persistent;  // Names of buffers.
   std::map<std::string, std::unique_ptr<Draft>> children;
   std::vector<std::string> child_order;
 
@@ -42,6 +43,10 @@ struct Draft {
       cls->add_field(field);
       slots.push_back(tensor);
     }
+    if (!non_persistent.empty()) {
+      cls->add_field({"_non_persistent_buffers_set", {Type::Kind::List, {Type{Type::Kind::String}}}});
+      slots.emplace_back(List(non_persistent));
+    }
     for (const std::string& name : child_order) {
       const Draft& child = *children.at(name);
       cls->add_field({name, {Type::Kind::Class, {}, std::make_shared<const TupleNames>(TupleNames{child.class_name})}});
@@ -58,9 +63,9 @@ struct Draft {
 std::optional<LiftedTensor> lifted_tensor(const Value& input_spec) {
   const auto [tag, spec] = untag(input_spec);
   if (tag == "parameter") return LiftedTensor{spec["parameter_name"].string(), Role::Parameter};
-  if (tag == "buffer") return LiftedTensor{spec["buffer_name"].string(), Role::Buffer};
+  if (tag == "buffer") return LiftedTensor{spec["buffer_name"].string(), Role::Buffer, spec["persistent"].to_bool()};
   if (tag == "tensor_constant") return LiftedTensor{spec["tensor_constant_name"].string(), Role::Attribute};
-  check<UnsupportedError>(tag == "user_input" || tag == "constant_input",
+  check<UnsupportedError>(tag == "user_input" || tag == "constant_input" || tag == "token",
                           "programs with an input of the kind '{}' are unsupported", tag);
   return std::nullopt;
 }
@@ -104,8 +109,9 @@ std::shared_ptr<ir::Instance> build_module_tree(const Value& graph_module, const
     const Value* tensor = tensors.find(lifted->path);
     const std::vector<std::string> path = split_path(lifted->path);
     check<FileError>(tensor != nullptr && !path.empty(), "its tensor '{}' is missing", lifted->path);
-    root.descendant(std::span(path).first(path.size() - 1))
-        .tensors.emplace_back(ir::Field{path.back(), {Type::Kind::Tensor}, lifted->role}, tensor->tensor());
+    Draft& owner = root.descendant(std::span(path).first(path.size() - 1));
+    owner.tensors.emplace_back(ir::Field{path.back(), {Type::Kind::Tensor}, lifted->role}, tensor->tensor());
+    if (!lifted->is_persistent) owner.non_persistent.emplace_back(path.back());
   }
   root.class_name = root_class_name(graph_module);
   return root.instantiate({&forward});

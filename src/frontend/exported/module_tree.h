@@ -14,9 +14,10 @@ namespace rush::archive::exported {
 struct LiftedTensor {
   std::string path;
   ir::Field::Role role;
+  bool is_persistent = true;  ///< False for a buffer that state dicts leave out.
 };
 
-/// Nothing if the InputSpec is that of an argument.
+/// Nothing if the InputSpec is that of an argument or a token.
 std::optional<LiftedTensor> lifted_tensor(const Value& input_spec);
 
 /// The names in a dotted path.

@@ -5,6 +5,8 @@
 #include <unordered_map>
 
 #include "base/check.h"
+#include "base/watchdog.h"
+#include "frontend/exported/control_flow.h"
 #include "frontend/exported/origin.h"
 #include "frontend/exported/schema.h"
 #include "frontend/exported/size_arithmetic.h"
@@ -31,6 +33,21 @@ std::string operator_name(std::string_view target) {
   return fmt::format("{}::{}", space, rest.substr(0, rest.find('.')));
 }
 
+/// Whether PyTorch lets a number stand for the first tensor of this operator, as in `torch.div(x.size(0), 2)`.
+bool takes_number_as_tensor(std::string_view name) {
+  constexpr std::string_view kNames[] = {"aten::add",    "aten::sub",      "aten::subtract",    "aten::mul",
+                                         "aten::div",    "aten::multiply", "aten::true_divide", "aten::floor_divide",
+                                         "aten::divide", "aten::to",       "aten::_to_copy",    "aten::_conj"};
+  return std::ranges::count(kNames, name) > 0;
+}
+
+bool is_tensor_argument(const Value& argument) { return untag(argument).tag == "as_tensor"; }
+
+Registers joined(Registers first, const Registers& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 /// Each graph has names of its own, and sees none from outside it.
 class GraphLowering {
  public:
@@ -40,8 +57,7 @@ class GraphLowering {
     define_all(graph["inputs"].items(), inputs);
     for (const Value& node : graph["nodes"].items()) {
       mark_origin(node);
-      const std::string& target = node["target"].string();
-      target.starts_with(kHigherOrder) ? higher_order(target, node) : call(target, node);
+      apply(node["target"].string(), node["inputs"].items(), node["outputs"].items());
     }
     return values_of(graph["outputs"].items());
   }
@@ -96,44 +112,82 @@ class GraphLowering {
     for (size_t i = 0; i < values.size(); ++i) define(arguments[i], values[i]);
   }
 
-  void define_results(const Value& node, Register result) {
-    const std::vector<Value>& outputs = node["outputs"].items();
+  void define_results(std::span<const Value> outputs, Register result) {
     if (outputs.size() == 1) define(outputs[0], result);
     if (outputs.size() > 1) define_all(outputs, builder_.unpack(result, outputs.size()));
   }
 
-  void call(const std::string& target, const Value& node) {
+  /// `inputs` are NamedArguments, and `outputs` are Arguments.
+  void apply(const std::string& target, std::span<const Value> inputs, std::span<const Value> outputs) {
+    check_stack();
+    if (!target.starts_with(kHigherOrder)) return define_results(outputs, call(target, inputs, outputs));
+    const std::string_view name = std::string_view(target).substr(kHigherOrder.size());
+    if (name == "with_effects") return with_effects(inputs, outputs);
+    if (const std::optional<Registers> results = higher_order(name, inputs)) return define_all(outputs, *results);
+    // Left as a call, it is reported with any other operators that are missing.
+    define_results(outputs, builder_.op(operator_name(target), {}));
+  }
+
+  Register call(const std::string& target, std::span<const Value> arguments, std::span<const Value> outputs) {
+    check<UnsupportedError>(!target.starts_with("torch._functorch."),
+                            "the program uses vmap or another function transform, which is unsupported. Call "
+                            "run_decompositions() before saving it, which applies the transform");
     constexpr int64_t kPositional = 1;
     Registers inputs;
     std::vector<std::string> keywords;
-    for (const Value& input : node["inputs"].items()) {
-      inputs.push_back(value_of(input["arg"]));
-      const Value* kind = optional_field(input, "kind");
+    for (const Value& argument : arguments) {
+      inputs.push_back(value_of(argument["arg"]));
+      const Value* kind = optional_field(argument, "kind");
       if (!keywords.empty() || kind == nullptr || kind->to_int() != kPositional)
-        keywords.push_back(input["name"].string());
+        keywords.push_back(argument["name"].string());
     }
-    std::optional<Register> result =
-        target.starts_with(kOperators) ? std::nullopt : apply_to_numbers(builder_, target, inputs);
-    // TorchScript's pow and round give floats where Python's give ints.
-    if (result && untag(node["outputs"][0]).tag == "as_sym_int") result = builder_.op("aten::Int", {*result});
-    define_results(node, result ? *result : builder_.op(operator_name(target), inputs, std::move(keywords)));
+    const std::string_view gives = outputs.size() == 1 ? std::string_view(untag(outputs[0]).tag) : "";
+    if (const auto number = target.starts_with(kOperators) ? std::nullopt : apply_to_numbers(builder_, target, inputs)) {
+      // TorchScript's pow and round give floats where Python's give ints.
+      return gives == "as_sym_int" ? builder_.op("aten::Int", {*number}) : *number;
+    }
+    std::string name = operator_name(target);
+    if (gives == "as_tensor" && takes_number_as_tensor(name) && !inputs.empty() &&
+        !is_tensor_argument(arguments[0]["arg"])) {
+      inputs[0] = builder_.op("aten::scalar_tensor", {inputs[0], operand_dtype(name, arguments, inputs)}, {"dtype"});
+    }
+    return builder_.op(std::move(name), std::move(inputs), std::move(keywords));
   }
 
-  void higher_order(const std::string& target, const Value& node) {
+  /// The dtype in which an operator reads a number that stands for its first tensor.
+  Register operand_dtype(std::string_view name, std::span<const Value> arguments, const Registers& inputs) {
+    const bool is_unary = name == "aten::to" || name.starts_with("aten::_") || inputs.size() == 1;
+    if (is_unary && untag(arguments[0]["arg"]).tag.ends_with("_float")) return builder_.constant(DType::Float64);
+    return builder_.op("aten::result_type", {inputs[0], inputs[is_unary ? 0 : 1]});
+  }
+
+  /// with_effects(token, operator, arguments...). Tokens keep effects in order, as running the nodes in turn does too.
+  void with_effects(std::span<const Value> inputs, std::span<const Value> outputs) {
+    check<FileError>(inputs.size() >= 2 && !outputs.empty(), "with_effects lacks its token or its operator");
+    define(outputs[0], value_of(inputs[0]["arg"]));
+    apply(inputs[1]["arg"]["as_operator"].string(), inputs.subspan(2), outputs.subspan(1));
+  }
+
+  /// Nothing if the operator is unknown.
+  std::optional<Registers> higher_order(std::string_view name, std::span<const Value> named_inputs) {
     std::vector<Value> inputs;
-    for (const Value& input : node["inputs"].items()) inputs.push_back(input["arg"]);
-    const auto is = [&](std::string_view name, size_t least_inputs) {
-      if (std::string_view(target).substr(kHigherOrder.size()) != name) return false;
-      check<FileError>(inputs.size() >= least_inputs, "{} has only {} arguments", name, inputs.size());
-      return true;
+    for (const Value& input : named_inputs) {
+      if (input["name"].string().empty()) inputs.push_back(input["arg"]);
+    }
+    const auto is = [&](std::string_view known, size_t least_inputs) {
+      check<FileError>(name != known || inputs.size() >= least_inputs, "{} has only {} arguments", name, inputs.size());
+      return name == known;
     };
-    const std::vector<Value>& outputs = node["outputs"].items();
-    if (is("cond", 4)) return define_all(outputs, cond(inputs));
-    if (is("while_loop", 4)) return define_all(outputs, while_loop(inputs));
-    if (is("wrap_with_set_grad_enabled", 2)) return define_all(outputs, with_grad_mode(inputs));
-    if (is("wrap_with_autocast", 5)) return define_all(outputs, with_autocast(inputs));
-    // Left as a call, it is reported with any other operators that are missing.
-    define_results(node, builder_.op(operator_name(target), {}));
+    if (is("cond", 4)) return cond(inputs);
+    if (is("while_loop", 4)) return while_loop(inputs);
+    if (is("scan", 4)) return scan_rows(inputs[0], items_of(inputs[1]), inputs[2], inputs[3]);
+    if (is("map_impl", 3)) return scan_rows(inputs[0], {}, inputs[1], inputs[2]);
+    if (is("wrap_with_set_grad_enabled", 2)) return with_grad_mode(inputs);
+    if (is("wrap_with_autocast", 5)) return with_autocast(inputs);
+    // These only mark a region for a compiler.
+    if (is("invoke_subgraph", 2)) return inline_graph(inputs[0], values_of(std::span(inputs).subspan(2)));
+    if (is("hints_wrapper", 2) || is("strict_mode", 2)) return inline_graph(inputs[0], items_of(inputs[1]));
+    return std::nullopt;
   }
 
   Registers inline_graph(const Value& argument, const Registers& inputs) {
@@ -141,47 +195,32 @@ class GraphLowering {
   }
 
   Register truth_of(const Value& argument, Register value) {
-    return untag(argument).tag == "as_tensor" ? builder_.op("aten::Bool", {value}) : value;
-  }
-
-  Registers branch(Register condition, FunctionRef<Registers()> yes, FunctionRef<Registers()> no) {
-    ir::Node node = {.kind = Kind::If, .inputs = {condition}};
-    node.blocks.push_back(builder_.block(yes));
-    node.blocks.push_back(builder_.block(no));
-    const size_t count = node.blocks[0].results.size();
-    check<FileError>(node.blocks[1].results.size() == count, "the arms of a branch give {} and {} values", count,
-                     node.blocks[1].results.size());
-    return builder_.add(std::move(node), count);
+    return is_tensor_argument(argument) ? builder_.op("aten::Bool", {value}) : value;
   }
 
   /// cond(predicate, if_true, if_false, operands)
   Registers cond(std::span<const Value> inputs) {
     const Registers operands = items_of(inputs[3]);
     return branch(
-        truth_of(inputs[0], value_of(inputs[0])), [&] { return inline_graph(inputs[1], operands); },
+        builder_, truth_of(inputs[0], value_of(inputs[0])), [&] { return inline_graph(inputs[1], operands); },
         [&] { return inline_graph(inputs[2], operands); });
   }
 
-  /// while_loop(test, body, carried, fixed). Each trip starts with the test, so that it is lowered only once.
+  /// while_loop(test, body, carried, fixed)
   Registers while_loop(std::span<const Value> inputs) {
-    const Registers initial = items_of(inputs[2]);
     const Registers fixed = items_of(inputs[3]);
-    ir::Node loop = {.kind = Kind::Loop, .inputs = {builder_.constant(INT64_MAX), builder_.constant(true)}};
-    loop.inputs.insert(loop.inputs.end(), initial.begin(), initial.end());
-    loop.blocks.push_back(builder_.block([&] {
-      builder_.parameter();  // The trip's number.
-      Registers carried(initial.size());
-      for (Register& value : carried) value = builder_.parameter();
-      Registers all = carried;
-      all.insert(all.end(), fixed.begin(), fixed.end());
+    const Value& tested = inputs[0]["as_graph"]["graph"]["outputs"][0];
+    return loop_while(
+        builder_, items_of(inputs[2]),
+        [&](const Registers& carried) { return truth_of(tested, inline_graph(inputs[0], joined(carried, fixed))[0]); },
+        [&](const Registers& carried) { return inline_graph(inputs[1], joined(carried, fixed)); });
+  }
 
-      const Value& tested = inputs[0]["as_graph"]["graph"]["outputs"][0];
-      const Register goes_on = truth_of(tested, inline_graph(inputs[0], all)[0]);
-      Registers results = branch(goes_on, [&] { return inline_graph(inputs[1], all); }, [&] { return carried; });
-      results.insert(results.begin(), goes_on);
-      return results;
-    }));
-    return builder_.add(std::move(loop), initial.size());
+  /// scan(body, carried, sequences, fixed), or map_impl(body, sequences, fixed), which carries nothing.
+  Registers scan_rows(const Value& body, const Registers& initial, const Value& sequences, const Value& fixed) {
+    const size_t outputs = body["as_graph"]["graph"]["outputs"].items().size();
+    return scan(builder_, initial, items_of(sequences), outputs - std::min(outputs, initial.size()),
+                [&](const Registers& changing) { return inline_graph(body, joined(changing, items_of(fixed))); });
   }
 
   /// wrap_with_set_grad_enabled(enabled, body, operands...)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "frontend/exported/schema.h"
 
@@ -42,6 +43,14 @@ SourceLine source_line(const Value& node) {
   SourceLine source = {.file = path.substr(path.find_last_of("/\\") + 1)};
   std::from_chars(rest.data(), rest.data() + rest.size(), source.line);
   return source;
+}
+
+std::string source_file(const Value& graph) {
+  std::map<std::string_view, int64_t> counts = {{"model.json", 0}};
+  for (const Value& node : graph["nodes"].items()) {
+    if (const SourceLine source = source_line(node); source.file.ends_with(".py")) ++counts[source.file];
+  }
+  return std::string(std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first);
 }
 
 }  // namespace rush::archive::exported

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,5 +26,8 @@ struct SourceLine {
 
 /// The line of Python in the outermost `forward`.
 SourceLine source_line(const Value& node);
+
+/// The Python file that most of a graph's nodes came from, which is that of the model's `forward`.
+std::string source_file(const Value& graph);
 
 }  // namespace rush::archive::exported

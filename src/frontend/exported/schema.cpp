@@ -97,6 +97,8 @@ std::optional<Value> literal_value(const Value& argument) {
 
 std::optional<std::vector<Value>> list_items(const Value& argument) {
   const auto [tag, content] = untag(argument);
+  // Not in PyTorch's schema, whose lists can't mix kinds as those in a graph of torch.compile do.
+  if (tag == "as_list") return content.items();
   for (const auto& [list_tag, item_tag] : kLists) {
     if (list_tag != tag) continue;
     std::vector<Value> items;

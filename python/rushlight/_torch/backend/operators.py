@@ -1,0 +1,73 @@
+"""Who runs each operator of a graph: Rushlight, Rushlight by way of simpler operators, or PyTorch."""
+
+import functools
+import re
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from ... import _core
+from ..._trees import map_leaves
+
+CALLBACK_SCHEMA = "python::call_back(int callback, ...) -> Any"
+CALLBACK_TARGET = "torch.ops.python.call_back"
+
+# These take an operator and its arguments.
+_WRAPPERS = ("with_effects", "auto_functionalized", "auto_functionalized_v2")
+
+
+@functools.cache
+def _table() -> set[str]:
+    return {re.split(r"[.(]", schema)[0] for schema in _core.operator_schemas()}
+
+
+def _has(op: Any) -> bool:
+    return op._schema.name in _table() or op._schema.name.removesuffix("_copy") in _table()
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    """PyTorch's ways of writing the operators that the table lacks in terms of others."""
+    known = torch._decomp.core_aten_decompositions().items()
+    return {op: way for op, way in known if not _has(op) and torch.Tag.nondeterministic_seeded not in op.tags}
+
+
+def needs_pytorch(node: Node) -> bool:
+    """Random operators need its generators, and those from `torch.library` its code.
+
+    So do the kernels that step an optimizer, and the odd `prims` operator that Dynamo writes for one.
+    """
+    op = node.target
+    if isinstance(op, torch._ops.HigherOrderOperator) and op.name() in _WRAPPERS:
+        op = next((each for each in node.args if isinstance(each, torch._ops.OpOverload)), None)
+    if not isinstance(op, torch._ops.OpOverload):
+        return False
+    if op.namespace != "aten" or op._schema.name.startswith(("aten::_foreach_", "aten::_fused_")):
+        return not _has(op)
+    # Attention comes here only without dropout, which PyTorch's kernel for the CPU lacks.
+    is_attention = op is torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
+    return torch.Tag.nondeterministic_seeded in op.tags and not is_attention
+
+
+class Callback:
+    """Runs one node in PyTorch. A graph names it by its `id`, and passes the values of the node's inputs."""
+
+    _alive: "weakref.WeakValueDictionary[int, Callback]" = weakref.WeakValueDictionary()
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._alive[id(self)] = self
+
+    @classmethod
+    def call(cls, callback: int, *inputs: Any) -> Any:
+        node = cls._alive[callback].node
+        values = dict(zip(node.all_input_nodes, map_leaves(_to_torch, inputs), strict=True))
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
+        return node.target(*args, **kwargs)
+
+
+def _to_torch(value: Any) -> Any:
+    return torch.from_dlpack(value) if isinstance(value, _core.Tensor) else value

@@ -1,0 +1,33 @@
+"""The `mode` and `options` of `torch.compile`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from ..._errors import Error
+
+_OPTIONS = ("threads", "winograd", "freezing")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    default_dtype: torch.dtype  # Dynamo compiles again when it changes.
+    threads: int | None = None  # None follows `torch.get_num_threads`.
+    winograd: bool = True
+    freezing: bool = False  # Trusts PyTorch's count of the writes to a weight.
+
+    @classmethod
+    def of(cls, mode: str | None, options: Mapping[str, Any]) -> "Settings":
+        """The modes and Inductor's options tune the code that Inductor generates, so they are checked and no more."""
+        if mode is not None and mode not in (modes := torch._inductor.list_mode_options()):
+            raise Error(f"mode must be one of {', '.join(modes)}, but is {mode!r}")
+        for name in options:
+            if name not in _OPTIONS and name.replace("-", "_") not in torch._inductor.list_options():
+                raise Error(f"{name!r} is neither an option of Inductor's nor one of {', '.join(_OPTIONS)}")
+        threads = options.get("threads")
+        if threads is not None and not (isinstance(threads, int) and 0 < threads < 2**31):
+            raise Error(f"threads must be a positive number, but is {threads!r}")
+        winograd, freezing = options.get("winograd", True), options.get("freezing", False)
+        return cls(torch.get_default_dtype(), threads, bool(winograd), bool(freezing))
