@@ -4,9 +4,10 @@ project(rushlight VERSION 0.1.0 LANGUAGES CXX)
 include(CMakeDependentOption)
 include(GNUInstallDirs)
 option(RUSHLIGHT_CLI "Build the rushlight command" ON)
-cmake_dependent_option(RUSHLIGHT_VISION "Build rushlight::vision, which needs libpng and libjpeg" ON "NOT RUSHLIGHT_CLI" ON)
 option(RUSHLIGHT_PYTHON "Build the Python extension" OFF)
 option(RUSHLIGHT_TESTS "Build the C++ tests and benchmarks" OFF)
+cmake_dependent_option(RUSHLIGHT_VISION "Build rushlight::vision, which needs libpng, libjpeg and libwebp" ON
+                       "NOT RUSHLIGHT_CLI;NOT RUSHLIGHT_TESTS" ON)
 set(RUSHLIGHT_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined or thread")
 option(RUSHLIGHT_WERROR "Treat compiler warnings as errors" OFF)
 

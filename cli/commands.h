@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Training {
   int64_t epochs = 5;
   double lr = 1e-3;
   int64_t batch_size = 32;
-  double val = 0.2;
+  std::optional<double> val;
   int64_t size = 0;  ///< 0, like an empty `mean` or `std`, keeps the model's own.
   std::vector<double> mean;
   std::vector<double> std;

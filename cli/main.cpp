@@ -6,6 +6,7 @@
 #include "cli/failure.h"
 #include "cli/literal.h"
 #include "cli/terminal.h"
+#include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
 
 namespace rush::cli {
@@ -32,7 +33,7 @@ constexpr const char* kInputExamples = R"(Inputs:
   --input inputs.npz                 an .npz or .safetensors file binds by its keys
   --input 'names=["cat", "dog"]'     containers and tensors may be written in JSON
   --input samples.csv                a table with one sample a row, as float32 or as in ids.csv:int64
-  --input photo.jpg                  a PNG or a JPEG, preprocessed as the model says
+  --input photo.jpg                  a PNG, JPEG or WebP image, preprocessed as the model says
   --random ids=1x128:int64           floats are standard normal; integers are 0 or 1)";
 
 CLI::App* add_command(CLI::App& app, Request& request, const char* name, const char* summary) {
@@ -120,7 +121,8 @@ void add_finetune_command(CLI::App& app, Request& request) {
   CLI::App* command = add_model_command(app, request, "finetune", "Give an image classifier a new head, and train it");
   Training& how = request.training;
   const auto count = CLI::Range(1, 1 << 20).description("");
-  command->add_option("--data", how.data, "A folder of class folders of images, or a memmapped TensorDict")
+  command
+      ->add_option("--data", how.data, "Class folders of images, perhaps in train and val, or a memmapped TensorDict")
       ->required()
       ->type_name("PATH");
   command->add_option("--head", how.head, "The module to replace, such as fc")->required()->type_name("NAME");
@@ -130,7 +132,7 @@ void add_finetune_command(CLI::App& app, Request& request) {
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("R");
   command->add_option("--batch-size", how.batch_size, "Images in a step (32)")->check(count)->type_name("N");
-  command->add_option("--val", how.val, "The share to hold out (0.2)")
+  command->add_option("--val", how.val, "The share to hold out (the val folder, or 0.2)")
       ->check(CLI::Range(0.0, 0.99).description(""))
       ->type_name("SHARE");
   command->add_option("--size", how.size, "The side of the cropped image (the model's own, or 224)")
@@ -154,6 +156,7 @@ void add_finetune_command(CLI::App& app, Request& request) {
 }
 
 int execute(int argc, char** argv) {
+  set_warning_handler([](std::string_view message) { say(stderr, "rushlight: warning: {}\n", message); });
   Request request;
   CLI::App app("Runs PyTorch model files, compiled, without PyTorch.", "rushlight");
   app.set_version_flag("--version", "rushlight " + std::string(version()));

@@ -13,6 +13,7 @@ int main(int argc, char** argv) try {
   if (argc != 4) throw rush::Error("usage: finetune MODEL.pt FOLDER OUTPUT.pt");
   const rush::ScriptModule model = rush::load(argv[1]);
   const vision::ImageFolder images(argv[2], vision::Recipe::of(model).value_or(vision::Recipe()));
+  for (const auto& [path, reason] : images.skipped()) std::cerr << "skipped " << path << ": " << reason << '\n';
 
   model->eval().requires_grad_(false);  // What is frozen runs compiled.
   model["fc"] = nn::Linear(model->attr("fc.weight").tensor().size(1), std::ssize(images.recipe().classes));

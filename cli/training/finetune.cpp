@@ -23,7 +23,8 @@ vision::Recipe recipe_for(const ScriptModule& model, const Training& request) {
 }
 
 /// The same samples, with what the head is given in place of each image.
-Dataset frozen_features(const ScriptModule& model, const Training& request, const Dataset& images) {
+Samples frozen_features(const ScriptModule& model, const Training& request, const Samples& images) {
+  if (images.size == 0) return images;
   const nn::Ref<> head = model[request.head];
   model[request.head] = nn::Identity();
   Progress progress("features", images.size);
@@ -36,7 +37,7 @@ Dataset frozen_features(const ScriptModule& model, const Training& request, cons
     progress.advance(samples.size());
   }
   model[request.head] = head;
-  return {images.recipe, images.size,
+  return {images.size,
           [all = cat(batches)](const std::vector<int64_t>& samples) { return all.index({Tensor::from(samples)}); }};
 }
 
@@ -49,15 +50,14 @@ struct Score {
   std::string text() const { return fmt::format("loss {:.4f}, accuracy {:.1f}%", loss / count, 100 * accuracy()); }
 };
 
-/// One pass over some of the samples. With an optimizer, it trains.
-Score run_epoch(const nn::Ref<>& network, const Dataset& data, std::span<const int64_t> samples, int64_t batch_size,
-                uint64_t seed, optim::Optimizer* optimizer, const std::string& title) {
+/// One pass over the samples. With an optimizer, it trains.
+Score run_epoch(const nn::Ref<>& network, const Samples& data, int64_t batch_size, uint64_t seed,
+                optim::Optimizer* optimizer, const std::string& title) {
   std::optional<NoGrad> no_grad;
   if (optimizer == nullptr) no_grad.emplace();
-  Progress progress(title, samples.size());
+  Progress progress(title, data.size);
   Score score;
-  for (std::vector<int64_t>& chosen : vision::shuffled_batches(samples.size(), batch_size, seed)) {
-    for (int64_t& sample : chosen) sample = samples[sample];
+  for (const std::vector<int64_t>& chosen : vision::shuffled_batches(data.size, batch_size, seed)) {
     const TensorDict batch = data.read(chosen);
     const Tensor scores = scores_in(network(batch.tensor("image")));
     const Tensor loss = nn::cross_entropy(scores, batch.tensor("label"));
@@ -76,21 +76,26 @@ Score run_epoch(const nn::Ref<>& network, const Dataset& data, std::span<const i
   return score;
 }
 
-/// What an interrupted run needs to go on. It lies beside the output until that has been written.
+/// What an interrupted run needs to go on. It lies beside the output until that has been written. A pipe or a
+/// device has no folder of the user's to put one in.
 class Checkpoint {
  public:
   Checkpoint(const Request& request, const Dataset& data, const ScriptModule& model, optim::Optimizer& optimizer)
-      : path_(request.output + ".checkpoint"), model_(model), optimizer_(optimizer) {
+      : path_(std::filesystem::is_other(request.output) ? "" : request.output + ".checkpoint"),
+        model_(model),
+        optimizer_(optimizer) {
     const Training& how = request.training;
     const auto whole = [](const std::string& path) { return std::filesystem::weakly_canonical(path).string(); };
-    run_ = repr(List{whole(request.model), whole(how.data), data.size, data.recipe.extra_files(), how.head, how.lr,
-                     how.batch_size, how.val, request.seed, how.unfreeze, how.lora});
+    run_ = repr(List{whole(request.model), whole(how.data), data.training.size + data.validation.size,
+                     data.recipe.extra_files(), how.head, how.lr, how.batch_size,
+                     how.val.value_or(Dataset::kUsualShare), request.seed, how.unfreeze, how.lora});
   }
 
   /// Returns how many epochs were done.
   int64_t resume() const {
     if (!std::filesystem::exists(path_)) return 0;
     const Value saved = load_weights(path_);
+    if (saved["epochs"].to_int() == 0) return 0;  // It holds no work.
     if (!equal(saved["run"], run_))
       fail("{} is from a run with other data or settings. Repeat those to resume it, or remove it", path_);
     model_->load_state_dict(saved["parameters"], /*strict=*/false);
@@ -100,6 +105,7 @@ class Checkpoint {
   }
 
   void save(int64_t epochs) const {
+    if (path_.empty()) return;
     const Dict trained;
     for (const auto& [name, parameter] : model_->named_parameters()) {
       if (parameter.requires_grad()) trained.set(name, parameter);
@@ -126,32 +132,32 @@ void finetune(const Request& request) {
   call_operator("aten::manual_seed", Arguments::of(request.seed));
   const ScriptModule model = load(request.model, request.options);
   model->eval();  // Batch norm keeps the statistics of pretraining, which a small data set would only spoil.
-  Dataset data = Dataset::open(how.data, recipe_for(model, how));
-  const std::vector<std::string> classes = data.recipe.classes;
+  Dataset data = Dataset::open(how.data, recipe_for(model, how), how.val, request.seed);
+  data.report();
+  const std::vector<std::string>& classes = data.recipe.classes;
   if (classes.size() < 2) fail("{} has {} class, and training needs at least 2", how.data, classes.size());
 
-  const bool is_frozen = adapt(model, how, data.read({0}).tensor("image"), classes.size());
+  const bool is_frozen = adapt(model, how, data.training.read({0}).tensor("image"), classes.size());
   optim::Adam optimizer(model, {.lr = how.lr});
   const Checkpoint checkpoint(request, data, model, optimizer);
   const int64_t done = checkpoint.resume();
   checkpoint.save(done);  // An output that can't be written is better found now.
+  if (done == 0) checkpoint.remove();
 
-  const std::vector<int64_t> order = vision::shuffled_batches(data.size, data.size, request.seed)[0];
-  const int64_t held_out = std::min<int64_t>(std::ceil(how.val * data.size), data.size - 1);
-  fmt::print(stderr, "{} classes, {} images to train on and {} to validate on\n", classes.size(), data.size - held_out,
-             held_out);
-  if (is_frozen) data = frozen_features(model, how, data);
+  if (is_frozen) {
+    data.training = frozen_features(model, how, data.training);
+    data.validation = frozen_features(model, how, data.validation);
+  }
   const nn::Ref<> network = is_frozen ? model->get_submodule(how.head) : nn::Ref<>(model);
-  const auto validate = [&] {
-    return run_epoch(network, data, std::span(order).first(held_out), how.batch_size, 0, nullptr, "validation");
-  };
+  const int64_t held_out = data.validation.size;
+  const auto validate = [&] { return run_epoch(network, data.validation, how.batch_size, 0, nullptr, "validation"); };
   std::optional<Score> validated;
   for (int64_t epoch = done + 1; epoch <= how.epochs; ++epoch) {
     const std::string title = fmt::format("epoch {}/{}", epoch, how.epochs);
-    const Score trained = run_epoch(network, data, std::span(order).subspan(held_out), how.batch_size,
-                                    request.seed + epoch, &optimizer, title);
-    checkpoint.save(epoch);
+    const Score trained = run_epoch(network, data.training, how.batch_size, request.seed + epoch, &optimizer, title);
     validated = validate();
+    // By now every image has been read, so a damaged one never leaves a checkpoint that its removal would outdate.
+    checkpoint.save(epoch);
     fmt::print(stderr, "{}: {}{}\n", title, trained.text(), held_out > 0 ? "; validation " + validated->text() : "");
   }
   if (!validated) validated = validate();
@@ -159,8 +165,16 @@ void finetune(const Request& request) {
   checkpoint.remove();
 
   const Value accuracy = held_out > 0 ? validated->accuracy() : Value();
-  if (request.json)
-    return print_json(Dict{{"output", request.output}, {"classes", classes}, {"validation_accuracy", accuracy}});
+  if (request.json) {
+    const Dict skipped;
+    for (const auto& [path, reason] : data.skipped) skipped.set(path, reason);
+    return print_json(Dict{{"output", request.output},
+                           {"classes", classes},
+                           {"training_samples", data.training.size},
+                           {"validation_samples", held_out},
+                           {"validation_accuracy", accuracy},
+                           {"skipped", skipped}});
+  }
   fmt::print("Saved {}{}\n", request.output, held_out > 0 ? ", with validation " + validated->text() : "");
 }
 

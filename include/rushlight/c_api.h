@@ -60,6 +60,12 @@ void rush_free(rush_value* value);
 rush_value* rush_load(const char* path, int threads);
 /* For a stranger's file. A call fails after `timeout` seconds, or past `max_memory` bytes. 0 sets no limit. */
 rush_value* rush_load_limited(const char* path, int threads, double timeout, int64_t max_memory);
+/* The same from the contents of a file, which are copied. */
+rush_value* rush_load_bytes(const void* data, size_t size, int threads, double timeout, int64_t max_memory);
+/* The same from a stream. `read` puts up to `capacity` bytes in `buffer` and returns their count, which is 0 at the end
+ * and -1 after a failure. `stream` is only passed on to it, and may be NULL. */
+rush_value* rush_load_stream(int64_t (*read)(void* stream, void* buffer, size_t capacity), void* stream, int threads,
+                             double timeout, int64_t max_memory);
 /* A NULL method is `forward`. `names` is NULL, or has a name for each argument, which is NULL for a positional one. */
 rush_value* rush_call(const rush_value* model, const char* method, rush_value* const* arguments,
                       const char* const* names, size_t count);

@@ -6,6 +6,7 @@
 #include "rushlight/base/error.h"
 #include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
+#include "rushlight/io/from_memory.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/python_operator.h"
@@ -19,8 +20,18 @@ Limits limits_from(nb::handle by_name) {
   return limits;
 }
 
+/// Calls `read` with a path, which comes as bytes, or with a file's contents, which come as a contiguous memoryview.
+auto read_source(nb::handle source, const auto& read) {
+  if (!PyMemoryView_Check(source.ptr())) {
+    return without_gil([&, path = from_bytes(nb::cast<nb::bytes>(source))] { return read(path); });
+  }
+  const Py_buffer* view = PyMemoryView_GET_BUFFER(source.ptr());
+  const std::span contents(static_cast<const std::byte*>(view->buf), view->len);
+  return without_gil([&] { return read(contents); });
+}
+
 /// `rushlight.load` has checked the types.
-nb::object load_module(const nb::bytes& path, const nb::kwargs& given) {
+nb::object load_module(nb::handle source, const nb::kwargs& given) {
   const std::string dtype_name = from_str(given["default_dtype"]);
   const std::optional<DType> dtype = dtype_named(dtype_name);
   if (!dtype || !is_floating(*dtype)) {
@@ -37,14 +48,23 @@ nb::object load_module(const nb::bytes& path, const nb::kwargs& given) {
                       .limits = limits_from(given["limits"]),
                       .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
                       .realtime = nb::cast<bool>(given["realtime"])};
-  const std::string file = from_bytes(path);
-  return wrap_module(without_gil([&] { return load(file, options); }));
+  return wrap_module(read_source(source, [&](const auto& file) { return load(file, options); }));
 }
 
-nb::object read_weights(const nb::bytes& path, const nb::dict& limits, bool verify_checksums) {
-  return to_python(without_gil([file = from_bytes(path), bounds = limits_from(limits), verify_checksums] {
-    return load_weights(file, bounds, verify_checksums);
-  }));
+nb::object read_weights(nb::handle source, const nb::dict& limits, bool verify_checksums) {
+  const Limits bounds = limits_from(limits);
+  return to_python(read_source(source, [&](const auto& file) { return load_weights(file, bounds, verify_checksums); }));
+}
+
+nb::object read_metadata(nb::handle source, const nb::dict& limits) {
+  const Limits bounds = limits_from(limits);
+  return to_python(read_source(source, [&](const auto& file) { return load_metadata(file, bounds); }));
+}
+
+void write_weights(const nb::bytes& path, nb::handle object, const nb::dict& metadata) {
+  std::map<std::string, std::string> notes;
+  for (const auto [name, note] : metadata) notes.emplace(from_str(name), from_str(note));
+  without_gil([&, file = from_bytes(path), weights = from_python(object)] { save_weights(file, weights, notes); });
 }
 
 nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwargs& kwargs) {
@@ -87,9 +107,8 @@ NB_MODULE(_core, extension) {
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);
   extension.def("load_weights", read_weights);
-  extension.def("save_weights", [](const nb::bytes& path, nb::handle object) {
-    without_gil([file = from_bytes(path), weights = from_python(object)] { rush::save_weights(file, weights); });
-  });
+  extension.def("load_metadata", read_metadata);
+  extension.def("save_weights", write_weights);
   extension.def("set_num_threads", rush::set_num_threads);
   extension.def("get_num_threads", rush::get_num_threads);
   rush::set_warning_handler([](std::string_view message) {

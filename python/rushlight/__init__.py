@@ -1,12 +1,11 @@
 """Rushlight runs PyTorch model files without PyTorch."""
 
 import operator
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import _core, _functions, _modules, autograd, nn, ops, optim
-from ._core import Method, Module, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
+from . import _core, _files, _functions, autograd, nn, ops, optim
+from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
 from ._creation import as_tensor, tensor
 from ._dtypes import dtype, find_dtype
 from ._errors import (
@@ -19,6 +18,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._functions import einsum, manual_seed, meshgrid
+from ._modules import Module
 from ._records import MissingOperator, Plan, Profile, Step
 from ._script import Infer, script
 from ._tensor import nonzero
@@ -60,6 +60,7 @@ __all__ = [
     "is_grad_enabled",
     "lazy_stack",
     "load",
+    "load_metadata",
     "load_weights",
     "manual_seed",
     "meshgrid",
@@ -95,7 +96,7 @@ def __dir__() -> list[str]:
 
 
 def load(
-    path: _modules.Path,
+    path: _files.Source,
     threads: int | None = None,
     compile: bool = True,
     *,
@@ -111,7 +112,7 @@ def load(
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
     Args:
-        path: The model file.
+        path: The model file. Its contents as bytes, or a file that is open in binary mode, are copied instead.
         threads: The most that a call uses. None takes every available core, up to `OMP_NUM_THREADS`.
         compile: False runs one operator at a time, in the interpreter.
         winograd: False keeps 3x3 convolutions direct, which is slower but rounds less.
@@ -131,7 +132,7 @@ def load(
         if not isinstance(schema, str) or not callable(function):
             raise Error(f"operators must map schemas to functions, but maps {schema!r} to {function!r}")
     return _core.load(
-        os.fsencode(path),
+        _files.path_or_contents(path),
         threads=operator.index(threads or 0),
         compile=bool(compile),
         winograd=bool(winograd),
@@ -164,14 +165,27 @@ def draw(
     return _core.draw(model, method, stages.index(stage), depth, *args, **kwargs)
 
 
-def load_weights(path: _modules.Path, *, limits: Mapping[str, int] | None = None, verify_checksums: bool = True) -> Any:
+def load_weights(path: _files.Source, *, limits: Mapping[str, int] | None = None, verify_checksums: bool = True) -> Any:
     """Read what `torch.save` wrote, or a safetensors file, as tensors inside ordinary dicts, lists and tuples.
 
-    The tensors are mapped, so leave the file as it is while they are in use. The options are those of `load`.
+    The index of a sharded checkpoint gives the tensors of all its shards, and a folder stands for the checkpoint in it.
+    The tensors are mapped, so leave the file as it is while they are in use. The arguments are those of `load`.
     """
-    return _core.load_weights(os.fsencode(path), _whole_numbers(limits), bool(verify_checksums))
+    return _core.load_weights(_files.path_or_contents(path), _whole_numbers(limits), bool(verify_checksums))
 
 
-def save_weights(path: _modules.Path, weights: Any) -> None:
-    """Write a flat dict of tensors as safetensors if `path` ends in `.safetensors`, and else as `torch.save` does."""
-    _core.save_weights(os.fsencode(path), weights)
+def load_metadata(path: _files.Source, *, limits: Mapping[str, int] | None = None) -> dict[str, Any]:
+    """The metadata of a safetensors file, or that of a sharded checkpoint's index and shards together."""
+    return _core.load_metadata(_files.path_or_contents(path), _whole_numbers(limits))
+
+
+def save_weights(path: _files.Destination, weights: Any, *, metadata: Mapping[str, str] | None = None) -> None:
+    """Write a flat dict of tensors as safetensors if `path` ends in `.safetensors`, and else as `torch.save` does.
+
+    Only safetensors holds metadata.
+    """
+    for name, note in (metadata or {}).items():
+        if not isinstance(name, str) or not isinstance(note, str):
+            raise Error(f"metadata must map names to strings, but maps {name!r} to {note!r}")
+    with _files.path_for(path) as file:
+        _core.save_weights(file, weights, dict(metadata or {}))

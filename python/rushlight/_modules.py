@@ -1,19 +1,18 @@
 """The methods of `Module` that are written in Python. Importing this module attaches them."""
 
 import inspect
-import os
-import pathlib
-import tempfile
+import io
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _core
 from ._attaching import add_members, method_of
-from ._core import Module, Tensor
+from ._core import Module as Module
+from ._core import Tensor
 from ._dtypes import find_dtype
 from ._errors import Error, UnsupportedError
+from ._files import Destination, Source, path_for, path_or_contents
 
-Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 attach = method_of(Module)
 
 
@@ -115,37 +114,37 @@ def register_buffer(self: Module, name: str, tensor: Any, persistent: bool = Tru
 
 
 @attach
-def load_state_dict(self: Module, state_dict: Mapping[str, Any] | Path, strict: bool = True) -> IncompatibleKeys:
+def load_state_dict(self: Module, state_dict: Mapping[str, Any] | Source, strict: bool = True) -> IncompatibleKeys:
     """Copy in the tensors of a dict or a file. If a key doesn't fit, list every fault and change nothing."""
-    source = state_dict if isinstance(state_dict, Mapping) else os.fsencode(state_dict)
+    source = state_dict if isinstance(state_dict, Mapping) else path_or_contents(state_dict)
+    if isinstance(source, memoryview):
+        source = _core.load_weights(source, {}, True)
     return IncompatibleKeys(*self._load_state_dict(source, strict))
 
 
 @attach
-def save(self: Module, path: Path, extra_files: Mapping[str, str | bytes] | None = None) -> None:
+def save(self: Module, path: Destination, extra_files: Mapping[str, str | bytes] | None = None) -> None:
     """Write a TorchScript archive, with `extra_files` over the model's own. A failure leaves any earlier file whole."""
     files = {}
     for name, contents in (extra_files or {}).items():
         if not isinstance(name, str) or not isinstance(contents, str | bytes):
             raise Error(f"extra_files must map names to strings or bytes, but maps {name!r} to {type(contents)}")
         files[name] = contents.encode() if isinstance(contents, str) else contents
-    self._save(os.fsencode(path), files)
+    with path_for(path) as file:
+        self._save(file, files)
 
 
 @attach
 def __reduce__(self: Module) -> tuple[Any, ...]:
     """A module pickles as the archive that it saves, and so comes back as a loaded one."""
-    with tempfile.TemporaryDirectory() as folder:
-        self.save(file := pathlib.Path(folder, "model.pt"))
-        return _restore, (file.read_bytes(), getattr(self, "threads", None))
+    self.save(archive := io.BytesIO())
+    return _restore, (archive.getvalue(), getattr(self, "threads", None))
 
 
 def _restore(archive: bytes, threads: int | None) -> Module:
     from . import load
 
-    with tempfile.NamedTemporaryFile() as file:  # Its mapping outlives its name.
-        pathlib.Path(file.name).write_bytes(archive)
-        return load(file.name, threads)
+    return load(archive, threads)
 
 
 _MEMBERS = {

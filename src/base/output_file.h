@@ -6,11 +6,12 @@
 
 namespace rush {
 
-/// A file that appears whole or not at all. It is written under a temporary name beside `path`, and removed again
-/// unless `commit` is reached. Errors leave it to the caller to name the file.
+/// A file that appears whole or not at all. It is written under a temporary name, and removed again unless `commit` is
+/// reached. It takes the permissions of the file that it replaces, and a symbolic link to that stays a link. A pipe or
+/// a device is written to directly. Errors leave it to the caller to name the file.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  explicit OutputFile(const std::string& path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -23,10 +24,9 @@ class OutputFile {
 
  private:
   std::string path_;
-  std::string temporary_;
+  std::string temporary_;  // Empty if there is none to rename or to remove.
   int file_ = -1;
   uint64_t size_ = 0;
-  bool committed_ = false;
 };
 
 }  // namespace rush

@@ -15,7 +15,7 @@ class OutputFolder {
 
   /// Where to put the contents.
   const std::filesystem::path& draft() const { return draft_; }
-  /// Swaps it with any earlier folder in one step.
+  /// Swaps it with any earlier folder in one step. What it replaces passes its permissions on.
   void commit();
 
  private:

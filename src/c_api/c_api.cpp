@@ -3,7 +3,9 @@
 #include <cstring>
 
 #include "base/check.h"
-#include "rushlight/jit/script_module.h"
+#include "base/input_stream.h"
+#include "frontend/model_file.h"
+#include "rushlight/io/from_memory.h"
 
 struct rush_value {
   rush::Value value;
@@ -72,6 +74,23 @@ rush_value* rush_load_limited(const char* path, int threads, double timeout, int
   return make([&] {
     return rush::nn::as_value(
         rush::load(given(path), {.threads = threads, .timeout = timeout, .max_memory = max_memory}));
+  });
+}
+
+rush_value* rush_load_bytes(const void* data, size_t size, int threads, double timeout, int64_t max_memory) {
+  return make([&] {
+    const std::span contents(static_cast<const std::byte*>(given(data)), size);
+    return rush::nn::as_value(rush::load(contents, {.threads = threads, .timeout = timeout, .max_memory = max_memory}));
+  });
+}
+
+rush_value* rush_load_stream(int64_t (*read)(void* stream, void* buffer, size_t capacity), void* stream, int threads,
+                             double timeout, int64_t max_memory) {
+  return make([&] {
+    const auto fill = [&](std::span<std::byte> space) { return given(read)(stream, space.data(), space.size()); };
+    return rush::nn::as_value(
+        rush::archive::load_model(rush::kStreamName, [&] { return rush::read_to_end(fill); },
+                                  {.threads = threads, .timeout = timeout, .max_memory = max_memory}));
   });
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "base/ascii.h"
 #include "base/check.h"
 #include "core/format.h"
 #include "formats/csv_cells.h"
@@ -27,6 +28,11 @@ std::optional<std::string> respelled(std::string cell, char mark) {
   if (cell.starts_with("\xe2\x88\x92")) cell.replace(0, 3, "-");  // The typographer's minus.
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.erase(0, 1);
   const char grouping = mark == '.' ? ',' : '.';
+  // Many languages part thousands by a space that doesn't break: a narrow one, or a wide one in UTF-8 or Latin-1.
+  for (const std::string_view space : {"\xe2\x80\xaf", "\xc2\xa0", "\xa0"}) {
+    for (size_t at = cell.find(space); at != cell.npos; at = cell.find(space, at))
+      cell.replace(at, space.size(), 1, grouping);
+  }
   const size_t begin = cell.starts_with('-') ? 1 : 0;
   const size_t end = std::min(cell.find_first_not_of(std::string("0123456789") + grouping, begin), cell.size());
   if (cell.find(grouping) != cell.npos) {
@@ -40,8 +46,16 @@ std::optional<std::string> respelled(std::string cell, char mark) {
   return cell;
 }
 
+/// As Python, R, spreadsheets and JSON write them.
+std::optional<bool> truth_in(std::string_view cell) {
+  if (cell == "True" || cell == "TRUE" || cell == "true") return true;
+  if (cell == "False" || cell == "FALSE" || cell == "false") return false;
+  return std::nullopt;
+}
+
 template <typename T>
 std::optional<T> number_in(const std::string& cell, char mark) {
+  if (const std::optional<bool> truth = truth_in(cell)) return static_cast<T>(*truth);
   const std::optional<std::string> text = respelled(cell, mark);
   if (!text) return std::nullopt;
   T number = 0;
@@ -51,21 +65,75 @@ std::optional<T> number_in(const std::string& cell, char mark) {
 
 bool is_numeric(const std::string& cell) { return number_in<double>(cell, '.') || number_in<double>(cell, ','); }
 
-/// Whether it could be part of a title or a header. A row of missing values mustn't be passed over as one.
-bool is_wording(const std::string& cell) {
-  constexpr std::string_view kMissing[] = {"NA", "N/A", "n/a", "NULL", "null", "None", "-", "?"};
-  const bool is_error = cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?') || cell == "#N/A");
-  return !is_numeric(cell) && !is_error && std::ranges::count(kMissing, cell) == 0;
+/// Whether it stands for a sample's value, although it may be no number: a missing value, a spreadsheet's error, or
+/// digits with no word, as in "12%" or "1 234".
+bool is_value(const std::string& cell) {
+  constexpr std::string_view kMissing[] = {"NA",   "N/A",  "n/a",  "#NA", "#N/A", "<NA>", "NaT",
+                                           "NULL", "null", "None", "-",   "?",    ".",    "\\N"};
+  const bool is_error = cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?'));
+  const size_t start = cell.find_first_not_of("+-.($ ");
+  const auto spells_word = [](char c) { return is_letter(c) && c != 'e' && c != 'E'; };
+  const bool is_figure = start != cell.npos && is_digit(cell[start]) && std::ranges::none_of(cell, spells_word);
+  const bool is_wide_figure = cell >= "\xef\xbc\x90" && cell < "\xef\xbc\x9a";  // It starts with a full-width digit.
+  return is_numeric(cell) || is_error || is_figure || is_wide_figure || std::ranges::count(kMissing, cell) > 0;
 }
 
-/// The rows below the last one of text that comes before any of numbers.
-Rows data_rows(Rows rows) {
-  size_t first = 0;
-  for (size_t i = 0; i < rows.size() && !std::ranges::all_of(rows[i].cells, is_numeric); ++i) {
-    if (std::ranges::all_of(rows[i].cells, is_wording)) first = i + 1;
+/// Whether it could be a title or a header: it has a word, and nothing that only a sample would have.
+bool is_wording(const CsvRow& row) {
+  const auto is_word = [](const std::string& cell) { return !cell.empty() && !is_value(cell); };
+  const auto is_number = [](const std::string& cell) { return is_numeric(cell) && !truth_in(cell); };
+  return std::ranges::any_of(row.cells, is_word) && std::ranges::none_of(row.cells, is_number);
+}
+
+/// How many rows there are down to the last one of text that comes before any of numbers.
+size_t count_heading(Rows rows) {
+  const auto is_sample = [](const CsvRow& row) {
+    return !row.cells.empty() && std::ranges::all_of(row.cells, is_numeric);
+  };
+  size_t count = 0;
+  for (size_t i = 0; i < rows.size() && !is_sample(rows[i]); ++i) {
+    if (is_wording(rows[i])) count = i + 1;
   }
-  check<FileError>(first < rows.size(), "it has no row of numbers");
-  return rows.subspan(first);
+  // Below a title that is narrower than the table, and so no header, a spreadsheet saves a gap as empty cells.
+  if (count > 0 && rows[count - 1].cells.size() == 1) {
+    const auto next =
+        std::find_if(rows.begin() + count, rows.end(), [](const CsvRow& row) { return !row.cells.empty(); });
+    if (next != rows.end() && next->cells.size() > 1) count = next - rows.begin();
+  }
+  check<FileError>(count < rows.size(), "it has no row of numbers that are parted by commas, semicolons or tabs");
+  return count;
+}
+
+std::string heading_remark(Rows heading) {
+  constexpr size_t kMostLines = 8;
+  constexpr size_t kMostCells = 3;
+  const auto show = [&](const CsvRow& row) {
+    const auto first = std::span(row.cells).first(std::min(row.cells.size(), kMostCells));
+    const std::string cells = join(first, [](const std::string& cell) { return repr(cell.substr(0, 60)); });
+    return fmt::format("\n  line {}: {}{}", row.line, cells.empty() ? "empty cells" : cells,
+                       first.size() < row.cells.size() ? ", ..." : "");
+  };
+  const Rows shown = heading.first(std::min(heading.size(), kMostLines));
+  return fmt::format(
+      "taken as a title or a header, and not as samples:{}{}", join(shown, show, ""),
+      shown.size() < heading.size() ? fmt::format("\n  and so on, to line {}", heading.back().line) : "");
+}
+
+/// A row of empty cells is a sample whose values are missing, and so is a blank line in a table of one column. To pass
+/// over either would put the results after it out of line with the table.
+void check_no_gaps(Rows data, bool has_heading) {
+  constexpr std::string_view kAdvice = "Write nan for a missing value, or remove the line";
+  for (const CsvRow& row : data) {
+    check<FileError>(!row.cells.empty(), "line {}: all its cells are empty. {}", row.line, kAdvice);
+    check<FileError>(!row.follows_blank_line || data[0].cells.size() > 1 || (&row == data.data() && !has_heading),
+                     "line {}: it is blank, which in a table of one column may be a missing value. {}", row.line - 1,
+                     kAdvice);
+  }
+}
+
+bool has_only_whole_numbers(Rows data) {
+  const auto is_whole = [](const std::string& cell) { return cell.find_first_not_of("-0123456789") == cell.npos; };
+  return std::ranges::all_of(data, [&](const CsvRow& row) { return std::ranges::all_of(row.cells, is_whole); });
 }
 
 /// `above` is the row before the data, or null.
@@ -79,20 +147,22 @@ void check_heading(const CsvRow* above, Rows data, char delimiter) {
     if (above->cells[0].empty()) refuse_cell(*above, 0, "may head the rows' numbers. Remove the column, or name it");
     return;
   }
-  const auto is_whole = [](const std::string& cell) { return cell.find_first_not_of("-0123456789") == cell.npos; };
-  const bool all_whole =
-      std::ranges::all_of(data, [&](const CsvRow& row) { return std::ranges::all_of(row.cells, is_whole); });
   const auto may_be_one = [](const CsvRow& row) {
     return row.cells.size() == 1 || (row.cells.size() == 2 && !row.cells[1].starts_with('-'));
   };
-  if (above != nullptr && delimiter == ',' && width == 2 && all_whole && std::ranges::all_of(data, may_be_one)) {
+  if (above != nullptr && delimiter == ',' && width == 2 && has_only_whole_numbers(data) &&
+      std::ranges::all_of(data, may_be_one)) {
     refuse_cell(first, 0,
                 "may be a number, or the part of one before a decimal comma. Name both columns, or use decimal points");
   }
-  bool counts_up = width > 2 && !all_whole;
-  for (size_t i = 0; i < width; ++i) counts_up = counts_up && first.cells[i] == std::to_string(i);
-  if (counts_up)
-    refuse_cell(first, 0, "may begin a row of data, or a header of the columns' numbers. Write a header of names");
+}
+
+/// Whether the first row is the header that pandas gives columns with no names, if it isn't a sample.
+bool starts_with_column_numbers(Rows data) {
+  for (size_t i = 0; i < data[0].cells.size(); ++i) {
+    if (data[0].cells[i] != std::to_string(i)) return false;
+  }
+  return data.size() > 1;
 }
 
 /// The first cell that can be read in only one way settles it for the file.
@@ -147,13 +217,29 @@ Tensor parse_cells(Rows data, char mark, DType dtype) {
 
 }  // namespace
 
-Tensor read_csv(std::string_view file, DType dtype) {
+CsvReading read_csv(std::string_view file, DType dtype) {
   const CsvTable table = split_csv(file);
-  const Rows data = data_rows(table.rows);
-  check_heading(data.data() == table.rows.data() ? nullptr : data.data() - 1, data, table.delimiter);
+  const Rows heading = Rows(table.rows).first(count_heading(table.rows));
+  const Rows data = Rows(table.rows).subspan(heading.size());
+  check_no_gaps(data, !heading.empty());
+  check_heading(heading.empty() ? nullptr : &heading.back(), data, table.delimiter);
+
+  CsvReading reading;
+  if (!heading.empty()) reading.remarks.push_back(heading_remark(heading));
+  const bool has_names = !heading.empty() && heading.back().cells.size() == data[0].cells.size();
+  if (!has_names && starts_with_column_numbers(data)) {
+    // Many a table starts with 0, or with whole numbers that count up. A longer count above fractions is no accident.
+    if (data[0].cells.size() > 2 && !has_only_whole_numbers(data))
+      refuse_cell(data[0], 0, "may begin a row of data, or a header of the columns' numbers. Write a header of names");
+    reading.remarks.push_back(fmt::format(
+        "line {} is taken as a sample. If it is a header of the columns' numbers, write names instead", data[0].line));
+  }
+  if (!has_names && std::ranges::all_of(data, &CsvRow::ends_in_empty_cell))
+    reading.remarks.emplace_back("every row ends in an empty cell, which is not taken as a column");
   const char mark = decimal_mark(data, table.delimiter);
-  return is_floating(dtype) || is_complex(dtype) ? parse_cells<double>(data, mark, dtype)
-                                                 : parse_cells<int64_t>(data, mark, dtype);
+  reading.samples = is_floating(dtype) || is_complex(dtype) ? parse_cells<double>(data, mark, dtype)
+                                                            : parse_cells<int64_t>(data, mark, dtype);
+  return reading;
 }
 
 }  // namespace rush::io

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/check.h"
 
 namespace rush::io {
@@ -49,12 +50,15 @@ CsvTable split_csv(std::string_view file) {
   CsvRow row{1};
   std::string cell;
   bool is_quoted = false;
+  bool is_blank = true;
   int64_t line = 1;
   for (size_t i = is_declared ? 5 : 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (c == '\r' && text[i + 1] == '\n') continue;
+    // Python's csv module ends lines in "\r\r\n" on Windows, unless it is told not to.
+    if (c == '\r' && (text[i + 1] == '\n' || text.compare(i, 3, "\r\r\n") == 0)) continue;
     const bool ends_line = c == '\n' || c == '\r';
     if (ends_line) ++line;
+    if (c == table.delimiter || (!is_space(c) && c != '\x1a')) is_blank = false;
     if (c == '"' && is_quoted) {
       is_quoted = text[i + 1] == '"';
       if (is_quoted) cell += text[++i];
@@ -65,9 +69,10 @@ CsvTable split_csv(std::string_view file) {
     } else {
       row.cells.push_back(trimmed(std::exchange(cell, {})));
       if (!ends_line) continue;
+      row.ends_in_empty_cell = row.cells.back().empty();
       while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-      if (!row.cells.empty()) table.rows.push_back(std::move(row));
-      row = {line};
+      if (!is_blank) table.rows.push_back(std::move(row));
+      row = {.line = line, .follows_blank_line = std::exchange(is_blank, true)};
     }
   }
   check<FileError>(!is_quoted, "line {}, column {}: a quotation mark is never closed", row.line, row.cells.size() + 1);

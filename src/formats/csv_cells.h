@@ -7,10 +7,13 @@
 
 namespace rush::io {
 
-/// A line of a table that isn't blank. Its cells are unquoted and trimmed.
+/// A line of a table that isn't blank, though all its cells may be empty. They are unquoted and trimmed, and the empty
+/// ones at its end are left out.
 struct CsvRow {
   int64_t line;
   std::vector<std::string> cells;
+  bool follows_blank_line = false;
+  bool ends_in_empty_cell = false;
 };
 
 struct CsvTable {

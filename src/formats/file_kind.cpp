@@ -21,6 +21,11 @@ bool is_legacy_checkpoint(std::string_view file) {
   return file.starts_with('\x80') && file.substr(0, 32).find("\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") != file.npos;
 }
 
+bool is_shard_index(std::string_view file) {
+  const size_t start = file.find_first_not_of(" \t\r\n\xef\xbb\xbf");  // Blanks, and a byte order mark.
+  return has_at(file, start, "{") && file.find("\"weight_map\"") != file.npos;
+}
+
 bool is_html(std::string_view file) {
   std::string start(file.substr(0, 256));
   std::transform(start.begin(), start.end(), start.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -50,6 +55,8 @@ Verdict judge(std::string_view file) {
       return {"a safetensors file, which holds only tensors", "Read it with load_weights()"};
     case FileKind::LegacyCheckpoint:
       return {"a checkpoint from torch.save", "Read it with load_weights()"};
+    case FileKind::ShardIndex:
+      return {"the index of a sharded checkpoint", "Give its path to load_weights()"};
     default:
       break;
   }
@@ -78,7 +85,7 @@ FileKind kind_of(std::string_view file) {
   if (is_legacy_checkpoint(file)) return FileKind::LegacyCheckpoint;
   // The upper half of the header's 64-bit length, then the header's first byte.
   if (has_at(file, 4, std::string_view("\0\0\0\0{", 5))) return FileKind::Safetensors;
-  return FileKind::Other;
+  return is_shard_index(file) ? FileKind::ShardIndex : FileKind::Other;
 }
 
 void refuse_file(std::string_view file, std::string_view wanted) {

@@ -8,9 +8,9 @@
 namespace rush::io {
 
 /// The containers that something here can read.
-enum class FileKind { Zip, Npy, Safetensors, LegacyCheckpoint, Other };
+enum class FileKind { Zip, Npy, Safetensors, LegacyCheckpoint, ShardIndex, Other };
 
-/// Recognises a file by its first bytes.
+/// Recognises a file by its content.
 FileKind kind_of(std::string_view file);
 
 /// Throws a FileError that says what the file is in place of `wanted`, such as "a model", and what to do about it.

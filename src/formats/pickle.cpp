@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/budget.h"
-#include "core/packed.h"
 #include "core/quantization.h"
 #include "formats/pickle_globals.h"
 #include "formats/pickle_opcodes.h"
@@ -202,7 +201,7 @@ class Unpickler {
     if (const std::optional<int64_t> scheme = scheme_global(name)) return push(*scheme);
     const bool is_model_class =
         classes_ != nullptr && name.starts_with("__torch__.") && !name.starts_with("__torch__.torch.classes.");
-    if (!is_model_class && !is_packed_class(name) && constructor_named(name) == nullptr) refuse_global(name);
+    if (!is_model_class && !is_native_class(name) && constructor_named(name) == nullptr) refuse_global(name);
     push(name);
     top().is_global = true;
   }
@@ -213,7 +212,7 @@ class Unpickler {
     const Value& arguments = call[1]->value;
     if (const Constructor constructor = constructor_named(name)) {
       push(constructor(arguments));
-    } else if (is_packed_class(name)) {
+    } else if (is_native_class(name)) {
       push(name);
       top().awaits_state = true;
       return;

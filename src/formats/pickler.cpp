@@ -12,6 +12,7 @@
 #include "core/storage.h"
 #include "core/value_types.h"
 #include "formats/binary.h"
+#include "formats/op_contexts.h"
 #include "formats/pickle_globals.h"
 #include "formats/pickle_opcodes.h"
 #include "formats/quantized_state.h"
@@ -57,7 +58,7 @@ class Pickler {
                             limits().nesting / 4);
     if (value.is_tensor()) {
       tensor(value.tensor());
-    } else if (is_packed(value)) {
+    } else if (is_packed(value) || is_op_context(value)) {
       packed(value);
     } else if (value.is_object()) {
       object(value);

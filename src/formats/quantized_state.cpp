@@ -7,6 +7,7 @@
 #include "core/packed.h"
 #include "core/quantization.h"
 #include "formats/elements.h"
+#include "formats/op_contexts.h"
 
 namespace rush::io {
 namespace {
@@ -128,7 +129,10 @@ Tensor restore_quantized(const Tensor& integers, const Value& parameters) {
                             as_vector(parameters[2], scheme == QScheme::PerChannelFloat), parameters[3].to_int()));
 }
 
+bool is_native_class(std::string_view name) { return is_packed_class(name) || is_op_context_class(name); }
+
 Value restore_packed(std::string_view class_name, const Value& state) {
+  if (is_op_context_class(class_name)) return make_op_context(class_name, state.items());
   if (class_name == PackedLinear::kClass) return restore_linear(state);
   if (class_name == PackedCell::kClass) return restore_cell(state);
   if (class_name == PackedEmbedding::kClass) return restore_embedding(state);
@@ -139,7 +143,7 @@ Value restore_packed(std::string_view class_name, const Value& state) {
 
 Value state_of_packed(const Value& packed) {
   const std::string& class_name = packed.tuple().names()->type;
-  if (class_name == PackedLinear::kClass) return Tuple(packed.items());
+  if (class_name == PackedLinear::kClass || is_op_context_class(class_name)) return Tuple(packed.items());
   if (class_name == PackedCell::kClass) return state_of_cell(PackedCell::of(packed));
   if (class_name != PackedEmbedding::kClass) return state_of_convolution(PackedConvolution::of(packed));
   constexpr int64_t kBits = 8;

@@ -14,6 +14,7 @@ namespace rush::io {
 namespace {
 
 constexpr std::string_view kMetadata = "__metadata__";
+constexpr std::string_view kHeader = "the safetensors header";
 
 constexpr std::pair<std::string_view, DType> kCodes[] = {
     {"BOOL", DType::Bool},   {"U8", DType::UInt8},    {"I8", DType::Int8},       {"I16", DType::Int16},
@@ -38,7 +39,6 @@ std::string_view code_of(DType dtype) {
 }  // namespace
 
 NamedTensors read_safetensors(const Bytes& file) {
-  constexpr std::string_view kHeader = "the safetensors header";
   Cursor cursor(file.view(), kHeader);
   const Value header = parse_json(cursor.take_counted<uint64_t>(), kHeader);
   const Bytes data = file.slice(cursor.position(), cursor.rest().size(), kHeader);
@@ -64,7 +64,14 @@ NamedTensors read_safetensors(const Bytes& file) {
   return tensors;
 }
 
-void write_safetensors(OutputFile& file, const NamedTensors& tensors) {
+Dict read_safetensors_metadata(const Bytes& file) {
+  const Value header = parse_json(Cursor(file.view(), kHeader).take_counted<uint64_t>(), kHeader);
+  const Value* metadata = header.dict().find(kMetadata);
+  return metadata != nullptr && !metadata->is_none() ? metadata->dict() : Dict();
+}
+
+void write_safetensors(OutputFile& file, const NamedTensors& tensors,
+                       const std::map<std::string, std::string>& metadata) {
   // The format allows no padding, so the widest elements go first to keep all of them aligned.
   std::vector<size_t> layout(tensors.size());
   std::iota(layout.begin(), layout.end(), 0);
@@ -82,6 +89,7 @@ void write_safetensors(OutputFile& file, const NamedTensors& tensors) {
         Dict{{"dtype", code_of(tensor.dtype())}, {"shape", tensor.sizes()}, {"data_offsets", Dims{begin, end}}};
   }
   const Dict by_name;
+  if (!metadata.empty()) by_name.set(kMetadata, metadata);
   for (size_t i = 0; i < tensors.size(); ++i) by_name.set(tensors[i].first, entries[i]);
   std::string header = to_json(by_name);
   header.resize(round_up(header.size(), 8), ' ');

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/check.h"
+#include "base/settings.h"
 #include "formats/csv.h"
 #include "formats/elements.h"
 #include "formats/file_kind.h"
@@ -65,7 +66,7 @@ auto writer_for(std::string_view path) {
   if (path.ends_with(kNpy)) return write_npy;
   if (path.ends_with(".npz")) return write_npz;
   check(path.ends_with(".safetensors"), "the name must end in .npy, .npz or .safetensors, which picks the format");
-  return io::write_safetensors;
+  return +[](OutputFile& file, const NamedTensors& tensors) { io::write_safetensors(file, tensors); };
 }
 
 }  // namespace
@@ -78,13 +79,14 @@ NamedTensors load_tensors(const std::string& path, const Limits& limits) {
 }
 
 Tensor load_csv(const std::string& path, DType dtype) {
-  Tensor table;
+  io::CsvReading table;
   io::reading_file(path, [&] {
     const Bytes file = map_file(path);
     if (io::kind_of(file.view()) != io::FileKind::Other) io::refuse_file(file.view(), "a table in text");
     table = io::read_csv(file.view(), dtype);
   });
-  return table;
+  for (const std::string& remark : table.remarks) warn(fmt::format("{}: {}", path, remark));
+  return table.samples;
 }
 
 void save_tensors(const std::string& path, const NamedTensors& tensors) try {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/input_stream.h"
 #include "core/nested.h"
 #include "engine/engine.h"
 #include "formats/checkpoint.h"
 #include "formats/file_kind.h"
 #include "frontend/exported/program.h"
 #include "frontend/torchscript/reader.h"
+#include "rushlight/io/from_memory.h"
 
 namespace rush::archive {
 namespace {
@@ -56,10 +58,17 @@ ModelFile read_model(const Bytes& file, const Invoke& invoke, Reading how) {
   return read_torchscript(archive, invoke);
 }
 
-ModelFile read_model(const std::string& path, const Invoke& invoke, Reading how) {
-  ModelFile model;
-  io::reading_file(path, [&] { model = read_model(map_file(path), invoke, how); });
-  return model;
+ScriptModule load_model(const std::string& name, FunctionRef<Bytes()> open, const LoadOptions& options) {
+  // It is opened first, as `max_memory` doesn't count the file.
+  std::optional<Bytes> file;
+  io::reading_file(name, [&] { file = open(); });
+  const Reading how{.verify_checksums = options.verify_checksums, .touch_pages = options.realtime};
+  const auto read = [&](const Invoke& invoke) {
+    ModelFile model;
+    io::reading_file(name, [&] { model = read_model(*file, invoke, how); });
+    return model;
+  };
+  return Engine::make_module(read, options);
 }
 
 }  // namespace rush::archive
@@ -67,9 +76,15 @@ ModelFile read_model(const std::string& path, const Invoke& invoke, Reading how)
 namespace rush {
 
 ScriptModule load(const std::string& path, const LoadOptions& options) {
-  const archive::Reading how{.verify_checksums = options.verify_checksums, .touch_pages = options.realtime};
-  const auto read = [&](const archive::Invoke& invoke) { return archive::read_model(path, invoke, how); };
-  return Engine::make_module(read, options);
+  return archive::load_model(path, [&] { return map_file(path); }, options);
+}
+
+ScriptModule load(std::span<const std::byte> contents, const LoadOptions& options) {
+  return archive::load_model(kBytesName, [&] { return copy_bytes(contents); }, options);
+}
+
+ScriptModule load(std::istream& stream, const LoadOptions& options) {
+  return archive::load_model(kStreamName, [&] { return read_to_end(stream); }, options);
 }
 
 }  // namespace rush

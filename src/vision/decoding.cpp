@@ -1,9 +1,11 @@
 #include <png.h>
+#include <webp/demux.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
 #include <filesystem>
+#include <utility>
 
 // These two need <cstdio> before them.
 #include <jerror.h>
@@ -21,6 +23,7 @@ namespace {
 
 // A small file can claim any size.
 constexpr int64_t kMostPixels = int64_t{1} << 28;
+constexpr std::string_view kExif("Exif\0\0", 6);
 
 /// Pixels as `[height, width, channel]`, and the file's EXIF data.
 struct Decoded {
@@ -84,7 +87,6 @@ Decoded decode_jpeg(std::string_view file) {
   jpeg_read_header(&jpeg, TRUE);
 
   Decoded image;
-  constexpr std::string_view kExif("Exif\0\0", 6);
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
     if (data.starts_with(kExif)) image.exif = data.substr(kExif.size());
@@ -102,6 +104,45 @@ Decoded decode_jpeg(std::string_view file) {
     image.pixels = to(narrow(light, 2, 0, 3) * narrow(light, 2, 3, 1) / 255 + 0.5, DType::UInt8);
   }
   return image;
+}
+
+/// An animation gives its first frame.
+Decoded decode_webp(std::string_view file) {
+  constexpr std::string_view kDamaged = "the WebP is damaged or cut short";
+  const WebPData data{reinterpret_cast<const uint8_t*>(file.data()), file.size()};
+  int width = 0;
+  int height = 0;
+  check<FileError>(WebPGetInfo(data.bytes, data.size, &width, &height) != 0, "{}", kDamaged);
+  Decoded image;
+  uint8_t* rows = image.allocate(height, width, 4);
+
+  // The decoder of animations reads still images too, and gives RGBA.
+  const std::unique_ptr<WebPAnimDecoder, void (*)(WebPAnimDecoder*)> decoder(WebPAnimDecoderNew(&data, nullptr),
+                                                                             WebPAnimDecoderDelete);
+  WebPAnimInfo canvas{};
+  uint8_t* frame = nullptr;
+  int timestamp = 0;
+  check<FileError>(WebPAnimDecoderGetInfo(decoder.get(), &canvas) != 0 && std::cmp_equal(canvas.canvas_width, width) &&
+                       std::cmp_equal(canvas.canvas_height, height) &&
+                       WebPAnimDecoderGetNext(decoder.get(), &frame, &timestamp) != 0,
+                   "{}", kDamaged);
+  std::copy_n(frame, image.pixels.numel(), rows);
+  image.pixels = narrow(image.pixels, 2, 0, 3);
+
+  if (WebPChunkIterator found{}; WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &found) != 0) {
+    const std::string_view exif(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
+    image.exif = exif.substr(exif.starts_with(kExif) ? kExif.size() : 0);
+    WebPDemuxReleaseChunkIterator(&found);
+  }
+  return image;
+}
+
+Decoded decode(std::string_view file) {
+  if (file.starts_with("\x89PNG")) return decode_png(file);
+  if (file.starts_with("\xff\xd8")) return decode_jpeg(file);
+  const bool is_webp = file.size() >= 12 && file.starts_with("RIFF") && file.substr(8, 4) == "WEBP";
+  check<FileError>(is_webp, "it is {}", file.empty() ? "empty" : "not a PNG, JPEG or WebP image");
+  return decode_webp(file);
 }
 
 /// From 1, which is upright, to 8. EXIF data that can't be read says nothing.
@@ -132,19 +173,14 @@ Tensor upright(const Tensor& image, int64_t orientation) {
 
 Tensor read_image(const std::string& path) {
   Decoded image;
-  io::reading_file(path, [&] {
-    const Bytes file = map_file(path);
-    const bool is_png = file.view().starts_with("\x89PNG");
-    check<FileError>(is_png || file.view().starts_with("\xff\xd8"), "it is not a PNG or a JPEG image");
-    image = is_png ? decode_png(file.view()) : decode_jpeg(file.view());
-  });
+  io::reading_file(path, [&] { image = decode(map_file(path).view()); });
   return contiguous(upright(permute(image.pixels, {2, 0, 1}), orientation_in(image.exif)));
 }
 
 bool has_image_extension(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".webp";
 }
 
 }  // namespace rush::vision

@@ -1,7 +1,6 @@
 #include "rushlight/vision/image_folder.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 #include <random>
 
@@ -9,47 +8,28 @@
 #include "base/parallel.h"
 #include "base/settings.h"
 #include "rushlight/ops/functions.h"
+#include "vision/listing.h"
 
 namespace rush::vision {
-namespace {
-
-namespace fs = std::filesystem;
-
-/// Sorted, and without hidden ones, such as the "._" files that macOS leaves, or its archives' "__MACOSX".
-std::vector<fs::path> visible_entries(const fs::path& folder) {
-  std::error_code problem;
-  std::vector<fs::path> entries(fs::directory_iterator(folder, problem), {});
-  check<FileError>(!problem, "{} can't be listed: {}", folder.string(), problem.message());
-  std::erase_if(entries, [](const fs::path& path) {
-    return path.filename().string().starts_with('.') || path.filename() == "__MACOSX";
-  });
-  std::ranges::sort(entries);
-  return entries;
-}
-
-void find_images(const fs::path& folder, std::vector<fs::path>& images) {
-  for (const fs::path& path : visible_entries(folder)) {
-    std::error_code unreadable;
-    if (fs::is_directory(fs::symlink_status(path, unreadable))) {
-      find_images(path, images);
-    } else if (has_image_extension(path)) {
-      images.push_back(path);
-    }
-  }
-}
-
-}  // namespace
 
 ImageFolder::ImageFolder(const std::string& folder, Recipe recipe) : recipe_(std::move(recipe)) {
+  Listing listing = list_images(folder);
+  skipped_ = std::move(listing.skipped);
   recipe_.classes.clear();
-  for (const fs::path& path : visible_entries(folder)) {
-    std::vector<fs::path> images;
-    if (std::error_code unreadable; fs::is_directory(path, unreadable)) find_images(path, images);
-    for (const fs::path& image : images) samples_.push_back({image, std::ssize(recipe_.classes)});
-    if (!images.empty()) recipe_.classes.push_back(path.filename());
+  for (const auto& [name, images] : listing.training) {
+    for (const auto& image : images) samples_.push_back({image, std::ssize(recipe_.classes)});
+    recipe_.classes.push_back(name);
   }
-  check<FileError>(!samples_.empty(), "{} must have one folder of PNG or JPEG images for each class, but has none",
-                   folder);
+  for (const auto& [name, images] : listing.validation) {
+    const int64_t label = std::ranges::find(recipe_.classes, name) - recipe_.classes.begin();
+    check<FileError>(label < std::ssize(recipe_.classes), "{} is of the class '{}', which has no images to train on",
+                     images[0].string(), name);
+    for (const auto& image : images) held_out_.push_back({image, label});
+  }
+}
+
+std::optional<ImageFolder> ImageFolder::validation() const {
+  return held_out_.empty() ? std::nullopt : std::optional(ImageFolder(recipe_, held_out_));
 }
 
 TensorDict ImageFolder::read(const std::vector<int64_t>& samples) const {

@@ -1,7 +1,7 @@
 # Without libFuzzer the sources are still compiled, so that they keep up with the library.
 add_library(fuzz_targets OBJECT main.cpp targets.cpp)
 compile_in_batches(fuzz_targets)
-target_link_libraries(fuzz_targets PUBLIC rushlight rushlight_internals)
+target_link_libraries(fuzz_targets PUBLIC rushlight::vision rushlight_internals)
 
 if(RUSHLIGHT_FUZZER)
   target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)

@@ -1,6 +1,7 @@
 """Writes valid inputs for each fuzz target to start from. Usage: seeds.py FOLDER"""
 
 import io
+import json
 import re
 import sys
 import tempfile
@@ -12,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.torch
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
+import mobile_files
 import opinfo
 import rushlight
 
@@ -119,6 +122,39 @@ def into_bytes(write, *arguments, **options):
     return file.getvalue()
 
 
+def mobile_archives():
+    ones = torch.ones
+    for name, layer, shape in [
+        ("linear", mobile_files.LinearOpContext(ones(2, 3), ones(2), 0.0, None), [2, 3]),
+        ("conv2d", mobile_files.Conv2dOpContext(ones(4, 1, 3, 3), None, [2, 1], [1, 0], [1, 1], 2, 0, 6), [1, 2, 5, 5]),
+        (
+            "conv2d_transpose",
+            mobile_files.TransposeConv2dOpContext(ones(2, 1, 2, 2), ones(1), [2, 2], [0, 0], [1, 1], [1, 1], 1, -1, 1),
+            [1, 2, 3, 3],
+        ),
+    ]:
+        for packed in ("CONSTANTS.c0", mobile_files.prepack_call(name, layer)):
+            body = f"return ops.prepacked.{name}_clamp_run(torch.rand({shape}), {packed})"
+            yield as_records(mobile_files.records(body, [layer, *layer.state[:2]]))
+
+
+def sharded_checkpoints():
+    index = {"metadata": {"total_size": 16}, "weight_map": {"a": "one", "b": "more/two"}}
+    a, b = {"a": torch.ones(2)}, {"b": torch.ones(1, 2)}
+    shards = {"one": safetensors.torch.save(a, {"format": "pt"}), "more/two": safetensors.torch.save(b)}
+    yield as_records({"model.safetensors.index.json": json.dumps(index).encode(), **shards})
+    yield as_records({"model.safetensors": shards["one"]})
+
+
+def images():
+    image, exif = Image.radial_gradient("L").resize((9, 6)).convert("RGB"), Image.Exif()
+    exif[0x0112] = 6
+    for form in ("png", "jpeg", "webp"):
+        yield into_bytes(image.save, form, exif=exif)
+    yield into_bytes(image.convert("RGBA").save, "webp", lossless=True)
+    yield into_bytes(image.save, "webp", save_all=True, append_images=[image.rotate(90)])
+
+
 SOURCE = """
 import math
 from typing import Optional
@@ -155,9 +191,16 @@ def seeds():
         ],
         "script": [SOURCE.encode()],
         "pt2": programs(),
-        "safetensors": [safetensors.torch.save({"a": torch.ones(2, 3), "b": torch.ones(1, dtype=torch.bool)})],
+        "mobile": mobile_archives(),
+        "safetensors": [safetensors.torch.save({"a": torch.ones(2, 3), "b": torch.ones(1).bool()}, {"format": "pt"})],
+        "shards": sharded_checkpoints(),
+        "image": images(),
         "npy": [into_bytes(np.save, array) for array in arrays],
-        "csv": [b'\xef\xbb\xbfTitle\r\n\r\na;b\r\n1,5;"-2e3"\r\n', b"x,y\n1.5,nan\n", "sep=\t\n1\t2".encode("utf-16")],
+        "csv": [
+            b'\xef\xbb\xbfTitle\r\n\r\na;b\r\n1,5;"-2e3"\r\n',
+            b"x,y\n1.5,nan\nTrue,0\n",
+            "sep=\t\n1\t2".encode("utf-16"),
+        ],
         "tensordict": tensordicts(),
         "archive": archives(),
     }

@@ -5,8 +5,10 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 #include "base/budget.h"
+#include "base/input_stream.h"
 #include "engine/engine.h"
 #include "formats/checkpoint.h"
 #include "formats/csv.h"
@@ -16,6 +18,7 @@
 #include "formats/zip_format.h"
 #include "frontend/model_file.h"
 #include "rushlight/rushlight.h"
+#include "rushlight/vision/images.h"
 
 namespace rush::fuzz {
 namespace {
@@ -112,7 +115,8 @@ void read_pickle(std::string_view input) {
                          : io::read_checkpoint(io::TorchArchive(zipped(split_records(input)), "a checkpoint")));
 }
 
-void read_tensordict(std::string_view input) {
+/// Unpacks the input into a folder for the time of `read`. An input that isn't records is the one file "block".
+void in_folder(std::string_view input, FunctionRef<void(const std::filesystem::path& folder)> read) {
   namespace fs = std::filesystem;
   const fs::path folder = fs::temp_directory_path() / fmt::format("rushlight-fuzz-{}", getpid());
   const Records records = input.starts_with("\n@@") ? split_records(input) : Records{{"block", input}};
@@ -122,12 +126,33 @@ void read_tensordict(std::string_view input) {
     fs::create_directories((folder / name).parent_path(), unwritable);
     std::ofstream(folder / name, std::ios::binary) << contents;
   }
-  attempt([&] {
+  attempt([&] { read(folder); });
+  fs::remove_all(folder);
+}
+
+void read_tensordict(std::string_view input) {
+  in_folder(input, [](const std::filesystem::path& folder) {
     const TensorDict dict =
-        records.contains("block") ? TensorDict::from_consolidated(folder / "block") : TensorDict::load_memmap(folder);
+        exists(folder / "block") ? TensorDict::from_consolidated(folder / "block") : TensorDict::load_memmap(folder);
     std::ignore = to_string(dict.clone());
   });
-  fs::remove_all(folder);
+}
+
+void read_shards(std::string_view input) {
+  in_folder(input, [](const std::filesystem::path& folder) {
+    attempt([&] { read_through(load_metadata(folder, limits())); });
+    read_through(load_weights(folder, limits()));
+  });
+}
+
+void read_safetensors(std::string_view input) {
+  attempt([&] { read_through(io::read_safetensors_metadata(Bytes::copy_of(input))); });
+  std::istringstream stream{std::string(input)};
+  for (const auto& [name, tensor] : io::read_safetensors(read_to_end(stream))) read_through(tensor);
+}
+
+void read_image(std::string_view input) {
+  in_folder(input, [](const std::filesystem::path& folder) { read_through(vision::read_image(folder / "block")); });
 }
 
 constexpr std::pair<std::string_view, void (*)(std::string_view)> kTargets[] = {
@@ -136,10 +161,10 @@ constexpr std::pair<std::string_view, void (*)(std::string_view)> kTargets[] = {
     {"script", [](std::string_view input) { call_methods(script(std::string(input), {}, options_for(input))); }},
     {"pt2", load_and_run},
     {"archive", load_and_run},
-    {"safetensors",
-     [](std::string_view input) {
-       for (const auto& [name, tensor] : io::read_safetensors(Bytes::copy_of(input))) read_through(tensor);
-     }},
+    {"mobile", load_and_run},
+    {"safetensors", read_safetensors},
+    {"shards", read_shards},
+    {"image", read_image},
     {"npy", [](std::string_view input) { read_through(io::read_npy(Bytes::copy_of(input))); }},
     {"csv", [](std::string_view input) { io::read_csv(input, input.size() % 2 == 0 ? DType::Float32 : DType::Int16); }},
     {"tensordict", read_tensordict},

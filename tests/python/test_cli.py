@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 import rushlight
-from command import COMMAND, fails, succeeds
+from command import COMMAND, fails, finished, succeeds
 
 A, B = np.float32([[1, 2, 3]]), np.float32([[10, 20, 30]])
 library = torch.library.Library("cli", "DEF")
@@ -229,6 +229,8 @@ def test_csv_input(tmp_path):
         return result["dtype"], result["values"]
 
     assert run("données 1.CSV") == ("float32", [3.5, 7.25])
+    remarks = finished("run", "m.py", "--input", "données 1.CSV", cwd=tmp_path).stderr
+    assert "a title or a header" in remarks and "line 1: 'Mesures'" in remarks and "line 3: 'a', 'b'" in remarks
     assert run("ids.csv:int64") == ("int64", [6])
     assert "données 1.CSV: line 4, column 1" in fails("run", "m.py", "--input", "données 1.CSV:int64", cwd=tmp_path)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from torch import nn
 from torchvision import datasets, transforms
 
 import rushlight
-from command import BUILD, COMMAND, export, fails, succeeds
+from command import BUILD, COMMAND, export, fails, finished, succeeds
 
 COLOURS = {"blue": (40, 60, 200), "red": (200, 50, 40), "émeraude": (30, 190, 90)}
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
@@ -51,7 +52,7 @@ def folder(tmp_path, monkeypatch):
         Path("data", name, "notes.txt").write_text("stray")
         for i in range(20):
             pixels = np.uint8(np.clip(random.normal(colour, 20, (40, 50, 3)), 0, 255))
-            Image.fromarray(pixels).save(f"data/{name}/{i}.{['png', 'JPG'][i % 2]}")
+            Image.fromarray(pixels).save(f"data/{name}/{i}.{['png', 'JPG', 'png', 'webp'][i % 4]}")
     return tmp_path
 
 
@@ -103,9 +104,66 @@ def test_a_memmapped_tensordict(folder):
 def test_mistakes_are_named(folder):
     assert "'fc'" in fails(*TRAIN[:5], "fcc", *TRAIN[6:])
     assert "matches no parameter" in fails(*TRAIN, "--unfreeze", "neck")
-    Path("data/red/4.png").write_bytes(Path("data/red/4.png").read_bytes()[:200])
-    assert "red/4.png" in fails(*TRAIN)
-    assert not Path("out.pt").exists()
+
+
+@pytest.mark.parametrize("flags", [(), ("--unfreeze", "body")])
+@pytest.mark.parametrize("image", ["train/red/4.png", "val/red/3.webp"])
+def test_a_damaged_image_is_named_and_leaves_nothing_in_the_way(split, image, flags):
+    (path := Path("data", image)).write_bytes(path.read_bytes()[:200])
+    assert image in fails(*TRAIN, *flags)
+    assert not list(split.glob("out.pt*"))
+
+
+def test_all_that_is_skipped_is_counted_and_named(folder):
+    for name in ("green/0.bmp", "red/.hidden.png", "labels.csv", *(f"blue/{i}.gif" for i in range(8))):
+        Path("data", name).parent.mkdir(exist_ok=True)
+        Path("data", name).touch()
+    Path("data/red/loop").symlink_to("..")
+    shutil.copytree("data/red", "elsewhere", ignore=shutil.ignore_patterns("loop", ".*", "*.txt"))
+    Path("data/red/more").symlink_to("../../elsewhere")
+    result = finished(*TRAIN, "--epochs", 1, "--json")
+    report = json.loads(result.stdout)
+    assert report["classes"] == list(COLOURS) and report["training_samples"] + report["validation_samples"] == 80
+    others = {"green", "green/0.bmp", "red/.hidden.png", "labels.csv", "red/loop"}
+    others |= {f"{name}/notes.txt" for name in COLOURS} | {f"blue/{i}.gif" for i in range(8)}
+    assert set(report["skipped"]) == {f"data/{name}" for name in others}
+    for words in ("Skipped 12 (not named as a PNG", "and 2 more", "holds no image to read):\n  data/green\n"):
+        assert words in result.stderr
+
+
+@pytest.fixture
+def split(folder):
+    """Its folder for validation lacks the first class, and so would number the others differently."""
+    shutil.move("data", "train")
+    shutil.copytree("train", "data/val", ignore=shutil.ignore_patterns("blue", "1*"))
+    shutil.copytree("train/red", "data/test")
+    shutil.move("train", "data")
+    return folder
+
+
+@pytest.mark.parametrize(("train", "val"), [("train", "val"), ("Training_set", "valid2017")])
+def test_folders_for_training_and_validation(split, train, val):
+    Path("data/train").rename(Path("data", train))
+    Path("data/val").rename(Path("data", val))
+    report = json.loads(succeeds(*TRAIN, "--epochs", 15, "--json"))
+    assert report["classes"] == list(COLOURS) and report["validation_accuracy"] == 1
+    assert (report["training_samples"], report["validation_samples"]) == (60, 18) and "data/test" in report["skipped"]
+    told = finished(*TRAIN, "--epochs", 1, "--val", 0.5).stderr
+    assert "Skipped the 18 images" in told and "30 images to train on and 30" in told
+
+
+def test_mistakes_in_a_split_are_named(split):
+    Path("data/val/red").rename("data/val/rouge")
+    assert "'rouge', which has no images to train on" in fails(*TRAIN)
+    shutil.rmtree("data/train")
+    shutil.copytree("data/test", "data/train")
+    assert "data/train must have one folder" in fails(*TRAIN)
+
+
+def test_a_class_may_be_called_train(folder):
+    Path("data/red").rename("data/train")
+    Path("data/blue").rename("data/test tube")
+    assert json.loads(succeeds(*TRAIN, "--epochs", 1, "--json"))["classes"] == ["test tube", "train", "émeraude"]
 
 
 @pytest.mark.parametrize(
@@ -113,6 +171,7 @@ def test_mistakes_are_named(folder):
     [
         *((mode, "a.png", 1) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
         *((mode, "a.JPEG", 1) for mode in ("L", "CMYK")),
+        *((mode, "a.webp", orientation) for mode, orientation in (("RGB", 1), ("RGBA", 6))),
         *(("RGB", "a.jpg", orientation) for orientation in range(1, 9)),
     ],
 )
@@ -125,6 +184,14 @@ def test_images_read_as_in_torchvision(tmp_path, mode, name, orientation, interp
     Image.fromarray(torch.randint(256, (37, 58, 3)).byte().numpy()).convert(mode).save(tmp_path / name, exif=exif)
     got = scores_of(tmp_path / "echo.pt", tmp_path / name)[0]
     torch.testing.assert_close(got, preprocessed(tmp_path / name, **recipe), rtol=0, atol=1e-5)
+
+
+def test_an_animation_gives_its_first_frame(tmp_path):
+    torch.jit.script(nn.Identity()).save(tmp_path / "echo.pt")
+    first, second = (Image.new("RGB", (9, 7), colour) for colour in list(COLOURS.values())[:2])
+    first.save(tmp_path / "a.webp", save_all=True, append_images=[second], lossless=True)
+    first.save(tmp_path / "a.png")
+    assert torch.equal(*(scores_of(tmp_path / "echo.pt", tmp_path / name) for name in ("a.webp", "a.png")))
 
 
 def test_the_cpp_examples(folder):

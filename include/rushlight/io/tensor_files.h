@@ -15,8 +15,9 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 /// Reads a `.npy`, `.npz` or `.safetensors` file, recognised by its content. A `.npy` gives one tensor, named "".
 NamedTensors load_tensors(const std::string& path, const Limits& limits = {});
 
-/// Reads a table of numbers, as spreadsheets save it, into a matrix with a row for each of its rows. A title and a
-/// header are passed over. The error for anything that could be read in two ways names its line and column.
+/// Reads a table of numbers, as spreadsheets save it, into a matrix with a row for each of its rows. A warning
+/// names the lines that it takes as a title or a header. The error for anything that could be read in two ways names
+/// its line and column.
 Tensor load_csv(const std::string& path, DType dtype = DType::Float32);
 
 /// Writes the format that the extension names: `.npz`, `.safetensors`, or `.npy` for a single tensor. A failure

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "rushlight/base/limits.h"
@@ -9,10 +10,18 @@ namespace rush {
 
 /// Reads what `torch.save` wrote, in either of its formats, or a safetensors file as a dict of tensors. Tensors that
 /// shared memory still do. They are mapped, so leave the file as it is while they are in use.
+///
+/// The index of a sharded checkpoint gives the tensors of all its shards. A folder stands for the checkpoint in it.
 Value load_weights(const std::string& path, const Limits& limits = {}, bool verify_checksums = true);
+
+/// The strings in the header of a safetensors file, by name. For a sharded checkpoint, the metadata of its index and of
+/// its shards together. What `torch.save` wrote has none.
+Dict load_metadata(const std::string& path, const Limits& limits = {});
 
 /// Writes a flat dict of tensors as safetensors if `path` ends in `.safetensors`. Otherwise it writes tensors, scalars
 /// and containers of them as `torch.save` does. A failure leaves any earlier file whole.
 void save_weights(const std::string& path, const Value& weights);
+/// The same with metadata, which only safetensors can hold.
+void save_weights(const std::string& path, const Value& weights, const std::map<std::string, std::string>& metadata);
 
 }  // namespace rush

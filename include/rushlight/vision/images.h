@@ -11,9 +11,9 @@
 
 namespace rush::vision {
 
-/// Reads a PNG or a JPEG file, recognised by its content, as upright RGB. Alpha is dropped.
+/// Reads a PNG, JPEG or WebP file, recognised by its content, as upright RGB. Alpha is dropped.
 Tensor read_image(const std::string& path);
-/// Whether the name ends in .png, .jpg or .jpeg, in any case.
+/// Whether the name ends in .png, .jpg, .jpeg or .webp, in any case.
 bool has_image_extension(const std::string& path);
 
 enum class Interpolation : uint8_t { Bilinear, Bicubic };

@@ -50,7 +50,7 @@ std::string archive_of(const std::string& root, const std::string& folder = "m/"
 class ModelFiles : public testing::Test {
  protected:
   ModelFile open(const std::string& path) {
-    return read_model(path, [&](const ir::Function& function, const Values& arguments) {
+    return read_model(map_file(path), [&](const ir::Function& function, const Values& arguments) {
       invoked.push_back(function.qualified_name() + " " + repr(arguments.at(1)));
       return Value();
     });
@@ -140,7 +140,7 @@ TEST_F(ModelFiles, NameWhatTheyAreInstead) {
   EXPECT_THAT(reading(zip_of({{"m/model.json", "{}"}})), Refused<UnsupportedError>("the model.json layout"));
   EXPECT_THAT(reading(zip_of({{"m/archive_format", "pt2"}, {"m/data/aotinductor/model/a.so", ""}})),
               Refused<UnsupportedError>("an AOTInductor package"));
-  EXPECT_THAT([&] { open(folder / "absent.pt"); }, Refused("absent.pt: there is no such file"));
+  EXPECT_THAT([&] { load(folder / "absent.pt"); }, Refused("absent.pt: there is no such file"));
   EXPECT_THAT([&] { open(folder.path()); }, Refused("it is a directory"));
 }
 

@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
+#include <iterator>
 #include <memory>
+#include <string>
 #include <vector>
 
 namespace {
@@ -41,6 +44,26 @@ TEST_F(CApi, KeepsAModelWithinItsLimits) {
   EXPECT_STREQ(call(0, 1 << 30), "fine");
   EXPECT_THAT(call(0, 1 << 18), testing::HasSubstr("max_memory"));
   EXPECT_THAT(call(1e-9, 0), testing::HasSubstr("timeout"));
+}
+
+TEST_F(CApi, LoadsFromBytesAndFromAStream) {
+  std::ifstream file("examples/shapes.pt", std::ios::binary);
+  const std::string contents(std::istreambuf_iterator<char>(file), {});
+  const auto count_names = [&](rush_value* model) { return rush_length(keep(rush_get(keep(model), "names"))); };
+  EXPECT_EQ(count_names(rush_load_bytes(contents.data(), contents.size(), 1, 0, 0)), 3);
+  EXPECT_EQ(rush_load_bytes(contents.data(), contents.size() / 2, 1, 0, 0), nullptr);
+  EXPECT_THAT(rush_last_error(), testing::StartsWith("<bytes>: "));
+
+  const auto trickle = [](void* stream, void* buffer, size_t capacity) -> int64_t {
+    auto& rest = *static_cast<std::string_view*>(stream);
+    const size_t count = rest.copy(static_cast<char*>(buffer), std::min<size_t>(capacity, 1000));
+    rest.remove_prefix(count);
+    return count;
+  };
+  std::string_view rest = contents;
+  EXPECT_EQ(count_names(rush_load_stream(trickle, &rest, 1, 0, 0)), 3);
+  EXPECT_EQ(rush_load_stream([](void*, void*, size_t) { return int64_t{-1}; }, nullptr, 1, 0, 0), nullptr);
+  EXPECT_STREQ(rush_last_error(), "<stream>: reading it failed after 0 bytes");
 }
 
 TEST_F(CApi, ContainersHoldScalars) {
