@@ -38,16 +38,16 @@ nb::object load_module(nb::handle source, const nb::kwargs& given) {
     throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + dtype_name);
   }
   const LoadOptions options{.threads = nb::cast<int>(given["threads"]),
-                      .compile = nb::cast<bool>(given["compile"]),
-                      .winograd = nb::cast<bool>(given["winograd"]),
-                      .default_dtype = *dtype,
-                      .operators = custom_operators(nb::cast<nb::dict>(given["operators"])),
-                      .timeout = nb::cast<double>(given["timeout"]),
-                      .check_interrupt = check_signals,
-                      .max_memory = nb::cast<int64_t>(given["max_memory"]),
-                      .limits = limits_from(given["limits"]),
-                      .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
-                      .realtime = nb::cast<bool>(given["realtime"])};
+                            .compile = nb::cast<bool>(given["compile"]),
+                            .winograd = nb::cast<bool>(given["winograd"]),
+                            .default_dtype = *dtype,
+                            .operators = custom_operators(nb::cast<nb::dict>(given["operators"])),
+                            .timeout = nb::cast<double>(given["timeout"]),
+                            .check_interrupt = check_signals,
+                            .max_memory = nb::cast<int64_t>(given["max_memory"]),
+                            .limits = limits_from(given["limits"]),
+                            .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
+                            .realtime = nb::cast<bool>(given["realtime"])};
   return wrap_module(read_source(source, [&](const auto& file) { return load(file, options); }));
 }
 

@@ -109,7 +109,8 @@ std::vector<CustomOperator> custom_operators(const nb::dict& functions) {
   for (const auto [schema, function] : functions) {
     operators.push_back({from_str(schema), [held = Held(function)](std::span<const Value> arguments) {
                            const WithGil gil;
-                           return from_python((*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
+                           return from_python(
+                               (*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
                          }});
   }
   return operators;

@@ -39,10 +39,8 @@ void bind_tracing(nb::module_& extension) {
            [](nb::handle array) { return to_python(tracing::unheard_copy(from_python(array).tensor())); })
       .def("untraced_twin", [](const Tensor& x) { return to_python(tracing::unheard_twin(x)); })
       .def("start_again", tracing::start_again)
-      .def("set_member",
-           [](const Module& module, const nb::str& name, nb::handle value) {
-             module.ref->set_attr(from_str(name), from_python(value));
-           })
+      .def("set_member", [](const Module& module, const nb::str& name,
+                            nb::handle value) { module.ref->set_attr(from_str(name), from_python(value)); })
       .def("symbol",
            [](const nb::str& name, const nb::args& args) {
              return to_python(tracing::symbol(from_str(name), from_python(args, nb::kwargs(), {})));

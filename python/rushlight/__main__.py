@@ -35,7 +35,9 @@ def parse_export(arguments: list[str]) -> argparse.Namespace:
 
 def origin_of(error: Exception) -> str:
     """The line of the model's code that an error came from."""
-    others = [Path(module.__file__ or "").parent for name in ("torch", "rushlight") if (module := sys.modules.get(name))]
+    others = [
+        Path(module.__file__ or "").parent for name in ("torch", "rushlight") if (module := sys.modules.get(name))
+    ]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.line and not any(folder in Path(frame.filename).parents for folder in others):
             return f"\n  in {frame.name} ({frame.filename}:{frame.lineno}): {frame.line}"

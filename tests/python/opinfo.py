@@ -251,7 +251,10 @@ def leaves(value):
 
 def counts_table(all_results):
     """A Markdown table of the outcomes for each dtype."""
-    rows = ["| dtype | samples | right | unsupported | wrong | share right | in plans |", "|---|--:|--:|--:|--:|--:|--:|"]
+    rows = [
+        "| dtype | samples | right | unsupported | wrong | share right | in plans |",
+        "|---|--:|--:|--:|--:|--:|--:|",
+    ]
     for dtype in (*SUBSETS, None):
         own = [result for result in all_results if dtype in (result.dtype, None)]
         counts = collections.Counter(result.outcome for result in own)

@@ -206,7 +206,9 @@ def detr():
     return model, "--random 1x3x32x32 --dynamic 0,2,3", [{"pixel_values": torch.randn(2, 3, 45, 70)}]
 
 
-@pytest.mark.parametrize("make", [t5, *(pytest.param(m, marks=pytest.mark.full) for m in (llama, whisper, dinov2, detr))])
+@pytest.mark.parametrize(
+    "make", [t5, *(pytest.param(m, marks=pytest.mark.full) for m in (llama, whisper, dinov2, detr))]
+)
 def test_an_architecture_from_hugging_face(exported, tmp_path, make):
     model, arguments, inputs = make()
     model.save_pretrained(tmp_path / "checkpoint")
@@ -253,7 +255,10 @@ def test_a_sentence_transformer(exported, tmp_path, pooling):
     def list_modules(*kinds):
         write("modules.json", [{"path": "" if k == "Transformer" else k, "type": f"models.{k}"} for k in kinds])
 
-    model, dense = transformers.BertModel(transformers.BertConfig(vocab_size=50, **SMALL)).eval(), torch.nn.Linear(96, 4)
+    model, dense = (
+        transformers.BertModel(transformers.BertConfig(vocab_size=50, **SMALL)).eval(),
+        torch.nn.Linear(96, 4),
+    )
     model.save_pretrained(tmp_path / "checkpoint")
     list_modules("Transformer", "Pooling", "Dense", "Normalize")
     write("Pooling/config.json", pooling)

@@ -126,7 +126,9 @@ def cases_of(name, dtype, most):
 
 @functools.cache
 def results(name, full):
-    return judged([case for dtype in SUBSETS for case in cases_of(name, dtype, None if full else SUBSETS[dtype])], judge)
+    return judged(
+        [case for dtype in SUBSETS for case in cases_of(name, dtype, None if full else SUBSETS[dtype])], judge
+    )
 
 
 def assert_none_wrong(found):

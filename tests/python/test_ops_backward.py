@@ -102,7 +102,9 @@ def test_what_autograd_calls(layer, shape, dtype):
 def test_they_are_planned():
     def backward(g, x, w):
         wanted = [True, True, True]
-        of_x, of_w, _ = torch.ops.aten.convolution_backward(g, x, w, [4], [2, 2], [1, 1], [1, 1], False, [0, 0], 1, wanted)
+        of_x, of_w, _ = torch.ops.aten.convolution_backward(
+            g, x, w, [4], [2, 2], [1, 1], [1, 1], False, [0, 0], 1, wanted
+        )
         return torch.ops.aten.threshold_backward(of_x, x, 0), of_w
 
     matches_torch(backward, randn(2, 4, 3, 3), randn(2, 3, 6, 6), randn(4, 3, 3, 3), plans=1)

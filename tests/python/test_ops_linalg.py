@@ -127,7 +127,9 @@ rushlight.set_num_threads(1)
 threading.stack_size(128 * 1024)
 threading.Thread(target=factorise).start()
 """
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "done\n"
+    assert (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "done\n"
+    )
 
 
 @pytest.mark.parametrize(

@@ -190,7 +190,7 @@ def arguments(x):
 
 def optional_entry(x):
     table = {"a": x, "b": x + 1}
-    found: Tensor | None = table["b"] if "b" in table else None  # noqa: SIM401
+    found: Tensor | None = table["b"] if "b" in table else None
     items = [x * 2]
     first: Tensor | None = items[0] if len(items) > x.dim() - 2 else None
     return found, first

@@ -166,7 +166,18 @@ def test_freezing_sees_the_writes_that_pytorch_counts():
 def test_results_share_storage_and_have_strides_as_in_eager():
     def function(x, image):
         y = x * 2
-        return x, x[1:].t(), y, y[1], *y.split(2), x.clone(), image.relu(), y.t().sin(), y.as_strided((2, 2), (1, 1), 1), torch.complex(x, y).conj()
+        return (
+            x,
+            x[1:].t(),
+            y,
+            y[1],
+            *y.split(2),
+            x.clone(),
+            image.relu(),
+            y.t().sin(),
+            y.as_strided((2, 2), (1, 1), 1),
+            torch.complex(x, y).conj(),
+        )
 
     def sharing(tensors):
         addresses = [x.untyped_storage().data_ptr() for x in tensors]

@@ -181,7 +181,9 @@ def module_cases(info, most):
     samples = info.module_inputs_func(info, device="cpu", dtype=torch.float32, requires_grad=False, training=False)
     for sample in choose(samples, most, info.name):
         module = info.module_cls(*sample.constructor_input.args, **sample.constructor_input.kwargs).eval()
-        case = Case(types.SimpleNamespace(name=info.name), module, sample.forward_input.args, sample.forward_input.kwargs)
+        case = Case(
+            types.SimpleNamespace(name=info.name), module, sample.forward_input.args, sample.forward_input.kwargs
+        )
         if info.is_lazy:
             case(*case.example)
         yield case

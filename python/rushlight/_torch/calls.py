@@ -25,7 +25,9 @@ def _call_scripted(run: Run, owner: Any, method: str, args: Any, kwargs: dict[st
 
 def _call_function(run: Run, _: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     # The file of a function lacks its defaults.
-    defaults = {each.name: each.default_value for each in function.schema.arguments[len(args) :] if each.has_default_value()}
+    defaults = {
+        each.name: each.default_value for each in function.schema.arguments[len(args) :] if each.has_default_value()
+    }
     return _call_scripted(run, function, "__call__", args, defaults | kwargs)
 
 

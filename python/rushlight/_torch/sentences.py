@@ -33,7 +33,10 @@ _POOLINGS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "cls": ("pooling_mode_cls_token", lambda states, _: states[:, 0]),
     "max": ("pooling_mode_max_tokens", lambda states, mask: states.masked_fill(mask == 0, -torch.inf).amax(1)),
     "mean": ("pooling_mode_mean_tokens", _weighted_mean),
-    "mean_sqrt_len_tokens": ("pooling_mode_mean_sqrt_len_tokens", lambda states, mask: _weighted_mean(states, mask, 0.5)),
+    "mean_sqrt_len_tokens": (
+        "pooling_mode_mean_sqrt_len_tokens",
+        lambda states, mask: _weighted_mean(states, mask, 0.5),
+    ),
     "weightedmean": ("pooling_mode_weightedmean_tokens", lambda x, mask: _weighted_mean(x, mask * _positions(mask))),
     "lasttoken": ("pooling_mode_lasttoken", _last_token),
 }

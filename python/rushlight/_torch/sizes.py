@@ -175,7 +175,9 @@ def _arithmetic(name: str, reflected: bool = False) -> Callable[..., Any]:
 
 
 def _as_python(number: Any) -> Any:
-    return int(number) if isinstance(number, int | np.integer) else float(number) if isinstance(number, float) else number
+    return (
+        int(number) if isinstance(number, int | np.integer) else float(number) if isinstance(number, float) else number
+    )
 
 
 class _Exactly(type):

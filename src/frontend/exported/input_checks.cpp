@@ -57,9 +57,11 @@ class Checker {
     if (const std::optional<Value> constant = literal_value(argument)) {
       const Register exported = builder_.constant(*constant);
       const bool is_nan = constant->is_float() && std::isnan(constant->to_float());
-      const Register same = is_nan ? builder_.op("aten::isnan", {leaf.value})
-                                   : builder_.op(constant->is_none() ? "aten::__is__" : "aten::eq", {leaf.value, exported});
-      require(builder_, same, "{} is {}, but the model was exported for {}", {builder_.constant(leaf.path), leaf.value, exported});
+      const Register same =
+          is_nan ? builder_.op("aten::isnan", {leaf.value})
+                 : builder_.op(constant->is_none() ? "aten::__is__" : "aten::eq", {leaf.value, exported});
+      require(builder_, same, "{} is {}, but the model was exported for {}",
+              {builder_.constant(leaf.path), leaf.value, exported});
     } else if (tag == "as_tensor") {
       const std::vector<Value>& sizes = graph_["tensor_values"][*value_name(argument)]["sizes"].items();
       require_equal(builder_, "the number of dimensions of " + leaf.path, builder_.op("aten::dim", {leaf.value}),

@@ -142,7 +142,8 @@ class GraphLowering {
         keywords.push_back(argument["name"].string());
     }
     const std::string_view gives = outputs.size() == 1 ? std::string_view(untag(outputs[0]).tag) : "";
-    if (const auto number = target.starts_with(kOperators) ? std::nullopt : apply_to_numbers(builder_, target, inputs)) {
+    if (const auto number =
+            target.starts_with(kOperators) ? std::nullopt : apply_to_numbers(builder_, target, inputs)) {
       // TorchScript's pow and round give floats where Python's give ints.
       return gives == "as_sym_int" ? builder_.op("aten::Int", {*number}) : *number;
     }

@@ -133,7 +133,7 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
     if (recorder.is_abandoned()) continue;
     const Plain returned(result);
     next = Recorded{recorder.finish(returned.value), returned.dict_shapes.empty() ? Value() : result, given.dict_shapes,
-            given.has_cycle || returned.has_cycle, is_asked_for};
+                    given.has_cycle || returned.has_cycle, is_asked_for};
   }
 
   const NoFork no_fork;

@@ -168,8 +168,8 @@ std::string SourceWriter::view_as_dtype() {
 }
 
 void SourceWriter::note_writes(std::string_view name, bool has_out) {
-  const bool is_in_place = name.ends_with("__") ? name.starts_with("aten::__i") && !name.starts_with("aten::__is")
-                                                : name.ends_with('_');
+  const bool is_in_place =
+      name.ends_with("__") ? name.starts_with("aten::__i") && !name.starts_with("aten::__is") : name.ends_with('_');
   writes_ = writes_ || is_in_place || has_out;
 }
 

@@ -61,8 +61,8 @@ struct Spectrum {
     vh = factors[2];
 
     const auto per_matrix = [](const Value& tolerance) { return unsqueeze(as_tensor(tolerance, DType::Float64), -1); };
-    const double epsilon =
-        values.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+    const double epsilon = values.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
+                                                            : std::numeric_limits<float>::epsilon();
     const Tensor floor = per_matrix(absolute.is_none() ? Value(0) : absolute);
     const Tensor share = relative.is_none()
                              ? where(gt(floor, 0), 0, per_matrix(epsilon * std::max(a.size(-2), a.size(-1))))
@@ -121,12 +121,13 @@ void define_matrix_functions(Definitions& ops) {
   ops.alias("aten::matrix_power", "aten::linalg_matrix_power");
   ops.composite("aten::linalg_matrix_exp(Tensor self) -> Tensor", matrix_exponential);
   ops.alias("aten::matrix_exp", "aten::linalg_matrix_exp");
-  ops.composite("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", [](const Tensor& x, std::optional<int64_t> given) {
-    const Tensor points = call("aten::atleast_1d", x);
-    const int64_t count = given.value_or(points.size(-1));
-    check(count > 1, "N must be greater than 1, but it is {}", count);
-    return vandermonde(points, count);
-  });
+  ops.composite("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor",
+                [](const Tensor& x, std::optional<int64_t> given) {
+                  const Tensor points = call("aten::atleast_1d", x);
+                  const int64_t count = given.value_or(points.size(-1));
+                  check(count > 1, "N must be greater than 1, but it is {}", count);
+                  return vandermonde(points, count);
+                });
   ops.composite("aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor",
                 [](const Tensor& x, std::optional<int64_t> count, bool increasing) {
                   check(x.dim() == 1, "the input {} must be a vector", x.sizes());

@@ -61,7 +61,8 @@ Tensor condition_number(const Tensor& a, const Value& order) {
   if (std::abs(p) != 2) {
     require_square(a);
     const Tensor inverse = call<Value>("aten::linalg_inv_ex", a)[0].tensor();
-    const Tensor product = matrix_norm(a, order, {-2, -1}, false, {}) * matrix_norm(inverse, order, {-2, -1}, false, {});
+    const Tensor product =
+        matrix_norm(a, order, {-2, -1}, false, {}) * matrix_norm(inverse, order, {-2, -1}, false, {});
     return where(ne(product, product), kInfinity, product);
   }
   const Tensor values = call("aten::linalg_svdvals", a);

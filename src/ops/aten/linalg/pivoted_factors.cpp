@@ -58,8 +58,9 @@ Tuple unpack_lu(const Tensor& factors, const Tensor& pivots, bool with_factors, 
   const DType dtype = factors.dtype();
   const int64_t rows = factors.size(-2);
   const int64_t count = std::min(rows, factors.size(-1));
-  const Tensor permutation =
-      with_permutation ? to(eq(unsqueeze(arange(rows), 1), unsqueeze(row_order(factors, pivots), -2)), dtype) : zeros({0}, dtype);
+  const Tensor permutation = with_permutation
+                                 ? to(eq(unsqueeze(arange(rows), 1), unsqueeze(row_order(factors, pivots), -2)), dtype)
+                                 : zeros({0}, dtype);
   if (!with_factors) return {permutation, zeros({0}, dtype), zeros({0}, dtype)};
   return {permutation,
           call("aten::tril", narrow(factors, -1, 0, count), -1) + call("aten::eye", rows, count, kw("dtype", dtype)),
@@ -144,8 +145,9 @@ void define_lu(Definitions& ops) {
       "aten::lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, "
       "Tensor L, Tensor U)",
       unpack_lu);
-  ops.composite("aten::linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-                solve_with_lu);
+  ops.composite(
+      "aten::linalg_lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
+      solve_with_lu);
   ops.composite("aten::lu_solve(Tensor self, Tensor LU_data, Tensor LU_pivots) -> Tensor",
                 [](const Tensor& b, const Tensor& factors, const Tensor& pivots) {
                   return solve_with_lu(factors, pivots, b, true, false);
@@ -162,8 +164,8 @@ void define_pivoted_factors(Definitions& ops) {
       prepare_ldl);
   ops.composite("aten::linalg_ldl_factor(Tensor self, *, bool hermitian=False) -> (Tensor LD, Tensor pivots)",
                 [](const Tensor& a, bool hermitian) {
-                  return without_info(
-                      call<Value>("aten::linalg_ldl_factor_ex", a, kw("hermitian", hermitian), kw("check_errors", true)));
+                  return without_info(call<Value>("aten::linalg_ldl_factor_ex", a, kw("hermitian", hermitian),
+                                                  kw("check_errors", true)));
                 });
   ops.primitive("aten::linalg_ldl_solve(Tensor LD, Tensor pivots, Tensor B, *, bool hermitian=False) -> Tensor",
                 prepare_ldl_solve);

@@ -84,10 +84,11 @@ void define_reflections(Definitions& ops) {
   ops.primitive("aten::geqrf(Tensor self) -> (Tensor a, Tensor tau)", prepare_reflectors);
   ops.composite("aten::linalg_householder_product(Tensor input, Tensor tau) -> Tensor", householder_product);
   ops.composite("aten::orgqr(Tensor self, Tensor input2) -> Tensor", householder_product);
-  ops.composite("aten::ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor",
-                [](const Tensor& factors, const Tensor& taus, const Tensor& x, bool left, bool inverse) {
-                  return left ? reflected(factors, taus, x, inverse) : adjoint(reflected(factors, taus, adjoint(x), !inverse));
-                });
+  ops.composite(
+      "aten::ormqr(Tensor self, Tensor input2, Tensor input3, bool left=True, bool transpose=False) -> Tensor",
+      [](const Tensor& factors, const Tensor& taus, const Tensor& x, bool left, bool inverse) {
+        return left ? reflected(factors, taus, x, inverse) : adjoint(reflected(factors, taus, adjoint(x), !inverse));
+      });
 }
 
 }  // namespace rush::ops

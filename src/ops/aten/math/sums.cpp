@@ -161,8 +161,7 @@ void define_sums(Definitions& ops) {
                 [](const Tensor& x, const std::optional<Dims>& dims) {
                   return call("rush::count", x, dims.value_or(Dims()), false);
                 });
-  ops.composite("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
-                log_sum_exp);
+  ops.composite("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", log_sum_exp);
   ops.alias("aten::special_logsumexp", "aten::logsumexp");
   ops.composite("aten::trace(Tensor self) -> Tensor", [](const Tensor& x) {
     check(x.dim() == 2, "the input {} must be a matrix", x.sizes());

@@ -146,9 +146,9 @@ struct Interleaver {
   /// What the positions that no tap reaches hold: the bias, as the convolution gives it.
   Tensor untouched() const {
     const Dims point = Dims::filled(axes.size(), 1);
-    const Tensor y = plain(zeros(Dims{1, groups} + point, x.dtype()),
-                           zeros(Dims{groups * outputs, 1} + point, weight.dtype()), bias,
-                           {point, Dims::filled(axes.size(), 0), point}, groups);
+    const Tensor y =
+        plain(zeros(Dims{1, groups} + point, x.dtype()), zeros(Dims{groups * outputs, 1} + point, weight.dtype()), bias,
+              {point, Dims::filled(axes.size(), 0), point}, groups);
     return reshape(y, {groups, outputs});
   }
 

@@ -85,7 +85,8 @@ struct Lattices {
     int64_t total = 0;
     for (int64_t i = 0; i < count; ++i) {
       check(times[i] >= 0 && times[i] <= longest && lengths[i] >= 0,
-            "sample {} has the input length {} of at most {}, and the target length {}", i, times[i], longest, lengths[i]);
+            "sample {} has the input length {} of at most {}, and the target length {}", i, times[i], longest,
+            lengths[i]);
       starts.push_back(targets.dim() == 2 ? i * targets.size(1) : total);
       total = checked_add(total, lengths[i]);
     }
@@ -144,8 +145,8 @@ void prepare_ctc_backward(Step& step, const Tensor& g, const Tensor& log_probs, 
       std::fill_n(gradient, size, 0);
       if (zero_infinity && m.get<double>(losses)[i] == HUGE_VAL) return;
       all.at(m, i).backward(m.get<double>(given)[i], m.get<double>(losses)[i],
-                            m.get<double>(alphas) + i * all.longest * width, m.get<double>(betas) + 2 * i * width, width,
-                            gradient);
+                            m.get<double>(alphas) + i * all.longest * width, m.get<double>(betas) + 2 * i * width,
+                            width, gradient);
     });
   });
 }
@@ -186,11 +187,13 @@ void define_ctc(Definitions& ops) {
       });
   ops.primitive(
       "aten::_ctc_loss_backward(Tensor grad, Tensor log_probs, Tensor targets, int[] input_lengths, "
-      "int[] target_lengths, Tensor neg_log_likelihood, Tensor log_alpha, int blank, bool zero_infinity=False) -> Tensor",
+      "int[] target_lengths, Tensor neg_log_likelihood, Tensor log_alpha, int blank, bool zero_infinity=False) -> "
+      "Tensor",
       prepare_ctc_backward);
   ops.composite(
       "aten::_ctc_loss_backward.Tensor(Tensor grad, Tensor log_probs, Tensor targets, Tensor input_lengths, "
-      "Tensor target_lengths, Tensor neg_log_likelihood, Tensor log_alpha, int blank, bool zero_infinity=False) -> Tensor",
+      "Tensor target_lengths, Tensor neg_log_likelihood, Tensor log_alpha, int blank, bool zero_infinity=False) -> "
+      "Tensor",
       [](const Tensor& g, const Tensor& log_probs, const Tensor& targets, const Value& inputs, const Value& lengths,
          const Tensor& loss, const Tensor& log_alpha, int64_t blank, bool zero_infinity) {
         return call("aten::_ctc_loss_backward", g, log_probs, targets, lengths_in(inputs), lengths_in(lengths), loss,

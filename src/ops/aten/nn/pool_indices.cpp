@@ -85,7 +85,8 @@ Tensor unpool(const Tensor& x, const Tensor& indices, const Dims& output_size, i
 /// each channel draws. The arithmetic is in the dtype of `phases`, whose rounding decides the positions.
 Tensor fractional_starts(const Tensor& phases, int64_t last, int64_t count) {
   const Tensor step = full({}, last, phases.dtype()) / full({}, std::max<int64_t>(count - 1, 1), phases.dtype());
-  const Tensor starts = to((arange(count, phases.dtype()) + phases) * step, DType::Int64) - to(phases * step, DType::Int64);
+  const Tensor starts =
+      to((arange(count, phases.dtype()) + phases) * step, DType::Int64) - to(phases * step, DType::Int64);
   return where(eq(arange(count), count - 1), last, starts);
 }
 

@@ -124,7 +124,8 @@ void define_for_rank(Definitions& ops, int64_t rank) {
                   rank),
       [rank](const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding, bool ceil_mode,
              bool count_padding, std::optional<int64_t> divisor) {
-        return pool_along(x, averaging_axes(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor), false);
+        return pool_along(x, averaging_axes(x, rank, kernel, stride, padding, ceil_mode, count_padding, divisor),
+                          false);
       });
   ops.composite(fmt::format("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", rank),
                 [rank](const Tensor& x, const Dims& size) {

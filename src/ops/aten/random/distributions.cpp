@@ -171,15 +171,16 @@ void define_distributions(Definitions& ops) {
                   check(p > 0 && p < 1, "p must be strictly between 0 and 1, but is {}", p);
                   return to(call("aten::floor", exponential(x.sizes(), -std::log1p(-p))) + 1, x.dtype());
                 });
-  ops.composite("aten::_sample_dirichlet(Tensor self, Generator? generator=None) -> Tensor",
-                [](const Tensor& concentrations, DefaultGenerator) {
-                  require_floating(concentrations, "input");
-                  const Tensor parts = call("aten::_standard_gamma", to(concentrations, DType::Float64));
-                  const DType dtype = concentrations.dtype();
-                  // Their logarithms, and those of their complements, must stay finite.
-                  return to(clamp(parts / sum(parts, {-1}, true), least_normal(dtype), 1 - std::ldexp(1.0, -digits_of(dtype))),
-                            dtype);
-                });
+  ops.composite(
+      "aten::_sample_dirichlet(Tensor self, Generator? generator=None) -> Tensor",
+      [](const Tensor& concentrations, DefaultGenerator) {
+        require_floating(concentrations, "input");
+        const Tensor parts = call("aten::_standard_gamma", to(concentrations, DType::Float64));
+        const DType dtype = concentrations.dtype();
+        // Their logarithms, and those of their complements, must stay finite.
+        return to(clamp(parts / sum(parts, {-1}, true), least_normal(dtype), 1 - std::ldexp(1.0, -digits_of(dtype))),
+                  dtype);
+      });
   ops.composite("aten::cauchy(Tensor self, float median=0, float sigma=1, *, Generator? generator=None) -> Tensor",
                 [](const Tensor& x, double median, double scale, DefaultGenerator) {
                   require_floating(x, "input");

@@ -112,9 +112,10 @@ void define_variates(Definitions& ops) {
   ops.random("aten::_standard_gamma(Tensor self, Generator? generator=None) -> Tensor",
              [](Step& step, const Tensor& shapes, DefaultGenerator) {
                // A sample mustn't round to 0, which the distribution leaves out.
-               prepare_variates(step, shapes, {}, [least = least_normal(shapes.dtype())](Variate v, double shape, double) {
-                 return std::max(v.gamma(shape), least);
-               });
+               prepare_variates(step, shapes, {},
+                                [least = least_normal(shapes.dtype())](Variate v, double shape, double) {
+                                  return std::max(v.gamma(shape), least);
+                                });
              });
   ops.random("aten::poisson(Tensor self, Generator? generator=None) -> Tensor",
              [](Step& step, const Tensor& rates, DefaultGenerator) {

@@ -27,14 +27,16 @@ void prepare_frexp(Step& step, const Tensor& x) {
 double next_half(double x, double next, DType dtype) {
   if (x == next || std::isnan(next)) return next;
   const int digits = digits_of(dtype);
-  if (std::isinf(x)) return std::copysign(std::ldexp(1 - std::ldexp(1.0, -digits), dtype == DType::Float16 ? 16 : 128), x);
+  if (std::isinf(x))
+    return std::copysign(std::ldexp(1 - std::ldexp(1.0, -digits), dtype == DType::Float16 ? 16 : 128), x);
   const int exponent = std::ilogb(std::max(std::min(std::abs(x), std::abs(next)), least_normal(dtype)));
   return std::copysign(x + std::copysign(std::ldexp(1.0, exponent + 1 - digits), next - x), next);
 }
 
 void prepare_nextafter(Step& step, const Tensor& from, const Tensor& towards) {
   const DType common = result_type({from, towards});
-  check(is_floating(common), "the arguments must be floating-point, but they are {} and {}", from.type(), towards.type());
+  check(is_floating(common), "the arguments must be floating-point, but they are {} and {}", from.type(),
+        towards.type());
   const auto next = [common]<typename T>(T x, T y) -> T {
     return common == dtype_of<T>() ? std::nextafter(x, y) : next_half(x, std::nextafter(x, y), common);
   };

@@ -44,16 +44,19 @@ double shifted_chebyshev(double x, int64_t degree) {
 /// The physicists' polynomials have the scale 2, and the probabilists' 1.
 template <int kScale>
 double hermite(double x, int64_t degree) {
-  return by_recurrence(degree, kScale * x, [x](double k, double now, double before) { return kScale * (x * now - k * before); });
+  return by_recurrence(degree, kScale * x,
+                       [x](double k, double now, double before) { return kScale * (x * now - k * before); });
 }
 
 double laguerre(double x, int64_t degree) {
-  return by_recurrence(degree, 1 - x,
-                       [x](double k, double now, double before) { return ((2 * k + 1 - x) * now - k * before) / (k + 1); });
+  return by_recurrence(degree, 1 - x, [x](double k, double now, double before) {
+    return ((2 * k + 1 - x) * now - k * before) / (k + 1);
+  });
 }
 
 double legendre(double x, int64_t degree) {
-  return by_recurrence(degree, x, [x](double k, double now, double before) { return ((2 * k + 1) * x * now - k * before) / (k + 1); });
+  return by_recurrence(
+      degree, x, [x](double k, double now, double before) { return ((2 * k + 1) * x * now - k * before) / (k + 1); });
 }
 
 struct Polynomial {
@@ -88,8 +91,9 @@ void prepare_polynomial(Step& step, const Polynomial& polynomial, const Value& p
 void define_polynomials(Definitions& ops) {
   for (const Polynomial& polynomial : kPolynomials) {
     for (const char* parameters : {"Tensor x, Tensor|Scalar n", "Scalar x, Tensor n"}) {
-      ops.primitive(fmt::format("aten::special_{}({}) -> Tensor", polynomial.name, parameters),
-                    [&polynomial](Step& step, const Value& x, const Value& n) { prepare_polynomial(step, polynomial, x, n); });
+      ops.primitive(
+          fmt::format("aten::special_{}({}) -> Tensor", polynomial.name, parameters),
+          [&polynomial](Step& step, const Value& x, const Value& n) { prepare_polynomial(step, polynomial, x, n); });
     }
   }
 }

@@ -109,13 +109,18 @@ struct Special {
 constexpr Special kSpecials[] = {
     {"erfcx", "self", scaled_erfc},
     {"log_ndtr", "self", log_normal_cdf},
-    {"ndtri", "self", [](double p) { return p == 0 ? -HUGE_VAL : p == 1 ? HUGE_VAL : p > 0 && p < 1 ? cephes::ndtri(p) : NAN; }},
+    {"ndtri", "self",
+     [](double p) {
+       return p == 0 ? -HUGE_VAL : p == 1 ? HUGE_VAL : p > 0 && p < 1 ? cephes::ndtri(p) : NAN;
+     }},
     {"airy_ai", "x", airy},
     {"bessel_j0", "self", [](double x) { return j0(x); }},
     {"bessel_j1", "self", [](double x) { return j1(x); }},
     {"bessel_y0", "self", [](double x) { return y0(x); }},
     {"bessel_y1", "self", [](double x) { return y1(x); }},
-    {"spherical_bessel_j0", "x", [](double x) { return x == 0 ? 1 : std::isinf(x) ? 0 : std::sin(x) / x; }},
+    {"spherical_bessel_j0", "x", [](double x) { return x == 0          ? 1
+                                                       : std::isinf(x) ? 0
+                                                                       : std::sin(x) / x; }},
     {"i0e", "self", [](double x) { return cephes::bessel_i0e(x); }},
     {"i1", "self", [](double x) { return cephes::bessel_i1(x); }},
     {"i1e", "self", [](double x) { return cephes::bessel_i1e(x); }},

@@ -72,7 +72,8 @@ Tensor count_between(const Tensor& x, const Edges& edges, const Tensor& weight, 
     weights = where(ge(values, select(own, 0, 0)) & le(values, select(own, 0, -1)), weights, 0);
     volumes = unsqueeze(volumes, -1) * call("aten::diff", own);
   }
-  const Tensor counts = view(call("aten::index_add", zeros({volumes.numel()}, x.dtype()), 0, bins, weights), volumes.sizes());
+  const Tensor counts =
+      view(call("aten::index_add", zeros({volumes.numel()}, x.dtype()), 0, bins, weights), volumes.sizes());
   return density ? counts / sum(counts) / volumes : counts;
 }
 
@@ -80,7 +81,8 @@ Tensor count_between(const Tensor& x, const Edges& edges, const Tensor& weight, 
 Tuple histogram_of_points(const Tensor& x, const Value& bins, const Range& range, const Tensor& weight, bool density) {
   Edges edges;
   if (bins.is_int() || bins.items().empty() || bins[0].is_int()) {
-    edges = even_edges(x, bins.is_int() ? Dims::filled(check_allocatable(x.size(-1), 8), bins.to_int()) : unbox<Dims>(bins), range);
+    edges = even_edges(
+        x, bins.is_int() ? Dims::filled(check_allocatable(x.size(-1), 8), bins.to_int()) : unbox<Dims>(bins), range);
   } else {
     for (const Value& given : bins.items()) edges.push_back(clone(given.tensor()));
   }
@@ -98,28 +100,37 @@ void define_histograms(Definitions& ops) {
   ops.composite("aten::histc(Tensor self, int bins=100, Scalar min=0, Scalar max=0) -> Tensor", count_in_equal_bins);
 
   constexpr std::string_view kWeights = "Tensor? weight=None, bool density=False";
-  ops.composite(fmt::format("aten::histogram.bins_tensor(Tensor self, Tensor bins, *, {}) -> (Tensor hist, Tensor bin_edges)", kWeights),
-                [](const Tensor& x, const Value& edges, const Tensor& weight, bool density) {
-                  return histogram_of_values(x, edges, {}, weight, density);
-                });
+  ops.composite(
+      fmt::format("aten::histogram.bins_tensor(Tensor self, Tensor bins, *, {}) -> (Tensor hist, Tensor bin_edges)",
+                  kWeights),
+      [](const Tensor& x, const Value& edges, const Tensor& weight, bool density) {
+        return histogram_of_values(x, edges, {}, weight, density);
+      });
   ops.composite(fmt::format("aten::histogram.bin_ct(Tensor self, int bins=100, *, float[]? range=None, {}) -> "
-                            "(Tensor hist, Tensor bin_edges)", kWeights),
+                            "(Tensor hist, Tensor bin_edges)",
+                            kWeights),
                 histogram_of_values);
   for (const char* bins : {"int[]", "int", "Tensor[]"}) {
     ops.composite(fmt::format("aten::histogramdd(Tensor self, {} bins, float[]? range=None, {}) -> (Tensor hist, "
-                              "Tensor[] bin_edges)", bins, kWeights),
+                              "Tensor[] bin_edges)",
+                              bins, kWeights),
                   histogram_of_points);
   }
 
   // What `histogramdd` decomposes into.
-  ops.composite(fmt::format("aten::_histogramdd_bin_edges(Tensor self, int[] bins, *, float[]? range=None, {}) -> Tensor[]", kWeights),
-                [](const Tensor& x, const Dims& bins, const Range& range, Unused, Unused) { return even_edges(x, bins, range); });
-  ops.composite(fmt::format("aten::_histogramdd_from_bin_cts(Tensor self, int[] bins, *, float[]? range=None, {}) -> Tensor", kWeights),
-                [](const Tensor& x, const Dims& bins, const Range& range, const Tensor& weight, bool density) {
-                  return count_between(x, even_edges(x, bins, range), weight, density);
-                });
-  ops.composite(fmt::format("aten::_histogramdd_from_bin_tensors(Tensor self, Tensor[] bins, *, {}) -> Tensor", kWeights),
-                count_between);
+  ops.composite(
+      fmt::format("aten::_histogramdd_bin_edges(Tensor self, int[] bins, *, float[]? range=None, {}) -> Tensor[]",
+                  kWeights),
+      [](const Tensor& x, const Dims& bins, const Range& range, Unused, Unused) { return even_edges(x, bins, range); });
+  ops.composite(
+      fmt::format("aten::_histogramdd_from_bin_cts(Tensor self, int[] bins, *, float[]? range=None, {}) -> Tensor",
+                  kWeights),
+      [](const Tensor& x, const Dims& bins, const Range& range, const Tensor& weight, bool density) {
+        return count_between(x, even_edges(x, bins, range), weight, density);
+      });
+  ops.composite(
+      fmt::format("aten::_histogramdd_from_bin_tensors(Tensor self, Tensor[] bins, *, {}) -> Tensor", kWeights),
+      count_between);
 }
 
 }  // namespace rush::ops

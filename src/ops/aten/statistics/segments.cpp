@@ -36,7 +36,8 @@ Tensor segment_reduce(const Tensor& x, const std::string& reduce, const Tensor& 
   const Tensor positions = expand(arange(size), x.sizes().slice(0, axis + 1));
   const Tensor segments = call("aten::searchsorted", offsets, positions, kw("right", true));
   const double neutral = reduce == "prod" ? 1 : reduce == "max" ? -HUGE_VAL : reduce == "min" ? HUGE_VAL : 0;
-  const Tensor start = full(x.sizes().with(axis, offsets.size(-1) + 1), initial.is_none() ? neutral : initial, x.dtype());
+  const Tensor start =
+      full(x.sizes().with(axis, offsets.size(-1) + 1), initial.is_none() ? neutral : initial, x.dtype());
   const Tensor all = call("aten::scatter_reduce", start, axis, expand(lined_up(segments), x.sizes()), x,
                           reduce == "mean" ? "sum" : reduce);
   const Tensor totals = slice(all, axis, 1, -1);

@@ -44,7 +44,8 @@ Tensor of_qr(const Tensor& given_q, const Tensor& given_r, const Tensor& q, cons
   const Tensor g_r = given_r.defined() ? given_r : zeros(r.sizes(), r.dtype());
   const Tensor along = matmul(adjoint(q), g_q);
   const Tensor mixed = along - matmul(g_r, adjoint(r));
-  const Tensor turn = call("aten::tril", mixed - adjoint(mixed)) * (1 - call("aten::eye", count, kw("dtype", q.dtype())) / 2);
+  const Tensor turn =
+      call("aten::tril", mixed - adjoint(mixed)) * (1 - call("aten::eye", count, kw("dtype", q.dtype())) / 2);
   // A tall Q can also move out of its own span.
   const Tensor moved = q.size(-2) > count ? g_q + matmul(q, turn - along) : matmul(q, turn);
   const Tensor direct = matmul(q, g_r);

@@ -78,11 +78,15 @@ class Affine {
  public:
   /// The weight and the bias have the sizes `own`, and line up with `g` under the sizes `lined_up`.
   Affine(const Tensor& g, const Tensor& weight, Dims own, Dims lined_up)
-      : g_(to(g, ops::compute_dtype(g.dtype()))), weight_(weight), own_(std::move(own)), lined_up_(std::move(lined_up)) {}
+      : g_(to(g, ops::compute_dtype(g.dtype()))),
+        weight_(weight),
+        own_(std::move(own)),
+        lined_up_(std::move(lined_up)) {}
 
   Tensor of_standard() const { return weight_.defined() ? g_ * reshape(weight_, lined_up_) : g_; }
 
-  Tuple results(const Tensor& x, const Tensor& of_input, const Tensor& standard, const std::vector<bool>& wanted) const {
+  Tuple results(const Tensor& x, const Tensor& of_input, const Tensor& standard,
+                const std::vector<bool>& wanted) const {
     check(wanted.size() == 3, "the output mask must have 3 flags, but it has {}", wanted.size());
     const auto total = [&](const Tensor& terms) {
       return clone(reshape(reduced_to(terms, lined_up_, (weight_.defined() ? weight_ : x).dtype()), own_));
@@ -131,7 +135,8 @@ Tuple batch_norm_backward(const Tensor& g, const Tensor& x, const Tensor& weight
     const Tensor fixed = reshape(rsqrt(to(running_variance, ops::compute_dtype(x.dtype())) + epsilon), column);
     return affine.results(x, affine.of_standard() * fixed, (x - reshape(running_mean, column)) * fixed, wanted);
   }
-  const Standardised standard(x, Dims{0} + Dims::range(x.dim()).slice(2), reshape(mean, column), reshape(scale, column));
+  const Standardised standard(x, Dims{0} + Dims::range(x.dim()).slice(2), reshape(mean, column),
+                              reshape(scale, column));
   return affine.results(x, standard.gradient(affine.of_standard()), standard.values(), wanted);
 }
 

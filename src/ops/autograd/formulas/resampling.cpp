@@ -68,7 +68,8 @@ Tensor max_pool_backward(const Tensor& g, const Tensor& x, const Tensor& places,
         "the gradient {} and the indices {} don't suit the input {}", g.sizes(), places.sizes(), x.sizes());
   const int64_t first = x.dim() - rank;
   const Tensor blank = zeros(x.sizes().slice(0, first) + Dims{x.sizes().slice(first).product()}, g.dtype());
-  return tied_to(x, view(call("aten::scatter_add", blank, first, flatten(places, first), flatten(g, first)), x.sizes()));
+  return tied_to(x,
+                 view(call("aten::scatter_add", blank, first, flatten(places, first), flatten(g, first)), x.sizes()));
 }
 
 Tensor of_max_pool(const Tensor& g, const Tensor& x, const Dims& rows, const Dims& columns) {
@@ -150,9 +151,10 @@ void define_pool_backwards(ops::Definitions& ops) {
   using ops::Unused;
   for (const int64_t rank : {2, 3}) {
     ops.composite(
-        fmt::format("aten::avg_pool{0}d_backward(Tensor grad_output, Tensor self, int[{0}] kernel_size, int[{0}] stride, "
-                    "int[{0}] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
-                    rank),
+        fmt::format(
+            "aten::avg_pool{0}d_backward(Tensor grad_output, Tensor self, int[{0}] kernel_size, int[{0}] stride, "
+            "int[{0}] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
+            rank),
         [rank](const Tensor& g, const Tensor& x, const Dims& kernel, const Dims& stride, const Dims& padding,
                bool ceil_mode, bool count_padding, std::optional<int64_t> divisor) {
           return average_pool_backward(
@@ -171,8 +173,11 @@ void define_pool_backwards(ops::Definitions& ops) {
           return max_pool_backward(g, x, places, rank);
         });
     ops.composite(
-        fmt::format("aten::adaptive_max_pool{}d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor", rank),
-        [rank](const Tensor& g, const Tensor& x, const Tensor& places) { return max_pool_backward(g, x, places, rank); });
+        fmt::format("aten::adaptive_max_pool{}d_backward(Tensor grad_output, Tensor self, Tensor indices) -> Tensor",
+                    rank),
+        [rank](const Tensor& g, const Tensor& x, const Tensor& places) {
+          return max_pool_backward(g, x, places, rank);
+        });
   }
 }
 

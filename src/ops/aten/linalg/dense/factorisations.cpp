@@ -287,16 +287,16 @@ void eigen(int64_t n, const T* a, Complex* values, Complex* vectors) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
-#define RUSH_INSTANTIATE(T)                                                    \
-  template int32_t lu(int64_t, int64_t, const T*, T*, int32_t*);               \
-  template int32_t ldl(int64_t, const T*, bool, T*, int32_t*);                 \
+#define RUSH_INSTANTIATE(T)                                                      \
+  template int32_t lu(int64_t, int64_t, const T*, T*, int32_t*);                 \
+  template int32_t ldl(int64_t, const T*, bool, T*, int32_t*);                   \
   template void ldl_solve(int64_t, int64_t, const T*, const int32_t*, bool, T*); \
-  template int32_t solve(int64_t, int64_t, const T*, const T*, T*);            \
-  template int32_t cholesky(int64_t, const T*, T*);                            \
-  template void svd(int64_t, int64_t, const T*, bool, T*, double*, T*);        \
-  template void qr(int64_t, int64_t, const T*, int64_t, T*, T*);               \
-  template void reflectors(int64_t, int64_t, const T*, T*, T*);                \
-  template void hermitian_eigen(int64_t, const T*, double*, T*);               \
+  template int32_t solve(int64_t, int64_t, const T*, const T*, T*);              \
+  template int32_t cholesky(int64_t, const T*, T*);                              \
+  template void svd(int64_t, int64_t, const T*, bool, T*, double*, T*);          \
+  template void qr(int64_t, int64_t, const T*, int64_t, T*, T*);                 \
+  template void reflectors(int64_t, int64_t, const T*, T*, T*);                  \
+  template void hermitian_eigen(int64_t, const T*, double*, T*);                 \
   template void eigen(int64_t, const T*, Complex*, Complex*);
 // NOLINTEND(bugprone-macro-parentheses)
 RUSH_INSTANTIATE(double)

@@ -3,8 +3,9 @@
 #include <complex>
 #include <cstdint>
 
-// Factorisations of one dense, column-major matrix. Eigen's are slow to compile, so they have this folder to themselves.
-// `T` is double or std::complex<double>. A result called info is LAPACK's: 0, or the step that failed, counted from 1.
+// Factorisations of one dense, column-major matrix. Eigen's are slow to compile, so they have this folder to
+// themselves. `T` is double or std::complex<double>. A result called info is LAPACK's: 0, or the step that failed,
+// counted from 1.
 
 namespace rush::ops::dense {
 
@@ -12,8 +13,8 @@ namespace rush::ops::dense {
 template <typename T>
 int32_t lu(int64_t rows, int64_t columns, const T* a, T* factors, int32_t* pivots);
 
-/// `A = L D L^T`, or `L D L^H` if `hermitian`, from the lower triangle of A, in the format of LAPACK's sytrf. D has blocks
-/// of one row or of two, and both pivots of the latter are negative. Returns info.
+/// `A = L D L^T`, or `L D L^H` if `hermitian`, from the lower triangle of A, in the format of LAPACK's sytrf. D has
+/// blocks of one row or of two, and both pivots of the latter are negative. Returns info.
 template <typename T>
 int32_t ldl(int64_t n, const T* a, bool hermitian, T* factors, int32_t* pivots);
 
