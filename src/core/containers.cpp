@@ -4,6 +4,7 @@
 #include "base/budget.h"
 #include "base/check.h"
 #include "base/memory.h"
+#include "base/try_push_back.h"
 #include "base/watchdog.h"
 #include "core/disposal.h"
 #include "core/format.h"
@@ -90,7 +91,7 @@ struct Dict::Impl {
   ~Impl() {
     std::vector<Value> nested;
     for (auto& [key, value] : entries) {
-      if (value.identity() != nullptr && !value.is_tensor()) nested.push_back(std::move(value));
+      if (value.identity() != nullptr && !value.is_tensor()) try_push_back(nested, std::move(value));
     }
     dispose(nested);
   }

@@ -2,14 +2,18 @@
 
 #include <utility>
 
+#include "base/try_push_back.h"
+
 namespace rush {
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory can throw here.
 void dispose(std::vector<Value>& values) noexcept {
   constexpr int kDeepest = 32;
   thread_local int depth = 0;
   thread_local std::vector<std::vector<Value>>* deferred = nullptr;
-  if (depth == kDeepest) return deferred->push_back(std::move(values));
+  if (depth == kDeepest) {
+    if (try_push_back(*deferred, std::move(values))) return;
+    return values.clear();
+  }
   std::vector<std::vector<Value>> backlog;
   if (depth++ == 0) deferred = &backlog;
   values.clear();

@@ -49,7 +49,8 @@ bool is_as_saved(const Value& held, const Value& saved) {
   if (held.is_tensor()) {
     const Storage& a = *held.tensor().storage();
     const Storage& b = *saved.tensor().storage();
-    return a.is_weight() && !a.is_state() && lie_alike(held.tensor(), saved.tensor()) &&
+    return a.is_weight() && !a.is_state() && held.tensor().requires_grad() == saved.tensor().requires_grad() &&
+           lie_alike(held.tensor(), saved.tensor()) &&
            (a.size() == 0 || std::memcmp(a.data(), b.data(), a.size()) == 0);
   }
   if (!held.is_dict())

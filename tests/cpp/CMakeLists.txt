@@ -26,7 +26,8 @@ set_target_properties(run_on_test_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${P
 target_include_directories(run_on_test_device PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(run_on_test_device PRIVATE rushlight rushlight_internals)
 
-# Dicts that contain themselves must not leak.
+# Neither dicts that contain themselves nor allocations that fail may leak.
 if(NOT RUSHLIGHT_SANITIZE)
   target_link_options(tensordict_test PRIVATE -fsanitize=leak)
+  target_link_options(exhaustion_test PRIVATE -fsanitize=leak)
 endif()

@@ -5,6 +5,7 @@
 
 #include "base/context.h"
 #include "base/parallel.h"
+#include "base/try_push_back.h"
 
 namespace rush::autograd {
 namespace {
@@ -26,7 +27,7 @@ GradFn::~GradFn() {
     const std::shared_ptr<GradFn> next = std::move(inputs_.back().grad_fn);
     inputs_.pop_back();
     if (next.use_count() != 1) continue;
-    for (Edge& edge : next->inputs_) inputs_.push_back(std::move(edge));
+    for (Edge& edge : next->inputs_) try_push_back(inputs_, std::move(edge));
     next->inputs_.clear();
   }
 }

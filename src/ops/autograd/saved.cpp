@@ -21,8 +21,8 @@ class Holders {
 
   void move(Saved* saved, const Tensor& from, const Tensor& to) {
     const std::lock_guard lock(mutex_);
-    if (from.defined()) entries_.erase({from.storage().get(), saved});
-    if (to.defined()) entries_.insert({to.storage().get(), saved});
+    const bool is_new = !to.defined() || entries_.insert({to.storage().get(), saved}).second;
+    if (from.defined() && is_new) entries_.erase({from.storage().get(), saved});
   }
 
   std::vector<Saved*> of(const Storage& storage) {
@@ -47,9 +47,10 @@ Saved::Saved(const Tensor& x, uint64_t grad_fn) : type_(x.type()), grad_fn_(grad
 Saved::~Saved() { Holders::all().move(this, tensor_, {}); }
 
 void Saved::hold(const Tensor& x) {
-  Holders::all().move(this, tensor_, x);
+  Tensor view = x.defined() ? Tensor(x.storage(), x.type(), x.offset()) : x;
+  Holders::all().move(this, tensor_, view);  // Nothing may fail after this, or a constructor would leave it listed.
   writes_ = x.defined() ? x.storage()->writes() : 0;
-  tensor_ = x.defined() ? Tensor(x.storage(), x.type(), x.offset()) : x;
+  tensor_ = std::move(view);
 }
 
 const Tensor& Saved::get(std::string_view name) const {

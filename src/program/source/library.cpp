@@ -37,19 +37,19 @@ void Library::parse_file(const std::string& package) {
   const std::string path = file_defining(package + ".");
   std::optional<std::string> text = read_(path);
   std::unique_ptr<File> file;
+  std::map<std::string, Definition> found;
   if (text) {
     file = std::make_unique<File>(File{.text = std::move(*text)});
     file->statements = parse(file->text, path);
-    std::map<std::string, Definition> found;
     for (const Stmt& stmt : file->statements) {
       // All else that archives have here is imports, and before PyTorch 1.5 `op_version_set = 1`.
       if (stmt.kind != Stmt::Kind::Def && stmt.kind != Stmt::Kind::Class) continue;
       const std::string name = fmt::format("{}.{}", package, stmt.name);
       found.insert_or_assign(name, Definition{kind_of(stmt, path), name, path, &stmt, this});
     }
-    definitions_.merge(found);
   }
   files_.emplace(package, std::move(file));
+  definitions_.merge(found);  // They point into the file, so they come after all that can fail.
 }
 
 const Definition* Library::find(const std::string& name) {
