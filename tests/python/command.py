@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("RUSHLIGHT_BUILD", "build")
 COMMAND = BUILD / "bin/rushlight"
 # The options that run Python in place of the command, with the built package on its path.
 PYTHON = {"program": sys.executable, "env": os.environ | {"PYTHONPATH": str(BUILD / "python")}}

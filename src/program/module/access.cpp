@@ -72,8 +72,11 @@ class Arbiter {
   void wait(Lock& lock, uint32_t seen, bool is_nested, Timeout timeout = {});
 
   bool link(const Module& root);
+  bool try_link(const Module& root) noexcept;
   void unlink(Access& access);
+  std::unordered_set<Access*> claims_of(const Edit& edit) const;
   void update_claims();
+  void drop_unwanted_claims();
   void remove(Edit& edit);
 
   Mutex mutex_;
@@ -172,12 +175,11 @@ void Arbiter::begin(Edit& edit) {
   if (edit.forks_ == Edit::Forks::Wait) block_forks();
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory can throw here, and then nothing is safe.
 void Arbiter::end(Edit& edit) noexcept {
   const Lock lock(mutex_);
   if (edit.forks_ == Edit::Forks::Wait) allow_forks();
   // One that isn't linked may still be under construction, so that its members can't be read.
-  if (edit.reach_ == Reach::Own && edit.module_ != nullptr && is_linked(edit.access_) && !link(*edit.module_)) {
+  if (edit.reach_ == Reach::Own && edit.module_ != nullptr && is_linked(edit.access_) && !try_link(*edit.module_)) {
     for (Access* above : edit.claimed_) above->state &= ~kLinked;
   }
   remove(edit);
@@ -185,7 +187,7 @@ void Arbiter::end(Edit& edit) noexcept {
 
 void Arbiter::remove(Edit& edit) {
   std::erase(edits_, &edit);
-  update_claims();
+  drop_unwanted_claims();
   if (waiters_ > 0) announce_change();
 }
 
@@ -214,14 +216,24 @@ bool Arbiter::link(const Module& root) {
   }
   for (auto& [access, links] : found) {
     unlink(*access);
-    access->children = std::move(links.children);
+    access->state |= kEverLinked;
+    access->children.reserve(links.children.size());  // So that an edge is made in both directions or in neither.
+    for (Access* child : links.children) {
+      child->state |= kEverLinked;
+      child->parents.insert(access);
+      access->children.push_back(child);
+    }
     access->parameters = std::move(links.parameters);
-    for (Access* child : access->children) child->parents.insert(access);
     for (const void* parameter : access->parameters) parameter_holders_.emplace(parameter, access);
   }
   update_claims();  // First, since a linked module that isn't claimed admits calls.
-  for (const auto& [access, links] : found) access->state |= kLinked | kEverLinked;
+  for (const auto& [access, links] : found) access->state |= kLinked;
   return true;
+}
+
+/// Like `link`, but false if memory runs out, too.
+bool Arbiter::try_link(const Module& root) noexcept try { return link(root); } catch (const std::exception&) {
+  return false;
 }
 
 void Arbiter::unlink(Access& access) {
@@ -229,32 +241,44 @@ void Arbiter::unlink(Access& access) {
   for (const void* parameter : std::exchange(access.parameters, {})) parameter_holders_.erase({parameter, &access});
 }
 
-void Arbiter::update_claims() {
-  std::unordered_set<Access*> claimed;
-  for (Edit* edit : edits_) {
-    edit->claimed_ = {&edit->access_};
-    if (edit->reach_ != Reach::Own) add_reachable(edit->claimed_, &Access::children);
-    if (edit->reach_ == Reach::Weights) {
-      for (const Access* access : std::vector(edit->claimed_.begin(), edit->claimed_.end())) {
-        for (const void* parameter : access->parameters) {
-          auto holder = parameter_holders_.lower_bound({parameter, nullptr});
-          for (; holder != parameter_holders_.end() && holder->first == parameter; ++holder)
-            edit->claimed_.insert(holder->second);
-        }
+/// The modules that no other thread may use during the edit.
+std::unordered_set<Access*> Arbiter::claims_of(const Edit& edit) const {
+  std::unordered_set<Access*> claims = {&edit.access_};
+  if (edit.reach_ != Reach::Own) add_reachable(claims, &Access::children);
+  if (edit.reach_ == Reach::Weights) {
+    for (const Access* access : std::vector(claims.begin(), claims.end())) {
+      for (const void* parameter : access->parameters) {
+        auto holder = parameter_holders_.lower_bound({parameter, nullptr});
+        for (; holder != parameter_holders_.end() && holder->first == parameter; ++holder)
+          claims.insert(holder->second);
       }
     }
-    add_reachable(edit->claimed_, &Access::parents);
-    claimed.insert(edit->claimed_.begin(), edit->claimed_.end());
   }
-  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order has the same effect.
-  for (Access* access : claimed) {
-    drop_void_uses(*access);
-    access->state |= kClaimed;
+  add_reachable(claims, &Access::parents);
+  return claims;
+}
+
+void Arbiter::update_claims() {
+  for (Edit* edit : edits_) {
+    std::unordered_set<Access*> claims = claims_of(*edit);
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order has the same effect.
+    for (Access* access : claims) {
+      claimed_.insert(access);
+      drop_void_uses(*access);
+      access->state |= kClaimed;
+    }
+    edit->claimed_ = std::move(claims);
   }
-  for (Access* access : claimed_) {
-    if (!claimed.contains(access)) access->state &= ~kClaimed;
-  }
-  claimed_ = std::move(claimed);
+  drop_unwanted_claims();
+}
+
+/// It allocates nothing, so that an edit can always end.
+void Arbiter::drop_unwanted_claims() {
+  std::erase_if(claimed_, [&](Access* access) {
+    if (std::ranges::any_of(edits_, [&](const Edit* edit) { return edit->claimed_.contains(access); })) return false;
+    access->state &= ~kClaimed;
+    return true;
+  });
 }
 
 void Arbiter::forget(Access& access) {
