@@ -35,7 +35,8 @@ Workspace& WorkspacePool::borrow() {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(all_.size() + 1);  // So that giving one back can't fail.
-    return *all_.emplace_back(new Workspace{Arena(arenas_shrink_)});
+    std::unique_ptr<Workspace> made(new Workspace{Arena(arenas_shrink_)});
+    return *all_.emplace_back(std::move(made));
   }
   Workspace& workspace = *idle_.back();
   idle_.pop_back();

@@ -7,7 +7,10 @@ namespace rush::ops {
 
 namespace {
 
-std::string_view name_in(std::string_view schema) { return schema.substr(0, schema.find_first_of(".(")); }
+std::string_view name_in(std::string_view schema) {
+  const std::string_view with_overload = schema.substr(0, schema.find('('));
+  return with_overload.substr(0, with_overload.find('.'));
+}
 
 Operator operator_from(Operator::Kind kind, std::string_view schema, const detail::Erased& implementation) {
   Operator op = parse_schema(schema);

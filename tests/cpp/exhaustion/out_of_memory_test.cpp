@@ -40,7 +40,8 @@ extern "C" int posix_memalign(void** memory, size_t alignment, size_t size) noex
 namespace rush {
 namespace {
 
-/// Runs tasks so that the first fails at its first allocation, the next at its second, and so on.
+/// Runs tasks so that the first fails at its first allocation, the next at its second, and so on. That takes a minute,
+/// so only `scripts/test --full` tries them all.
 class Failures {
  public:
   /// False once a task has finished before its turn to fail.
@@ -63,7 +64,7 @@ class Failures {
       remain_ = allowed.exchange(-1) < 0;
     }).join();
     EXPECT_TRUE(remain_ || (finished && turn_ > 0));
-    ++turn_;
+    turn_ += std::getenv("RUSHLIGHT_FULL_TESTS") != nullptr ? 1 : 13;
     return finished;
   }
 
@@ -78,6 +79,7 @@ using Numbers = std::vector<std::vector<float>>;
 struct Subject {
   const char* path;
   Dims input_sizes;
+  const char* trained;  ///< The child whose weights train.
 
   ScriptModule load() const { return rush::load(path, {.threads = 1}); }
   Tensor input() const { return ones(input_sizes); }
@@ -139,7 +141,7 @@ TEST_P(OutOfMemory, InATrainingStep) {
     return weights;
   };
   const ScriptModule model = GetParam().load();
-  model->requires_grad_();
+  model[GetParam().trained]->requires_grad_();
   const Numbers trained = weights_after_a_step(model);
   while (failures.remain()) {
     model.restore(first_state);
@@ -165,8 +167,8 @@ TEST_P(OutOfMemory, WhileSaving) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Examples, OutOfMemory,
-                         testing::Values(Subject{"examples/shapes.pt", {1, 1, 32, 32}},
-                                         Subject{"examples/policy.pt", {1, 47}}),
+                         testing::Values(Subject{"examples/shapes.pt", {1, 1, 32, 32}, "features"},
+                                         Subject{"examples/policy.pt", {1, 47}, "actor"}),
                          [](const auto& info) { return std::filesystem::path(info.param.path).stem().string(); });
 
 }  // namespace
