@@ -8,3 +8,5 @@ target_link_libraries(rushlight_cli PRIVATE rushlight::vision CLI11::CLI11 fmt::
 install(TARGETS rushlight_cli RUNTIME DESTINATION rushlight COMPONENT python EXCLUDE_FROM_ALL)
 # These hold CLI11 and nlohmann-json, which are slow to optimise.
 set_source_files_properties(main.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# The vision library loads libwebp at run time. Only a library that the command links is bundled into a wheel.
+target_link_libraries(rushlight_cli PRIVATE -Wl,--push-state,--no-as-needed ${WEBP_LINK_LIBRARIES} -Wl,--pop-state)

@@ -80,7 +80,7 @@ build() { cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)
 # Builds with Clang and a sanitizer. Usage: build_with_sanitizer FOLDER SANITIZERS TARGET...
 build_with_sanitizer() {
   install_packages clang-22 libclang-rt-22-dev llvm-22
-  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DRUSHLIGHT_CLI=OFF -DRUSHLIGHT_VISION=OFF \
+  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DRUSHLIGHT_CLI=OFF \
     -DRUSHLIGHT_SANITIZE="$2" -DRUSHLIGHT_TESTS=ON >/dev/null
   # Otherwise the debug information would keep checkouts from sharing the cache.
   CCACHE_NOHASHDIR=1 cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:3}" >&2

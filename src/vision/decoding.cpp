@@ -1,22 +1,22 @@
 #include <png.h>
-#include <webp/demux.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
 #include <filesystem>
-#include <utility>
 
 // These two need <cstdio> before them.
 #include <jerror.h>
 #include <jpeglib.h>
 
 #include "base/check.h"
+#include "base/fork.h"
 #include "base/mapped_file.h"
 #include "formats/file_kind.h"
 #include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/vision/images.h"
+#include "vision/libwebp.h"
 
 namespace rush::vision {
 namespace {
@@ -106,33 +106,31 @@ Decoded decode_jpeg(std::string_view file) {
   return image;
 }
 
-/// An animation gives its first frame.
+/// An animation gives its first frame, which may cover only a part of a black canvas.
 Decoded decode_webp(std::string_view file) {
-  constexpr std::string_view kDamaged = "the WebP is damaged or cut short";
+  const Libwebp& webp = made_once([] { return Libwebp(); });
   const WebPData data{reinterpret_cast<const uint8_t*>(file.data()), file.size()};
-  int width = 0;
-  int height = 0;
-  check<FileError>(WebPGetInfo(data.bytes, data.size, &width, &height) != 0, "{}", kDamaged);
+  const std::unique_ptr<WebPDemuxer, decltype(webp.close)> parts(
+      webp.open(&data, /*allow_partial=*/0, nullptr, WEBP_DEMUX_ABI_VERSION), webp.close);
+  WebPIterator frame{};
+  check<FileError>(parts && webp.get_frame(parts.get(), 1, &frame) != 0, "the WebP is damaged or cut short");
+  const std::unique_ptr<WebPIterator, decltype(webp.release_frame)> releaser(&frame, webp.release_frame);
+
   Decoded image;
-  uint8_t* rows = image.allocate(height, width, 4);
+  const int64_t height = webp.get_feature(parts.get(), WEBP_FF_CANVAS_HEIGHT);
+  const int64_t width = webp.get_feature(parts.get(), WEBP_FF_CANVAS_WIDTH);
+  uint8_t* rows = image.allocate(height, width, 3);
+  const int64_t size = image.pixels.numel();
+  std::fill_n(rows, size, 0);
+  const int64_t corner = (frame.y_offset * width + frame.x_offset) * 3;
+  check<FileError>(corner < size && webp.decode_rgb(frame.fragment.bytes, frame.fragment.size, rows + corner,
+                                                    size - corner, width * 3) != nullptr,
+                   "the WebP is damaged");
 
-  // The decoder of animations reads still images too, and gives RGBA.
-  const std::unique_ptr<WebPAnimDecoder, void (*)(WebPAnimDecoder*)> decoder(WebPAnimDecoderNew(&data, nullptr),
-                                                                             WebPAnimDecoderDelete);
-  WebPAnimInfo canvas{};
-  uint8_t* frame = nullptr;
-  int timestamp = 0;
-  check<FileError>(WebPAnimDecoderGetInfo(decoder.get(), &canvas) != 0 && std::cmp_equal(canvas.canvas_width, width) &&
-                       std::cmp_equal(canvas.canvas_height, height) &&
-                       WebPAnimDecoderGetNext(decoder.get(), &frame, &timestamp) != 0,
-                   "{}", kDamaged);
-  std::copy_n(frame, image.pixels.numel(), rows);
-  image.pixels = narrow(image.pixels, 2, 0, 3);
-
-  if (WebPChunkIterator found{}; WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &found) != 0) {
+  if (WebPChunkIterator found{}; webp.get_chunk(parts.get(), "EXIF", 1, &found) != 0) {
     const std::string_view exif(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
+    webp.release_chunk(&found);
     image.exif = exif.substr(exif.starts_with(kExif) ? kExif.size() : 0);
-    WebPDemuxReleaseChunkIterator(&found);
   }
   return image;
 }

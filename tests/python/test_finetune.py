@@ -186,9 +186,11 @@ def test_images_read_as_in_torchvision(tmp_path, mode, name, orientation, interp
     torch.testing.assert_close(got, preprocessed(tmp_path / name, **recipe), rtol=0, atol=1e-5)
 
 
-def test_an_animation_gives_its_first_frame(tmp_path):
+@pytest.mark.parametrize("box", [(0, 0, 9, 8), (4, 2, 9, 8)])
+def test_an_animation_gives_its_first_frame(tmp_path, box):
     torch.jit.script(nn.Identity()).save(tmp_path / "echo.pt")
-    first, second = (Image.new("RGB", (9, 7), colour) for colour in list(COLOURS.values())[:2])
+    first, second = Image.new("RGBA", (9, 8)), Image.new("RGBA", (9, 8), COLOURS["blue"])
+    first.paste(COLOURS["red"], box)  # The file holds only this part.
     first.save(tmp_path / "a.webp", save_all=True, append_images=[second], lossless=True)
     first.save(tmp_path / "a.png")
     assert torch.equal(*(scores_of(tmp_path / "echo.pt", tmp_path / name) for name in ("a.webp", "a.png")))

@@ -8,6 +8,7 @@ import sys
 import zipfile
 
 import pytest
+from PIL import Image
 
 from command import BUILD, PYTHON, ROOT, fails, succeeds
 
@@ -19,6 +20,18 @@ project(user CXX)
 {find}
 add_executable(main find_shape.cpp)
 target_link_libraries(main PRIVATE rushlight::{library})
+"""
+READS_AN_IMAGE = """
+#include <rushlight/base/error.h>
+#include <rushlight/vision/images.h>
+
+#include <cstdio>
+
+int main(int, char** argv) try {
+  for (const float value : rush::vision::read_image(argv[1]).to_vector<float>()) std::printf("%g ", value);
+} catch (const rush::UnsupportedError& error) {
+  std::puts(error.what());
+}
 """
 
 
@@ -56,6 +69,28 @@ def test_a_c_program_builds_with_pkg_config(run, tmp_path, prefix):
     run("cc", "-std=c99", "-Wall", "-Werror", "find_shape.c", *shlex.split(flags))
     assert run("./a.out", "shapes.pt") == "found a square\n"
     assert "absent.pt" in fails("absent.pt", program=tmp_path / "a.out")
+
+
+@pytest.mark.parametrize("way", ["cmake", "by hand"])
+def test_a_program_reads_webp_without_linking_libwebp(run, tmp_path, prefix, way):
+    (tmp_path / "find_shape.cpp").write_text(READS_AN_IMAGE)
+    if way == "cmake":
+        (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(find="find_package(rushlight)", library="vision"))
+        run("cmake", "-B", ".", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+        run("cmake", "--build", ".")
+        assert "webp" not in (tmp_path / "build.ninja").read_text().replace(str(tmp_path), "")
+    else:
+        libraries = next(prefix.glob("**/librushlight_vision.a")).parent
+        flags = f"-I{prefix}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"
+        line = "-lrushlight_vision", "-lrushlight", "-lpng", "-ljpeg", "-lfmt"
+        run("c++", "-std=c++20", "find_shape.cpp", *flags, *line, "-o", "main")
+    for name in ("a.png", "a.webp"):
+        Image.new("RGB", (1, 1), (1, 2, 3)).save(tmp_path / name, lossless=True)
+        assert run("./main", name) == "1 2 3 "
+
+    (tmp_path / "libwebpdemux.so.2").touch()  # It hides the system's.
+    assert run("./main", "a.png", LD_LIBRARY_PATH=".") == "1 2 3 "
+    assert run("./main", "a.webp", LD_LIBRARY_PATH=".").startswith("a.webp: it needs the library libwebpdemux.so.2")
 
 
 def test_the_shared_library_is_small_and_exports_only_its_own(tmp_path):
@@ -114,7 +149,7 @@ def assert_runs_with_numpy_alone(run, *source):
 def test_the_packages(run, tmp_path, packages):
     [wheel], [deb] = packages.glob("*manylinux*.whl"), packages.glob("*.deb")
     names = " ".join(zipfile.ZipFile(wheel).namelist())
-    assert all(name in names for name in ("py.typed", "_core.pyi", "libs/libhwy", "libs/libfmt"))
+    assert all(name in names for name in ("py.typed", "_core.pyi", "libs/libhwy", "libs/libfmt", "libs/libwebpdemux"))
     assert_runs_with_numpy_alone(run, wheel)
 
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", wheel)
