@@ -76,14 +76,17 @@ Score run_epoch(const nn::Ref<>& network, const Samples& data, int64_t batch_siz
   return score;
 }
 
-/// What an interrupted run needs to go on. It lies beside the output until that has been written. A pipe or a
-/// device has no folder of the user's to put one in.
+/// Whether it names a pipe, a device or an open descriptor, which has no folder of the user's around it.
+bool is_stream(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return is_other(path, unreadable) || path == "/dev/stdout" || equivalent(path.parent_path(), "/dev/fd", unreadable);
+}
+
+/// What an interrupted run needs to go on. It lies beside the output until that has been written. A stream gets none.
 class Checkpoint {
  public:
   Checkpoint(const Request& request, const Dataset& data, const ScriptModule& model, optim::Optimizer& optimizer)
-      : path_(std::filesystem::is_other(request.output) ? "" : request.output + ".checkpoint"),
-        model_(model),
-        optimizer_(optimizer) {
+      : path_(is_stream(request.output) ? "" : request.output + ".checkpoint"), model_(model), optimizer_(optimizer) {
     const Training& how = request.training;
     const auto whole = [](const std::string& path) { return std::filesystem::weakly_canonical(path).string(); };
     run_ = repr(List{whole(request.model), whole(how.data), data.training.size + data.validation.size,
@@ -128,6 +131,8 @@ class Checkpoint {
 
 void finetune(const Request& request) {
   const Training& how = request.training;
+  const bool saves_to_stdout = request.output == "/dev/stdout" || request.output == "/dev/fd/1";
+  if (saves_to_stdout && request.json) fail("the model and the report of --json can't both go to stdout");
   if (request.options.threads > 0) set_num_threads(request.options.threads);
   call_operator("aten::manual_seed", Arguments::of(request.seed));
   const ScriptModule model = load(request.model, request.options);
@@ -175,7 +180,8 @@ void finetune(const Request& request) {
                            {"validation_accuracy", accuracy},
                            {"skipped", skipped}});
   }
-  fmt::print("Saved {}{}\n", request.output, held_out > 0 ? ", with validation " + validated->text() : "");
+  fmt::print(saves_to_stdout ? stderr : stdout, "Saved {}{}\n", request.output,
+             held_out > 0 ? ", with validation " + validated->text() : "");
 }
 
 }  // namespace rush::cli

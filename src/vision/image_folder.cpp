@@ -22,8 +22,8 @@ ImageFolder::ImageFolder(const std::string& folder, Recipe recipe) : recipe_(std
   }
   for (const auto& [name, images] : listing.validation) {
     const int64_t label = std::ranges::find(recipe_.classes, name) - recipe_.classes.begin();
-    check<FileError>(label < std::ssize(recipe_.classes), "{} is of the class '{}', which has no images to train on",
-                     images[0].string(), name);
+    check<FileError>(label < std::ssize(recipe_.classes), "{} is of the class '{}', which has no images to train on{}",
+                     images[0].string(), name, kWithoutValidation);
     for (const auto& image : images) held_out_.push_back({image, label});
   }
 }

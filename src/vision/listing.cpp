@@ -60,10 +60,11 @@ std::vector<fs::path> visible_folders(const fs::path& folder) {
 bool is_split(const fs::path& folder) {
   const std::vector<fs::path> folders = visible_folders(folder);
   const auto count = [&](Part part) { return std::ranges::count(folders, part, part_named); };
-  if (count(Part::Training) != 1) return false;
-  return count(Part::None) == 0 ||
-         (count(Part::Validation) + count(Part::Test) > 0 &&
-          visible_folders(*std::ranges::find(folders, Part::Training, part_named)).size() > 1);
+  const int parts = (count(Part::Training) > 0) + (count(Part::Validation) > 0) + (count(Part::Test) > 0);
+  if (count(Part::None) == 0) return parts > 1 || count(Part::Training) == 1;
+  return parts > 1 && std::ranges::any_of(folders, [](const fs::path& path) {
+           return part_named(path) == Part::Training && visible_folders(path).size() > 1;
+         });
 }
 
 class Lister {
@@ -74,11 +75,17 @@ class Lister {
       return std::move(listing_);
     }
     open_.push_back(folder);
-    for (const fs::path& path : folders_in(folder)) {
+    const std::vector<fs::path> parts = folders_in(folder);
+    const int64_t candidates = std::ranges::count(parts, Part::Training, part_named);
+    check<FileError>(
+        candidates == 1,
+        "{} is split into parts, and {} of them are named for training. Give the folder of the one to train on",
+        folder.string(), candidates);
+    for (const fs::path& path : parts) {
       if (const Part part = part_named(path); part == Part::Training) {
         listing_.training = classes_in(path);
       } else if (part == Part::Validation && listing_.validation.empty()) {
-        listing_.validation = classes_in(path);
+        listing_.validation = classes_in(path, kWithoutValidation);
       } else {
         skip(path, "not the folder for training or the one for validation");
       }
@@ -103,7 +110,7 @@ class Lister {
     return folders;
   }
 
-  Listing::Classes classes_in(const fs::path& folder) {
+  Listing::Classes classes_in(const fs::path& folder, std::string_view advice = "") {
     Listing::Classes classes;
     open_.push_back(folder);
     for (const fs::path& path : folders_in(folder)) {
@@ -117,8 +124,8 @@ class Lister {
     }
     open_.pop_back();
     check<FileError>(!classes.empty(),
-                     "{} must have one folder of PNG, JPEG or WebP images for each class, but has none",
-                     folder.string());
+                     "{} must have one folder of PNG, JPEG or WebP images for each class, but has none{}",
+                     folder.string(), advice);
     return classes;
   }
 

@@ -3,11 +3,15 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rushlight/vision/image_folder.h"
 
 namespace rush::vision {
+
+/// Ends an error about the folder for validation.
+constexpr std::string_view kWithoutValidation = ". To do without it, give only the folder for training";
 
 /// What a folder of images holds. Everything in it is in one of the three members, itself or with a folder above it.
 struct Listing {

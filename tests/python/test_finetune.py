@@ -155,9 +155,23 @@ def test_folders_for_training_and_validation(split, train, val):
 def test_mistakes_in_a_split_are_named(split):
     Path("data/val/red").rename("data/val/rouge")
     assert "'rouge', which has no images to train on" in fails(*TRAIN)
+    Path("data/train_extra").mkdir()
+    assert "2 of them are named for training" in fails(*TRAIN)
+    Path("data/train_extra").rmdir()
     shutil.rmtree("data/train")
+    assert "0 of them are named for training" in fails(*TRAIN)
     shutil.copytree("data/test", "data/train")
     assert "data/train must have one folder" in fails(*TRAIN)
+
+
+def test_the_model_may_go_to_stdout(folder):
+    command = [COMMAND, *(str(word).replace("out.pt", "/dev/stdout") for word in TRAIN)]
+    piped = subprocess.run(command, capture_output=True, check=True)
+    with open("out.pt", "wb") as file:
+        subprocess.run(command, stdout=file, check=True)
+    assert b"Saved" in piped.stderr and piped.stdout == Path("out.pt").read_bytes()
+    assert torch.jit.load("out.pt").fc.weight.shape[0] == len(COLOURS)
+    assert "can't both go to stdout" in fails(*command[1:], "--json")
 
 
 def test_a_class_may_be_called_train(folder):
