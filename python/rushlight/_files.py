@@ -1,6 +1,7 @@
 """Tells the paths, the bytes and the open files that stand for a file apart."""
 
 import contextlib
+import io
 import os
 import shutil
 import tempfile
@@ -35,9 +36,13 @@ def path_for(destination: Destination) -> Iterator[bytes]:
     if isinstance(destination, str | bytes | os.PathLike):
         yield os.fsencode(destination)
         return
-    if not hasattr(destination, "write"):
+    if not hasattr(destination, "write") or isinstance(destination, io.TextIOBase):
         raise Error(f"expected a path or a file that is open in binary mode, but got {type(destination)}")
+    name = getattr(destination, "name", None)
+    extension = os.path.splitext(os.fsdecode(name))[1] if isinstance(name, str | bytes | os.PathLike) else ""
     with tempfile.TemporaryDirectory() as folder:
-        yield os.fsencode(path := os.path.join(folder, "file.pt"))
+        yield os.fsencode(path := os.path.join(folder, f"file{extension}"))  # The extension may choose the format.
         with open(path, "rb") as whole:
             shutil.copyfileobj(whole, destination)
+    if hasattr(destination, "flush"):
+        destination.flush()

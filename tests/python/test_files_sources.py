@@ -83,6 +83,14 @@ def test_saving_to_an_open_file(layer, archive):
     assert_matches(torch.load(io.BytesIO(file.getvalue())), {"x": x})
 
 
+def test_the_name_of_an_open_file_chooses_the_format(tmp_path):
+    with open(path := tmp_path / "w.safetensors", "wb") as file:
+        rushlight.save_weights(file, weights := {"x": randn(2)})
+        assert_matches(safetensors.torch.load_file(path), weights)
+    with open(path, "w") as text, pytest.raises(rushlight.Error, match="binary mode"):
+        rushlight.save_weights(text, weights)
+
+
 def test_metadata_is_saved(tmp_path):
     rushlight.save_weights(tmp_path / "w.safetensors", {"x": randn(2)}, metadata={"format": "pt"})
     with safetensors.safe_open(tmp_path / "w.safetensors", "pt") as file:
