@@ -1,6 +1,7 @@
 #include "frontend/model_file.h"
 
 #include "core/storage.h"
+#include "formats/file_kind.h"
 #include "io/fixtures.h"
 
 namespace rush::archive {
@@ -50,10 +51,13 @@ std::string archive_of(const std::string& root, const std::string& folder = "m/"
 class ModelFiles : public testing::Test {
  protected:
   ModelFile open(const std::string& path) {
-    return read_model(map_file(path), [&](const ir::Function& function, const Values& arguments) {
+    const auto invoke = [&](const ir::Function& function, const Values& arguments) {
       invoked.push_back(function.qualified_name() + " " + repr(arguments.at(1)));
       return Value();
-    });
+    };
+    ModelFile model;
+    io::reading_file(path, [&] { model = read_model(map_file(path), invoke); });
+    return model;
   }
   ModelFile read(const std::string& bytes) { return open(folder.write("model.pt", bytes)); }
   auto reading(const std::string& bytes) {
