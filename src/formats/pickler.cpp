@@ -172,9 +172,9 @@ class Pickler {
   void packed(const Value& value) {
     global(value.tuple().names()->type);
     emit(Op::EmptyTuple, Op::NewObj);
-    // PyTorch knows the types of this state, so its lists go untagged.
-    PickledClasses* const classes = std::exchange(classes_, nullptr);
-    write(state_of_packed(value), {});
+    const std::optional<Type> tags = tags_of_packed_state(value);
+    PickledClasses* const classes = std::exchange(classes_, tags ? classes_ : nullptr);
+    write(state_of_packed(value), tags.value_or(Type()));
     classes_ = classes;
     emit(Op::Build);
   }

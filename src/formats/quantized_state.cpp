@@ -150,4 +150,12 @@ Value state_of_packed(const Value& packed) {
   return Tuple{1, std::vector{PackedEmbedding::of(packed).weight}, List(), Dims{kBits}};
 }
 
+std::optional<Type> tags_of_packed_state(const Value& packed) {
+  const std::string& class_name = packed.tuple().names()->type;
+  if (class_name != PackedConvolution::kClass2d && class_name != PackedConvolution::kClass3d) return std::nullopt;
+  // The second part is a list of tensors or of ints, by the version, and its items show which.
+  const Type optional_tensor{Type::Kind::Optional, {Type{Type::Kind::Tensor}}};
+  return Type{Type::Kind::Tuple, {Type(), Type(), Type{Type::Kind::List, {optional_tensor}}}};
+}
+
 }  // namespace rush::io

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/quantization.h"
+#include "rushlight/core/type.h"
 #include "rushlight/core/value.h"
 
 // How PyTorch pickles quantized tensors, and the packed parameters of `core/packed.h` and `op_contexts.h`.
@@ -23,5 +24,7 @@ bool is_native_class(std::string_view name);
 Value restore_packed(std::string_view class_name, const Value& state);
 /// The state that today's PyTorch writes. That of a cell holds other packed parameters.
 Value state_of_packed(const Value& packed);
+/// The types that the lists in that state must be tagged with, or nothing where PyTorch's class declares them.
+std::optional<Type> tags_of_packed_state(const Value& packed);
 
 }  // namespace rush::io

@@ -54,6 +54,18 @@ def with_weights(layer, per_channel=True):
     return layer
 
 
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_frozen_convolution_is_saved_for_pytorch(tmp_path, bias):
+    """Freezing leaves the packed weights themselves in the file."""
+    layer = with_weights(nnq.Conv2d(3, 4, 2))
+    layer.set_weight_bias(layer.weight(), layer.bias() if bias else None)
+    x = torch.randn(1, 3, 4, 4)
+    frozen = torch.jit.freeze(torch.jit.trace(Quantized(layer).eval(), x))
+    with saved(frozen) as path:
+        rushlight.load(path).save(tmp_path / "again.pt")
+    assert torch.equal(torch.jit.load(tmp_path / "again.pt")(x)[0], frozen(x)[0])
+
+
 def normalising(layer):
     layer.weight, layer.bias = (torch.nn.Parameter(torch.rand(layer.weight.shape)) for _ in range(2))
     layer.scale, layer.zero_point = torch.tensor(0.04), torch.tensor(100)
