@@ -80,10 +80,9 @@ def test_a_program_reads_webp_without_linking_libwebp(run, tmp_path, prefix, way
         run("cmake", "--build", ".")
         assert "webp" not in (tmp_path / "build.ninja").read_text().replace(str(tmp_path), "")
     else:
-        libraries = next(prefix.glob("**/librushlight_vision.a")).parent
-        flags = f"-I{prefix}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"
-        line = "-lrushlight_vision", "-lrushlight", "-lpng", "-ljpeg", "-lfmt"
-        run("c++", "-std=c++20", "find_shape.cpp", *flags, *line, "-o", "main")
+        ours = [next(prefix.glob(f"**/{name}")) for name in ("librushlight_vision.a", "librushlight.a")]
+        others = "-lpng", "-ljpeg", "-lfmt", "-lhwy", "-lz", "-pthread"
+        run("c++", "-std=c++20", f"-I{prefix}/include", "find_shape.cpp", *ours, *others, "-o", "main")
     for name in ("a.png", "a.webp"):
         Image.new("RGB", (1, 1), (1, 2, 3)).save(tmp_path / name, lossless=True)
         assert run("./main", name) == "1 2 3 "
