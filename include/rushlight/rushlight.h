@@ -9,7 +9,6 @@
 #include "rushlight/core/object.h"
 #include "rushlight/core/sharing.h"
 #include "rushlight/draw/picture.h"
-#include "rushlight/io/from_memory.h"
 #include "rushlight/io/tensor_files.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/jit/script.h"

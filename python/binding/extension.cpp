@@ -6,7 +6,6 @@
 #include "rushlight/base/error.h"
 #include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
-#include "rushlight/io/from_memory.h"
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/python_operator.h"

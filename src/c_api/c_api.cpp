@@ -5,7 +5,7 @@
 #include "base/check.h"
 #include "base/input_stream.h"
 #include "frontend/model_file.h"
-#include "rushlight/io/from_memory.h"
+#include "rushlight/jit/script_module.h"
 
 struct rush_value {
   rush::Value value;

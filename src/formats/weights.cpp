@@ -7,7 +7,6 @@
 #include "formats/safetensors.h"
 #include "formats/shards.h"
 #include "formats/torch_archive_writer.h"
-#include "rushlight/io/from_memory.h"
 
 namespace rush {
 namespace {

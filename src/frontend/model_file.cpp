@@ -9,7 +9,6 @@
 #include "formats/file_kind.h"
 #include "frontend/exported/program.h"
 #include "frontend/torchscript/reader.h"
-#include "rushlight/io/from_memory.h"
 
 namespace rush::archive {
 namespace {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <iosfwd>
 #include <map>
+#include <span>
 #include <string>
 
 #include "rushlight/base/limits.h"
@@ -13,10 +16,14 @@ namespace rush {
 ///
 /// The index of a sharded checkpoint gives the tensors of all its shards. A folder stands for the checkpoint in it.
 Value load_weights(const std::string& path, const Limits& limits = {}, bool verify_checksums = true);
+/// The same from the contents of one file, which are copied, or from a stream's position to its end.
+Value load_weights(std::span<const std::byte> contents, const Limits& limits = {}, bool verify_checksums = true);
+Value load_weights(std::istream& stream, const Limits& limits = {}, bool verify_checksums = true);
 
 /// The strings in the header of a safetensors file, by name. For a sharded checkpoint, the metadata of its index and of
 /// its shards together. What `torch.save` wrote has none.
 Dict load_metadata(const std::string& path, const Limits& limits = {});
+Dict load_metadata(std::span<const std::byte> contents, const Limits& limits = {});
 
 /// Writes a flat dict of tensors as safetensors if `path` ends in `.safetensors`. Otherwise it writes tensors, scalars
 /// and containers of them as `torch.save` does. A failure leaves any earlier file whole.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -126,5 +129,9 @@ class ScriptModule : public nn::Ref<> {
 
 /// Opens a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 ScriptModule load(const std::string& path, const LoadOptions& options = {});
+/// The same from the contents of a file. They are copied, so the caller may free or reuse its memory at once.
+ScriptModule load(std::span<const std::byte> contents, const LoadOptions& options = {});
+/// The same from a stream, which is read from its position to its end, and needn't be able to seek.
+ScriptModule load(std::istream& stream, const LoadOptions& options = {});
 
 }  // namespace rush

@@ -1,10 +1,11 @@
-#include "rushlight/io/from_memory.h"
+// Loading from bytes and from streams.
 
 #include <fstream>
 #include <sstream>
 
 #include "fixtures.h"
 #include "rushlight/io/weights.h"
+#include "rushlight/jit/script_module.h"
 
 namespace rush {
 namespace {
