@@ -142,7 +142,8 @@ class Reader {
       return Tuple({read(nb::getattr(object, "name"), kAny), read(nb::getattr(object, "value"), kAny)},
                    names_for(object, {"name", "value"}, find_kind(type, Kind::Enum)));
     }
-    if (find_kind(type, Kind::Device) != nullptr && (PyUnicode_Check(raw) || nb::hasattr(object, "type"))) {
+    if (std::string_view(Py_TYPE(raw)->tp_name) == "torch.device" ||
+        (find_kind(type, Kind::Device) != nullptr && (PyUnicode_Check(raw) || nb::hasattr(object, "type")))) {
       return Device{from_str(nb::str(object))};
     }
     if (is_dtype(object) && find_kind(type, Kind::String) == nullptr) return to_dtype(object);
