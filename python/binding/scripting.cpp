@@ -53,7 +53,7 @@ class PythonHost final : public scripting::Host {
   const Entity* class_named(std::string_view name) override { return ask("class_named", nullptr, name); }
 
   std::vector<std::string> schemas(std::string_view name) override {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     std::vector<std::string> found;
     for (const nb::handle schema : (*gatherer_).attr("schemas")(to_str(std::string(name))))
       found.push_back(from_str(schema));

@@ -27,6 +27,8 @@ def script(module_or_function: Callable[..., Any], *, threads: int | None = None
     from ._torch import precompiled
     from ._torch.gather import Gatherer
 
+    if isinstance(module_or_function, torch.jit.ScriptFunction):
+        module_or_function = precompiled.original_of(module_or_function, is_entry=True) or module_or_function
     if isinstance(module_or_function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         return precompiled.load(module_or_function, threads=threads, compile=compile)
     gatherer = Gatherer()

@@ -2,6 +2,7 @@
 
 Each sample is written out in every way that people spell a call. A spelling counts if `torch.jit.script` gets the
 sample right with it. Rushlight must then get it right too, and so must PyTorch with the file that Rushlight saves.
+With a spelling that only eager PyTorch takes, Rushlight may raise an error, but mustn't give another answer.
 
 As a program, it explains each case that isn't right and prints the counts:
 
@@ -27,11 +28,14 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_modules import module_db
 
 import rushlight
-from opinfo_checks import PROPERTIES, assert_acceptable
+from opinfo_checks import PROPERTIES, assert_acceptable, describe
 from oracle import as_torch, assert_matches, clone, saved, tensors_in
 
 OUTCOMES = ("right", "unsupported", "wrong")
-SHARE_IN_SUBSET = 0.2  # Of the entries of a database. Each gives one sample.
+SHARE_IN_SUBSET = 0.5  # Of the entries of a database. Each gives one sample.
+# An operator gives all its samples in the first of these that it supports, and one in each of the others.
+DTYPES = (torch.float32, torch.int64, torch.complex64, torch.float64, torch.float16, torch.bfloat16, torch.int32)
+DTYPES += (torch.bool,)
 OPERATORS = {op.full_name: op for op in op_db if not op.name.startswith("jiterator")}  # Those need CUDA.
 MODULES = {info.name: info for info in module_db}
 
@@ -39,7 +43,8 @@ REFLECTED = {"add": "+", "and": "&", "div": "/", "matmul": "@", "mod": "%", "mul
 REFLECTED |= {"sub": "-", "xor": "^"}
 SYMBOLS = REFLECTED | {"eq": "==", "floor_divide": "//", "ge": ">=", "gt": ">", "le": "<=", "lt": "<", "ne": "!="}
 EAGER_ONLY = ("requires_grad", "as_tuple")  # TorchScript has no such keywords, and samples pass False for them.
-SWAPPED = ("einsum", "nn.functional.embedding")  # Their samples have the first two arguments the other way round.
+# Their samples have the first two arguments the other way round.
+SWAPPED = ("einsum", "nn.functional.embedding", "special.polygamma")
 FILE_NUMBERS = itertools.count()
 
 
@@ -47,6 +52,7 @@ FILE_NUMBERS = itertools.count()
 class Result:
     outcome: str
     explanation: str = ""
+    planned: bool = False  # Rushlight ran a plan, and not only its interpreter.
 
 
 class Name(str):
@@ -124,6 +130,8 @@ def spellings(op, sample):
     found, in_place = [], op.name.removesuffix("_") + "_"
     if callable(function):
         found += [spell_call(f"torch.{op.name}", *form) for form in argument_forms(args, kwargs, names)]
+    elif isinstance(op.op, torch._ops.OpOverloadPacket | torch._ops.OpOverload):
+        found.append(spell_call(f"torch.ops.aten.{op.op.__name__.partition('.')[0]}", args, kwargs))
     if isinstance(args[0], Name) and hasattr(torch.Tensor, op.name):
         forms = argument_forms(args, kwargs, names, receivers=1)
         found += [spell_call(f"{first}.{op.name}", rest, keywords) for (first, *rest), keywords in forms]
@@ -172,21 +180,26 @@ class Program:
             return torch.jit.load(path)
 
     def judge(self, check, text, may_draw=False):
-        """`check(model)` raises unless the model gives the right answer. None if PyTorch's own doesn't."""
-        state = torch.get_rng_state()
+        """None for a case that doesn't count.
+
+        `check(model)` raises unless the model gives the right answer, and returns the arguments for another call.
+        """
+        state, counts = torch.get_rng_state(), self.by_pytorch is not None
         try:
-            check(self.by_pytorch)
+            check(self.by_pytorch if counts else copy.deepcopy(self.subject))
         except Exception:
             return None
         if not may_draw and not torch.equal(state, torch.get_rng_state()):
             return None  # It was right by luck.
-        for route in ("through_file", "by_rushlight"):
+        for route in ("through_file", "by_rushlight") if counts else ("by_rushlight",):
             try:
-                check(getattr(self, route))
+                args, kwargs = check(getattr(self, route))
             except Exception as error:
+                if not counts and isinstance(error, rushlight.Error):
+                    return None
                 outcome = "unsupported" if isinstance(error, rushlight.UnsupportedError) else "wrong"
                 return Result(outcome, f"{text}\n    {route}: {str(error).strip().splitlines()[0]}")
-        return Result("right")
+        return Result("right", planned=bool(self.by_rushlight.profile(*args, **kwargs).plans)) if counts else None
 
 
 def leaves(value):
@@ -201,16 +214,23 @@ def chosen(samples, name, most):
 
 
 def check_operator(op, sample, want, want_inputs, model):
-    inputs = clone(tensors_in((sample.input, sample.args, sample.kwargs)))
+    tensors = tensors_in((sample.input, sample.args, sample.kwargs))
+    inputs = clone(tensors)
     assert_acceptable(op, sample, leaves(model(*inputs)), want, inputs, want_inputs)
+    return clone(tensors), {}
+
+
+def operator_samples(name, most):
+    op = OPERATORS[name]
+    dtypes = [dtype for dtype in DTYPES if dtype in op.supported_dtypes("cpu")]
+    for dtype in dtypes[: None if most is None else 1]:
+        samples = op.sample_inputs("cpu", dtype, set_seed=False)
+        yield from chosen(samples, f"{name} {dtype}", most if dtype == dtypes[0] else 1)
 
 
 def operator_results(name, most):
-    op = OPERATORS[name]
-    supported = op.supported_dtypes("cpu")
-    dtypes = [dtype for dtype in (torch.float32, torch.int64, torch.complex64, torch.float64) if dtype in supported]
-    programs = {}
-    for sample in chosen(op.sample_inputs("cpu", dtypes[0], set_seed=False) if dtypes else [], name, most):
+    op, programs = OPERATORS[name], {}
+    for sample in operator_samples(name, most):
         tensors = tensors_in((sample.input, sample.args, sample.kwargs))
         if any(x.layout != torch.strided for x in tensors):
             continue  # DLPack has no way to pass it.
@@ -223,9 +243,8 @@ def operator_results(name, most):
             source = f"def sample({', '.join(f'x{i}' for i in range(len(tensors)))}):\n    return {text}\n"
             if source not in programs:
                 programs[source] = Program(functools.partial(defined, source, "sample"))
-            yield programs[source].judge(
-                check, f"{text} with {[list(x.shape) for x in tensors]}", op.name in PROPERTIES
-            )
+            given = ", ".join(map(describe, tensors))
+            yield programs[source].judge(check, f"{text} with {given}", op.name in PROPERTIES)
 
 
 def caller_of(layer, args, kwargs):
@@ -239,8 +258,8 @@ def caller_of(layer, args, kwargs):
 
 
 def check_module(want, args, kwargs, model):
-    args, kwargs = clone((args, kwargs))
-    assert_matches(model(*args, **kwargs), want)
+    assert_matches(model(*clone(args), **clone(kwargs)), want)
+    return clone((args, kwargs))
 
 
 def module_results(name, most):
@@ -289,16 +308,18 @@ def main():
     torch.set_num_threads(1)
     wrong = 0
     for title, database in (("operators", OPERATORS), ("modules", MODULES)):
-        counts = collections.Counter()
+        counts, planned = collections.Counter(), 0
         for name in entries(database, options.full or options.names):
             if not any(fnmatch.fnmatchcase(name, pattern) for pattern in options.names or "*"):
                 continue
             found = results(name, None if options.full else 1)
             counts.update(result.outcome for result in found)
+            planned += sum(result.planned for result in found)
             for outcome in OUTCOMES[1:]:
                 if explanations := [result.explanation for result in found if result.outcome == outcome]:
                     print(f"{name}: {len(explanations)} {outcome}", *explanations[: options.show], sep="\n  ")
-        print(f"{title}: {counts.total()} cases,", ", ".join(f"{counts[key]} {key}" for key in OUTCOMES), flush=True)
+        outcomes = ", ".join(f"{counts[key]} {key}" for key in OUTCOMES)
+        print(f"{title}: {counts.total()} cases, {outcomes}, {planned} ran a plan", flush=True)
         wrong += counts["wrong"]
     return wrong > 0
 

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import enum
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -51,6 +52,11 @@ class Side(enum.Enum):
     RIGHT = 1
 
 
+class Level(enum.IntEnum):
+    LOW = 1
+    HIGH = 2
+
+
 class Number:
     def __init__(self, value: int):
         self.value = value
@@ -83,6 +89,25 @@ class Number:
 
     def __exit__(self, kind: Any, error: Any, traceback: Any):
         self.value *= 2
+
+
+@torch.jit.script
+class Card:
+    def __init__(self, rank: int, name: str):
+        self.rank = rank
+        self.name = name
+
+    def __lt__(self, other: "Card") -> bool:
+        return self.rank < other.rank
+
+    def __delitem__(self, amount: int):
+        self.rank -= amount
+
+
+@torch.jit.script
+class Hand:
+    def __init__(self, cards: list[Card]):
+        self.cards = cards
 
 
 @torch.jit.script
@@ -196,6 +221,55 @@ def optional_entry(x):
     return found, first
 
 
+def sorted_objects(x):
+    cards = [Card(x.size(1), "a"), Card(1, "b"), Card(5, "c"), Card(9, "d")]
+    del cards[3][7]
+    rising = [card.name for card in sorted(cards)]
+    cards.sort()
+    return rising, [card.name for card in cards], id(cards[0]) == id(cards[0]), id(cards[0]) == id(cards[1])
+
+
+def level_of(level: Level):
+    return level.value
+
+
+def enums(x):
+    level = Level.HIGH if x.dim() > 1 else Level.LOW
+    return [side.name for side in Side], level_of(level), level == Level.LOW
+
+
+def extremes(x):
+    return min([1, 2], [1, x.dim() + 3]), max([1.0], [2.0]), max([x.dim() > 5, True]), abs(complex(x.size(0), 4))
+
+
+def anything(x):
+    items: list[Any] = [1, [2], (3, 4), x]
+    kinds = [(isinstance(item, list), isinstance(item, tuple)) for item in items]
+    some: int | None = x.dim() if x.dim() > 0 else None
+    return kinds, torch.jit._unwrap_optional(some) + 1, dict([("a", 1), ("b", 2)], b=3)
+
+
+CPU = torch.device("cpu")
+
+
+def ones_on(device: torch.device = CPU, dtype: torch.dtype = torch.float64):
+    return torch.ones(2, device=device, dtype=dtype)
+
+
+def initializers(x):
+    drawn = nn.init.uniform_(x.clone(), 5.0, 5.5), nn.init.normal_(x.clone(), -50.0, 0.1)
+    fixed = nn.init.zeros_(x.clone().requires_grad_()), nn.init.constant_(ones_on(), 2.0)
+    return fixed, drawn[0].floor(), (drawn[1] / 10).round()
+
+
+def gradient_mode(x):
+    before = torch.is_grad_enabled()
+    torch.set_grad_enabled(False)
+    inside = torch.is_grad_enabled()
+    torch.set_grad_enabled(before)
+    return inside
+
+
 def legacy_annotations(x: torch.FloatTensor):
     return x + 1
 
@@ -205,6 +279,7 @@ def legacy_annotations(x: torch.FloatTensor):
     [
         *(views, repeats, forces, tensor_methods, norms, subscripts, builtin_functions, mathematics),
         *(container_methods, special_methods, managers, futures, arguments, optional_entry, legacy_annotations),
+        *(sorted_objects, enums, extremes, anything, initializers, gradient_mode),
     ],
 )
 def test_functions(function):
@@ -221,6 +296,53 @@ def test_a_missing_operator_is_typed_by_its_schema_and_fails_only_if_reached():
     scripted = agrees(f, torch.randn(2, 2), False)
     with pytest.raises(rushlight.UnsupportedError, match="aten::_sparse_mm_reduce_impl is unsupported"):
         scripted(torch.randn(2, 2), True)
+
+
+def test_objects_that_are_sorted_in_reverse_keep_the_order_of_equals():
+    def f(x):
+        cards = [Card(1, "a"), Card(x.dim(), "b"), Card(1, "c"), Card(2, "d")]
+        cards.sort(reverse=True)
+        return [card.name for card in cards]
+
+    assert rushlight.script(f)(torch.ones(1, 1)) == ["b", "d", "a", "c"]
+
+
+@torch.jit.interface
+class Ranked:
+    def __lt__(self, other: Card) -> bool:
+        pass
+
+
+def with_generator(x):
+    return torch.rand(2, generator=torch.Generator())
+
+
+def with_interfaces(x):
+    items: list[Ranked] = [Card(1, "a")]
+    return len(items)
+
+
+def with_name(x):
+    return Level.LOW.name
+
+
+@torch.autocast("cpu")
+def with_decorator(x):
+    return x @ x
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (with_generator, "calling 'Generator'"),
+        (with_interfaces, "the interface Ranked"),
+        (with_name, "the name of a member of an IntEnum"),
+        (with_decorator, "decorate_autocast"),
+    ],
+)
+def test_what_is_unsupported_is_named(function, message):
+    with pytest.raises(rushlight.UnsupportedError, match=message):
+        rushlight.script(function)
 
 
 def test_a_bool_for_a_number_is_saved_such_that_pytorch_takes_it():
@@ -295,6 +417,41 @@ class Substituted(nn.Module):
         return nn.Tanh()
 
 
+class Holding(nn.Module):
+    spare: Card | None
+
+    def __init__(self):
+        super().__init__()
+        self.top = self.spare = Card(1, "a")
+        self.hand, self.named, self.pair = Hand([self.top, Card(2, "b")]), {"c": Card(3, "c")}, (Card(4, "d"), 5)
+        self.device, self.level = CPU, Level.HIGH
+
+    def forward(self, x):
+        self.top = Card(x.size(0) + 10, "e")
+        self.hand.cards.append(self.top)
+        self.spare = None
+        ranks = [card.rank for card in self.hand.cards]
+        return x.to(self.device), ranks, self.named["c"].name, self.pair[0].rank + self.pair[1], self.level + 1
+
+
+@torch.jit.interface
+class Layer(nn.Module):
+    def forward(self, input: Tensor) -> Tensor:
+        pass
+
+
+class Choosing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.listed = nn.ModuleList([nn.ReLU(), nn.Tanh(), nn.Sigmoid()])
+        self.named = nn.ModuleDict({"1": nn.ReLU(), "2": nn.Tanh()})
+
+    def forward(self, x):
+        first: Layer = self.listed[x.dim()]
+        second: Layer = self.named[str(x.dim())]
+        return first.forward(x), second.forward(x)
+
+
 class Symmetric(nn.Module):
     def forward(self, weight):
         return weight + weight.T
@@ -321,6 +478,8 @@ def quantized():
 
 MODELS = {
     "listing": Listing,
+    "holding": Holding,
+    "choosing": Choosing,
     "rebound": Rebound,
     "rebound_child": lambda: nn.Sequential(Rebound()),
     "substituted": lambda: nn.Sequential(Substituted()),
@@ -336,6 +495,9 @@ def test_modules(name):
 
 
 class Block(tuple):
+    def __len__(self):
+        raise NotImplementedError
+
     @property
     def width(self):
         return self[0] * self[1]
@@ -433,8 +595,25 @@ def test_a_compiled_child_is_checked_against_its_signature():
         rushlight.script(Wrong(torch.jit.script(Inner())))
 
 
+def test_an_object_is_not_passed_to_a_compiled_child():
+    class Taking(nn.Module):
+        def forward(self, x, card: Card):
+            return x * card.rank
+
+    class Giving(Outer):
+        def forward(self, x):
+            return self.inner(x, Card(2, "a"))
+
+    with pytest.raises(rushlight.UnsupportedError, match="passing Card to code that TorchScript has compiled"):
+        rushlight.script(Giving(torch.jit.script(Taking())))
+
+
 def test_compiled_functions():
     offset = torch.randn(3)
+
+    @torch.jit.script
+    def halved(x, times: int = 1):
+        return x / 2**times
 
     @torch.jit.script
     def strided(x, start: int = 0, *, flip: bool):
@@ -447,11 +626,13 @@ def test_compiled_functions():
     shifted = torch.jit.trace(lambda x: x + offset, torch.ones(3))
 
     def f(x):
+        x = halved(x) + halved(times=2, x=x)
         return strided(x, flip=False), strided(shifted(x), 1, flip=True), turned(Point(x, 1.0), Side.RIGHT)
 
     x = torch.randn(3)
     agrees(f, x)
-    assert_matches(rushlight.script(strided)(x, flip=False), x[::2])
+    assert_matches(rushlight.script(halved)(x), x / 2)
+    assert_matches(rushlight.script(shifted)(x), x + offset)
 
 
 class UNet(nn.Module):
@@ -461,7 +642,7 @@ class UNet(nn.Module):
         def block(a, b):
             return nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.ReLU(inplace=True))
 
-        pairs = list(zip(widths, widths[1:]))
+        pairs = list(itertools.pairwise(widths))
         self.down = nn.ModuleList(block(a, b) for a, b in pairs)
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in reversed(pairs))
         self.merge = nn.ModuleList(block(2 * a, a) for a, _ in reversed(pairs))

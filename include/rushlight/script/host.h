@@ -30,10 +30,13 @@ struct Entity {
     Property,      ///< The getter, and any setter after it.
     Dispatch,      ///< Calls `items[0]` or `items[1]` as a flag is true or not. `value` is its name, place and default.
     Class,         ///< `items` are itself and its bases, in order, as with the next three. `members` are exported.
+                   ///< `value` is true for an interface.
     ModuleClass,   ///< A subclass of `torch.nn.Module`, which is left out of its bases.
     NamedTuple,    ///< `value` is the names of its fields.
-    Enum,          ///< `value` is its members.
+    Enum,          ///< `value` is its members. Those of an IntEnum or a StrEnum are their plain values.
     Instance,      ///< Of the class in `items`, with `members` for attributes.
+    Collection,    ///< The "list", "tuple" or "dict" that `name` says, with an Instance in it. `value` is the keys of
+                   ///< `items`.
     CustomTuple,   ///< An instance of a subclass of tuple, with these `items`. Its properties are read while compiling.
     LoadedModule,  ///< TorchScript has compiled it. `value` is the module, loaded from its archive.
     LoadedFunction,  ///< Likewise. `value` is a loaded module whose `forward` only calls the function.

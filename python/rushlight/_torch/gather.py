@@ -20,14 +20,14 @@ from .._records import qualified_name
 from .._script import INFER
 from .._trees import map_leaves
 from . import precompiled
-from .names import NUMBERS, builtin_names, operator_name, schemas
+from .names import NUMBERS, builtin_names, is_native_class, operator_name, schemas
 from .skeleton import Skeleton, as_torch
 
 # These two follow rushlight/script/host.h.
 Kind = enum.Enum(
     "Kind",
     "Data Namespace Builtin Operator Generic Function Unused Ignored WithoutGrad StaticMethod ClassMethod Property "
-    "Dispatch Class ModuleClass NamedTuple Enum Instance CustomTuple LoadedModule LoadedFunction Opaque",
+    "Dispatch Class ModuleClass NamedTuple Enum Instance Collection CustomTuple LoadedModule LoadedFunction Opaque",
     start=0,
 )
 Role = enum.Enum("Role", "Attribute Parameter Buffer Child Method PreHook Hook", start=0)
@@ -128,7 +128,7 @@ class Gatherer:
         if isinstance(value, type):
             return self._class(value)
         if isinstance(value, tuple) and not hasattr(value, "_fields") and type(value) not in (tuple, torch.Size):
-            return Entity(Kind.CustomTuple, type(value).__name__, items=list(value))
+            return Entity(Kind.CustomTuple, type(value).__name__, items=list(tuple.__iter__(value)))
         try:
             return Entity(Kind.Data, "dtype" if isinstance(value, torch.dtype) else "", value=self._data(value))
         except (NotDataError, RecursionError):
@@ -160,17 +160,34 @@ class Gatherer:
         raise NotDataError
 
     def _object(self, value: Any) -> Entity:
-        """An object of one of the user's classes can be held if all its attributes are data."""
-        cls, attributes = type(value), getattr(value, "__dict__", None)
-        package = cls.__module__.partition(".")[0]
-        opaque = Entity(Kind.Opaque, getattr(value, "__qualname__", None) or f"a {cls.__name__}")
-        if attributes is None or package == "torch" or package in sys.stdlib_module_names:
-            return opaque
+        """An object of one of the user's classes, or a list, a tuple or a dict that holds some."""
         try:
-            self._data(attributes)
+            parts = self._parts(value)
         except (NotDataError, RecursionError):
-            return opaque
-        return Entity(Kind.Instance, items=[cls], members=[Member(*entry) for entry in attributes.items()])
+            return Entity(Kind.Opaque, getattr(value, "__qualname__", None) or f"a {type(value).__name__}")
+        if type(value) in (list, tuple, dict):
+            return Entity(Kind.Collection, type(value).__name__, list(parts), items=list(parts.values()))
+        return Entity(Kind.Instance, items=[type(value)], members=[Member(*entry) for entry in parts.items()])
+
+    def _parts(self, value: Any) -> dict[Any, Any]:
+        """Its items or its attributes, which must be data or else objects of the same sort."""
+        package = type(value).__module__.partition(".")[0]
+        if type(value) in (list, tuple):
+            parts = dict(enumerate(value))
+        elif type(value) is dict and all(isinstance(key, int | float | str) for key in value):
+            parts = value
+        elif package == "torch" or package in sys.stdlib_module_names or isinstance(value, torch.nn.Module | type):
+            raise NotDataError
+        elif hasattr(value, "__dict__"):
+            parts = vars(value)
+        else:
+            raise NotDataError
+        for part in parts.values():
+            try:
+                self._data(part)
+            except NotDataError:
+                self._parts(part)
+        return parts
 
     def _module(self, module: torch.nn.Module) -> Entity:
         compiled = precompiled.compiled_form(module)
@@ -202,7 +219,7 @@ class Gatherer:
 
     def _class(self, cls: type) -> Entity:
         name = qualified_name(cls)
-        if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+        if cls.__module__.partition(".")[0] in sys.stdlib_module_names or is_native_class(cls):
             return Entity(Kind.Opaque, cls.__name__)
         bases = [
             base
@@ -217,7 +234,7 @@ class Gatherer:
             name = name.replace("__torch__", f"__torch__.other{len(self.names)}", 1)
         self.names[cls] = name
         if not issubclass(cls, torch.nn.Module):
-            return Entity(Kind.Class, name, items=bases)
+            return Entity(Kind.Class, name, "__torch_script_interface__" in vars(cls), bases)
         methods = {key: value for base in reversed(bases) for key, value in vars(base).items()}
         exported = [
             key
@@ -250,7 +267,8 @@ class Gatherer:
             if isinstance(getattr(factory, "__self__", None), torch.no_grad):
                 return Entity(Kind.WithoutGrad, items=[value.__wrapped__])
         # TorchScript looks through every decorator. One that passes on `**kwargs` couldn't be compiled anyway.
-        if hasattr(value, "__wrapped__") and value.__code__.co_flags & inspect.CO_VARKEYWORDS:
+        passes_on = hasattr(value, "__wrapped__") and value.__code__.co_flags & inspect.CO_VARKEYWORDS
+        if passes_on and not hasattr(value, "__script_unsupported"):
             return self.describe(value.__wrapped__)
         return self._function(value)
 
@@ -273,6 +291,8 @@ class Gatherer:
     # Each of the next five gives a list of what it has found.
 
     def member(self, owner: Any, name: str) -> list[Any]:
+        if isinstance(owner, enum.EnumMeta) and name in owner.__members__:
+            return _found(owner.__members__, name)
         if isinstance(owner, type):
             found = _found(vars(owner), name)
             is_generated = (

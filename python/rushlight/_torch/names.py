@@ -51,6 +51,7 @@ def builtin_names() -> dict[int, str]:
     known["wait"] += [torch.jit._awaitable_wait, torch.jit._awaitable_nowait]
     known["Future"] += [torch._awaits._Await]
     known["marker"] = [torch.autograd.profiler.record_function, torch.jit.strict_fusion]
+    known["unwrap"] = [torch.jit._unwrap_optional]
     known["list"] += [vars(typing)["List"]]
     known["tuple"] += [vars(typing)["Tuple"]]
     known["dict"] += [vars(typing)["Dict"], collections.OrderedDict]
@@ -69,6 +70,11 @@ def schemas(name: str) -> list[str]:
     return [str(schema) for schema in torch._C._jit_get_schemas_for_operator(name)]
 
 
+def is_native_class(value: Any) -> bool:
+    """Such as `torch.Generator`, whose objects compiled code can't hold."""
+    return isinstance(value, type) and value.__module__ in ("torch", "torch._C")
+
+
 def operator_name(value: Any) -> str | None:
     """Such as "aten::add"."""
     if isinstance(value, torch._ops.OpOverload):
@@ -77,6 +83,10 @@ def operator_name(value: Any) -> str | None:
         return str(value._qualified_op_name)
     if any(value is function for function in (bin, chr, hash, hex, oct, ord)):
         return f"aten::{value.__name__}"
+    if value is id:
+        return "prim::id"
+    if is_native_class(value):
+        return None
     # TorchScript's table has every function of torch. Those that stand for no operator are compiled from their source.
     name: str | None = torch.jit._builtins._get_builtin_table().get(id(value))
     if name and (schemas(name) or name in ("aten::broadcast_shapes", "aten::list_with_default")):

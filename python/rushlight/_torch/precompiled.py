@@ -32,15 +32,18 @@ def compiled_form(module: torch.nn.Module) -> Any:
     return torch.jit.script(module) if holds_native else None
 
 
-def original_of(function: Any) -> types.FunctionType | None:
-    """The Python function behind a scripted one that takes or gives objects of the user's classes.
+def original_of(function: Any, *, is_entry: bool = False) -> types.FunctionType | None:
+    """The Python function behind a scripted one whose signature wouldn't survive in an archive.
 
-    Its archive would define those classes a second time, as other types than the caller's.
+    That would define the user's classes a second time, as other types than the caller's. It drops the `*` before
+    keyword-only parameters, and the defaults of the function that is its entry.
     """
-    values = [*function.schema.arguments, *function.schema.returns]
-    names_a_class = any("__torch__" in value.type.annotation_str for value in values)
+    is_lost = any(
+        "__torch__" in value.type.annotation_str or value.kwarg_only or (is_entry and value.has_default_value())
+        for value in [*function.schema.arguments, *function.schema.returns]
+    )
     is_scripted = getattr(function, "__name__", "") == "ScriptFunction"  # A traced one has an original too.
-    return getattr(function, "_torchdynamo_inline", None) if names_a_class and is_scripted else None
+    return getattr(function, "_torchdynamo_inline", None) if is_lost and is_scripted else None
 
 
 def caller_of(function: Any) -> Any:

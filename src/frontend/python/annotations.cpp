@@ -65,6 +65,7 @@ class AnnotationReader {
   }
 
   Type constructed(const Entity& cls) {
+    if (equal(cls.value, true)) return lacking(fmt::format("the interface {}", unqualified(cls.name)));
     if (program_.sources.find(cls) == nullptr) return lacking(unqualified(cls.name));
     try {
       ObjectType& object = program_.constructed_type(cls);

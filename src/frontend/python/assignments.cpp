@@ -97,7 +97,8 @@ void compile_delete(Body& body, const Expr& target) {
   if (target.kind == Expr::Kind::Name) return body.bind(target.text, missing("has been deleted"));
   if (target.kind != Expr::Kind::Subscript) unsupported("'del' of anything but a variable or an item");
   const StagedValue container = evaluate_value(body, target[0]);
-  call_container_method(body, container, "pop", {{evaluate_value(body, target[1])}});
+  const StagedValue key = evaluate_value(body, target[1]);
+  if (!call_special(body, container, "__delitem__", {key})) call_container_method(body, container, "pop", {{key}});
 }
 
 }  // namespace rush::scripting::staged

@@ -81,9 +81,20 @@ std::optional<StagedValue> find_attribute(Body& body, const StagedValue& owner, 
     return entity_member(body, *owner.entity, name);
   if (owner.form == Form::Super)
     return class_member(body, owner.items[0], *body.program.object_type(owner.items[0].type).cls, name, owner.entity);
+  if (owner.form == Form::Choice && owner.text.empty()) {
+    StagedValue method = owner;
+    method.text = name;
+    return method;
+  }
   if (!owner.is_value()) return std::nullopt;
   // Forked work runs at once, so any value may be a future.
   if (name == "wait" && !owner.is(Kind::Class)) return bound_method(owner, name);
+  // And any int or string may be a member of an IntEnum or a StrEnum.
+  if (owner.is(Kind::Int) || owner.is(Kind::String)) {
+    if (name == "value") return owner;
+    if (name == "name")
+      unsupported("the name of a member of an IntEnum or a StrEnum", "Derive the class from Enum alone");
+  }
   switch (owner.type.kind) {
     case Kind::Class: {
       const ObjectType& object = body.program.object_type(owner.type);
@@ -156,6 +167,14 @@ std::optional<StagedValue> call_special(Body& body, const StagedValue& operand, 
   const Inherited found = body.program.sources.inherited(*object.cls, method);
   if (found.entity == nullptr || is_stock_container(*found.owner)) return std::nullopt;
   return call_function(body, *found.entity, Call{std::move(arguments)}.after(operand), method);
+}
+
+StagedValue compile_implied_call(Body& body, const StagedValue& object, const std::string& method,
+                                 StagedValues arguments) {
+  const Override dropped(body.code, Code());
+  const std::optional<StagedValue> result = call_special(body, object, method, std::move(arguments));
+  if (!result) reject(fmt::format("{} has no method '{}'", describe(object), method));
+  return *result;
 }
 
 }  // namespace rush::scripting::staged

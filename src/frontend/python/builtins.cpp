@@ -67,6 +67,11 @@ StagedValue extreme(Body& body, const std::string& name, const StagedValues& giv
   }
   StagedValue best = (*items)[0];
   for (const StagedValue& next : std::span(*items).subspan(1)) {
+    if (same_type(best.type, next.type) && (best.is(Kind::List) || best.is(Kind::Bool))) {
+      best = best.is(Kind::Bool) ? binary(body, name == "max" ? "|" : "&", best, next)
+                                 : body.apply("prim::" + name, {best, next}, best.type);
+      continue;
+    }
     if (!best.is_number() || !next.is_number()) {
       best = body.choose(
           {truth(body, compare(body, name == "max" ? ">" : "<", next, best))}, [&] { return StagedValue(next); },
@@ -118,6 +123,7 @@ std::optional<StagedValue> convert_one(Body& body, const std::string& name, cons
   if (name == "bool") return truth(body, x);
   if (name == "len") return length_of(body, x);
   if (name == "wait") return x;
+  if (name == "unwrap") return body.apply("aten::_unwrap_optional", {x}, without_none(as_value(body, x).type));
   if (name == "int" || name == "float" || name == "str") {
     if (std::optional<StagedValue> own = call_special(body, x, fmt::format("__{}__", name))) return own;
   }
@@ -130,7 +136,7 @@ std::optional<StagedValue> convert_one(Body& body, const std::string& name, cons
                ? x
                : call_operator(body, name == "int" ? "aten::Int" : "aten::Float", {{x}});
   if (name == "abs" && (x.is_number() || x.is(Kind::Tensor)))
-    return body.apply(x.is_number() ? "prim::abs" : "aten::abs", {x}, x.type);
+    return body.apply(x.is_number() ? "prim::abs" : "aten::abs", {x}, x.is(Kind::Complex) ? kFloat : x.type);
   if (name == "round" && x.is_number())
     return body.apply("aten::Int", {body.apply("aten::round", {convert(body, x, kFloat)}, kFloat)}, kInt);
   if (name == "dict" && x.is(Kind::Dict)) return call_container_method(body, x, "copy", {});
@@ -140,10 +146,22 @@ std::optional<StagedValue> convert_one(Body& body, const std::string& name, cons
     if (name == "list" && !items->empty() && (*items)[0].is(Kind::Class)) return of_items(*items);
   }
   const StagedValue list = to_list(body, x);
+  if (name == "sorted") compile_ordering(body, list);
   if (name != "dict") return body.apply(name == "sorted" ? "aten::sorted" : "aten::list", {list}, list.type);
   const Type& pair = list.type.arguments[0];
   if (pair.kind != Kind::Tuple || pair.arguments.size() != 2) return std::nullopt;
   return body.apply("aten::dict", {list}, {Kind::Dict, pair.arguments});
+}
+
+/// `dict(a=1)` or `dict(items, a=1)`.
+StagedValue dict_with_keywords(Body& body, const Call& call) {
+  StagedValues parts;
+  for (size_t i = 0; i < call.keywords.size(); ++i)
+    parts.insert(parts.end(), {constant(call.keywords[i]), call.values[call.positional_count() + i]});
+  if (call.positional_count() == 0) return make_dict(body, parts);
+  const StagedValue dict = shared(call_builtin(body, "dict", {{call.values[0]}}));
+  call_container_method(body, dict, "update", {{make_dict(body, parts)}});
+  return dict;
 }
 
 StagedValue grad_mode(Body& body, const StagedValue& enabled) {
@@ -189,11 +207,7 @@ StagedValue call_builtin(Body& body, const std::string& name, const Call& call) 
   if (name == "marker") return of_entity(*body.program.sources.keep({.kind = Entity::Kind::Builtin, .name = name}));
   if (name == "zip" && call.keywords == std::vector<std::string>{"strict"} && given.back().is_known(false))
     return call_builtin(body, name, {{given.begin(), given.end() - 1}});
-  if (name == "dict" && count > 0 && call.positional_count() == 0) {
-    StagedValues parts;
-    for (size_t i = 0; i < count; ++i) parts.insert(parts.end(), {constant(call.keywords[i]), given[i]});
-    return make_dict(body, parts);
-  }
+  if (name == "dict" && !call.keywords.empty() && call.positional_count() <= 1) return dict_with_keywords(body, call);
   if (count == 0 && (name == "no_grad" || name == "enable_grad"))
     return grad_mode(body, constant(name == "enable_grad"));
   if ((call.keywords.empty() || name == "enumerate" || name == "sum") && call.spread.empty()) {

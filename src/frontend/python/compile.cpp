@@ -21,6 +21,7 @@ Compiled compile(Sources& sources, const Schemas& schemas, const Entity& root, c
         return !decisions.assigned.contains(suspect) && decisions.pinned.insert(suspect).second;
       };
       if (std::ranges::any_of(fault.suspects, pin)) continue;
+      if (decisions.makes_held_class && !std::exchange(decisions.shares_held_types, true)) continue;
       if (fault.unsupported) throw UnsupportedError(fault.what());
       throw Error(fault.what());
     }

@@ -55,6 +55,10 @@ Condition test_instance(Body& body, const Expr& subject, const Expr& classes) {
   if (operand.is(Kind::Any) || operand.is(Kind::Number)) {
     no.push_back(operand.type);
     for (const Entity* each : wanted) {
+      // These two tell nothing of the items, so they narrow nothing.
+      if (operand.is(Kind::Any) && wanted.size() == 1 && (each->name == "list" || each->name == "tuple") &&
+          each->kind == Entity::Kind::Builtin)
+        return {body.let(kBool, fmt::format("isinstance({}, {})", operand.code, each->name))};
       const Declared declared = body.program.declared(*each, body.function());
       if (!declared.type)
         unsupported(fmt::format("testing {} for '{}'", describe(operand), classes.span),

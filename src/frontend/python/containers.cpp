@@ -14,6 +14,7 @@ std::optional<StagedValue> call_list_method(Body& body, const StagedValue& list,
   };
   const auto position = [&] { return coerce(body, given[0], kInt, "the position"); };
   const size_t count = given.size();
+  if (name == "sort") compile_ordering(body, list);
   if (count == 0 && (name == "clear" || name == "reverse" || name == "sort")) return run({}, kNone);
   if (count == 1 && name == "sort") return run({truth(body, given[0])}, kNone);
   if (count == 0 && name == "copy") return run({}, list.type);
@@ -52,6 +53,11 @@ std::optional<StagedValue> call_dict_method(Body& body, const StagedValue& dict,
 }
 
 }  // namespace
+
+void compile_ordering(Body& body, const StagedValue& list) {
+  const StagedValue item = runtime(list.type.arguments[0], "item");
+  if (item.is(Kind::Class)) compile_implied_call(body, item, "__lt__", {item});
+}
 
 StagedValue as_item_of(Body& body, const StagedValue& container, const StagedValue& value, const StagedValue* key) {
   if (container.empty_display != nullptr) {

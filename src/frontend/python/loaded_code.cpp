@@ -26,9 +26,12 @@ StagedValue call_declared(Body& body, const ir::Function& function, const std::s
   StagedValues values(call.values.size());
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (placed[i] != nullptr) {
+      const Type type = body.program.linked(parameters[i].type, library);
+      // The archive has a class of its own for what was one class in Python.
+      if (placed[i]->is(Kind::Class) && find_kind(type, Kind::Class) != nullptr && !accepts(type, placed[i]->type))
+        unsupported(fmt::format("passing {} to code that TorchScript has compiled", describe(*placed[i])));
       values[placed[i] - call.values.data()] =
-          coerce(body, *placed[i], body.program.linked(parameters[i].type, library),
-                 fmt::format("the argument '{}'", names[i]), Leniency::Operator);
+          coerce(body, *placed[i], type, fmt::format("the argument '{}'", names[i]), Leniency::Operator);
     } else if (!parameters[i].default_value) {
       reject(fmt::format("{} needs the argument '{}'", function.qualified_name(), names[i]));
     }

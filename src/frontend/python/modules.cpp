@@ -149,7 +149,10 @@ StagedValue call_choice(Body& body, const StagedValue& choice, const Call& call,
   if (key.is(Kind::Int))
     matches = binary(body, "|", matches,
                      compare(body, "==", key, constant(static_cast<int64_t>(first - choices.keys.size()))));
-  const auto take = [&] { return invoke(body, choices.item(constant(first)), call); };
+  const auto take = [&] {
+    const StagedValue module = choices.item(constant(first));
+    return invoke(body, choice.text.empty() ? module : get_attribute(body, module, choice.text), call);
+  };
   if (first + 1 < choices.keys.size())
     return body.choose({matches}, take, [&] { return call_choice(body, choice, call, first + 1); });
   body.branch(

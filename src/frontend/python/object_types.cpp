@@ -35,13 +35,33 @@ const Attribute* ObjectType::find(std::string_view name) const {
   return found == attributes.end() ? nullptr : &*found;
 }
 
+Type Program::held_type(const Entity& held, const std::string& path) {
+  if (held.kind == Entity::Kind::Instance) return object_type(held, path).type;
+  if (held.kind != Entity::Kind::Collection) {
+    const std::optional<Type> type = held.kind == Entity::Kind::Data ? type_of(held.value) : std::nullopt;
+    if (!type || !is_instance(held.value, *type)) unsupported("this value beside objects");
+    return *type;
+  }
+  std::vector<Type> items(held.items.size());
+  std::ranges::transform(held.items, items.begin(), [&](const Entity* item) { return held_type(*item, path); });
+  if (held.name == "tuple") return {Type::Kind::Tuple, std::move(items)};
+  if (held.name == "list") return list_of(union_of(items));
+  const Type key = constant(held.value[0]).type;
+  if (!is_instance(held.value, list_of(key))) unsupported("a dict with keys of several types");
+  return dict_of(key, union_of(items));
+}
+
 Attribute Program::type_attribute(const Entity& cls, const Entity::Member& member, const std::string& path) {
   using Basis = Attribute::Basis;
   const Entity& held = *member.entity;
   Attribute attribute = {.key = {&cls, member.name}, .role = member.role, .entity = &held};
-  if (held.kind == Entity::Kind::Instance) {
-    attribute.type = object_type(held, nn::join_path(path, member.name)).type;
-    attribute.is_child = held.items[0]->kind == Entity::Kind::ModuleClass;
+  if (held.kind == Entity::Kind::Instance || held.kind == Entity::Kind::Collection) {
+    attribute.type = held_type(held, nn::join_path(path, member.name));
+    attribute.is_child = held.kind == Entity::Kind::Instance && held.items[0]->kind == Entity::Kind::ModuleClass;
+    if (!attribute.is_child && decisions.assigned.contains(attribute.key)) {
+      const std::optional<Type> declared = declared_attribute(cls, member.name).type;
+      if (declared && declared->kind == Type::Kind::Optional) attribute.type = optional_of(attribute.type);
+    }
     return attribute;
   }
   if (held.kind == Entity::Kind::LoadedModule) {
@@ -127,8 +147,13 @@ ObjectType& Program::object_type(const Entity& instance, const std::string& path
 
 ObjectType& Program::constructed_type(const Entity& cls) {
   ObjectType*& object = objects_by_entity_[&cls];
-  if (object == nullptr) object = &add_object_type({.cls = &cls, .is_open = true}, unique_name(cls.name));
-  return *object;
+  if (object != nullptr) return *object;
+  const auto held = std::ranges::find(objects_, &cls, &ObjectType::cls);
+  if (held != objects_.end()) {
+    decisions.makes_held_class = true;
+    if (decisions.shares_held_types) return *(object = &*held);
+  }
+  return *(object = &add_object_type({.cls = &cls, .is_open = true}, unique_name(cls.name)));
 }
 
 ObjectType& Program::add_object_type(ObjectType object, const std::string& name) {

@@ -21,6 +21,8 @@ struct Decisions {
   std::set<AttributeKey> pinned;    ///< Taken as constant, because the code compiles only so.
   /// The type of a `[]` or a `{}`, by the specialisation that it is in.
   std::map<std::pair<const Expr*, std::string>, Type> empty_displays;
+  bool makes_held_class = false;   ///< Compiled code makes objects of a class of which an attribute holds one.
+  bool shares_held_types = false;  ///< Such objects get the held one's type, because the code compiles only so.
 };
 
 /// What an annotation says.
@@ -135,6 +137,8 @@ class Program {
   void define(const std::string& name, std::string_view text);
   ObjectType& add_object_type(ObjectType object, const std::string& name);
   ObjectType& linked_object_type(const std::string& name, const ir::Class* loaded);
+  /// That of an Instance or a Collection, or of an item of that.
+  Type held_type(const Entity& held, const std::string& path);
   Attribute type_attribute(const Entity& cls, const Entity::Member& member, const std::string& path);
 
   std::set<std::string> names_;

@@ -15,6 +15,7 @@ const Type& Program::record_type(const Entity& cls) {
     return *known->second;
   }
   const bool is_enum = cls.kind == Entity::Kind::Enum;
+  if (is_enum && !cls.value.items().empty() && !cls.value[0].is_tuple()) return cls.value[0].is_int() ? kInt : kString;
   Type type = {is_enum ? Type::Kind::Enum : Type::Kind::Tuple};
   std::vector<std::string> fields;
   std::string body;

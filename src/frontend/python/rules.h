@@ -152,6 +152,9 @@ StagedValue read_attribute(Body& body, const StagedValue& owner, const Attribute
 /// Calls the method if the operand is an object whose own code defines it.
 std::optional<StagedValue> call_special(Body& body, const StagedValue& operand, const std::string& method,
                                         StagedValues arguments = {});
+/// Compiles a method that a `with` or an operator will call by itself, and so emits no call.
+StagedValue compile_implied_call(Body& body, const StagedValue& object, const std::string& method,
+                                 StagedValues arguments = {});
 
 // modules.cpp
 
@@ -200,6 +203,8 @@ StagedValue call_tensor_method(Body& body, const StagedValue& tensor, const std:
 
 /// A method of a list or a dict.
 StagedValue call_container_method(Body& body, const StagedValue& container, const std::string& name, const Call& call);
+/// Compiles the `__lt__` by which a list of objects is sorted.
+void compile_ordering(Body& body, const StagedValue& list);
 /// `value` as an item of a list, or as the value under `key` in a dict.
 StagedValue as_item_of(Body& body, const StagedValue& container, const StagedValue& value,
                        const StagedValue* key = nullptr);

@@ -122,12 +122,22 @@ class Script final : public ir::Retyper {
     for (const staged::Attribute& attribute : typed.attributes) {
       if (!attribute.is_field()) continue;
       const Entity& held = *attribute.entity;
-      Value value = attribute.value;
-      if (held.kind == Entity::Kind::Instance) value = std::shared_ptr<Object>(instantiate(held, library));
-      if (held.kind == Entity::Kind::LoadedModule) value = std::shared_ptr<Object>(adopt(ir::Instance::of(held.value)));
+      const Value value = held.kind == Entity::Kind::Data ? attribute.value : value_of(held, library);
       if (is_new || !before->find_field(attribute.name())) instance->set(instance->slot_of(attribute.name()), value);
     }
     return instance;
+  }
+
+  Value value_of(const Entity& held, Library& library) {
+    if (held.kind == Entity::Kind::Instance) return std::shared_ptr<Object>(instantiate(held, library));
+    if (held.kind == Entity::Kind::LoadedModule) return std::shared_ptr<Object>(adopt(ir::Instance::of(held.value)));
+    if (held.kind != Entity::Kind::Collection) return held.value;
+    std::vector<Value> items(held.items.size());
+    std::ranges::transform(held.items, items.begin(), [&](const Entity* item) { return value_of(*item, library); });
+    if (held.name != "dict") return held.name == "list" ? Value(List(std::move(items))) : Tuple(std::move(items));
+    const Dict dict;
+    for (size_t i = 0; i < items.size(); ++i) dict.set(held.value[static_cast<int64_t>(i)], items[i]);
+    return dict;
   }
 
   /// A loaded module as part of this model, so that plans run through it. The host's own, which has the same tensors,

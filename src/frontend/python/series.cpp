@@ -12,6 +12,10 @@ Series series_of(Body& body, const StagedValue& operand) {
   if (operand.is(Kind::Tuple) || (operand.is(Kind::List) && operand.has_items))
     return *of_items(*known_items(body, operand)).series;
   if (operand.is(Kind::Dict)) return series_of(body, call_container_method(body, operand, "keys", {}));
+  if (operand.form == Form::Entity && operand.entity->kind == Entity::Kind::Enum) {
+    const Entity members = {.kind = Entity::Kind::Data, .value = Tuple(operand.entity->value.items())};
+    return series_of(body, load(body, *body.program.sources.keep(members)));
+  }
   if (operand.form == Form::Unlisted) as_value(body, operand);
   if (!operand.is(Kind::List) && !operand.is(Kind::Tensor) && !operand.is(Kind::String)) {
     reject(fmt::format("{} can't be looped over", describe(operand)), {operand});

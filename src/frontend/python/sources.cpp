@@ -54,7 +54,7 @@ const Entity* Sources::member(const Entity& owner, std::string_view name) {
     return host_.member(owner, name);
   if (owner.kind == Entity::Kind::Enum) {
     for (const Value& member : owner.value.items()) {
-      if (member[0].string() == name) return keep({.kind = Entity::Kind::Data, .value = member});
+      if (member.is_tuple() && member[0].string() == name) return keep({.kind = Entity::Kind::Data, .value = member});
     }
   }
   const bool is_class = owner.kind >= Entity::Kind::Class && owner.kind <= Entity::Kind::Enum;

@@ -22,7 +22,7 @@ struct StagedValue {
     Method,    ///< The method `text` of `items[0]`. It is `entity` unless it is built in.
     Super,     ///< `items[0]`, seen as its bases that follow the class `entity`.
     Series,    ///< Something to loop over.
-    Choice,    ///< The one among the modules in `series` that the key `items[0]` picks at run time.
+    Choice,    ///< The one among the modules in `series` that the key `items[0]` picks, or its method `text`.
     Slice,     ///< `slice(items[0], items[1], items[2])`.
     Unlisted,  ///< `items[0].tolist()`, whose type has to come from where it is used.
     Missing,   ///< A variable that can't be used, for the reason in `text`.

@@ -30,15 +30,6 @@ void emit_with(Body& body, const std::string& head, Body::Steps steps) {
   body.scope = std::move(inside.scope);
 }
 
-/// Compiles `__enter__` or `__exit__`, but emits no call, since the `with` makes that.
-StagedValue compile_implied_call(Body& body, const StagedValue& manager, const std::string& method,
-                                 StagedValues arguments = {}) {
-  const Override dropped(body.code, Code());
-  const std::optional<StagedValue> result = call_special(body, manager, method, std::move(arguments));
-  if (!result) reject(fmt::format("{} has no method '{}'", describe(manager), method));
-  return *result;
-}
-
 void compile_with(Body& body, const Stmt& stmt) {
   const StagedValue manager = evaluate(body, *stmt.value);
   const auto compile_inside = [&] { compile_block(body, stmt.body); };

@@ -7,6 +7,7 @@
 #include "base/mutex.h"
 #include "ops/builtins/semantics.h"
 #include "ops/dispatch/define.h"
+#include "rushlight/autograd/autograd.h"
 
 namespace rush::ops {
 namespace {
@@ -114,6 +115,23 @@ void define_autocast(Definitions& ops) {
                 });
 }
 
+/// What `torch.nn.init` comes down to.
+void define_initializers(Definitions& ops) {
+  const auto without_grad = [](std::string_view name, const auto&... arguments) {
+    const NoGrad no_grad;
+    return call(name, arguments...);
+  };
+  ops.composite("aten::_no_grad_zero_(Tensor(a!) tensor) -> Tensor(a!)",
+                [=](const Tensor& x) { return without_grad("aten::zero_", x); });
+  ops.composite("aten::_no_grad_fill_(Tensor(a!) tensor, float val) -> Tensor(a!)",
+                [=](const Tensor& x, double value) { return without_grad("aten::fill_", x, value); });
+  ops.composite("aten::_no_grad_uniform_(Tensor(a!) tensor, float a, float b, Generator? generator=None) -> Tensor(a!)",
+                [=](const Tensor& x, double a, double b, Unused) { return without_grad("aten::uniform_", x, a, b); });
+  ops.composite(
+      "aten::_no_grad_normal_(Tensor(a!) tensor, float mean, float std, Generator? generator=None) -> Tensor(a!)",
+      [=](const Tensor& x, double mean, double std, Unused) { return without_grad("aten::normal_", x, mean, std); });
+}
+
 void define_modes(Definitions& ops) {
   ops.composite("aten::is_grad_enabled() -> bool", [] { return context().grad_enabled; });
   ops.composite("aten::set_grad_enabled(bool val) -> ()", [](bool enabled) { context().grad_enabled = enabled; });
@@ -144,6 +162,8 @@ void define_builtins(Definitions& ops) {
   });
   // That of any other value depends on the C++ library that PyTorch was built with.
   ops.composite("aten::hash(int|bool value) -> int", [](int64_t value) { return value; });
+  ops.effect("prim::id(Any x) -> int",
+             [](const Value& value) -> Value { return reinterpret_cast<intptr_t>(value.identity()); });
   ops.composite("prim::unchecked_cast(t x) -> t", [](const Value& value) { return value; });
   // Forked work runs at once, so a future is its result.
   ops.composite("aten::wait(t self) -> t", [](const Value& value) { return value; });
@@ -160,6 +180,7 @@ void define_builtins(Definitions& ops) {
   ops.effect("aten::warn(str message, int stacklevel=2) -> ()", warn);
   define_devices(ops);
   define_autocast(ops);
+  define_initializers(ops);
   define_modes(ops);
 }
 

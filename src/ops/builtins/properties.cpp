@@ -113,9 +113,10 @@ void define_constant_properties(Definitions& ops) {
   constant("aten::get_device", "int", -1);
   constant("prim::layout", "Layout", 0);
   constant("prim::is_cpu", "bool", true);
-  for (const std::string_view name : {"prim::is_cuda", "prim::is_xpu", "prim::is_mps", "prim::is_xla", "prim::is_meta",
-                                      "prim::is_vulkan", "prim::is_mkldnn", "prim::is_nested", "prim::is_sparse",
-                                      "prim::is_sparse_csr", "aten::is_conj", "aten::is_neg"}) {
+  for (const std::string_view name :
+       {"prim::is_cuda", "prim::is_xpu", "prim::is_mps", "prim::is_xla", "prim::is_meta", "prim::is_vulkan",
+        "prim::is_mkldnn", "prim::is_nested", "prim::is_sparse", "prim::is_sparse_csr", "prim::is_mtia", "prim::is_ipu",
+        "prim::is_maia", "aten::cudnn_is_acceptable", "aten::is_conj", "aten::is_neg"}) {
     constant(name, "bool", false);
   }
 }

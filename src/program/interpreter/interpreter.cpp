@@ -1,5 +1,6 @@
 #include "program/interpreter/interpreter.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -39,6 +40,11 @@ Dict make_dict(Values inputs) {
   std::vector<Dict::Entry> entries;
   for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(std::move(inputs[i]), std::move(inputs[i + 1]));
   return Dict(std::move(entries));
+}
+
+bool sorts_objects(const ir::Node& node, const Values& inputs) {
+  return !inputs.empty() && inputs[0].is_list() && (node.name == "aten::sort" || node.name == "aten::sorted") &&
+         !inputs[0].items().empty() && inputs[0].items()[0].is_object();
 }
 
 }  // namespace
@@ -108,6 +114,7 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
       // An archive subscripts a container of modules just as it does a list.
       if (inputs.size() == 2 && inputs[0].is_object() && node.name == "aten::__getitem__")
         return call_method("__getitem__", std::move(inputs), node);
+      if (sorts_objects(node, inputs)) return sort_objects(node, inputs);
       if (autocast_) {
         if (node.name == "aten::is_autocast_cpu_enabled") return true;
         cast_operands(node, inputs, *autocast_);
@@ -132,6 +139,23 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
     default:
       fail("this kind of node has no single value");
   }
+}
+
+/// Their order is their own `__lt__`, which no operator can call. A sort by insertion is safe whatever that answers.
+Value Interpreter::sort_objects(const ir::Node& node, const Values& inputs) {
+  const bool reverse = inputs.size() > 1 && inputs[1].to_bool();
+  const ir::Node comparison = {.kind = Kind::CallMethod};
+  const auto precedes = [&](const Value& a, const Value& b) {
+    return call_method("__lt__", {reverse ? b : a, reverse ? a : b}, comparison).to_bool();
+  };
+  std::vector<Value> items = inputs[0].items();
+  for (auto next = items.begin(); next != items.end(); ++next) {
+    checkpoint(next - items.begin());
+    std::rotate(std::upper_bound(items.begin(), next, *next, precedes), next, next + 1);
+  }
+  if (node.name == "aten::sorted") return List(std::move(items));
+  ops::call<Value>("aten::clear", inputs[0]);
+  return ops::call<Value>("aten::extend", inputs[0], List(std::move(items)));
 }
 
 /// Null if the method is not for this interpreter to run.

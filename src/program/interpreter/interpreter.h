@@ -69,6 +69,7 @@ class Interpreter {
   Value call_method(std::string_view name, Values inputs, const ir::Node& node);
   Values run_block(const ir::Block& block, Values arguments, Registers& registers);
   Values run_loop(const ir::Block& body, Values inputs, Registers& registers);
+  Value sort_objects(const ir::Node& node, const Values& inputs);
   Values run_with(const ir::Node& node, const Value& manager, Registers& registers);
 
   const ops::OperatorTable& operators_;
