@@ -10,8 +10,9 @@ import torch
 
 from . import load
 from ._errors import Error, ModelError
-from ._torch.examples import Axis, Input, Place, axes_of, draw, parse_inputs, parse_places
+from ._torch.examples import Axis, Input, Place, axes_of, draw, parse_inputs, parse_places, scalings
 from ._torch.reference import Reference
+from ._torch.sizes import noting_misses
 from ._torch.sources import build
 from ._trace import parameter_names, record
 from ._trees import leaves
@@ -19,6 +20,7 @@ from ._trees import leaves
 GUARD_FAILURE = "the trace doesn't hold"
 MOST_PATHS_FOR_AN_AXIS = 3
 MOST_COMBINATIONS = 32
+MOST_AIMED_SHAPES = 8
 DECODER_LENGTH = 3
 
 
@@ -29,7 +31,8 @@ class Exporter:
         self.reference, self.inputs = reference, inputs
         self.example = draw(inputs, {})
         reference.answer(self.example)  # An error in PyTorch alone says best what is wrong with the inputs.
-        self.traced = record(reference.model, *reference.arguments(self.example), exporting=True)
+        with noting_misses() as self.misses:
+            self.traced = record(reference.model, *reference.arguments(self.example), exporting=True)
         self.failed_guard = ""
 
     def run_recorded(self, inputs: dict[str, Any]) -> list[Any] | None:
@@ -74,7 +77,7 @@ class Exporter:
     def free_all(self, axes: list[Axis]) -> dict[Place, int]:
         """Returns sizes that the trace takes, and that differ from the example's."""
         unseen: dict[Place, int] = {}
-        choices = []
+        choices, free = [], []
         for axis in axes:
             found = self.free(axis)
             peers = tuple(place for other in axes if other.size == axis.size for place in other.places)
@@ -84,11 +87,16 @@ class Exporter:
                 print(f"rushlight: the model itself takes no other size in {axis}", file=sys.stderr)
                 continue
             unseen |= axis.at(found[0])
+            free.append(axis)
             choices += [[axis.at(size) for size in (axis.size, *found[1])]] if found[1] else []
         if not unseen:
             raise Error("none of the dimensions that were declared dynamic can vary, even in PyTorch")
         for combination in itertools.islice(itertools.product(*choices), MOST_COMBINATIONS) if len(choices) > 1 else ():
             self.cover({place: size for changes in combination for place, size in changes.items()})
+        # Code may single out one size, such as the number of patches that it was trained on.
+        aimed = (changes for size, wanted in sorted(self.misses) for changes in scalings(free, size, wanted))
+        for changes in itertools.islice(aimed, MOST_AIMED_SHAPES):
+            self.cover(changes)
         self.cover(unseen)
         return unseen
 

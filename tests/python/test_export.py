@@ -43,6 +43,12 @@ class Padded(nn.Module):
         x = F.pad(x, (0, 1)) if x.size(1) % 2 == 1 else x
         return x - x.mean(0) if x.size(0) > 1 else x
 
+class Native(nn.Module):
+    'Singles out the number of patches that it was trained on.'
+    def forward(self, x):
+        patches = F.avg_pool2d(x, 4).flatten(1)
+        return patches if patches.size(1) == 49 else patches * 2
+
 class Masked(nn.Module):
     def forward(self, image, mask):
         return image * mask[:, None]
@@ -114,6 +120,7 @@ def test_a_mistake_writes_nothing(tmp_path):
     [
         ("Pyramid --random 1x3x8x8 --dynamic 0,2,3", [{"x": (2, 3, 4, 20)}]),
         ("Padded --random 2x4 --dynamic 0,1", [{"x": shape} for shape in [(1, 7), (1, 6), (5, 1), (5, 10)]]),
+        ("Native --random 1x16x16 --dynamic 1,2", [{"x": (1, 28, 28)}, {"x": (1, 8, 12)}]),
         (
             "Masked --random 1x3x4x6 --random 1x4x6 --dynamic image=2,3 --dynamic mask=1,2",
             [{"image": (1, 3, 9, 2), "mask": (1, 9, 2)}],
@@ -295,6 +302,47 @@ def test_minilm(tmp_path):
         total = (expected["last_hidden_state"] * mask[..., None]).sum(1)
         expected["sentence_embedding"] = torch.nn.functional.normalize(total)
         assert_same(dict(sorted(run_on(tmp_path, **inputs).items())), expected, 1e-4)
+
+
+def images(*shapes):
+    return [{"pixel_values": torch.randn(shape)} for shape in shapes]
+
+
+PUBLISHED = {
+    "facebook/detr-resnet-50": (
+        "--random 1x3x128x160 --dynamic 0,2,3",
+        lambda: images((2, 3, 200, 131), (1, 3, 97, 320)),
+    ),
+    "facebook/dinov2-small": (
+        "--random 1x3x224x224 --dynamic 0,2,3",
+        lambda: images((2, 3, 98, 154), (1, 3, 518, 518)),
+    ),
+    "openai/whisper-tiny": (
+        "--random 1x80x3000 --dynamic 0",
+        lambda: [{"input_features": torch.randn(b, 80, 3000), "decoder_input_ids": tokens(b, n)} for b, n in ROWS],
+    ),
+    "google-t5/t5-small": (
+        f"{TEXT} --dynamic 0,1",
+        lambda: [text(*[19, 4][:b]) | {"decoder_input_ids": tokens(b, n)} for b, n in ROWS],
+    ),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": (f"{TEXT} --dynamic 0,1 --dtype float32", lambda: [text(1), text(19, 4)]),
+}
+ROWS = [(1, 1), (2, 11)]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_published_model(tmp_path, name):
+    arguments, inputs = PUBLISHED[name]
+    export(f"hf:{name} {arguments}", tmp_path)
+    config = transformers.AutoConfig.from_pretrained(name, use_cache=False)
+    model = getattr(transformers, config.architectures[0]).from_pretrained(name, config=config, dtype=torch.float32)
+    files = torch.jit.load(tmp_path / "model.pt"), rushlight.load(tmp_path / "model.pt")
+    with torch.no_grad(), torch.jit.optimized_execution(False):
+        for each in inputs():
+            expected = dict(model(**each))
+            for file in files:
+                assert_matches(file(**each), expected, 1e-4)
 
 
 @pytest.mark.parametrize("keys", [["rgb"], ["depth", "rgb"]])

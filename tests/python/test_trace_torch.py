@@ -6,6 +6,7 @@ import json
 import math
 import numbers
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -43,6 +44,7 @@ FREE = {
     "isinstance": lambda n: isinstance(n, int) + isinstance(n * 2 - 1, numbers.Integral) + isinstance(n / 2, float),
     "not a float": lambda n: 1 + isinstance(n, float | str),
     "type": lambda n: (type(n) == int) + (type(n + 1) in {int, str}),  # noqa: E721
+    "exact type": lambda n: n + (type(n) is int) + (type(n / 2) is float),
     "arithmetic": lambda n: (7 - n) // 2 + -n % 3 + abs(1 - n) + (n & 6) + sum(divmod(n, 2)) + n**2,
     "floats": lambda n: n**-0.5 + 2.5 // n + math.ceil(n / 2) + math.floor(n * 0.7) + 2.0**n,
     "numpy operand": lambda n: n * np.int64(2),
@@ -74,16 +76,22 @@ def test_a_size_is_an_int_that_may_vary(use, file):
     assert_one_path_serves(lambda x: x * use(x.shape[1]), (torch.randn(2, 3),), (torch.randn(2, 5),), file)
 
 
-def scaled_if_exact(x):
-    return x * x.size(1) if type(x.size(1)) is int else x
+def test_type_is_hidden_only_while_tracing():
+    def function(x):
+        made = type("Made", (), {})
+        assert type(x.size(0)) is int and isinstance(made, type) and not isinstance(x, type)
+        return x
+
+    before = sys.gettrace()
+    rushlight.trace(function, torch.ones(2))
+    assert "type" not in globals() and sys.gettrace() is before
 
 
-@pytest.mark.parametrize(
-    "function",
-    [*(lambda x, use=use: x * use(x.shape[1]) for use in GUARDED.values()), scaled_if_exact],
-    ids=[*GUARDED, "exact type"],
-)
-def test_a_size_whose_number_is_used_is_guarded(function):
+@pytest.mark.parametrize("use", GUARDED.values(), ids=GUARDED)
+def test_a_size_whose_number_is_used_is_guarded(use):
+    def function(x):
+        return x * use(x.shape[1])
+
     example, other = torch.randn(2, 3), torch.randn(2, 5)
     traced = rushlight.trace(function, example, threads=1)
     with pytest.raises(rushlight.ModelError, match=r"Its guard is that .*size\(x, 1\)"):

@@ -1,4 +1,4 @@
-"""Runs the samples of PyTorch's databases of operators and modules through `rushlight.trace`.
+"""Runs the samples of PyTorch's databases of operators and modules, and ExportDB, through `rushlight.trace`.
 
 Each trace is called on its example, at other strides and at other sizes. It is then saved, and PyTorch runs the file on
 all of those. As a program, it explains each sample that isn't right and prints the counts:
@@ -16,12 +16,13 @@ import types
 import warnings
 
 import torch
+from torch._export.db.examples import all_examples
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_modules import module_db
 from torch.utils import _pytree as pytree
 
 import rushlight
-from opinfo_checks import PROPERTIES, assert_acceptable, close
+from opinfo_checks import assert_acceptable
 from oracle import as_torch, clone, saved
 
 OTHER_DTYPES = (torch.int64, torch.int32, torch.bool, torch.float16, torch.bfloat16, torch.complex64)
@@ -33,22 +34,14 @@ NEEDS_ITS_VALUES = {"bucketize", "searchsorted", "histogram", "histogramdd", "_s
 
 ENTRIES = {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
 ENTRIES |= {module.name: module for module in module_db}
-
-
-def has_same_product(got, want, *args, M=None, **kwargs):
-    """The signs of the factors are free. Taking M off raises the rank, so that the random projection loses some."""
-    a, b = (u * s.unsqueeze(-2) @ v.mH for u, s, v in (got, want))
-    return M is not None or close(a, b, want[1], *args)
-
-
-for low_rank in ("svd_lowrank", "pca_lowrank"):
-    PROPERTIES.setdefault(low_rank, has_same_product)
+ENTRIES |= {f"export_db.{name}": example for name, example in all_examples().items()}
 
 
 @dataclasses.dataclass(frozen=True)
 class Result:
     outcome: str  # "right", "unsupported", "error" or "wrong".
-    torch_traces_it: bool
+    torch_fails_too: bool = False  # `torch.jit.trace` doesn't get it right either.
+    is_planned: bool = False
     is_free: bool = False  # It took other sizes without being traced again.
     explanation: str = ""
 
@@ -114,13 +107,15 @@ class Case(torch.nn.Module):
         """None if PyTorch itself refuses the sample."""
         if not (variants := list(self.variants())):
             return None
-        baseline, stage, is_free = self.torch_traces_it(variants[0]), "tracing", False
+        stage, is_free = "tracing", False
         try:
             traced = rushlight.trace(self, tuple(copies(self.example)), threads=1)
             for variant in variants:
                 stage, calls = variant[0], self.calls
                 self.check(traced, variant)
                 is_free = is_free or (stage.startswith("longer") and self.calls == calls)
+            stage = "profiling"
+            is_planned = bool(traced.forward.profile(*copies(self.example)).plans)
             stage = "saving"
             with saved(traced) as path:
                 loaded = torch.jit.load(path)
@@ -129,8 +124,8 @@ class Case(torch.nn.Module):
                 self.check(loaded, variant)
         except Exception as error:
             outcome = {WrongAnswerError: "wrong", rushlight.UnsupportedError: "unsupported"}.get(type(error), "error")
-            return Result(outcome, baseline, explanation=self.explain(stage, error))
-        return Result("right", baseline, is_free)
+            return Result(outcome, not self.torch_traces_it(variants[0]), explanation=self.explain(stage, error))
+        return Result("right", is_planned=is_planned, is_free=is_free)
 
     def explain(self, stage, error):
         args, kwargs = self.arguments(f"{x.dtype}{list(x.shape)}" for x in self.example)
@@ -196,15 +191,19 @@ def results(name, most=None, dtypes=(torch.float32, *OTHER_DTYPES)):
     entry = ENTRIES[name]
     with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
         warnings.simplefilter("ignore")
-        cases = module_cases(entry, most) if hasattr(entry, "module_cls") else operator_cases(entry, most, dtypes)
+        if name.startswith("export_db."):
+            cases = [Case(types.SimpleNamespace(name=name), entry.model, entry.example_args, entry.example_kwargs)]
+        else:
+            cases = module_cases(entry, most) if hasattr(entry, "module_cls") else operator_cases(entry, most, dtypes)
         return [result for case in list(cases) if (result := case.judge())]
 
 
 def counts(all_results):
-    """Of the samples that `torch.jit.trace` passes, how many there are, and how many end in each way."""
-    passed = [result for result in all_results if result.torch_traces_it]
-    outcomes = collections.Counter(result.outcome for result in passed)
-    return {"samples": len(passed), **outcomes, "free": sum(result.is_free for result in passed)}
+    """How many samples end in each way, and how many have each flag."""
+    found = collections.Counter(result.outcome for result in all_results)
+    for flag in ("torch_fails_too", "is_planned", "is_free"):
+        found[flag] = sum(getattr(result, flag) for result in all_results)
+    return found
 
 
 def main():
@@ -219,10 +218,10 @@ def main():
         all_results += (found := results(name, options.most))
         for outcome in ("unsupported", "error", "wrong"):
             if failed := [result for result in found if result.outcome == outcome]:
-                heading = f"{name}: {len(failed)} {outcome}, of which PyTorch traces {counts(failed)['samples']}"
+                heading = f"{name}: {len(failed)} {outcome}, of which PyTorch fails {counts(failed)['torch_fails_too']}"
                 print(heading, *(result.explanation for result in failed[: options.show]), sep="\n  ", flush=True)
-    print(f"\n{len(all_results)} samples. Of those that PyTorch traces: {counts(all_results)}")
-    return any(result.outcome == "wrong" for result in all_results)
+    print(f"\n{len(all_results)} samples: {dict(counts(all_results))}")
+    return any(result.outcome in ("error", "wrong") for result in all_results)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,13 @@
 """What the traced code is doing with a size, where only its frame can tell."""
 
 import ast
-import dis
 import functools
-import itertools
 import linecache
 import re
 import sys
-from types import CodeType, FrameType
+from types import FrameType
 
-_REPORTS = re.compile(r"print|.*(assert|check|warn).*|log|debug|info|error")
+_REPORTS = re.compile(r"p?print|(.*_)?(assert|check|warn|warning)(_.*)?|log|debug|info|error")
 
 
 def caller() -> FrameType:
@@ -48,12 +46,3 @@ def _is_report(statement: ast.stmt) -> bool:
     if not isinstance(statement, ast.Expr) or not isinstance(statement.value, ast.Call):
         return False
     return bool(_REPORTS.fullmatch(ast.unparse(statement.value.func).rpartition(".")[2]))
-
-
-@functools.lru_cache(maxsize=1024)
-def tests_exact_type(code: CodeType) -> bool:
-    """Whether it has a `type(n) is int`, which nothing but a real int can pass."""
-    return {"type", "int"} <= set(code.co_names) and any(
-        first.argval == "int" and second.opname == "IS_OP"
-        for first, second in itertools.pairwise(dis.get_instructions(code))
-    )

@@ -1,12 +1,16 @@
 """The random inputs that `rushlight export` traces a model on, and the sizes among them that are to vary."""
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
 
 from .._errors import Error
 from .._trace import parameter_names
+
+MOST_GROWTH = 16  # Of an input that nobody asked for, over the example.
 
 Place = tuple[str, int]  # An input's name, and one of its dimensions.
 
@@ -66,6 +70,17 @@ def axes_of(places: list[Place], inputs: dict[str, Input]) -> list[Axis]:
     for name, dim in places:
         groups.setdefault((dim, inputs[name].sizes[dim]), []).append((name, dim))
     return [Axis(size, tuple(group)) for (_, size), group in groups.items()]
+
+
+def scalings(axes: list[Axis], size: int, wanted: int) -> Iterator[dict[Place, int]]:
+    """The ways of scaling one axis, or two alike, that would turn a size in proportion to them into the wanted one."""
+    if size < 1 or not 1 < wanted <= MOST_GROWTH * size:
+        return
+    for count in (1, 2):
+        for group in itertools.combinations(axes, count):
+            scaled = [(axis, axis.size * (wanted / size) ** (1 / count)) for axis in group]
+            if all(math.isclose(n, round(n)) for _, n in scaled):
+                yield {place: round(n) for axis, n in scaled for place in axis.places}
 
 
 def draw(inputs: dict[str, Input], changes: Mapping[Place, int]) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 from .. import _core
 from .._dtypes import as_dtype
 from .._trees import leaves, map_leaves
-from .callers import caller, tests_exact_type
 from .names import NUMBERS
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
 from .skeleton import Skeleton
@@ -151,7 +150,7 @@ class Run:
         """The int that an operator gives, which the trace computes afresh on each call."""
         symbol = _core.symbol(name, *map(self.proxy, arguments))
         node = SymNode(_core.value_of(symbol, False, "") if hint is None else hint, symbol)
-        if not self.has_symbols or tests_exact_type(caller().f_code):
+        if not self.has_symbols:
             return node.guard()
         self.gave_symbols = True
         return number_for(node)

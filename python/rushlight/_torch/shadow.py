@@ -10,6 +10,7 @@ from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import is_dataclass, map_leaves
 from .calls import reporting_calls
+from .exact_types import sizes_as_exact_ints
 from .listener import listening
 from .run import Run
 from .sizes import hint_of, node_of, symbol_scope
@@ -31,7 +32,7 @@ class Shadow:
         args, kwargs = self._with_classes(map_leaves(run.adopt, (args, kwargs)))
         with symbol_scope():
             try:
-                with self._flags(), reporting_calls(run), listening(run):
+                with self._flags(), reporting_calls(run), listening(run), sizes_as_exact_ints():
                     result = self.subject(*args, **kwargs)
             except Exception as error:
                 if isinstance(error, Error) or not run.gave_symbols:

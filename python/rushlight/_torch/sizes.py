@@ -19,6 +19,18 @@ from .. import _core
 from .callers import caller, is_reporting, package_of, place_of
 
 _scope: contextvars.ContextVar[object] = contextvars.ContextVar("scope", default=None)
+_misses: contextvars.ContextVar[set[tuple[int, int]] | None] = contextvars.ContextVar("misses", default=None)
+
+
+@contextlib.contextmanager
+def noting_misses() -> Iterator[set[tuple[int, int]]]:
+    """Collects each size that code tests for equality with a constant, and that constant, where they differ."""
+    misses: set[tuple[int, int]] = set()
+    token = _misses.set(misses)
+    try:
+        yield misses
+    finally:
+        _misses.reset(token)
 
 
 @contextlib.contextmanager
@@ -138,6 +150,10 @@ def _compute(name: str, *nodes: SymNode) -> SymNode:
     fits = all(type(n) is float or (isinstance(n, int) and abs(n) < 2**53) for n in (hint, *(n.hint for n in nodes)))
     if operator_name is None or not fits or not any(node.varies for node in nodes):
         return SymNode(function(*(node.guard() for node in nodes)))
+    if name in ("eq", "ne") and (misses := _misses.get()) is not None:
+        constant, size = sorted(nodes, key=lambda node: node.varies)
+        if not constant.varies and constant.is_int() and size.is_int() and size.hint != constant.hint:
+            misses.add((size.hint, constant.hint))
     symbol = _core.symbol(operator_name, *(node.operand for node in nodes))
     if type(_core.value_of(symbol, False, "")) is not type(hint):  # TorchScript's `2 ** 3` is a float.
         symbol = _core.symbol("aten::Int" if type(hint) is int else "aten::Float", symbol)
