@@ -19,6 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .. import _core
 from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
+from .control_flow import plain_form
 from .run import Run, unheard
 from .sizes import guarded, hint_of, node_of, number_for
 
@@ -113,6 +114,9 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, overloaded: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if isinstance(func, torch._ops.HigherOrderOperator):
+            with self:
+                return plain_form(func.name())(*args, **kwargs)
         own_name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if own_name in ("__get__", "__set__") else own_name
         subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
