@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch._higher_order_ops import scan
 from torch.nn import functional as F
 from torch.nn.utils import rnn
 
@@ -146,6 +147,72 @@ def test_a_count_is_that_of_when_it_was_read(file):
         return n.add_(1) * before
 
     assert_one_path_serves(function, (torch.tensor(2),), (torch.tensor(5),), file)
+
+
+def filled(x):
+    y = torch.empty(0)
+    before = y.size(0)
+    return torch.add(x, 1, out=y) * y.size(0) + before
+
+
+def turned(x):
+    y = x.clone()
+    before = y.size(0)
+    return y.t_() * y.size(0) + before
+
+
+@pytest.mark.parametrize("function", [filled, turned])
+def test_a_size_is_that_of_when_it_was_read(function, file):
+    assert_one_path_serves(function, (torch.randn(2, 2),), (torch.randn(3, 5),), file)
+
+
+def refilled(x):
+    array = np.zeros(1, np.float32)
+    for i in range(3):
+        array[:] = i
+        x = x + torch.from_numpy(array)
+    return x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        refilled,
+        lambda x: torch.Tensor([x[0, 0], x[0, 1]]),
+        lambda x: copy.deepcopy(x).add_(1) + x,
+        lambda x: torch.func.grad(lambda x: (x * x).mean() / x.size(0))(x),
+        lambda x: torch.vmap(torch.dot)(x, x),
+        lambda x: torch.cond(x[0, 0] > 0, torch.sin, torch.cos, (x,)),
+        lambda x: torch.while_loop(lambda x: x.abs().sum() < 20, lambda x: (x * 2,), (x,)),
+        torch.compile(lambda x: x[0] * x.size(1), backend="eager"),
+    ],
+)
+def test_what_pytorch_reads_without_an_operator_is_guarded(function):
+    traced = rushlight.trace(function, x := torch.randn(2, 3))
+    for each in (x, -x, torch.randn(4, 5)):
+        assert_same(traced(each), function(each))
+
+
+def changed_through_its_array(x):
+    table = torch.from_numpy(array := np.ones(2, np.float32))
+    y = x + table
+    array += 1
+    return y + table
+
+
+@pytest.mark.parametrize(
+    ("function", "example", "message"),
+    [
+        (changed_through_its_array, torch.ones(2), "a write to a tensor through NumPy"),
+        (lambda x: torch.autograd.grad(x.requires_grad_().sum(), x), torch.ones(2), "can't use autograd"),
+        (lambda x: x + torch.rand(2, generator=torch.Generator()), torch.ones(2), "torch.Generator"),
+        (lambda x: x * 2, torch.ones(2).to_sparse(), "sparse"),
+        (lambda x: scan(lambda a, b: (a + b, a * b), x[0].clone(), x), torch.ones(2), "higher-order operator `scan`"),
+    ],
+)
+def test_what_a_trace_cannot_follow_is_refused(function, example, message):
+    with pytest.raises(rushlight.UnsupportedError, match=message):
+        rushlight.trace(function, example)
 
 
 @pytest.mark.parametrize(
@@ -318,6 +385,7 @@ def masked(x):
         masked,
         lambda x: x[:, [1, 0]] * torch.tensor([1.0, 2.0]) + torch.tensor(3),
         lambda x: x.view(torch.int32) >> 23,
+        lambda x: torch.gradient(x, spacing=[2.0, 1.0]),
     ],
 )
 def test_pytorch_runs_the_file(function, file):

@@ -22,15 +22,18 @@ from torch.testing._internal.common_modules import module_db
 from torch.utils import _pytree as pytree
 
 import rushlight
-from opinfo_checks import assert_acceptable
+from opinfo_checks import assert_acceptable, is_inexact
 from oracle import as_torch, clone, saved
 
 OTHER_DTYPES = (torch.int64, torch.int32, torch.bool, torch.float16, torch.bfloat16, torch.complex64)
 MOST_OF_OTHER_DTYPES = 2
 # These count from the start of a tensor's storage, so their samples mean nothing in another layout.
 NEEDS_STORAGE = {"as_strided", "as_strided_copy", "as_strided_scatter"}
-# Their arguments must be sorted, or be a factorisation or a partition, which a longer one wouldn't be.
+# Their arguments must be sorted, or have a given rank, or be a factorisation or a partition, which a longer one wouldn't be.
 NEEDS_ITS_VALUES = {"bucketize", "searchsorted", "histogram", "histogramdd", "_segment_reduce", "linalg.ldl_solve"}
+NEEDS_ITS_VALUES |= {"svd_lowrank", "pca_lowrank"}
+# PyTorch's own answer changes when a 1-d tensor of targets has gaps.
+MISREADS_STRIDES = {"nn.CTCLoss", "nn.functional.ctc_loss"}
 
 ENTRIES = {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
 ENTRIES |= {module.name: module for module in module_db}
@@ -74,7 +77,8 @@ class Case(torch.nn.Module):
         """The inputs that eager PyTorch takes, each with a label, its answer, and the inputs as it leaves them."""
         found = {"example": self.example}
         if not self.layouts and all(x.layout == torch.strided for x in self.example):
-            found["strided"] = [with_gaps(x) for x in self.example]
+            if self.op.name not in MISREADS_STRIDES:
+                found["strided"] = [with_gaps(x) for x in self.example]
             if self.example and self.example[0].dim() > 0 and self.op.name not in NEEDS_ITS_VALUES:
                 found |= {f"longer in {dim}": longer(self.example, dim) for dim in (0, -1)}
         for label, inputs in found.items():
@@ -154,7 +158,7 @@ def longer(inputs, dim):
 
     def grow(x):
         more = x.narrow(dim, 0, 1)
-        return torch.cat([x, more.flip(list(range(x.dim()))) * 0.9 if x.is_floating_point() else more], dim)
+        return torch.cat([x, more.flip(list(range(x.dim()))) * 0.9 if is_inexact(x) else more], dim)
 
     return [grow(x) if x.dim() > 0 and 0 < x.size(dim) == inputs[0].size(dim) else x for x in inputs]
 

@@ -69,6 +69,7 @@ class _Patches:
                 self._patch(torch.nn.Module, "_call_impl", _call_module)
                 self._patch(torch.jit.ScriptFunction, "__call__", _call_function)
                 self._patch(torch.ScriptMethod, "__call__", _call_method)
+                self.applied.enter_context(torch.compiler.set_stance("force_eager"))  # Or Dynamo compiles the tracer.
 
     def __exit__(self, *_: Any) -> None:
         with self.lock:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map
 
 from .._errors import UnsupportedError
 
@@ -20,7 +21,7 @@ def _while_loop(test: Any, body: Any, carried: Any, extra: Any) -> Any:
 
 def _map(body: Any, tensors: Any, extra: Any) -> Any:
     results = [body(*row, *extra) for row in zip(*tensors, strict=True)]
-    return [torch.stack(column) for column in zip(*results, strict=True)]
+    return tree_map(lambda *column: torch.stack(column), *results)
 
 
 _PLAIN: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while_loop, "map_impl": _map}

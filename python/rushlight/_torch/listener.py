@@ -37,6 +37,8 @@ _FROM_DATA = {"tensor", "as_tensor", "new_tensor", "asarray"}
 # Unless these are given a dtype, their bindings put in that of a tensor among the arguments.
 _BORROW_DTYPE = {"to", "cpu", "new", *_FROM_DATA}
 _UNHEARD_WRITES = {"apply_", "map_", "map2_"}
+_CONVERSIONS = {"__float__", "__int__", "__index__", "__bool__", "__complex__"}
+_DIFFERENTIATORS = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward)
 
 
 @functools.cache
@@ -120,6 +122,12 @@ class _Functions(TorchFunctionMode):
         own_name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if own_name in ("__get__", "__set__") else own_name
         subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
+        if func in _DIFFERENTIATORS and not any(output.requires_grad for output in leaves(args[0])):
+            raise UnsupportedError("a trace of PyTorch's code can't use autograd. Script it, or use torch.func.grad")
+        if func in _DIFFERENTIATORS or torch._C._are_functorch_transforms_active():
+            return self._call_transformed(func, args, kwargs)
+        if name == "__deepcopy__":
+            return torch.ops.aten.clone(subject)
         if name in ("__getitem__", "__setitem__"):
             return self.run.get_item(*args) if name == "__getitem__" else self.run.set_item(*args)
         if subject is not None and self.run.known(subject) is not None:
@@ -146,6 +154,11 @@ class _Functions(TorchFunctionMode):
         if name in ("__repr__", "__hash__", "__len__", "__format__"):
             return func(*args, **kwargs)
         return self._look_into(func, overloaded, args, kwargs)
+
+    def _call_transformed(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """The rules for gradients and for `vmap` read sizes in C++, and their tensors are wrappers around ours."""
+        self.run.fix_sizes()
+        return func(*map_leaves(guarded, args), **map_leaves(guarded, kwargs))
 
     def _read_layout(self, name: str, x: torch.Tensor, dim: int | None = None, **keywords: Any) -> Any:
         run = self.run
@@ -213,6 +226,8 @@ class _Functions(TorchFunctionMode):
         # Some bindings see that there is nothing to do and call no operator, though another input would need it.
         if not binding.has_dispatched and name in ("contiguous", "conj"):
             return getattr(torch.ops.aten, name)(*args, **kwargs)
+        if not binding.has_dispatched and name in _CONVERSIONS:  # As within `torch.Tensor([x[0]])`.
+            self.run.guard("aten::tolist", args[0])
         return number_for(node) if (node := node_of(result)) else result
 
     def _look_into(self, func: Any, overloaded: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from .. import _core
 from .._dtypes import as_dtype
+from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
 from .names import NUMBERS
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
@@ -34,6 +35,19 @@ def _placement(x: torch.Tensor) -> tuple[Any, ...]:
     return x.data_ptr(), x.dtype, x.shape, x.stride(), x.is_conj(), x.is_neg()
 
 
+def _bytes_of(storage: Any) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8).set_(storage)
+
+
+def _lies_in(x: torch.Tensor, storage: Any) -> bool:
+    return bool(x.untyped_storage().data_ptr() == storage.data_ptr())
+
+
+def require_strided(x: Any) -> None:
+    if isinstance(x, torch.Tensor) and (x.layout != torch.strided or x.is_nested):
+        raise UnsupportedError("sparse and nested tensors are unsupported")
+
+
 class Run:
     """Knows the proxy in Rushlight of each torch tensor."""
 
@@ -43,6 +57,8 @@ class Run:
         self.gave_symbols = False
         self.proxies: dict[int, tuple[torch.Tensor, Any]] = {}
         self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []  # Parts of weights, and what they held.
+        self.borrowed: dict[int, torch.Tensor] = {}  # By address, what the memory held of constants from NumPy and kin.
+        self.fixed: set[int] = set()  # The tensors whose sizes `fix_sizes` has guarded.
 
     def adopt(self, proxy: Any) -> Any:
         """A torch tensor for which the proxy stands."""
@@ -62,7 +78,11 @@ class Run:
             if self.known(value) is None:
                 with unheard():
                     self.proxies[id(value)] = (value, self._proxy_of_stranger(value))
+            elif self.borrowed and self._has_changed_unheard(value):
+                raise UnsupportedError("a trace can't follow a write to a tensor through NumPy. Copy the array first")
             return self.known(value)
+        if isinstance(value, torch.Generator | torch.UntypedStorage):
+            raise UnsupportedError(f"a trace can't pass a torch.{type(value).__name__} to an operator")
         if (node := node_of(value)) is not None:
             return node.operand
         if isinstance(value, torch.dtype):
@@ -73,11 +93,31 @@ class Run:
 
     def _proxy_of_stranger(self, x: torch.Tensor) -> Any:
         """A tensor that no operator gave is a constant, or a new handle to a known one, as `as_subclass` makes."""
-        address = x.data_ptr()
+        require_strided(x)
+        address, storage = x.data_ptr(), x.untyped_storage()
+        if self._has_changed_unheard(x):  # An array has been filled again, so its earlier handles are out of date.
+            del self.borrowed[storage.data_ptr()]
+            self.proxies = {key: pair for key, pair in self.proxies.items() if not _lies_in(pair[0], storage)}
         for other, proxy in reversed(self.proxies.values()) if x.numel() > 0 else ():
             if other.data_ptr() == address and _placement(other) == _placement(x):
                 return proxy
+        if not storage.resizable():
+            self.borrowed[storage.data_ptr()] = _bytes_of(storage).clone()
         return _core.untraced_copy(x.detach())
+
+    def _has_changed_unheard(self, x: torch.Tensor) -> bool:
+        with unheard():
+            storage = x.untyped_storage()
+            before = self.borrowed.get(storage.data_ptr())
+            common = 0 if before is None else min(len(before), storage.nbytes())
+            return before is not None and not torch.equal(before[:common], _bytes_of(storage)[:common])
+
+    def fix_sizes(self) -> None:
+        """Guards the sizes of every tensor so far, for code that reads them where no listener can hear."""
+        for key, (_, proxy) in self.proxies.items():
+            if key not in self.fixed:
+                _core.call_operator("aten::size", proxy)
+        self.fixed |= self.proxies.keys()
 
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = func._schema
@@ -88,7 +128,7 @@ class Run:
         proxy_args, proxy_kwargs = map_leaves(self.proxy, (args, kwargs))
         for position, argument in enumerate(schema.arguments):
             if (argument.alias_info and argument.alias_info.is_write) or "running" in argument.name:
-                self._keep_weights(args[position] if position < len(args) else kwargs.get(argument.name))
+                self._before_write(args[position] if position < len(args) else kwargs.get(argument.name))
         args, kwargs = map_leaves(hint_of, (args, kwargs))
         result = func(*args, **kwargs)
         proxy_result = _core.call_operator(schema.name, *proxy_args, **proxy_kwargs)
@@ -125,7 +165,7 @@ class Run:
     def set_item(self, x: torch.Tensor, subscript: Any, value: Any) -> None:
         proxies = self.proxy(x), self._proxy_subscript(subscript), self.proxy(value)
         with unheard():
-            self._keep_weights(x)
+            self._before_write(x)
             x[_map_subscript(hint_of, subscript)] = hint_of(value)
         _core.set_item(*proxies)
 
@@ -136,9 +176,11 @@ class Run:
 
         return tuple(map(convert, subscript)) if isinstance(subscript, tuple) else convert(subscript)
 
-    def _keep_weights(self, written: Any) -> None:
+    def _before_write(self, written: Any) -> None:
         for x in leaves(written):
-            if isinstance(x, torch.Tensor) and x.untyped_storage().data_ptr() in self.skeleton.storages:
+            address = x.untyped_storage().data_ptr() if isinstance(x, torch.Tensor) else -1
+            self.borrowed.pop(address, None)
+            if address in self.skeleton.storages:
                 self.overwritten.append((x.detach(), x.clone()))
 
     def restore_weights(self) -> None:

@@ -12,7 +12,7 @@ from .._trees import is_dataclass, map_leaves
 from .calls import reporting_calls
 from .exact_types import sizes_as_exact_ints
 from .listener import listening
-from .run import Run
+from .run import Run, require_strided
 from .sizes import hint_of, node_of, symbol_scope
 from .skeleton import Skeleton, is_scripted
 
@@ -21,6 +21,7 @@ class Shadow:
     """A PyTorch function or module, as a function of Rushlight's tensors."""
 
     def __init__(self, subject: Callable[..., Any], example: Any, exporting: bool) -> None:
+        map_leaves(require_strided, example)
         self.subject, self.exporting = subject, exporting
         self.skeleton = Skeleton(subject)
         self.classes = {type(each).__name__: type(each) for each in _records_in(example)}

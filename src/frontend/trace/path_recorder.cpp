@@ -64,6 +64,19 @@ bool returns_its_target(std::string_view name, CallArguments arguments) {
   return (name.ends_with('_') && !is_special) || std::ranges::count(arguments.keywords, "out") > 0;
 }
 
+/// The tensors whose sizes or strides a call may change in place, even if it hasn't this time.
+List reshaped_by(std::string_view name, CallArguments arguments, const Value& result) {
+  constexpr std::string_view kReshaping[] = {"as_strided_", "resize_",   "resize_as_", "set_",       "squeeze_",
+                                             "swapaxes_",   "swapdims_", "t_",         "transpose_", "unsqueeze_"};
+  std::vector<Value> targets;
+  if (std::ranges::count(kReshaping, without_namespace(name)) > 0) targets.push_back(arguments.values[0]);
+  for (const Value& named : arguments.values.subspan(arguments.positional_count())) {
+    const auto is_it = [&](const Value& leaf) { return leaf.identity() == named.identity(); };
+    if (named.is_tensor() && holds(result, is_it)) targets.push_back(named);
+  }
+  return {std::move(targets)};
+}
+
 ir::Node call_node(NodeKind kind, std::string_view name, CallArguments arguments) {
   return {.kind = kind, .name = std::string(name), .keywords = {arguments.keywords.begin(), arguments.keywords.end()}};
 }
@@ -205,8 +218,9 @@ Id PathRecorder::compute(ir::Node node, std::vector<Id> inputs, Type type) {
 Id PathRecorder::compute_operator(std::string_view name, CallArguments arguments, const Value& result) {
   const PortableCall call = make_portable(name, arguments, with_numbers(arguments), result);
   std::vector<Id> inputs = ids_of(call.arguments.values());
-  for (const size_t list : call.index_lists) {
-    path_.values[inputs[list]].type = {Type::Kind::List, {{Type::Kind::Optional, {{Type::Kind::Tensor}}}}};
+  for (const auto& [list, type] : call.wider_lists) {
+    inputs[list] = id_of(call.arguments.values()[list], /*is_result=*/true);  // It is then built, and no constant.
+    path_.values[inputs[list]].type = type;
   }
   return compute(call_node(NodeKind::Operator, name, call.arguments), std::move(inputs), type_of(result));
 }
@@ -246,20 +260,18 @@ Value PathRecorder::call_operator(std::string_view name, CallArguments arguments
   const Unheard unheard;
   const List given = list_of(arguments.values);
   const bool has_symbols = holds(given, is_symbol);
-  const std::vector<Id> tensors = tensor_ids(given);  // A constant is copied before the operator can write to it.
-  const Tensor first = !tensors.empty() && arguments.values[0].is_tensor() ? arguments.values[0].tensor() : Tensor();
-  const Dims sizes = first.defined() ? first.sizes() : Dims();
+  tensor_ids(given);  // A constant is copied before the operator can write to it.
   Value result = has_symbols ? run_on_numbers(name, arguments) : run();
 
   if (holds(result, is_tensor) || (result.is_none() && holds(given, is_tensor)) ||
       (result.is_list() && result.items().empty() && name != "aten::size")) {
-    if (first.defined() && first.sizes() != sizes) settle_expressions_on(tensors[0]);
+    for (const Id target : tensor_ids(reshaped_by(name, arguments, result))) settle_expressions_on(target);
     const Id id = compute_operator(name, arguments, result);
     // What returned its argument this time, as `contiguous` may, can make a copy the next.
     if (!returns_its_target(name, arguments)) result = with_own_names(result);
     if (!result.is_none()) take_result(id, result);
   } else if (name == "aten::tolist") {
-    read(first, Fact::Elements, 0);
+    read(arguments.values[0].tensor(), Fact::Elements, 0);
   } else if (has_symbols || holds(given, is_tensor)) {
     take_result(expression(name, arguments, type_of(result)), result);
   } else if (name == "aten::set_grad_enabled") {

@@ -26,14 +26,17 @@ PortableCall make_portable(std::string_view name, CallArguments given, CallArgum
   // An int is as good as a bool, unless it would promote the result.
   const bool must_stay_bool = result.is_tensor() && result.tensor().dtype() == DType::Bool;
   bool is_changed = false;
-  std::vector<size_t> index_lists;
+  std::vector<std::pair<size_t, Type>> wider_lists;
   std::optional<size_t> dtype_argument;
   const auto respell = [&](const Parameter& parameter, size_t argument) {
     const auto takes = [&](Type::Kind kind) { return find_kind(parameter.type, kind) != nullptr; };
     if (parameter.name == "dtype") dtype_argument = argument;
     if (argument == kLeftOut) return true;
-    if (parameter.type.kind == Type::Kind::List && parameter.type.arguments[0].kind == Type::Kind::Optional)
-      index_lists.push_back(argument);
+    if (parameter.type.kind == Type::Kind::List && values[argument].is_list()) {
+      const Type::Kind item = parameter.type.arguments[0].kind;
+      if (item == Type::Kind::Optional || item == Type::Kind::Number)
+        wider_lists.emplace_back(argument, parameter.type);
+    }
     if (!values[argument].is_bool() || !takes(Type::Kind::Number)) return true;
     Value& flag = values[argument];
     flag = must_stay_bool && takes(Type::Kind::Tensor) && !takes(Type::Kind::List)
@@ -49,7 +52,7 @@ PortableCall make_portable(std::string_view name, CallArguments given, CallArgum
     if (*dtype_argument == kLeftOut) keywords.emplace_back("dtype");
     (*dtype_argument == kLeftOut ? values.emplace_back() : values[*dtype_argument]) = DType::Bool;
   }
-  return {arguments_from(values, keywords), std::move(index_lists)};
+  return {arguments_from(values, keywords), std::move(wider_lists)};
 }
 
 }  // namespace rush::tracing

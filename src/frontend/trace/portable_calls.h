@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/binding.h"
@@ -10,8 +11,8 @@ namespace rush::tracing {
 /// A call as TorchScript accepts it, which is stricter about types than eager code.
 struct PortableCall {
   Arguments arguments;
-  /// The arguments that are lists of tensors but must be declared as lists of optional ones.
-  std::vector<size_t> index_lists;
+  /// The lists that must be declared with a wider type than their items', such as `List[Optional[Tensor]]`.
+  std::vector<std::pair<size_t, Type>> wider_lists;
 };
 
 /// Replaces each bool that stands for a number, as in `mask.fill_(True)`, in such a way that the call still gives
