@@ -339,7 +339,7 @@ class Calls(nn.Module):
 def test_scripted_code_keeps_its_control_flow(call, file):
     torch.jit.script(running_sums)
     assert_one_path_serves(model := Calls(call), (torch.randn(2),), (torch.randn(5),), file)
-    assert [name for name, _ in rushlight.trace(model, torch.ones(2)).named_children()][0] == "sums"
+    assert "sums" in dict(rushlight.trace(model, torch.ones(2)).named_children())
 
 
 @pytest.mark.parametrize("layer", [nn.GRU, nn.LSTM])

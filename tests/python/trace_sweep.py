@@ -29,9 +29,11 @@ OTHER_DTYPES = (torch.int64, torch.int32, torch.bool, torch.float16, torch.bfloa
 MOST_OF_OTHER_DTYPES = 2
 # These count from the start of a tensor's storage, so their samples mean nothing in another layout.
 NEEDS_STORAGE = {"as_strided", "as_strided_copy", "as_strided_scatter"}
-# Their arguments must be sorted, or have a given rank, or be a factorisation or a partition, which a longer one wouldn't be.
+# Their arguments must be sorted, or of a given rank, or a factorisation or a partition, and longer ones wouldn't be.
 NEEDS_ITS_VALUES = {"bucketize", "searchsorted", "histogram", "histogramdd", "_segment_reduce", "linalg.ldl_solve"}
 NEEDS_ITS_VALUES |= {"svd_lowrank", "pca_lowrank"}
+# PyTorch doesn't check that their sizes fit together, so it takes longer arguments that have no meaning.
+UNCHECKED_SIZES = {"cholesky", "gradient", "lu_unpack", "_native_batch_norm_legit", "_batch_norm_with_update"}
 # PyTorch's own answer changes when a 1-d tensor of targets has gaps.
 MISREADS_STRIDES = {"nn.CTCLoss", "nn.functional.ctc_loss"}
 
@@ -79,7 +81,7 @@ class Case(torch.nn.Module):
         if not self.layouts and all(x.layout == torch.strided for x in self.example):
             if self.op.name not in MISREADS_STRIDES:
                 found["strided"] = [with_gaps(x) for x in self.example]
-            if self.example and self.example[0].dim() > 0 and self.op.name not in NEEDS_ITS_VALUES:
+            if self.example and self.example[0].dim() > 0 and self.op.name not in NEEDS_ITS_VALUES | UNCHECKED_SIZES:
                 found |= {f"longer in {dim}": longer(self.example, dim) for dim in (0, -1)}
         for label, inputs in found.items():
             try:

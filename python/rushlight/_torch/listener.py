@@ -67,7 +67,7 @@ class _Binding:
     has_dispatched: bool = False
 
     def with_symbols(self, schema: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """The arguments of its first operator, with the symbols back in. Those that can't be traced there are guarded."""
+        """The arguments of its first operator, with the symbols back in. Any that has no place there is guarded."""
         withheld, self.withheld, self.has_dispatched = self.withheld, {}, True
         if not withheld:
             return args, kwargs

@@ -28,7 +28,7 @@ def _last_token(states: Any, mask: Any) -> Any:
     return (states * mask).gather(1, last.expand(-1, 1, states.size(2))).squeeze(1)
 
 
-# Each takes states of [batch, length, width] and a mask of [batch, length, 1]. Older files set the flags, in this order.
+# Each takes [batch, length, width] states and a [batch, length, 1] mask. Older files set the flags, in this order.
 _POOLINGS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "cls": ("pooling_mode_cls_token", lambda states, _: states[:, 0]),
     "max": ("pooling_mode_max_tokens", lambda states, mask: states.masked_fill(mask == 0, -torch.inf).amax(1)),
