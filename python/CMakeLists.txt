@@ -24,3 +24,8 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# PyTorch finds the backend of torch.compile by the entry point that pyproject.toml declares.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/rushlight_build-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: rushlight-build\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[torch_dynamo_backends]\nrushlight = rushlight._torch.backend:compile_graph\n")

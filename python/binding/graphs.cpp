@@ -36,9 +36,7 @@ void bind_graphs(nb::module_& extension) {
   nb::class_<GraphEngine>(extension, "GraphEngine", nb::is_final())
       .def("__init__", start_graph_engine, "threads"_a, "winograd"_a, "default_dtype"_a, "operators"_a)
       .def("add", [](GraphEngine& self, nb::handle graph) { return wrap_module(self.add(from_python(graph))); });
-  extension
-      .def("borrow_as_weight",
-           [](nb::handle array) { return to_python(borrow_as_weight(from_python(array).tensor())); })
+  extension.def("borrow_as_weight", [](const Tensor& tensor) { return to_python(borrow_as_weight(tensor)); })
       .def("mark_written", [](const Tensor& weight) { weight.mutable_bytes(); })
       .def("checksums", checksums_of);
 }

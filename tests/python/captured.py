@@ -30,7 +30,7 @@ from torch.utils._pytree import tree_leaves
 import rushlight
 from opinfo_checks import assert_acceptable
 from oracle import MODES, as_torch, clone, tensors_in
-from rushlight._torch.backend import compile_graph
+from rushlight._torch.backend import compiled as backend
 
 # A sample is left out if PyTorch's own form of the route doesn't give the eager answer either.
 OUTCOMES = ("right", "unsupported", "wrong", "left out")
@@ -87,6 +87,8 @@ class Sample:
         model, inputs = program_of([self]), self.inputs()
         before = torch.get_rng_state()
         want = [*flat(model(inputs)), *model.buffers()]
+        if all(isinstance(x, torch.Tensor) for x in tree_leaves(got)):
+            assert sharing(got_inputs, got) == sharing(inputs, want[: len(tree_leaves(got))]), "other memory is shared"
         got = [*flat(got), *flat(got_buffers)]
         if not isinstance(self.callee, torch.nn.Module):
             assert_acceptable(INFOS[self.name], self.given, got, want, got_inputs, inputs)
@@ -107,6 +109,12 @@ class Sample:
 def flat(value):
     leaves = (leaf for leaf in tree_leaves(value) if leaf is not None)
     return [as_torch(leaf) if isinstance(leaf, rushlight.Tensor) else leaf for leaf in leaves]
+
+
+def sharing(*tensors):
+    """For each tensor that has elements, the first of them all that has its storage."""
+    addresses = [x.untyped_storage().data_ptr() for x in tree_leaves(tensors) if x.numel() > 0]
+    return list(map(addresses.index, addresses))
 
 
 def samples_of(name, dtype, most=None):
@@ -187,7 +195,7 @@ def exported(samples, in_pytorch, decompose):
 def compiled(samples, in_pytorch):
     torch._dynamo.reset()
     model = program_of(samples)
-    return [(torch.compile(model, backend="aot_eager" if in_pytorch else compile_graph, fullgraph=True), model)]
+    return [(torch.compile(model, backend="aot_eager" if in_pytorch else "rushlight", fullgraph=True), model)]
 
 
 # Each gives pairs of something to call and the module that holds its buffers.
@@ -212,7 +220,7 @@ def faults_of(route, samples, in_pytorch=False):
                 faults[i] = error
         if isinstance(model, rushlight.Module):  # The interpreter would hide a failure of the compiler.
             plans = model.profile(*(sample.inputs() for sample in samples)).plans
-            assert not [plan for plan in plans if plan.reason.startswith("compiling failed")], plans
+            assert plans and not [plan for plan in plans if plan.reason.startswith("compiling failed")], plans
     return faults
 
 
@@ -254,7 +262,8 @@ def sweep(route, names, dtypes=(torch.float32,), most=None):
     """Yields the result of each sample, or of `most` for each name and dtype."""
     # Dynamo can't follow the seeding that OpInfo wraps random operators in.
     unseeded = mock.patch.object(common_methods_invocations, "wrapper_set_seed", lambda op, *a, **k: op(*a, **k))
-    with warnings.catch_warnings(), torch.no_grad(), unseeded:
+    as_if_large = mock.patch.object(backend, "_MOST_BYTES_COPIED", 0)
+    with warnings.catch_warnings(), torch.no_grad(), unseeded, as_if_large:
         warnings.simplefilter("ignore")
         samples = [sample for name in names for dtype in dtypes for sample in samples_of(name, dtype, most)]
         for start in range(0, len(samples), BATCH):

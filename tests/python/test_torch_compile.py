@@ -3,11 +3,15 @@
 import copy
 import gc
 import math
+import os
 import subprocess
 import sys
 import textwrap
+from unittest import mock
 
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from torch import nn, randn
 from torch._higher_order_ops import map as map_rows
@@ -18,7 +22,6 @@ import models
 import rushlight
 from command import ROOT
 from oracle import assert_matches, clone
-from rushlight._torch.backend import compile_graph
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +38,16 @@ def plans_made(monkeypatch, capfd):
     return lambda: capfd.readouterr().err.count("weights, modules and containers are unchanged")
 
 
+@pytest.fixture
+def weights_read(monkeypatch):
+    """A function that counts the weights that were read to find a write, since it was last called."""
+    spy = mock.Mock(wraps=rushlight._core.checksums)
+    monkeypatch.setattr(rushlight._core, "checksums", spy)
+    return lambda: sum(len(spy.call_args_list.pop().args[0]) for _ in list(spy.call_args_list))
+
+
 def compiled(function, **options):
-    return torch.compile(function, backend=compile_graph, fullgraph=True, **options)
+    return torch.compile(function, backend="rushlight", fullgraph=True, **options)
 
 
 def matches_eager(function, *calls, **options):
@@ -98,6 +109,65 @@ def test_the_model_writes_to_arguments_that_overlap():
     matches_eager(function, (x[1:5], x[3:7]))
 
 
+def write_rows(cache, x, at):
+    cache[1] = x
+    cache[:2, 1:3] += x[1:3]
+    cache[3, :2] = 7
+    cache[:, at] = x[0]
+    cache.index_copy_(0, at, x[None])
+    return cache[:3].sum(), cache[1], cache
+
+
+def read_before_and_after(cache, x, at):
+    old, view = cache[1].clone(), cache[1]
+    cache[at] = x
+    cache[1, 1:] = cache[1, :-1].clone()
+    cache[0] = cache[1] + old
+    return old, view * 2, view
+
+
+def exchange(cache, x, at):
+    old = cache[0].clone()
+    cache[0], x[:] = x, old
+
+
+def write_a_changed_copy(cache, x, at):
+    changed = cache.index_put((at,), x)
+    total = cache.sum(0)
+    cache.copy_(changed)
+    return total
+
+
+def write_over_an_update(cache, x, at):
+    cache[at] = x
+    row = cache.t()[1]
+    row[:2] = 0
+    cache.mul_(2)[0] = x
+    return row + 1
+
+
+def scatter_from_itself(cache, x, at):
+    cache.copy_(cache.slice_scatter(cache[:2], 0, 1, 3))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [write_rows, read_before_and_after, exchange, write_a_changed_copy, write_over_an_update, scatter_from_itself],
+)
+def test_writes_to_parts_of_an_argument(function):
+    matches_eager(function, *((randn(5, 4)[1:], randn(4), torch.tensor([at])) for at in (1, 2)))
+
+
+def test_a_write_to_part_of_an_argument_copies_nothing_else(monkeypatch, capfd):
+    monkeypatch.setenv("RUSHLIGHT_COMPILER", "verify,print")
+    cache = randn(1000, 4)
+    version = cache._version
+    compiled(write_rows)(cache, randn(4), torch.tensor([1]))
+    assert cache._version > version
+    whole = [line for line in capfd.readouterr().err.splitlines() if ": float32[1000, 4] = " in line]
+    assert whole and all(line.endswith("in place") for line in whole)
+
+
 def fused_step(kind):
     def step(model):
         for parameter in model.parameters():
@@ -122,10 +192,84 @@ def test_every_change_to_a_weight_is_seen():
     for name, change in changes.items():
         model = small_net()  # A weight that keeps changing is no longer packed.
         ours = compiled(model)
+        ours(x)
         before = ours(x)
         change(model)
         assert not torch.allclose(model(x), before), name
         assert_matches(ours(x), model(x), where=name)
+
+
+def in_numpy(weight):
+    return nn.Parameter(torch.from_numpy(array := weight.numpy().copy())), array
+
+
+def with_numpy_view(weight):
+    return weight, weight.numpy()
+
+
+def with_dlpack_view(weight):
+    return (buffer := nn.Parameter(weight.clone(), requires_grad=False)), np.from_dlpack(buffer)
+
+
+def in_shared_memory(weight):
+    other = torch.UntypedStorage._new_shared_fd_cpu(*weight.share_memory_().untyped_storage()._share_fd_cpu_())
+    return weight, torch.empty(0).set_(other).view_as(weight)
+
+
+@pytest.mark.parametrize("share", [in_numpy, with_numpy_view, with_dlpack_view, in_shared_memory])
+def test_a_write_through_an_older_pointer_is_seen(share):
+    model, x = nn.Linear(128, 128), torch.ones(128)
+    model.weight, other = share(model.weight)
+    ours = compiled(model)
+    for _ in range(3):
+        assert_matches(ours(x), model(x))
+        ours(x)
+        other[-1, -1] += 1
+
+
+def test_two_models_over_one_storage_both_see_a_write():
+    first, second, x = nn.Linear(4, 4), nn.Linear(4, 4), torch.ones(4)
+    compiled(first)(x)
+    for _ in range(2):
+        first.weight.data += 1
+        second.weight = nn.Parameter(first.weight.data)
+        for model in (second, first):
+            assert_matches(compiled(model)(x), model(x))
+
+
+def test_only_weights_that_may_have_changed_are_read(weights_read, plans_made):
+    model, x = small_net(), randn(1, 2, 4, 4)
+    ours = compiled(model)
+    ours(x)
+    assert (weights_read(), plans_made()) == (8, 1)
+    ours(x)
+    assert (weights_read(), plans_made()) == (0, 0)
+    model[0].weight.data_ptr()
+    for read in (1, 0):
+        ours(x)
+        assert (weights_read(), plans_made()) == (read, 0)
+
+
+def test_the_weights_of_a_mapped_checkpoint(tmp_path, weights_read):
+    model, x = nn.Linear(128, 128, bias=False), torch.ones(128)
+    safetensors.torch.save_file(model.state_dict(), tmp_path / "model.safetensors")
+    model.load_state_dict(safetensors.torch.load_file(tmp_path / "model.safetensors"), assign=True)
+    ours = compiled(model)
+    for read in (1, 0 if os.access("/proc/self/pagemap", os.R_OK) else 1):
+        assert_matches(ours(x), model(x))
+        assert weights_read() == read
+    for _ in range(2):
+        model.weight.data[-1, -1] += 1
+        assert_matches(ours(x), model(x))
+
+
+def test_a_table_is_read_where_it_lies(weights_read):
+    model, rows = nn.Embedding(5, 3), torch.tensor([4, 0])
+    ours = compiled(model)
+    for _ in range(2):
+        assert_matches(ours(rows), model(rows))
+        model.weight.data += 1
+    assert weights_read() == 0
 
 
 def test_a_write_anywhere_in_a_large_weight_is_seen():
@@ -144,7 +288,7 @@ def test_a_compiled_optimizer(options):
     theirs = copy.deepcopy(mine)
     for model in (mine, theirs):
         optimizer = torch.optim.Adam(model.parameters(), **options)
-        step = torch.compile(optimizer.step, backend=compile_graph) if model is mine else optimizer.step
+        step = torch.compile(optimizer.step, backend="rushlight") if model is mine else optimizer.step
         for _ in range(2):
             with torch.enable_grad():
                 model(torch.ones(2)).square().sum().backward()
@@ -163,7 +307,8 @@ def test_freezing_sees_the_writes_that_pytorch_counts():
 # Results.
 
 
-def test_results_share_storage_and_have_strides_as_in_eager():
+@pytest.mark.parametrize("scale", [1, 100])  # Only small results are copied.
+def test_results_share_storage_and_have_strides_as_in_eager(scale):
     def function(x, image):
         y = x * 2
         return (
@@ -183,7 +328,7 @@ def test_results_share_storage_and_have_strides_as_in_eager():
         addresses = [x.untyped_storage().data_ptr() for x in tensors]
         return [(addresses.index(at), x.stride(), x.storage_offset()) for at, x in zip(addresses, tensors)]
 
-    args = randn(5, 3)[1:], randn(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
+    args = randn(5, 3 * scale**2)[1:], randn(2, 3, 4 * scale, 4 * scale).contiguous(memory_format=torch.channels_last)
     got, want = compiled(function)(*args), function(*args)
     assert_matches(got, want)
     assert sharing([*args, *got]) == sharing([*args, *want])
@@ -195,10 +340,10 @@ def test_a_result_can_grow():
 
 
 def test_a_constant_result_is_new_each_time():
-    weight = nn.Parameter(torch.ones(2))
-    ours = compiled(lambda: (weight * 2, torch.tensor([1.0, 2.0])))
+    weight = nn.Parameter(torch.ones(100_000))
+    ours = compiled(lambda: (weight * 2, weight * 2, weight.clone(), torch.tensor([1.0, 2.0])))
     for _ in range(2):
-        assert [x.add_(1).tolist() for x in ours()] == [[3, 3], [2, 3]]
+        assert [x.add_(1)[-1].item() for x in ours()] == [3, 3, 2, 3]
 
 
 def test_as_strided_counts_from_the_start_of_the_storage():
@@ -325,10 +470,9 @@ def test_a_model_that_is_dropped_is_freed():
 def test_the_graphs_of_a_model_share_one_packed_copy_of_its_weights():
     script = """
         import resource, torch
-        from rushlight._torch.backend import compile_graph
 
         def run(model, width):
-            ours = torch.compile(model, backend=compile_graph)
+            ours = torch.compile(model, backend="rushlight")
             with torch.no_grad():
                 for shape in [(2,), (3,), (5,), (2, 3), ()]:
                     ours(torch.ones(*shape, width))

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "frontend/exported/origin.h"
 #include "frontend/exported/schema.h"
+#include "program/module/persistence.h"
 
 namespace rush::archive::exported {
 namespace {
@@ -44,7 +45,7 @@ struct Draft {
       slots.push_back(tensor);
     }
     if (!non_persistent.empty()) {
-      cls->add_field({"_non_persistent_buffers_set", {Type::Kind::List, {Type{Type::Kind::String}}}});
+      cls->add_field({std::string(nn::kNonPersistentBuffers), {Type::Kind::List, {Type{Type::Kind::String}}}});
       slots.emplace_back(List(non_persistent));
     }
     for (const std::string& name : child_order) {

@@ -1,7 +1,7 @@
 """The backend of `torch.compile(model, backend="rushlight")`, for inference.
 
-AOTAutograd turns what Dynamo captured into a graph of ATen operators that writes to nothing. It applies the model's
-writes to the caller's tensors itself, so Rushlight only ever reads those.
+AOTAutograd turns what Dynamo captured into a graph of ATen operators, whose only writes are those to its inputs, at
+its end. `program` divides that between Rushlight and PyTorch, and `compiled` calls it.
 """
 
 from collections.abc import Mapping
@@ -22,18 +22,18 @@ def compile_graph(
 ) -> Any:
     settings = Settings.of(mode, options or {})
 
-    def for_inference(functional: torch.fx.GraphModule, _: Any) -> Any:
-        return CompiledGraph(functional, _steady_inputs(), settings)
+    def for_inference(module: torch.fx.GraphModule, _: Any) -> Any:
+        return CompiledGraph(
+            module, list(torch._guards.TracingContext.get().fw_metadata.static_input_indices), settings
+        )
 
-    backend = aot_autograd(inference_compiler=for_inference, fw_compiler=_for_training, decompositions=decompositions)
+    backend = aot_autograd(
+        inference_compiler=for_inference,
+        fw_compiler=_for_training,
+        decompositions=decompositions,
+        keep_inference_input_mutations=True,
+    )
     return backend(graph, example_inputs)
-
-
-def _steady_inputs() -> list[int]:
-    """The positions of the parameters and buffers that the graph being compiled doesn't write to."""
-    facts = torch._guards.TracingContext.get().fw_metadata
-    written = {len(facts.tokens) + i for i, each in enumerate(facts.input_info) if each.mutates_data}
-    return sorted(set(facts.static_input_indices) - written)
 
 
 def _for_training(*_: Any) -> Any:

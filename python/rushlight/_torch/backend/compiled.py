@@ -11,7 +11,10 @@ from ..._creation import as_tensor
 from .operators import CALLBACK_SCHEMA, Callback
 from .program import Program
 from .settings import Settings
-from .weights import borrow, can_borrow
+from .weights import find_counted_writes, find_writes, weight_for
+
+# A tensor over Rushlight's memory can't grow, as `out=` may ask of a small one.
+_MOST_BYTES_COPIED = 64 << 10
 
 
 class _Engine:
@@ -33,14 +36,14 @@ class CompiledGraph:
 
     _boxed_call = True  # Tells AOTAutograd to pass the arguments as one list.
 
-    def __init__(self, module: torch.fx.GraphModule, steady: list[int], settings: Settings) -> None:
-        self.module, self.steady, self.settings = module, steady, settings
+    def __init__(self, module: torch.fx.GraphModule, static: list[int], settings: Settings) -> None:
+        self.module, self.static, self.settings = module, static, settings
         self.engines: dict[Any, _Engine] = {}  # For a graph with no weights.
 
     @functools.cached_property
     def program(self) -> Program:
         """Made on the first call, so that Dynamo doesn't wrap an UnsupportedError in an error of its own."""
-        return Program(self.module, self.steady)
+        return Program(self.module, self.static)
 
     def __call__(self, arguments: list[Any]) -> Any:
         program, settings = self.program, self.settings
@@ -48,19 +51,25 @@ class CompiledGraph:
         given = [*arguments, *program.constants]
         inputs = list(given)
 
-        positions = [i for i in program.weights if can_borrow(given[i])]
-        weights = borrow([given[i] for i in positions], settings.freezing, threads)
-        for i, weight in zip(positions, weights, strict=True):
-            inputs[i] = weight.tensor
+        sources = [given[i] for i in program.weights]
+        weights = list(map(weight_for, sources))
+        if settings.freezing:
+            find_counted_writes(weights, sources)
+        else:
+            find_writes(weights, sources, threads)
+        for i, weight in zip(program.weights, weights, strict=True):
+            inputs[i] = weight.constant
+        for i in program.tables:
+            inputs[i] = weight_for(given[i]).variable
         for i in program.whole_storages:
             inputs[i] = _in_whole_storage(given[i])
 
         engines = weights[0].engines if weights else self.engines
-        if (threads, settings) not in engines:
-            engines[threads, settings] = _Engine(threads, settings)
+        if (engine := engines.get((threads, settings))) is None:
+            engine = engines[threads, settings] = _Engine(threads, settings)
+        module = engine.module_for(program)
         with torch.no_grad():
-            results = engines[threads, settings].module_for(program)(*inputs)
-        return program.finish.forward(*given, *map(_as_result, results, program.orders))
+            return program.finish.forward(*given, *map(_as_result, module(*inputs), program.results))
 
 
 def _in_whole_storage(x: torch.Tensor) -> Any:
@@ -69,9 +78,13 @@ def _in_whole_storage(x: torch.Tensor) -> Any:
     return as_tensor(whole).as_strided(tuple(x.shape), x.stride(), x.storage_offset())
 
 
-def _as_result(value: Any, order: list[int] | None) -> Any:
-    """A copy with the strides that PyTorch expects. A tensor over our memory could not grow, as `out=` may ask."""
+def _as_result(value: Any, expected: tuple[list[int] | None, bool]) -> Any:
+    """A torch tensor with memory of its own, and the strides that PyTorch expects."""
     if not isinstance(value, _core.Tensor):
         return value
-    x = torch.from_dlpack(value)
-    return x.clone() if order is None else torch.empty_permuted(x.shape, order, dtype=x.dtype, device="cpu").copy_(x)
+    x, (order, is_new) = torch.from_dlpack(value), expected
+    if order is None:
+        return x.clone()
+    if is_new and x.nbytes > _MOST_BYTES_COPIED and x.permute(order).is_contiguous():
+        return x
+    return torch.empty_permuted(x.shape, order, dtype=x.dtype, device="cpu").copy_(x)

@@ -16,6 +16,21 @@ def operator_name(node: Node) -> str | None:
     return node.target._schema.name if isinstance(node.target, torch._ops.OpOverload) else None
 
 
+def attribute(node: Node) -> Any:
+    """The constant or the subgraph that a `get_attr` node stands for."""
+    return operator.attrgetter(node.target)(node.graph.owning_module)
+
+
+def example_of(node: Node) -> Any:
+    return attribute(node) if node.op == "get_attr" else node.meta.get("val")
+
+
+def is_plain(node: Node) -> bool:
+    """Whether it is a tensor whose memory can be shared. One that PyTorch conjugates or negates lazily is copied."""
+    example = example_of(node)
+    return isinstance(example, torch.Tensor) and not (example.is_conj() or example.is_neg())
+
+
 def reads_storage(node: Node) -> bool:
     return operator_name(node) in _STORAGE_READERS
 

@@ -1,14 +1,18 @@
-"""Divides a graph between Rushlight, which computes, and PyTorch, which then takes the views that are returned.
+"""Divides a graph between Rushlight, which computes, and PyTorch, which then finishes the call.
 
-A result then shares its storage with an input or another result just as it does in eager PyTorch.
+PyTorch overwrites the inputs that have changed as a whole, and takes the views that are returned. A result then shares
+its storage with an input or another result just as it does in eager PyTorch.
 """
+
+import operator
 
 import torch
 from torch.fx import Node
 
-from .layouts import base_of, dense_order, is_view, operator_name, reads_storage
+from .layouts import attribute, base_of, dense_order, is_plain, is_view, operator_name, reads_storage
 from .operators import Callback, needs_pytorch
-from .writer import GraphWriter, attribute
+from .updates import update_in_place
+from .writer import GraphWriter
 
 # These read a few rows of a table, which gains nothing from being packed.
 _LOOKUPS = {
@@ -19,37 +23,55 @@ _LOOKUPS = {
 class Program:
     """The graph's inputs are the arguments of a call, followed by the `constants`."""
 
-    def __init__(self, module: torch.fx.GraphModule, steady: list[int]) -> None:
-        nodes = list(module.graph.nodes)
+    def __init__(self, module: torch.fx.GraphModule, static: list[int]) -> None:
+        """`static` has the positions of the parameters and buffers."""
+        graph = torch.fx.Graph(owning_module=module)
+        graph.output(graph.graph_copy(module.graph, {}))
+        written = {node.args[0] for node in graph.nodes if _is_write(node)}
+        updates = update_in_place(graph)
+
+        nodes = list(graph.nodes)
         constants = [node for node in nodes if node.op == "get_attr" and isinstance(attribute(node), torch.Tensor)]
         arguments = [node for node in nodes if node.op == "placeholder"]
-        inputs, output = arguments + constants, module.graph.output_node()
+        inputs = arguments + constants
         self.constants = list(map(attribute, constants))
 
-        views = _returned_views(nodes)
-        wanted = dict.fromkeys(each for node in (*views, output) for each in node.all_input_nodes)
-        results = [node for node in wanted if node.op == "call_function" and node not in views]
-        calls = _calls_for(nodes, views)
+        ending = _ending(nodes, updates)
+        wanted = dict.fromkeys(each for node in ending for each in node.all_input_nodes)
+        results = [node for node in wanted if node.op == "call_function" and node not in ending]
+        calls = _calls_for(nodes, ending)
         self.callbacks: list[Callback] = []
         self.graph = GraphWriter(self.callbacks).write(inputs, calls, results)
-        self.orders = [dense_order(node.meta.get("val")) for node in results]
+        self.results = [(dense_order(node.meta.get("val")), _is_new(node)) for node in results]
         # It takes the inputs and then Rushlight's results.
-        self.finish = _function_of(inputs + results, [*views, output])
+        self.finish = _function_of(inputs + results, list(ending))
 
         read = {base_of(node.args[0]) for node in calls if reads_storage(node)}
         self.whole_storages = [i for i, node in enumerate(inputs) if node in read]
-        candidates = [*steady, *range(len(arguments), len(inputs))]
-        self.weights = [i for i in candidates if inputs[i] not in read and _is_worth_packing(inputs[i])]
+        lasting = [*static, *range(len(arguments), len(inputs))]
+        steady = [i for i in lasting if is_plain(inputs[i]) and inputs[i] not in read and inputs[i] not in written]
+        self.weights = [i for i in steady if _is_worth_packing(inputs[i])]
+        self.tables = [i for i in steady if not _is_worth_packing(inputs[i])]
 
 
-def _returned_views(nodes: list[Node]) -> dict[Node, None]:
-    """The views that lead to an output, in order."""
-    found = {nodes[-1]}
+def _is_write(node: Node) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and bool(node.target._schema.is_mutable)
+
+
+def _is_new(node: Node) -> bool:
+    """Whether its memory is surely its own. A loop that makes no trip gives back its operands."""
+    source = node.args[0] if node.target is operator.getitem else node
+    return isinstance(source.target, torch._ops.OpOverload) and not is_view(source) and not needs_pytorch(source)
+
+
+def _ending(nodes: list[Node], updates: set[Node]) -> dict[Node, None]:
+    """PyTorch's part, in order: the output, the writes other than `updates`, and the views that lead to those."""
+    found = {nodes[-1], *(node for node in nodes if _is_write(node) and node not in updates)}
     for node in reversed(nodes):
-        leads_out = any(user in found and (user.op == "output" or user.args[0] is node) for user in node.users)
+        leads_out = any(user in found and (not is_view(user) or user.args[0] is node) for user in node.users)
         if leads_out and _can_view_in_pytorch(node):
             found.add(node)
-    return dict.fromkeys(node for node in nodes[:-1] if node in found)
+    return dict.fromkeys(node for node in nodes if node in found)
 
 
 def _can_view_in_pytorch(node: Node) -> bool:
@@ -59,11 +81,11 @@ def _can_view_in_pytorch(node: Node) -> bool:
     return is_view(node) and not (reads_storage(node) and has_gaps)
 
 
-def _calls_for(nodes: list[Node], views: dict[Node, None]) -> list[Node]:
-    """The calls that Rushlight makes: all but the views that only PyTorch needs."""
+def _calls_for(nodes: list[Node], ending: dict[Node, None]) -> list[Node]:
+    """The calls that Rushlight makes: all but those that only PyTorch needs."""
     kept: set[Node] = set()
     for node in reversed(nodes):
-        if node.op == "call_function" and (node not in views or not kept.isdisjoint(node.users)):
+        if node.op == "call_function" and (node not in ending or not kept.isdisjoint(node.users)):
             kept.add(node)
     return [node for node in nodes if node in kept]
 
@@ -77,7 +99,5 @@ def _function_of(parameters: list[Node], body: list[Node]) -> torch.fx.GraphModu
 
 
 def _is_worth_packing(node: Node) -> bool:
-    if node.op == "placeholder" and not isinstance(node.meta.get("val"), torch.Tensor):
-        return False
     # A callback would be handed a copy of a weight.
     return not any(map(needs_pytorch, node.users)) and any(operator_name(user) not in _LOOKUPS for user in node.users)

@@ -1,4 +1,4 @@
-"""A model's parameters and buffers, as weights that Rushlight packs without taking a copy first."""
+"""A model's parameters and buffers, which Rushlight reads and packs without taking a copy first."""
 
 import weakref
 from typing import Any
@@ -6,58 +6,59 @@ from typing import Any
 import torch
 
 from ... import _core
+from ..._creation import as_tensor
+from .watches import LOCK, holders_of, watch_for
 
 
 class Weight:
     """Stands for one torch tensor, over the same memory, for as long as that lives."""
 
     def __init__(self, source: torch.Tensor) -> None:
-        # An export of the tensor itself would keep it alive.
-        self.tensor = _core.borrow_as_weight(source.detach())
+        others = holders_of(source)
+        self.variable = as_tensor(source.detach())  # An export of the tensor itself would keep it alive.
+        self.constant = _core.borrow_as_weight(self.variable)  # The same, but plans may pack and fold it.
+        self.watch = watch_for(source, holders_of(source) - others)
         self.layout = _layout_of(source)
         self.checksum: int | None = None  # Of the elements that its plans were made for.
         self.version: int | None = None  # PyTorch's count of its writes, for when it is frozen.
         self.engines: dict[Any, Any] = {}  # Those of the graphs whose first weight this is.
         key, forget = id(source), _KNOWN.pop  # The module's names may be gone by the time that the tensor dies.
         self._source = weakref.ref(source, lambda _: forget(key, None))
+        # An engine drops the plans of a weight that was written, and they hold its memory.
+        weakref.finalize(self, _core.mark_written, self.constant).atexit = False
 
 
 _KNOWN: dict[int, Weight] = {}
 
 
 def _layout_of(x: torch.Tensor) -> tuple[Any, ...]:
-    return x.data_ptr(), x.dtype, x.shape, x.stride()
+    return x.const_data_ptr(), x.dtype, x.shape, x.stride()
 
 
-def can_borrow(x: torch.Tensor) -> bool:
-    """One that PyTorch conjugates or negates lazily crosses as a copy."""
-    return not (x.is_conj() or x.is_neg())
-
-
-def borrow(sources: list[torch.Tensor], freezing: bool, threads: int) -> list[Weight]:
-    """The weight for each tensor. Whatever was made of one that has changed since the last call is made again.
-
-    PyTorch's version counters miss a write through `.data`, through NumPy or by a fused optimizer, so unless it is
-    `freezing`, this reads the elements.
-    """
-    weights = list(map(_weight_for, sources))
-    if freezing:
-        for weight, source in zip(weights, sources, strict=True):
-            if (version := 0 if source.is_inference() else source._version) != weight.version:
-                _core.mark_written(weight.tensor)
-                weight.version, weight.checksum = version, None
-    else:
-        for weight, checksum in zip(weights, _core.checksums([w.tensor for w in weights], threads), strict=True):
-            if checksum != weight.checksum:
-                _core.mark_written(weight.tensor)
-                weight.checksum = checksum
-    return weights
-
-
-def _weight_for(source: torch.Tensor) -> Weight:
+def weight_for(source: torch.Tensor) -> Weight:
     weight = _KNOWN.get(id(source))
     if weight is None or weight.layout != _layout_of(source):
-        if weight is not None:
-            _core.mark_written(weight.tensor)  # So that the plans that hold its old memory are dropped.
-        weight = _KNOWN[id(source)] = Weight(source)
+        with LOCK:
+            weight = _KNOWN[id(source)] = Weight(source)
     return weight
+
+
+def find_writes(weights: list[Weight], sources: list[torch.Tensor], threads: int) -> None:
+    """Has whatever was made of a weight be made again, if that has changed. Only those in doubt are read."""
+    doubtful = [pair for pair in zip(weights, sources, strict=True) if not pair[0].watch.is_quiet(pair[1])]
+    if not doubtful:
+        return
+    checksums = _core.checksums([weight.constant for weight, _ in doubtful], threads)
+    for (weight, source), checksum in zip(doubtful, checksums, strict=True):
+        if checksum != weight.checksum:
+            _core.mark_written(weight.constant)
+            weight.checksum = checksum
+        weight.watch.restart(source)
+
+
+def find_counted_writes(weights: list[Weight], sources: list[torch.Tensor]) -> None:
+    """The same for the writes that PyTorch counts."""
+    for weight, source in zip(weights, sources, strict=True):
+        if (version := 0 if source.is_inference() else source._version) != weight.version:
+            _core.mark_written(weight.constant)
+            weight.version, weight.checksum = version, None

@@ -10,7 +10,7 @@ from torch.fx import Node
 from ..._dtypes import find_dtype
 from ..._errors import UnsupportedError
 from ..._trees import leaves
-from .layouts import base_of, dense_order, operator_name, reads_storage
+from .layouts import attribute, base_of, dense_order, example_of, operator_name, reads_storage
 from .operators import CALLBACK_TARGET, Callback, needs_pytorch
 
 Json = dict[str, Any]
@@ -28,7 +28,7 @@ class GraphWriter:
         self.nodes: list[Json] = []
 
     def write(self, inputs: list[Node], calls: list[Node], outputs: list[Any]) -> Json:
-        self.values = {node: _named(node.name, _example(node)) for node in inputs}
+        self.values = {node: _named(node.name, example_of(node)) for node in inputs}
         arguments = list(self.values.values())
         self._read_sizes(inputs)
         read = {base_of(node.args[0]) for node in calls if reads_storage(node)}
@@ -40,17 +40,17 @@ class GraphWriter:
 
     def _read_sizes(self, inputs: list[Node]) -> None:
         """Takes each dynamic size from a tensor that has it. A plan ends at a scalar argument that keeps changing."""
-        tensors = [node for node in inputs if isinstance(_example(node), torch.Tensor)]
-        places = {str(size): (x, d) for x in tensors for d, size in enumerate(_example(x).shape)}
+        tensors = [node for node in inputs if isinstance(example_of(node), torch.Tensor)]
+        places = {str(size): (x, d) for x in tensors for d, size in enumerate(example_of(x).shape)}
         for node in inputs:
-            if isinstance(_example(node), torch.SymInt) and (place := places.get(str(_example(node)))):
+            if isinstance(example_of(node), torch.SymInt) and (place := places.get(str(example_of(node)))):
                 self._add(node, "torch.ops.aten.size", place)
 
     def _call(self, node: Node) -> None:
         if node.target is operator.getitem:
             self.values[node] = self.values[node.args[0]]["as_list"][node.args[1]]
             return
-        self.values[node] = _named(node.name, _example(node))
+        self.values[node] = _named(node.name, example_of(node))
         if node.target in (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default):
             # Nothing is written, so a copy serves where the strides aren't those that PyTorch would have chosen.
             self._add(node, "torch.ops.aten.reshape", node.args)
@@ -64,7 +64,7 @@ class GraphWriter:
 
     def _lay_out(self, node: Node) -> None:
         """Gives a result the strides that PyTorch would have."""
-        if (order := dense_order(_example(node))) is not None:
+        if (order := dense_order(example_of(node))) is not None:
             self._add(node, "torch.ops.aten.permute", (node, order))
             self._add(node, "torch.ops.aten.contiguous", (node,))
             self._add(node, "torch.ops.aten.permute", (node, [order.index(d) for d in sorted(order)]))
@@ -111,15 +111,6 @@ class GraphWriter:
         calls = [each for each in module.graph.nodes if each.op == "call_function"]
         graph = GraphWriter(self.callbacks).write(inputs, calls, leaves(module.graph.output_node().args[0]))
         return {"as_graph": {"graph": graph}}
-
-
-def attribute(node: Node) -> Any:
-    """The constant or the subgraph that a `get_attr` node stands for."""
-    return operator.attrgetter(node.target)(node.graph.owning_module)
-
-
-def _example(node: Node) -> Any:
-    return attribute(node) if node.op == "get_attr" else node.meta.get("val")
 
 
 def _target_name(target: Any) -> str:
