@@ -433,7 +433,7 @@ halve.register_fake(lambda x, counter: torch.empty_like(x))
 
 def test_custom_operators_and_effects():
     matches_eager(lambda x, counter: halve(torch.linalg.inv(x), counter) + 1, (randn(2, 2), torch.zeros(1)))
-    with pytest.raises(rushlight.Error, match="linalg.inv"):
+    with pytest.raises(rushlight.Error, match=r"linalg\.inv"):
         compiled(lambda x: torch.linalg.inv(x))(torch.zeros(2, 2))
 
 

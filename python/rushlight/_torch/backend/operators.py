@@ -4,7 +4,7 @@ import functools
 import re
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.fx import Node
@@ -55,7 +55,7 @@ def needs_pytorch(node: Node) -> bool:
 class Callback:
     """Runs one node in PyTorch. A graph names it by its `id`, and passes the values of the node's inputs."""
 
-    _alive: "weakref.WeakValueDictionary[int, Callback]" = weakref.WeakValueDictionary()
+    _alive: ClassVar["weakref.WeakValueDictionary[int, Callback]"] = weakref.WeakValueDictionary()
 
     def __init__(self, node: Node) -> None:
         self.node = node
