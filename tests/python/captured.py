@@ -7,10 +7,12 @@ As a program, it explains each sample that isn't right and prints the counts for
 
 import argparse
 import collections
+import contextlib
 import copy
 import dataclasses
 import fnmatch
 import functools
+import io
 import logging
 import random
 import re
@@ -69,8 +71,8 @@ class Sample:
 
         def spelled(value):
             if isinstance(value, torch.Tensor):
-                view = f".as_strided({[*value.shape]}, {value.stride()}, {value.storage_offset()})" * self.in_storage
-                return f"{inputs}[{next(positions)}]{view}"
+                layout = ([*value.shape], value.stride(), value.storage_offset()) if self.in_storage else None
+                return f"{inputs}[{next(positions)}]" + (f".as_strided{layout}" if layout else "")
             if isinstance(value, list | tuple):
                 items = "".join(f"{spelled(item)}, " for item in value)
                 return f"[{items}]" if isinstance(value, list) else f"({items})"
@@ -218,9 +220,9 @@ def faults_of(route, samples, in_pytorch=False):
                 sample.check(results[i], inputs[i], [buffers[name] for name, _ in own])
             except Exception as error:
                 faults[i] = error
-        if isinstance(model, rushlight.Module):  # The interpreter would hide a failure of the compiler.
-            plans = model.profile(*(sample.inputs() for sample in samples)).plans
-            assert plans and not [plan for plan in plans if plan.reason.startswith("compiling failed")], plans
+    if isinstance(model, rushlight.Module):  # The last is compiled. The interpreter would hide a failure of that.
+        plans = model.profile(*(sample.inputs() for sample in samples)).plans
+        assert plans and not [plan for plan in plans if plan.reason.startswith("compiling failed")], plans
     return faults
 
 
@@ -228,9 +230,9 @@ def judge(route, samples):
     try:
         faults = faults_of(route, samples) if samples else []
     except Exception as error:
-        if len(samples) > 1:
-            return [result for part in split_at_fault(samples, error) for result in judge(route, part)]
         faults = [error]
+    if len(faults) < len(samples):
+        return [result for part in split_at_fault(samples, faults[0]) for result in judge(route, part)]
     return [verdict(route, sample, fault) for sample, fault in zip(samples, faults)]
 
 
@@ -263,7 +265,8 @@ def sweep(route, names, dtypes=(torch.float32,), most=None):
     # Dynamo can't follow the seeding that OpInfo wraps random operators in.
     unseeded = mock.patch.object(common_methods_invocations, "wrapper_set_seed", lambda op, *a, **k: op(*a, **k))
     as_if_large = mock.patch.object(backend, "_MOST_BYTES_COPIED", 0)
-    with warnings.catch_warnings(), torch.no_grad(), unseeded, as_if_large:
+    quiet = contextlib.redirect_stderr(io.StringIO())  # PyTorch prints each graph that it can't finish.
+    with warnings.catch_warnings(), quiet, torch.no_grad(), unseeded, as_if_large:
         warnings.simplefilter("ignore")
         samples = [sample for name in names for dtype in dtypes for sample in samples_of(name, dtype, most)]
         for start in range(0, len(samples), BATCH):

@@ -26,9 +26,9 @@ class _Engine:
         self.modules: weakref.WeakKeyDictionary[Program, _core.Module] = weakref.WeakKeyDictionary()
 
     def module_for(self, program: Program) -> _core.Module:
-        if program not in self.modules:
-            self.modules[program] = self.engine.add(program.graph)
-        return self.modules[program]
+        if (module := self.modules.get(program)) is None:
+            module = self.modules[program] = self.engine.add(program.graph)
+        return module
 
 
 class CompiledGraph:
@@ -46,6 +46,9 @@ class CompiledGraph:
         return Program(self.module, self.static)
 
     def __call__(self, arguments: list[Any]) -> Any:
+        if torch.is_grad_enabled():  # No result needs gradients, though an argument may.
+            with torch.no_grad():
+                return self(arguments)
         program, settings = self.program, self.settings
         threads = settings.threads or torch.get_num_threads()
         given = [*arguments, *program.constants]
@@ -67,9 +70,8 @@ class CompiledGraph:
         engines = weights[0].engines if weights else self.engines
         if (engine := engines.get((threads, settings))) is None:
             engine = engines[threads, settings] = _Engine(threads, settings)
-        module = engine.module_for(program)
-        with torch.no_grad():
-            return program.finish.forward(*given, *map(_as_result, module(*inputs), program.results))
+        results = engine.module_for(program)(*inputs)
+        return program.finish.forward(*given, *map(_as_result, results, program.results))
 
 
 def _in_whole_storage(x: torch.Tensor) -> Any:
@@ -82,9 +84,12 @@ def _as_result(value: Any, expected: tuple[list[int] | None, bool]) -> Any:
     """A torch tensor with memory of its own, and the strides that PyTorch expects."""
     if not isinstance(value, _core.Tensor):
         return value
-    x, (order, is_new) = torch.from_dlpack(value), expected
-    if order is None:
-        return x.clone()
-    if is_new and x.nbytes > _MOST_BYTES_COPIED and x.permute(order).is_contiguous():
+    x, (order, is_new) = torch.from_dlpack(value.__dlpack__()), expected
+    if order is None:  # It has gaps, as from `empty_strided`.
+        return x if is_new else x.clone()
+    may_stay = is_new and x.nbytes > _MOST_BYTES_COPIED
+    if order == sorted(order):
+        return x.contiguous() if may_stay else x.clone(memory_format=torch.contiguous_format)
+    if may_stay and x.permute(order).is_contiguous():
         return x
     return torch.empty_permuted(x.shape, order, dtype=x.dtype, device="cpu").copy_(x)

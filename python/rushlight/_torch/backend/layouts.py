@@ -10,6 +10,8 @@ from torch.fx import Node
 _STORAGE_READERS = {
     f"aten::{name}" for name in "as_strided as_strided_copy as_strided_scatter sym_storage_offset sym_stride".split()
 }
+# Views whose schemas don't say so.
+_UNSAFE_VIEWS = {f"aten::{name}" for name in "_unsafe_view unsafe_chunk unsafe_split unsafe_split_with_sizes".split()}
 
 
 def operator_name(node: Node) -> str | None:
@@ -39,7 +41,7 @@ def is_view(node: Node) -> bool:
     """Whether it is a view of its first argument, or one of a list of views."""
     if node.target is operator.getitem:
         return is_view(node.args[0])
-    return isinstance(node.target, torch._ops.OpOverload) and bool(node.target.is_view)
+    return isinstance(node.target, torch._ops.OpOverload) and (node.target.is_view or operator_name(node) in _UNSAFE_VIEWS)
 
 
 def base_of(node: Node) -> Node:

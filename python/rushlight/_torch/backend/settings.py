@@ -1,8 +1,7 @@
 """The `mode` and `options` of `torch.compile`."""
 
-import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -11,8 +10,7 @@ from ..._errors import Error
 _OPTIONS = ("threads", "winograd", "freezing")
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     default_dtype: torch.dtype  # Dynamo compiles again when it changes.
     threads: int | None = None  # None follows `torch.get_num_threads`.
     winograd: bool = True
