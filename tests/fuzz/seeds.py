@@ -1,5 +1,6 @@
 """Writes valid inputs for each fuzz target to start from. Usage: seeds.py FOLDER"""
 
+import contextlib
 import io
 import json
 import re
@@ -97,7 +98,8 @@ def archives():
     for op in opinfo.opinfos().values():
         dtypes = [dtype for dtype in opinfo.DTYPES if op.supports_dtype(dtype, "cpu")]
         for case in opinfo.cases_of(op, dtypes[0], 4) + opinfo.cases_of(op, dtypes[-1], 1) if dtypes else []:
-            yield with_inputs_inside(unzipped(opinfo.module_of([case]).save), case.inputs)
+            with contextlib.suppress(*opinfo.PYTORCH_ERRORS):  # PyTorch can't trace or save every sample.
+                yield with_inputs_inside(unzipped(opinfo.module_of([case]).save), case.inputs)
 
 
 def programs():

@@ -1,19 +1,21 @@
-"""Runs the samples of PyTorch's OpInfo database through saved TorchScript files, interpreted and compiled.
+"""Runs the samples of PyTorch's OpInfo database through files that PyTorch traced or scripted, interpreted and compiled.
 
-As a program, it explains each sample that isn't right and prints the counts for each dtype:
+As a program, it explains each sample that is unsupported or wrong, and prints the counts for each dtype:
 
-    PYTHONPATH=build/python python tests/python/opinfo.py [--full] [name ...]
+    PYTHONPATH=build/python python tests/python/opinfo.py [--full] [--pin] [--route ROUTE] [name ...]
 """
 
 import argparse
 import collections
 import contextlib
+import csv
 import dataclasses
 import fnmatch
 import functools
 import random
 import re
 import warnings
+from pathlib import Path
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -21,46 +23,23 @@ from torch.testing._internal.common_methods_invocations import op_db
 import rushlight
 from opinfo_checks import assert_acceptable
 from oracle import MODES, as_torch, clone, saved, tensors_in
+from script_sweep import spellings
 
 DTYPES = (torch.float32, torch.float64, torch.int64, torch.bool)
 RARER_DTYPES = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)
-OUTCOMES = ("right", "unsupported", "wrong")
-# Samples for each OpInfo, short of a full run.
-SUBSETS = dict.fromkeys(DTYPES, 16) | dict.fromkeys(RARER_DTYPES, 2)
+# For each route and dtype, how many samples of an OpInfo run, short of a full run.
+SUBSETS = {
+    "traced": dict.fromkeys(DTYPES, 16) | dict.fromkeys(RARER_DTYPES, 2),
+    "scripted": dict.fromkeys(DTYPES + RARER_DTYPES, 0) | {torch.float32: 3, torch.int64: 1},
+}
+# A sample is left out if PyTorch can't make the file, or doesn't get its own eager answer from it.
+OUTCOMES = ("left out", "right", "unsupported", "wrong")
+# What keeps a sample from being right in a plan, short of being wrong. The file has their counts in a full run.
+SHORTFALLS = ("left out", "unsupported", "unplanned")
+PINNED = Path(__file__).with_name("opinfo_shortfalls.csv")
 PYTORCH_ERRORS = (RuntimeError, AssertionError, TypeError, ValueError, IndexError, ZeroDivisionError)
 BATCH = 64  # Samples for each file. A file has a fixed cost, but PyTorch's time for one is quadratic in its methods.
 
-# The operator that an OpInfo exercises, where its name doesn't say.
-EXERCISES = {
-    name: operator
-    for operator, names in {
-        "_lu_with_info": "lu",
-        "add": "__radd__",
-        "bitwise_and": "__rand__",
-        "bitwise_or": "__ror__",
-        "bitwise_xor": "__rxor__",
-        "cross_entropy_loss": "nn.functional.cross_entropy",
-        "feature_dropout": "nn.functional.dropout2d nn.functional.dropout3d",
-        "grid_sampler": "nn.functional.grid_sample",
-        "index": "__getitem__",
-        "linalg_vector_norm": "nn.functional.normalize",
-        "matmul": "__rmatmul__",
-        "matrix_H": "H",
-        "mul": "__rmul__",
-        "numpy_T": "T",
-        "pow": "__rpow__",
-        "reciprocal": "__rdiv__",
-        "remainder": "__rmod__",
-        "rsub": "__rsub__",
-        "scaled_dot_product_attention": "nn.functional.multi_head_attention_forward",
-        "softmax": "nn.functional.softmin",
-        "to": "bfloat16 bool byte cdouble cfloat char double float half int long short",
-        "upsample_bilinear2d": "nn.functional.interpolate nn.functional.upsample_bilinear",
-        "upsample_nearest2d": "nn.functional.upsample_nearest",
-        "_unique2": "unique",
-    }.items()
-    for name in names.split()
-}
 # A trace can't return a number or resize a tensor, and it misrecords fill. These are written as method calls instead.
 SCRIPTED = {name: name for name in ("allclose", "equal", "fill", "item")}
 SCRIPTED |= {name: f"clone().{name}" for name in ("resize_", "resize_as_")}
@@ -77,34 +56,22 @@ class Result:
 
 
 @functools.cache
-def every_opinfo():
-    """By name and variant."""
-    return {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
-
-
-@functools.cache
 def opinfos():
-    """The OpInfos of the operators that the table has for tensors, by name and variant."""
-    table = {re.split(r"[.(]", schema)[0] for schema in rushlight.ops.schemas() if "Tensor" in schema}
-
-    def in_table(op):
-        name = EXERCISES.get(op.name) or op.aten_name.removeprefix("nn.functional.").replace(".", "_")
-        return any(f"aten::{form}" in table for form in (name, name + "_", re.sub("_(copy)?$", "", name)))
-
-    return {name: op for name, op in every_opinfo().items() if in_table(op)}
+    """By name and variant."""
+    return {op.full_name: op for op in op_db}
 
 
-@functools.cache
-def results(name, full):
-    """How each sample of one OpInfo ends, of those that PyTorch itself gets right through a traced file.
-
-    Those with sparse tensors are left out too.
-    """
-    op = every_opinfo()[name]
+def results(route, name, full):
+    """How each sample of one OpInfo ends."""
+    op, kind = opinfos()[name], ScriptedCase if route == "scripted" else Case
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        dtypes = [dtype for dtype in SUBSETS if op.supports_dtype(dtype, "cpu")]
-        cases = [case for dtype in dtypes for case in cases_of(op, dtype, None if full else SUBSETS[dtype])]
+        cases = [
+            case
+            for dtype, most in SUBSETS[route].items()
+            if op.supports_dtype(dtype, "cpu") and (full or most)
+            for case in cases_of(op, dtype, None if full else most, kind=kind)
+        ]
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
         return [result for batch in batches for result in judge_together(batch)]
 
@@ -116,8 +83,8 @@ def module_of(cases):
     return module
 
 
-def traceable(cases):
-    """A module with a method for each case that PyTorch can trace, and those cases."""
+def compilable(cases):
+    """A module with a method for each case that PyTorch can make one of, and those cases."""
     module, kept = module_of([]), []
     for case in cases:
         with contextlib.suppress(*PYTORCH_ERRORS):
@@ -127,29 +94,32 @@ def traceable(cases):
 
 
 def judge_together(cases):
-    module, cases = traceable(cases)
+    module, kept = compilable(cases)
     with contextlib.ExitStack() as stack:
         try:
             path = stack.enter_context(saved(module))
-        except RuntimeError:  # A trace holds a call of Python code.
-            return [result for case in cases for result in judge_together([case])] if len(cases) > 1 else []
+        except RuntimeError:  # A method calls Python code.
+            if len(cases) == 1:
+                return [Result("left out", cases[0].dtype)]
+            return [result for case in cases for result in judge_together([case])]
         models = {mode: rushlight.load(path, threads=1, compile=mode == "compiled") for mode in MODES}
-        judged = [(case, case.judge(models)) for case in cases]
         reference = functools.cache(lambda: torch.jit.load(path))
-        return [result for case, result in judged if result.outcome == "right" or case.survives(reference())]
+        judged = {case: case.judge(models) for case in kept}
+        counted = {case for case in kept if judged[case].outcome == "right" or case.survives(reference)}
+    return [judged[case] if case in counted else Result("left out", case.dtype) for case in cases]
 
 
-def cases_of(op, dtype, most, requires_grad=False):
+def cases_of(op, dtype, most, requires_grad=False, kind=None):
     torch.manual_seed(0)
     random.seed(0)
     samples = list(enumerate(op.sample_inputs("cpu", dtype, requires_grad, set_seed=False)))
     if most is not None and len(samples) > most:
         samples = random.Random(f"{op.name} {dtype}").sample(samples, most)
-    return [Case(op, dtype, number, sample) for number, sample in samples]
+    return [(kind or Case)(op, dtype, number, sample) for number, sample in samples]
 
 
 class Case:
-    """One sample, as a function of the tensors in it."""
+    """One sample, as a function of the tensors in it, which is traced."""
 
     def __init__(self, op, dtype, number, sample):
         self.op, self.dtype, self.sample = op, dtype, sample
@@ -183,8 +153,7 @@ class Case:
         first, *rest = [str(list(arg) if isinstance(arg, tuple) else arg) for arg in args]
         rest += [f"{key}={value}" for key, value in kwargs.items()]
         call = f"{first}.{SCRIPTED[self.op.name]}({', '.join(rest)})"
-        source = f"def {self.method}(self, {', '.join(names)}):\n  return {call}\n"
-        module._define(torch._C.ConcreteModuleType.from_jit_type(module._type()), source, lambda _: None)
+        define(module, f"def {self.method}(self, {', '.join(names)}):\n  return {call}\n")
 
     def judge(self, models):
         want_inputs = clone(self.inputs)
@@ -199,18 +168,18 @@ class Case:
                 result = self.explain("unsupported", mode, error)
             except (rushlight.Error, AssertionError) as error:
                 return self.explain("wrong", mode, error)
-        if result.outcome == "right" and "compiled" in models:
-            plans = getattr(models["compiled"], self.method).profile(*clone(self.inputs)).plans
-            return Result("right", self.dtype, planned=bool(plans))
-        return result
+        if result.outcome != "right":
+            return result
+        plans = getattr(models["compiled"], self.method).profile(*clone(self.inputs)).plans
+        return Result("right", self.dtype, planned=bool(plans))
 
-    def survives(self, module):
+    def survives(self, reference):
         """Whether PyTorch's own run of the file gives what its eager call does."""
         inputs, want_inputs = clone(self.inputs), clone(self.inputs)
         want = self.run(self.arguments, *want_inputs)
         try:
             with torch.jit.optimized_execution(False):
-                got = leaves(getattr(module, self.method)(*inputs))
+                got = leaves(getattr(reference(), self.method)(*inputs))
             assert_acceptable(self.op, self.sample, got, want, inputs, want_inputs)
         except PYTORCH_ERRORS:
             return False
@@ -220,6 +189,41 @@ class Case:
         args, kwargs = substitute(self.arguments, (f"{x.dtype}{list(x.shape)}" for x in self.tensors))
         call = re.sub(r"'|torch\.", "", f"{args} {kwargs or ''}")
         return Result(outcome, self.dtype, f"{self.method} {mode}: {call}\n    {str(error).splitlines()[0]}")
+
+
+class ScriptedCase(Case):
+    """The same as source code, in the first spelling that PyTorch compiles."""
+
+    def add_to(self, module):
+        names = ", ".join(f"x{i}" for i in range(len(self.inputs)))
+        layouts = self.layouts if self.op.name in NEEDS_STORAGE else []
+        views = "".join(
+            f"  x{i} = x{i}.as_strided({list(sizes)}, {list(strides)}, {offset})\n"
+            for i, (sizes, strides, offset) in enumerate(layouts)
+        )
+        rests = (f"{names}):\n{views}  return {call}\n" for call in spellings(self.op, self.sample))
+        rest = next((rest for rest in rests if compiles(f"def sample({rest}")), None)
+        if rest is None:
+            raise RuntimeError(f"TorchScript has no way to call {self.op.name} like this")
+        define(module, f"def {self.method}(self, {rest}")
+
+
+def resolve(name):
+    return {"torch": torch, "float": float}.get(name)
+
+
+@functools.cache
+def compiles(source):
+    """Tried apart, as a method that doesn't compile stays in its module."""
+    try:
+        torch._C.CompilationUnit().define(source, resolve)
+    except Exception:  # PyTorch's front end raises errors of many classes.
+        return False
+    return True
+
+
+def define(module, source):
+    module._define(torch._C.ConcreteModuleType.from_jit_type(module._type()), source, resolve)
 
 
 def whole_storage(x):
@@ -249,41 +253,62 @@ def leaves(value):
     return (as_torch(value) if hasattr(value, "__dlpack__") and not isinstance(value, torch.Tensor) else value,)
 
 
-def counts_table(all_results):
+def shortfalls(found):
+    counts = collections.Counter(result.outcome for result in found)
+    counts["unplanned"] = sum(result.outcome == "right" and not result.planned for result in found)
+    return {key: counts[key] for key in SHORTFALLS}
+
+
+@functools.cache
+def pinned():
+    """The shortfalls by route and name. An OpInfo that isn't listed has none."""
+    with PINNED.open() as file:
+        return {(row["route"], row["name"]): {key: int(row[key]) for key in SHORTFALLS} for row in csv.DictReader(file)}
+
+
+def pin(changes):
+    rows = [(*key, *counts.values()) for key, counts in (pinned() | changes).items() if any(counts.values())]
+    with PINNED.open("w") as file:
+        csv.writer(file, lineterminator="\n").writerows([("route", "name", *SHORTFALLS), *sorted(rows)])
+
+
+def counts_table(found):
     """A Markdown table of the outcomes for each dtype."""
-    rows = [
-        "| dtype | samples | right | unsupported | wrong | share right | in plans |",
-        "|---|--:|--:|--:|--:|--:|--:|",
-    ]
-    for dtype in (*SUBSETS, None):
-        own = [result for result in all_results if dtype in (result.dtype, None)]
+    rows = ["| dtype | Samples | Left out | Right | Unsupported | Wrong | Right in a plan |", "|---|" + "--:|" * 6]
+    for dtype in (*DTYPES, *RARER_DTYPES, None):
+        own = [result for result in found if dtype in (result.dtype, None)]
         counts = collections.Counter(result.outcome for result in own)
-        cells = [str(dtype or "all").removeprefix("torch."), counts.total(), *(counts[key] for key in OUTCOMES)]
-        cells += [f"{counts['right'] / max(len(own), 1):.2%}", sum(result.planned for result in own)]
-        rows.append(f"| {' | '.join(map(str, cells))} |")
+        cells = [len(own), *(counts[key] for key in OUTCOMES), sum(result.planned for result in own)]
+        rows.append(f"| {str(dtype or 'all').removeprefix('torch.')} | {' | '.join(f'{n:,}' for n in cells)} |")
     return "\n".join(rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=["*"], help="OpInfo names, which may hold wildcards")
+    parser.add_argument("--route", choices=SUBSETS, help="how the files are made (default: both ways)")
     parser.add_argument("--full", action="store_true", help="run every sample, not a seeded subset")
+    parser.add_argument("--pin", action="store_true", help=f"run every sample, and update {PINNED.name}")
     parser.add_argument("--show", type=int, default=3, help="how many samples to explain for each OpInfo and outcome")
     options = parser.parse_args()
     torch.set_num_threads(1)
     names = [
         name
-        for name, op in every_opinfo().items()
+        for name, op in opinfos().items()
         if any(fnmatch.fnmatchcase(form, pattern) for form in (name, op.name) for pattern in options.names)
     ]
-    all_results = []
-    for name in names:
-        all_results += results(name, options.full)
-        for outcome in OUTCOMES[1:]:
-            if found := [result.explanation for result in results(name, options.full) if result.outcome == outcome]:
-                print(f"{name}: {len(found)} {outcome}", *found[: options.show], sep="\n  ", flush=True)
-    print(f"\n{len(names)} OpInfos\n\n{counts_table(all_results)}")
-    return any(result.outcome == "wrong" for result in all_results)
+    found = {}
+    for route in [options.route] if options.route else SUBSETS:
+        for name in names:
+            found[route, name] = results(route, name, options.full or options.pin)
+            for outcome in ("unsupported", "wrong"):
+                if explanations := [result.explanation for result in found[route, name] if result.outcome == outcome]:
+                    print(f"{name}: {len(explanations)} {outcome}", *explanations[: options.show], sep="\n  ")
+        table = counts_table([result for name in names for result in found[route, name]])
+        print(f"\n{len(names)} OpInfos, {route}\n\n{table}\n", flush=True)
+    if options.pin:
+        pin({key: shortfalls(own) for key, own in found.items()})
+    return any(result.outcome == "wrong" for own in found.values() for result in own)
 
 
 if __name__ == "__main__":

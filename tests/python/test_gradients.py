@@ -1,6 +1,5 @@
-"""Gradients against PyTorch's, on the OpInfo samples of the operators in the table."""
+"""Gradients against PyTorch's, on the samples of its OpInfo database."""
 
-import collections
 import contextlib
 import functools
 import warnings
@@ -109,7 +108,7 @@ def emptied(case):
 def judged(cases, judge_one):
     found = []
     for start in range(0, len(cases), opinfo.BATCH):
-        module, batch = opinfo.traceable(cases[start : start + opinfo.BATCH])
+        module, batch = opinfo.compilable(cases[start : start + opinfo.BATCH])
         with saved(module) as path:
             model = rushlight.load(path, threads=1)
         found += [result for case in batch for result in judge_one(case, model)]
@@ -124,38 +123,33 @@ def cases_of(name, dtype, most):
     return [case for case in opinfo.cases_of(op, dtype, most, requires_grad=True) if has_reference(case)]
 
 
-@functools.cache
 def results(name, full):
-    return judged(
-        [case for dtype in SUBSETS for case in cases_of(name, dtype, None if full else SUBSETS[dtype])], judge
-    )
+    cases = [case for dtype, most in SUBSETS.items() for case in cases_of(name, dtype, None if full else most)]
+    return judged(cases, judge)
 
 
-def assert_none_wrong(found):
-    wrong = [result.explanation for result in found if result.outcome == "wrong"]
-    assert not wrong, "\n".join([f"{len(wrong)} samples are wrong", *wrong[:3]])
+def edge_results(name, full):
+    cases = [] if name.partition(".")[0] in opinfo.NEEDS_STORAGE else cases_of(name, torch.float64, 12 if full else 1)
+    return judged(cases, judge_shared_places) + judged([empty for case in cases for empty in emptied(case)], judge)
+
+
+def assert_all_right(found):
+    others = [f"{result.outcome}: {result.explanation}" for result in found if result.outcome != "right"]
+    assert not others, "\n".join([f"{len(others)} of {len(found)} samples aren't right", *others[:3]])
 
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("full", EXTENTS)
-def test_none_wrong(name, full):
-    assert_none_wrong(results(name, full))
+def test_samples(name, full):
+    found = results(name, full)
+    assert found, "no sample was compared"
+    assert_all_right(found)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name.partition(".")[0] not in opinfo.NEEDS_STORAGE])
+@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("full", EXTENTS)
 def test_empty_expanded_and_overlapping_inputs(name, full):
-    cases = cases_of(name, torch.float64, 12 if full else 1)
-    assert_none_wrong(judged(cases, judge_shared_places))
-    assert_none_wrong(judged([empty for case in cases for empty in emptied(case)], judge))
-
-
-@pytest.mark.full
-def test_share_right():
-    missing = collections.Counter(name for name in NAMES for r in results(name, True) if r.outcome != "right")
-    total = sum(len(results(name, True)) for name in NAMES)
-    print(f"{total} samples of {len(NAMES)} OpInfos. Not right: {missing.total()}, {dict(missing)}")
-    assert missing.total() <= 0.03 * total
+    assert_all_right(edge_results(name, full))
 
 
 def test_data_is_cut_off_from_the_gradient():

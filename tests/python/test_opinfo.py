@@ -1,4 +1,4 @@
-"""Every operator of the table against the samples of PyTorch's OpInfo database. Choose operators with -k."""
+"""Files that PyTorch traced or scripted, against all of its OpInfo database. Choose operators with -k."""
 
 import pytest
 
@@ -8,16 +8,15 @@ EXTENTS = [pytest.param(False, id="subset"), pytest.param(True, id="every", mark
 
 
 @pytest.mark.parametrize("name", opinfo.opinfos())
+@pytest.mark.parametrize("route", opinfo.SUBSETS)
 @pytest.mark.parametrize("full", EXTENTS)
-def test_none_wrong(name, full):
-    results = opinfo.results(name, full)
+def test_samples(route, name, full):
+    results = opinfo.results(route, name, full)
     wrong = [result.explanation for result in results if result.outcome == "wrong"]
     if wrong:
         pytest.fail("\n".join([f"{len(wrong)} of {len(results)} samples are wrong", *wrong[:10]]), pytrace=False)
 
-
-@pytest.mark.parametrize("full", EXTENTS)
-def test_share_right(full):
-    results = [result for name in opinfo.opinfos() for result in opinfo.results(name, full)]
-    right = sum(result.outcome == "right" for result in results)
-    assert right >= 0.97 * len(results), opinfo.counts_table(results)
+    pinned = opinfo.pinned().get((route, name), dict.fromkeys(opinfo.SHORTFALLS, 0))
+    unsupported = [result.explanation for result in results if result.outcome == "unsupported"]
+    for kind, count in opinfo.shortfalls(results).items():
+        assert count <= pinned[kind], "\n".join([f"more samples are {kind} than are pinned", *unsupported[:3]])
