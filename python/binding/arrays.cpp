@@ -80,7 +80,7 @@ std::optional<Tensor> try_exchange(nb::handle source) {
 [[noreturn]] void refuse(nb::handle array, std::string_view cause) {
   const nb::str message = nb::str("the {} of dtype {} can't be used as a tensor: {}")
                               .format(nb::inst_name(array), nb::getattr(array, "dtype", nb::none()), to_str(cause));
-  throw Error(from_str(message));
+  throw UnsupportedError(from_str(message));
 }
 
 /// A row-major copy in this machine's byte order.

@@ -26,7 +26,7 @@ def flattened(results):
 
 
 def assert_same_gradients(function, *inputs, tolerance=None):
-    """For a function of tensors, which is scripted or traced as in `matches_torch`. Each floating or complex one gets a gradient."""
+    """Of each floating or complex input. The function is scripted or traced as in `matches_torch`."""
     wanted = [x.is_floating_point() or x.is_complex() for x in inputs]
     model = load(traced(function, inputs, {})[0] if needs_tracing(function) else function)
     assert_matches(gradients(rushlight, model, inputs, wanted), gradients(torch, function, inputs, wanted), tolerance)

@@ -1,4 +1,4 @@
-"""Runs the samples of PyTorch's OpInfo database through files that PyTorch traced or scripted, interpreted and compiled.
+"""Runs the samples of PyTorch's OpInfo database through its traced and scripted files, interpreted and compiled.
 
 As a program, it explains each sample that is unsupported or wrong, and prints the counts for each dtype:
 
@@ -12,6 +12,7 @@ import csv
 import dataclasses
 import fnmatch
 import functools
+import itertools
 import random
 import re
 import warnings
@@ -23,7 +24,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 import rushlight
 from opinfo_checks import assert_acceptable
 from oracle import MODES, as_torch, clone, saved, tensors_in
-from script_sweep import spellings
+from script_sweep import spell_call, spellings, with_names
 
 DTYPES = (torch.float32, torch.float64, torch.int64, torch.bool)
 RARER_DTYPES = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)
@@ -43,6 +44,8 @@ BATCH = 64  # Samples for each file. A file has a fixed cost, but PyTorch's time
 # A trace can't return a number or resize a tensor, and it misrecords fill. These are written as method calls instead.
 SCRIPTED = {name: name for name in ("allclose", "equal", "fill", "item")}
 SCRIPTED |= {name: f"clone().{name}" for name in ("resize_", "resize_as_")}
+# The source of the OpInfos that aren't a plain call of the function that they are named after.
+WRAPPED = {"where": "torch.where(x1, x0, x2)", "zero_": "x0.clone().zero_()"}
 # These count from the start of a tensor's storage, of which DLPack hands over only the part that the tensor covers.
 NEEDS_STORAGE = {"as_strided", "as_strided_copy", "as_strided_scatter"}
 
@@ -52,7 +55,7 @@ class Result:
     outcome: str
     dtype: torch.dtype
     explanation: str = ""
-    planned: bool = False
+    planned: bool = False  # A plan ran, and the interpreter computed no tensor.
 
 
 @functools.cache
@@ -170,8 +173,9 @@ class Case:
                 return self.explain("wrong", mode, error)
         if result.outcome != "right":
             return result
-        plans = getattr(models["compiled"], self.method).profile(*clone(self.inputs)).plans
-        return Result("right", self.dtype, planned=bool(plans))
+        profile = getattr(models["compiled"], self.method).profile(*clone(self.inputs))
+        planned = bool(profile.plans) and all(step.plan is not None for step in profile.steps)
+        return Result("right", self.dtype, planned=planned)
 
     def survives(self, reference):
         """Whether PyTorch's own run of the file gives what its eager call does."""
@@ -180,7 +184,7 @@ class Case:
         try:
             with torch.jit.optimized_execution(False):
                 got = leaves(getattr(reference(), self.method)(*inputs))
-            assert_acceptable(self.op, self.sample, got, want, inputs, want_inputs)
+            assert_acceptable(self.op, self.sample, *map_leaves(comparable, (got, want, inputs, want_inputs)))
         except PYTORCH_ERRORS:
             return False
         return True
@@ -201,7 +205,10 @@ class ScriptedCase(Case):
             f"  x{i} = x{i}.as_strided({list(sizes)}, {list(strides)}, {offset})\n"
             for i, (sizes, strides, offset) in enumerate(layouts)
         )
-        rests = (f"{names}):\n{views}  return {call}\n" for call in spellings(self.op, self.sample))
+        schema_name = f"torch.ops.aten.{self.op.name.removeprefix('torch.ops.aten.').removesuffix('.default')}"
+        by_schema = spell_call(schema_name, *with_names(self.arguments, itertools.count()))
+        calls = [WRAPPED[self.op.name]] if self.op.name in WRAPPED else [*spellings(self.op, self.sample), by_schema]
+        rests = (f"{names}):\n{views}  return {call}\n" for call in calls)
         rest = next((rest for rest in rests if compiles(f"def sample({rest}")), None)
         if rest is None:
             raise RuntimeError(f"TorchScript has no way to call {self.op.name} like this")
@@ -224,6 +231,13 @@ def compiles(source):
 
 def define(module, source):
     module._define(torch._C.ConcreteModuleType.from_jit_type(module._type()), source, resolve)
+
+
+def comparable(x):
+    """PyTorch can't compare sparse or complex32 tensors."""
+    if not isinstance(x, torch.Tensor):
+        return x
+    return x.cfloat() if x.dtype == torch.complex32 else x if x.layout == torch.strided else x.to_dense()
 
 
 def whole_storage(x):

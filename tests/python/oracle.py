@@ -174,6 +174,8 @@ def clone(value):
     storages, copies = {}, {}
 
     def visit(item):
+        if isinstance(item, torch.Tensor) and item.layout != torch.strided:
+            return item.detach().clone()
         if isinstance(item, torch.Tensor):
             if id(item) not in copies:
                 plain = item.detach().resolve_conj().resolve_neg()

@@ -19,13 +19,16 @@ SUBSETS = {torch.float32: 6, torch.float64: 6, torch.complex128: 1}
 EXTENTS = [pytest.param(False, id="subset"), pytest.param(True, id="every", marks=pytest.mark.full)]
 # Those with PROPERTIES are random, or choose freely among ties or signs, so no one gradient is right. These aren't.
 DETERMINED = {"sort", "topk", "kthvalue", "nn.functional.scaled_dot_product_attention", "qr", "linalg.qr"}
+UNSUPPORTED = {"chalf", "sparse.mm", "sparse.sampled_addmm", "to_sparse"}  # They need complex32 or sparse tensors.
 NAMES = [
     name
     for name, op in opinfo.opinfos().items()
-    if op.supports_autograd and op.name not in opinfo.SCRIPTED and op.name not in PROPERTIES.keys() - DETERMINED
+    if op.supports_autograd and op.name not in {*UNSUPPORTED, *opinfo.SCRIPTED, *PROPERTIES.keys() - DETERMINED}
 ]
 NO_EMPTY_REFERENCE = {
-    *("native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"),  # PyTorch ends the process.
+    # PyTorch ends the process.
+    *("native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"),
+    *("nn.functional.embedding_bag", "nn.functional.pdist"),
     "block_diag",  # PyTorch's gradient forgets the row that an empty vector takes.
     "lu_unpack",  # PyTorch takes more pivots than an empty matrix has.
 }
@@ -93,6 +96,16 @@ def judge_shared_places(case, model):
     return found
 
 
+def is_malformed(case):
+    """Of an emptied case. PyTorch lets these pass unchecked, and Rushlight may refuse them."""
+    name, x = case.op.name, case.sample.input
+    if name in ("nn.functional.conv1d", "nn.functional.conv2d", "nn.functional.conv3d"):
+        return case.sample.args[0].size(1) == 0  # Its result has no channels, however many filters there are.
+    if name in ("take_along_dim", "nn.functional.nll_loss"):
+        return x.numel() == 0 and case.sample.args[0].numel() > 0  # The indices point at nothing.
+    return name == "nn.functional.group_norm" and 0 in x.shape[2:]  # The weight's gradient, a sum of nothing, is NaN.
+
+
 def emptied(case):
     """For each size among the sample's tensors, the case in which all the dimensions of that size are empty."""
     if case.op.name in NO_EMPTY_REFERENCE:
@@ -130,7 +143,8 @@ def results(name, full):
 
 def edge_results(name, full):
     cases = [] if name.partition(".")[0] in opinfo.NEEDS_STORAGE else cases_of(name, torch.float64, 12 if full else 1)
-    return judged(cases, judge_shared_places) + judged([empty for case in cases for empty in emptied(case)], judge)
+    empties = [empty for case in cases for empty in emptied(case) if not is_malformed(empty)]
+    return judged(cases, judge_shared_places) + judged(empties, judge)
 
 
 def assert_all_right(found):

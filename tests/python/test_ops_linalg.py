@@ -1,13 +1,11 @@
 """Products and linear algebra, where OpInfo's samples don't reach."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from torch import linalg, randn
 
 import rushlight
+from command import PYTHON, succeeds
 from differentiation import assert_same_gradients
 from oracle import assert_matches, matches_torch
 from rushlight.ops import call
@@ -127,9 +125,7 @@ rushlight.set_num_threads(1)
 threading.stack_size(128 * 1024)
 threading.Thread(target=factorise).start()
 """
-    assert (
-        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "done\n"
-    )
+    assert succeeds("-c", program, **PYTHON) == "done\n"
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_chebyshev_polynomials_at_their_ends_and_high_degrees(kind):
     x = torch.tensor([[-1], [-0.7], [0.2], [1]], dtype=torch.float64)
     function = getattr(torch.special, f"chebyshev_polynomial_{kind}")
     matches_torch(
-        lambda x, n: (function(x, n), function(x, 3), function(0.3, n)), x, torch.tensor([-1, 0, 5, 40, 1001])
+        lambda x, n: (function(x, n), function(x, 3), function(0.3, n)), x, torch.tensor([-1, 0, 5, 40, 1001]).double()
     )
 
 

@@ -11,6 +11,7 @@
 #include "ops/autograd/views.h"
 #include "ops/dispatch/derived.h"
 #include "rushlight/autograd/autograd.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush::autograd {
 namespace {
@@ -79,6 +80,10 @@ Value tape_in_place(const ops::Operator& op, ops::Args args) {
   // That frees the result. A storage that holds a history mustn't be saved by it.
   if (self.storage()->history() == nullptr && self.dtype() == result.dtype()) Saved::redirect(result, self);
   return self;
+}
+
+Tensor tied_to(const Tensor& x, const Tensor& y) {
+  return x.defined() && must_tape({x}) ? y + to(sum(narrow(unsqueeze(x, 0), 0, 0, 0)), y.dtype()) : y;
 }
 
 Value take_views(const ops::Operator& op, ops::Args args) {

@@ -26,6 +26,9 @@ Value tape(const ops::Operator& op, ops::Args args);
 /// Likewise for the operator's in-place form, which stores the result in the first argument.
 Value tape_in_place(const ops::Operator& op, ops::Args args);
 
+/// `y`, which gives `x` a gradient of zeros and not none, although it doesn't depend on it. `x` may be undefined.
+Tensor tied_to(const Tensor& x, const Tensor& y);
+
 /// Runs a composite whose results may be views of its first argument.
 Value take_views(const ops::Operator& op, ops::Args args);
 

@@ -46,7 +46,7 @@ Tensor contract(Tensor a, Tensor b, const Dims& summed) {
       (summed.contains(d) ? inner : batch).push_back(d);
     } else if ((in_a || in_b) && summed.contains(d)) {
       Tensor& owner = in_a ? a : b;
-      owner = call("aten::sum", owner, d, true, kw("dtype", owner.dtype()));
+      owner = sum(owner, {d}, true);
     } else if (in_a || in_b) {
       (in_a ? rows : columns).push_back(d);
     }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 #include "base/check.h"
 #include "ops/dispatch/compute.h"
@@ -62,6 +63,18 @@ inline double log_gamma(double x) {
 
 inline double log_add_exp(double a, double b) {
   return a == b ? a + std::numbers::ln2 : larger(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+/// The second factor undoes the rounding of `1 + z`.
+inline Complex complex_log1p(Complex z) {
+  const Complex sum = 1.0 + z;
+  return sum == 1.0 ? z : std::abs(z) < 0.5 ? std::log(sum) * (z / (sum - 1.0)) : std::log(sum);
+}
+
+/// The imaginary part stays within pi of that of the larger term.
+inline Complex log_add_exp(Complex a, Complex b) {
+  if (a.real() <= b.real()) std::swap(a, b);
+  return b.real() == -HUGE_VAL ? a : a + complex_log1p(std::exp(b - a));
 }
 
 /// The modified Bessel function I0, by its power series. The terms are all positive, and overflow before the

@@ -74,12 +74,6 @@ Complex complex_expm1(Complex z) {
           std::exp(z.real()) * std::sin(z.imag())};
 }
 
-/// The second factor undoes the rounding of `1 + z`.
-Complex complex_log1p(Complex z) {
-  const Complex sum = 1.0 + z;
-  return sum == 1.0 ? z : std::abs(z) < 0.5 ? std::log(sum) * (z / (sum - 1.0)) : std::log(sum);
-}
-
 constexpr Function kFunctions[] = {
     analytic(
         "sqrt", [](auto x) { return std::sqrt(x); }, Unary::Sqrt),
@@ -182,7 +176,13 @@ void define_elementary(Definitions& ops) {
   ops.primitive("aten::logit(Tensor self, float? eps=None) -> Tensor", prepare_logit);
   define_binary(ops, "atan2", [](double y, double x) { return std::atan2(y, x); });
   define_binary(ops, "hypot", [](double a, double b) { return std::hypot(a, b); });
-  define_binary(ops, "logaddexp", log_add_exp);
+  for (const char* parameters : {"Tensor self, Tensor|Scalar other", "Scalar self, Tensor other"}) {
+    ops.primitive(fmt::format("aten::logaddexp({}) -> Tensor", parameters),
+                  [](Step& step, const Value& a, const Value& b) {
+                    const auto add = []<typename T>(T x, T y) -> T { return log_add_exp(x, y); };
+                    elementwise<Inexact>(step, inexact(result_type({a, b})), add, a, b);
+                  });
+  }
   define_binary(ops, "logaddexp2", [](double a, double b) { return log_add_exp(a * ln2, b * ln2) / ln2; });
   define_binary(ops, "xlogy", [](double x, double y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); });
   define_binary(ops, "special_xlog1py",

@@ -67,6 +67,9 @@ void prepare_division(Step& step, const Value& a, const Value& b) {
 Tensor divide(const Tensor& a, const Value& b, const std::optional<std::string>& mode) {
   if (!mode) return a / b;
   check(mode == "floor" || mode == "trunc", "rounding_mode must be None, 'floor' or 'trunc', but is '{}'", *mode);
+  // PyTorch rounds a half-precision quotient before it truncates it, unless the divisor is a single number.
+  if (mode == "trunc" && b.is_tensor() && b.tensor().numel() > 1 && is_half(result_type({a, b})))
+    return call("aten::trunc", a / b);
   return call(mode == "floor" ? "aten::floor_divide" : "rush::trunc_divide", a, b);
 }
 

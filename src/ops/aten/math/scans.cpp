@@ -29,7 +29,7 @@ void prepare_scan(Step& step, const Tensor& x, int64_t dim) {
 }
 
 struct LogAddExp {
-  double operator()(double a, double b) const { return log_add_exp(a, b); }
+  auto operator()(auto a, auto b) const { return log_add_exp(a, b); }
 };
 
 /// Unlike `max`, this takes the last of equal values, and the last NaN.
@@ -80,7 +80,7 @@ void define_scans(Definitions& ops) {
           return call(primitive, to(x, dtype.value_or(accumulated_dtype(x.dtype()))), dim);
         });
   }
-  ops.primitive("aten::logcumsumexp(Tensor self, int dim) -> Tensor", prepare_scan<Floats, LogAddExp>);
+  ops.primitive("aten::logcumsumexp(Tensor self, int dim) -> Tensor", prepare_scan<Inexact, LogAddExp>);
   ops.primitive("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
                 prepare_running_extreme<std::greater_equal<>>);
   ops.primitive("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",

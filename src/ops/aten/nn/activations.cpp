@@ -178,7 +178,9 @@ void define_rectifiers(Definitions& ops) {
 void define_smooth_activations(Definitions& ops) {
   ops.primitive("aten::gelu(Tensor self, *, str approximate='none') -> Tensor", prepare_gelu);
   ops.primitive("aten::silu(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
-    activate(step, x, {Unary::Silu}, [](double a) { return a / (1 + std::exp(-a)); });
+    const auto silu = [](auto a) { return a / (1.0 + std::exp(-a)); };
+    if (is_complex(x.dtype())) return elementwise<Types<Complex>>(step, x.dtype(), silu, x);
+    activate(step, x, {Unary::Silu}, silu);
   });
   ops.primitive("aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor", prepare_elu);
   ops.composite("aten::selu(Tensor self) -> Tensor",

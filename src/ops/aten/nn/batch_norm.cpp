@@ -1,6 +1,7 @@
 #include "ops/aten/nn/images.h"
 #include "ops/aten/nn/normalization.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -77,7 +78,7 @@ Tensor normalize(const BatchNorm& norm, const Moments& by) {
 
 Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& mean, const Tensor& variance,
                   bool training, double momentum, double epsilon, Unused) {
-  if (x.numel() == 0) return clone(x);
+  if (x.numel() == 0) return autograd::tied_to(weight, autograd::tied_to(bias, clone(x)));
   const BatchNorm norm{x, weight, bias, mean, variance, training, momentum, epsilon};
   return normalize(norm, statistics(norm));
 }

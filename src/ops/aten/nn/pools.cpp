@@ -130,6 +130,9 @@ void define_for_rank(Definitions& ops, int64_t rank) {
   ops.composite(fmt::format("aten::adaptive_avg_pool{0}d(Tensor self, SymInt[{0}] output_size) -> Tensor", rank),
                 [rank](const Tensor& x, const Dims& size) {
                   require_floating(x, "input");
+                  // A global pool is a mean, which even an input without positions has.
+                  if (x.dim() > rank && x.numel() == 0 && size == Dims::filled(rank, 1))
+                    return mean(x, Dims::range(x.dim()).slice(x.dim() - rank), true);
                   return pool_along(x, adaptive_axes(x, rank, size), false);
                 });
 }

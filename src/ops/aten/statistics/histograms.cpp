@@ -1,5 +1,6 @@
 // Histograms in one dimension and in several.
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/budget.h"
@@ -23,12 +24,21 @@ void check_bins(int64_t bins, double min, double max) {
 /// Equal bounds stand for those of the data, and a range of one value is widened by 1 each way.
 Tensor count_in_equal_bins(const Tensor& input, int64_t bins, double min, double max) {
   require_floating(input, "input");
-  const Tensor x = to(flatten(input), compute_dtype(input.dtype()));
+  const Tensor x = flatten(input);
   if (min == max && x.numel() > 0) std::tie(min, max) = extremes_of(x);
   if (min == max) min -= 1, max += 1;
   check_bins(bins, min, max);
-  const Tensor inside = ge(x, min) & le(x, max);
-  const Tensor bin = minimum(to(where(inside, (x - min) * bins / (max - min), 0), DType::Int64), bins - 1);
+  // Rounding decides the bin of a value on an edge, so each step is in the input's dtype, unless that would overflow.
+  constexpr double kHalfRange = 32768;
+  const bool overflows = x.dtype() == DType::Float16 && std::max({-min, max, (max - min + 1) * bins}) > kHalfRange;
+  const auto number = [dtype = overflows ? DType::Float32 : x.dtype()](double value) {
+    return full({1}, value, dtype);
+  };
+  const Tensor low = number(min);
+  const Tensor high = number(max);
+  const Tensor inside = ge(x, low) & le(x, high);
+  const Tensor place = where(inside & gt(high, low), (x - low) * number(bins) / (high - low), 0);
+  const Tensor bin = minimum(to(place, DType::Int64), bins - 1);
   return to(call("aten::index_add", zeros({bins}, DType::Int64), 0, bin, to(inside, DType::Int64)), input.dtype());
 }
 

@@ -3,6 +3,7 @@
 #include "ops/aten/tensor/indices.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -57,7 +58,7 @@ Tensor index_put(const Tensor& x, const Tensors& indices, const Tensor& values, 
 
 /// Where `mask` isn't set, nothing is added, and the indices may be out of range.
 Tensor masked_accumulate(const Tensor& x, const Tensor& mask, Tensors indices, const Tensor& values) {
-  if (x.numel() == 0) return clone(x);
+  if (x.numel() == 0) return autograd::tied_to(values, clone(x));
   for (int64_t d = 0; d < std::ssize(indices); ++d) {
     if (indices[d].defined()) indices[d] = clamp(indices[d], -x.size(d), x.size(d) - 1);
   }

@@ -5,6 +5,7 @@
 #include "ops/aten/tensor/indices.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -104,8 +105,8 @@ Tensor masked_index(const Tensor& x, const Tensor& mask, std::vector<Tensor> ind
     sizes[d] = size;
     indices[d] = clamp(indices[d], -size, size - 1);
   }
-  return call("aten::masked_fill", index_with(x.numel() == 0 ? full(sizes, filler, x.dtype()) : x, indices), ~mask,
-              filler);
+  const Tensor source = x.numel() == 0 ? autograd::tied_to(x, full(sizes, filler, x.dtype())) : x;
+  return call("aten::masked_fill", index_with(source, indices), ~mask, filler);
 }
 
 Tensor take(const Tensor& x, const Tensor& index) {

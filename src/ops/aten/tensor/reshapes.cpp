@@ -114,6 +114,10 @@ Tensor unflatten_dim(const Tensor& x, int64_t dim, const Dims& sizes) {
 void define_reshapes(Definitions& ops) {
   ops.composite("aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)", view_as);
   ops.alias("aten::_unsafe_view", "aten::view");
+  // Unlike the derived form, this takes any strides.
+  ops.composite("aten::view_copy(Tensor self, SymInt[] size) -> Tensor", [](const Tensor& x, const Dims& sizes) {
+    return view_as(call("aten::clone", x, kw("memory_format", 0)), sizes);
+  });
   ops.composite("aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)", reinterpret);
   ops.composite("aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)",
                 [](const Tensor& x, const Tensor& other) { return view_as(x, other.sizes()); });

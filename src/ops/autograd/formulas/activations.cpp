@@ -30,7 +30,7 @@ Tensor of_gelu(const Tensor& g, const Tensor& x, const std::string& approximate)
 
 Tensor of_silu(const Tensor& g, const Tensor& x) {
   const Tensor s = sigmoid(x);
-  return g * s * (x * (1 - s) + 1);
+  return g * conjugate(s * (x * (1 - s) + 1));
 }
 
 Tensor of_elu(const Tensor& g, const Tensor& x, double alpha, double scale, double input_scale) {

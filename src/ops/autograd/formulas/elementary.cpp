@@ -66,7 +66,7 @@ void define_partials(Rules& rules, std::string_view name, Tensor (*in_first)(con
                      Tensor (*in_second)(const Tensor&, const Tensor&)) {
   const auto formula = [](auto derivative) {
     return [derivative](const Tensor& g, const Value& a, const Value& b) {
-      return g * derivative(operand_like(a, g), operand_like(b, g));
+      return g * conjugate(derivative(operand_like(a, g), operand_like(b, g)));
     };
   };
   rules.primitive(name, {{"self: grad self other", formula(in_first)}, {"other: grad self other", formula(in_second)}});

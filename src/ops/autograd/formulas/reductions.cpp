@@ -50,7 +50,7 @@ Tensor of_cumprod(const Tensor& g, const Tensor& x, int64_t dim) {
 Tensor of_logcumsumexp(const Tensor& g, const Tensor& x, const Tensor& y, int64_t dim) {
   if (x.dim() == 0) return g;
   const auto share = [](const Tensor& part, const Tensor& whole) {
-    return exp(part - where(eq(whole, -HUGE_VAL), 0, whole));
+    return conjugate(exp(part - where(eq(whole, -HUGE_VAL), 0, whole)));
   };
   const Tensor totals = movedim(y, dim, -1);
   const Tensor links = shifted(share(shifted(totals, 1, 0), totals), -1, 0);

@@ -48,9 +48,6 @@ Tensor of_average_pool(const Tensor& g, const Dims& sizes, const Dims& rows, con
   return of_averaged(of_rows, 3, sizes[3], ops::PoolAxis::unflatten(columns, sizes[3]));
 }
 
-/// `y`, which gives `x` a gradient of zeros and not none, although it doesn't depend on it.
-Tensor tied_to(const Tensor& x, const Tensor& y) { return must_tape({x}) ? y + sum(narrow(x, 0, 0, 0)) : y; }
-
 /// For a pool of the last dimensions of `x`, one for each axis.
 Tensor average_pool_backward(const Tensor& g, const Tensor& x, const std::vector<ops::PoolAxis>& axes) {
   const int64_t first = x.dim() - std::ssize(axes);
