@@ -248,7 +248,14 @@ def pooled_one_by_one(states, length):
         pytest.param(
             {
                 f"pooling_mode_{mode}": True
-                for mode in ("lasttoken", "cls_token", "mean_tokens", "max_tokens", "mean_sqrt_len_tokens", "weightedmean_tokens")
+                for mode in (
+                    "lasttoken",
+                    "cls_token",
+                    "mean_tokens",
+                    "max_tokens",
+                    "mean_sqrt_len_tokens",
+                    "weightedmean_tokens",
+                )
             },
             marks=pytest.mark.full,
         ),

@@ -40,14 +40,14 @@ Inputs::Inputs(ops::Args args) {
 OperatorGradFn::OperatorGradFn(std::string name, Inputs inputs, size_t result_count)
     : GradFn(std::move(inputs.edges), result_count), name_(std::move(name)), tensors_(std::move(inputs.tensors)) {}
 
-void OperatorGradFn::prepare(const ops::Operator& op, ops::Args args, std::span<const Value> results) {
-  if (op.gradient == nullptr) return;
-  for (const Formula& formula : op.gradient->formulas) {
+void OperatorGradFn::prepare(const Rule& rule, const Signature& signature, ops::Args args,
+                             std::span<const Value> results) {
+  for (const Formula& formula : rule.formulas) {
     if (formula.condition && !formula.condition(args)) continue;
     Use use{&formula};
-    for (const std::string& name : formula.parameters) use.parameters.push_back(position_of(name, op.signature));
+    for (const std::string& name : formula.parameters) use.parameters.push_back(position_of(name, signature));
     if (std::ranges::find_first_of(tensors_, use.parameters, {}, &Input::parameter) == tensors_.end()) continue;
-    for (const Formula::Read& read : formula.reads) use.values.push_back(value_for(read, op.signature, args, results));
+    for (const Formula::Read& read : formula.reads) use.values.push_back(value_for(read, signature, args, results));
     uses_.push_back(std::move(use));
   }
 }

@@ -33,7 +33,7 @@ class OperatorGradFn final : public GradFn {
   OperatorGradFn(std::string name, Inputs inputs, size_t result_count);
 
   /// Takes up those of the operator's formulas that an input needs.
-  void prepare(const ops::Operator& op, ops::Args args, std::span<const Value> results);
+  void prepare(const Rule& rule, const Signature& signature, ops::Args args, std::span<const Value> results);
 
   void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override;
   void release() override;

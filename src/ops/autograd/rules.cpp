@@ -78,7 +78,7 @@ const Rule* Rules::find(const ops::Operator& op) const {
 }
 
 const Rule* rule_for(const ops::Operator& op) {
-  return made_once([] { return all_rules(); }).find(op);
+  return op.is_builtin ? made_once([] { return all_rules(); }).find(op) : nullptr;
 }
 
 }  // namespace rush::autograd

@@ -47,17 +47,16 @@ Value tape(const ops::Operator& op, ops::Args args) {
     tape_write(op, args);
     return {};
   }
-  if (op.kind == ops::Operator::Kind::Reader && op.gradient == nullptr) {
-    return mark_opaque(op.body(args), op.name(), args);
-  }
-  if (op.gradient != nullptr && op.gradient->stand_in) return op.gradient->stand_in(args);
+  const Rule* rule = rule_for(op);
+  if (op.kind == ops::Operator::Kind::Reader && rule == nullptr) return mark_opaque(op.body(args), op.name(), args);
+  if (rule != nullptr && rule->stand_in) return rule->stand_in(args);
 
   Value outcome = run_untaped(op, args);
-  if (op.gradient != nullptr && op.gradient->is_constant) return outcome;
+  if (rule != nullptr && rule->is_constant) return outcome;
   const ops::Args results = outcome.is_tuple() ? outcome.items() : ops::Args(&outcome, 1);
   if (std::ranges::none_of(results, takes_gradient)) return outcome;
   const auto grad_fn = std::make_shared<OperatorGradFn>(op.name(), Inputs(args), results.size());
-  grad_fn->prepare(op, args, results);
+  if (rule != nullptr) grad_fn->prepare(*rule, op.signature, args, results);
   for (size_t i = 0; i < results.size(); ++i) {
     if (takes_gradient(results[i])) start_family(results[i].tensor(), {grad_fn, i});
   }

@@ -1,7 +1,6 @@
 #include "ops/dispatch/define.h"
 
 #include "ops/dispatch/table.h"
-#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 
@@ -18,7 +17,7 @@ Operator operator_from(Operator::Kind kind, std::string_view schema, const detai
   op.body = implementation.body;
   op.body_in_place = implementation.body_in_place;
   op.prepare = implementation.prepare;
-  op.gradient = autograd::rule_for(op);
+  op.is_builtin = true;
   return op;
 }
 

@@ -30,14 +30,15 @@ Values apart_from_target(Args args) {
 
 Value dispatch(const Operator& op, Args args) {
   if (const QuantizedForm form = quantized_form(op, args)) return form(op, args);
-  const bool is_composite = op.kind == Operator::Kind::Composite;
-  if (is_composite && op.gradient == nullptr) return op.is_view ? autograd::take_views(op, args) : op.body(args);
+  const bool needs_tape =
+      op.kind != Operator::Kind::Edit && op.kind != Operator::Kind::Effect && autograd::must_tape(args);
+  if (op.kind == Operator::Kind::Composite && (!needs_tape || autograd::rule_for(op) == nullptr))
+    return op.is_view ? autograd::take_views(op, args) : op.body(args);
   Recorder* recorder = context().recorder;
-  if (op.kind != Operator::Kind::Edit && op.kind != Operator::Kind::Effect && autograd::must_tape(args)) {
+  if (needs_tape) {
     if (recorder != nullptr) recorder->refuse_gradients();
     return autograd::tape(op, args);
   }
-  if (is_composite) return op.body(args);
   return recorder != nullptr ? recorder->record(op, args) : run_eagerly(op, args);
 }
 

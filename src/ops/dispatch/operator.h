@@ -7,10 +7,6 @@
 
 #include "rushlight/core/signature.h"
 
-namespace rush::autograd {
-struct Rule;
-}
-
 namespace rush::ops {
 
 class Step;
@@ -34,13 +30,13 @@ struct Operator {
   std::string schema;
   Signature signature;
   Kind kind = Kind::Composite;
-  bool is_view = false;  ///< The schema says that the result may share the memory of `self`.
+  bool is_view = false;     ///< The schema says that the result may share the memory of `self`.
+  bool is_builtin = false;  ///< Rushlight defines it, and not the user.
 
   std::function<Value(Args)> body;           ///< For all but primitives.
   std::function<void(Step&, Args)> prepare;  ///< For primitives.
   /// Stores the result in the first argument. Set where that costs less than computing the result and copying it.
   std::function<Value(Args)> body_in_place;
-  const autograd::Rule* gradient = nullptr;  ///< A composite with none gets that of the operators that it calls.
 
   const std::string& name() const { return signature.name; }
   bool is_primitive() const { return kind == Kind::Primitive || kind == Kind::Random || kind == Kind::Write; }

@@ -12,7 +12,10 @@ class Definitions;
 
 namespace autograd {
 
-/// The rule for a built-in operator's gradient, or null.
+struct Rule;
+
+/// The rule for a built-in operator's gradient, or null. A composite with none gets the gradient of the operators that
+/// it calls. The first call builds all the rules, so a program that needs no gradient shouldn't make it.
 const Rule* rule_for(const ops::Operator& op);
 /// Adds the operators through which model code controls gradients.
 void define_operators(ops::Definitions& ops);

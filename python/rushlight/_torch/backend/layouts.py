@@ -41,7 +41,9 @@ def is_view(node: Node) -> bool:
     """Whether it is a view of its first argument, or one of a list of views."""
     if node.target is operator.getitem:
         return is_view(node.args[0])
-    return isinstance(node.target, torch._ops.OpOverload) and (node.target.is_view or operator_name(node) in _UNSAFE_VIEWS)
+    return isinstance(node.target, torch._ops.OpOverload) and (
+        node.target.is_view or operator_name(node) in _UNSAFE_VIEWS
+    )
 
 
 def base_of(node: Node) -> Node:
