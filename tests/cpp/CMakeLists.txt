@@ -3,7 +3,7 @@ add_custom_target(cpp_tests)
 # One test program for each folder, named after it.
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 if(RUSHLIGHT_SANITIZE)
-  list(REMOVE_ITEM entries realtime)  # It replaces malloc, as the sanitizers do.
+  list(REMOVE_ITEM entries exhaustion realtime)  # They replace the allocator, as the sanitizers do.
 endif()
 foreach(folder IN LISTS entries)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
