@@ -36,7 +36,7 @@ constexpr Finding kFindings[] = {
 
 // Each needs little memory, and would run for minutes or for years.
 constexpr const char* kLongCalls[] = {
-    "aten.conv_transpose3d(torch.rand(1, 1, 4, 5, 2), torch.rand(1, 1, 4, 3, 257), None, 2, 1, 1, 1, [2, 129, 2])",
+    "aten.conv_transpose3d(torch.rand(1, 1, 2, 999, 999), torch.rand(1, 1, 2, 999, 999), None, 2, 1, 1, 1, [2, 1, 1])",
     "aten.conv1d(torch.rand([1, 1, 4000000]), torch.rand([1, 1, 2000000]))",
     "aten.conv1d(torch.rand([1, 2, 4000000]), torch.rand([1, 2, 2000000]))",
     "aten.avg_pool1d(torch.rand([1, 1, 2000000]), [1900000], [1])",
