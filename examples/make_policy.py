@@ -21,7 +21,7 @@ class Policy(nn.Module):
         self.cell[:] = cell
         return self.actor(features.squeeze(0))
 
-    @torch.jit.export  # type: ignore[untyped-decorator]
+    @torch.jit.export
     def reset_memory(self) -> None:
         self.hidden[:] = 0.0
         self.cell[:] = 0.0

@@ -61,7 +61,8 @@ class Exporter:
 
     def free(self, axis: Axis) -> tuple[int, list[int]] | None:
         """A size that the trace takes unseen, and those that needed a path. None if the model takes no other size."""
-        n, special = axis.size, []
+        n = axis.size
+        special: list[int] = []
         for size in dict.fromkeys([n + 1, 2 * n, n + 2, 3 * n, n - 1, n // 2, 4 * n]):
             did_hold = self.cover(axis.at(size)) if size > 1 and size != n else None
             if did_hold:

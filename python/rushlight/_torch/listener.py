@@ -71,7 +71,7 @@ class _Binding:
         withheld, self.withheld, self.has_dispatched = self.withheld, {}, True
         if not withheld:
             return args, kwargs
-        passed: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
+        passed: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
         positions = {argument.name: i for i, argument in enumerate(schema.arguments) if not argument.kwarg_only}
         for key, value in withheld.items():
             key = positions.get(key, key)
@@ -170,12 +170,13 @@ class _Functions(TorchFunctionMode):
             return run.number("aten::numel", x)
         if name == "storage_offset":
             return run.number("aten::storage_offset", x, hint=x.storage_offset())
-        # The libraries may lay a result out differently, so each works with its own strides.
-        read = (
-            (lambda d: run.number("aten::stride", x, d, hint=x.stride(hint_of(d))))
-            if name == "stride"
-            else (lambda d: run.number("aten::size", x, d))
-        )
+
+        def read(d: Any) -> Any:
+            if name != "stride":
+                return run.number("aten::size", x, d)
+            # The libraries may lay a result out differently, so each works with its own strides.
+            return run.number("aten::stride", x, d, hint=x.stride(hint_of(d)))
+
         if dim is not None:
             return read(dim)
         return (tuple if name == "stride" else torch.Size)([read(d) for d in range(run.proxy(x).ndim)])
@@ -212,7 +213,7 @@ class _Functions(TorchFunctionMode):
         return func(*map_leaves(guarded, args), **kwargs)
 
     def _call_binding(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-        passed: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
+        passed: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
         plain = _plain_parameters(name) if name.isidentifier() else set()
         withheld = {key: value for key, value in passed.items() if key in plain and any(map(node_of, leaves(value)))}
         passed |= map_leaves(hint_of, withheld)

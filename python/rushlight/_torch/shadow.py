@@ -53,7 +53,8 @@ class Shadow:
 
     def _forget_symbols(self) -> None:
         """A module may have kept a size, which PyTorch's kernels wouldn't take in a later call."""
-        for attributes in map(vars, self._torch_modules()):
+        for module in self._torch_modules():
+            attributes = vars(module)
             for name, value in attributes.items():
                 if node_of(value):
                     attributes[name] = hint_of(value)

@@ -229,7 +229,7 @@ class _Number:
         return format(self)
 
     def __bool__(self) -> bool:
-        return bool(self != 0)
+        return bool(operator.ne(self, 0))
 
     def __float__(self) -> float:
         return float(self.node.guard())
