@@ -109,6 +109,14 @@ def test_each_kind_of_error_comes_in_its_turn(failure):
     check_failure("assigned_twice", failure, 2)
 
 
+@pytest.mark.parametrize("use", ["torch.zeros_like(found)", "found.fill_(1)", "torch.ones(found.dim())"])
+@pytest.mark.parametrize("failure", FAILURES)
+def test_an_operator_fails_even_if_nothing_reads_its_elements(failure, use):
+    lines = ["y = x + 1", f"found = {FAILURES[failure]}", "self.total.add_(x)", f"return {use}"]
+    calls = [(whole_numbers(4, 4), torch.tensor([index])) for index in (9, 1, 9)]
+    behaves_as_torch(forward("x, index", *lines), calls, raises=2, table=buffer(4, 4), total=buffer(4, 4))
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(("effects", "failure"), list(itertools.product(EFFECTS, FAILURES)))
 def test_every_error_at_every_position(effects, failure):

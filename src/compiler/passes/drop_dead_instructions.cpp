@@ -5,14 +5,30 @@
 #include "compiler/passes/uses.h"
 
 namespace rush::compiler {
+namespace {
+
+/// An integer argument may be an index out of range or a divisor of zero, and the error is an effect too.
+bool may_fail(const Instruction& instruction) {
+  bool reads_integers = false;
+  for_each_tensor(instruction, [&](const Tensor& x) {
+    reads_integers |= !is_constant(x) && (x.dtype() == DType::Int64 || x.dtype() == DType::Int32);
+  });
+  return reads_integers && !instruction.is("rush::copy") && !instruction.is("rush::write");
+}
+
+/// A random instruction stays, so that a seed gives the same numbers with plans and without.
+bool has_effect(const Instruction& instruction) {
+  return instruction.op->kind == ops::Operator::Kind::Random || may_fail(instruction);
+}
+
+}  // namespace
 
 void drop_dead_instructions(Dataflow& dataflow) {
   Buffers needed = escaping_buffers(dataflow);
   const auto is_needed = [&](const Tensor& x) { return needed.contains(x.storage().get()); };
   for (auto& instruction : std::views::reverse(dataflow.instructions)) {
     look_ahead(dataflow, instruction, -1);
-    // A random instruction stays, so that a seed gives the same numbers with plans and without.
-    if (instruction.op->kind == ops::Operator::Kind::Random || std::ranges::any_of(instruction.results, is_needed)) {
+    if (std::ranges::any_of(instruction.results, is_needed) || has_effect(instruction)) {
       for (const Tensor& x : instruction.results) needed.erase(x.storage().get());  // That keeps the set small.
       for_each_tensor(instruction, [&](const Tensor& x) { needed.insert(x.storage().get()); });
     } else {
