@@ -80,5 +80,6 @@ def test_the_architecture_shows_real_printouts():
 def test_every_flag_is_in_the_manual(checkout):
     names = ("run", "inspect", "bench", "ops", "graph", "finetune")
     helps = "".join(run(["build/bin/rushlight", name, "--help"], checkout) for name in names)
+    helps += run([sys.executable, "-m", "rushlight", "export", "--help"], checkout)
     manual = "".join((ROOT / page).read_text() for page in PAGES)
     assert set(re.findall(r"--[\w-]+", helps)) == set(re.findall(r"^\| `(--[\w-]+)", manual, re.MULTILINE)) | {"--help"}

@@ -20,10 +20,12 @@ EXTENTS = [pytest.param(False, id="subset"), pytest.param(True, id="every", mark
 # Those with PROPERTIES are random, or choose freely among ties or signs, so no one gradient is right. These aren't.
 DETERMINED = {"sort", "topk", "kthvalue", "nn.functional.scaled_dot_product_attention", "qr", "linalg.qr"}
 UNSUPPORTED = {"chalf", "sparse.mm", "sparse.sampled_addmm", "to_sparse"}  # They need complex32 or sparse tensors.
+NO_REFERENCE = {"as_strided_scatter"}  # PyTorch passes on the overwritten part of the input, and not the rest.
 NAMES = [
     name
     for name, op in opinfo.opinfos().items()
-    if op.supports_autograd and op.name not in {*UNSUPPORTED, *opinfo.SCRIPTED, *PROPERTIES.keys() - DETERMINED}
+    if any(dtype in op.supported_backward_dtypes("cpu") for dtype in SUBSETS)
+    and op.name not in {*UNSUPPORTED, *NO_REFERENCE, *opinfo.SCRIPTED, *PROPERTIES.keys() - DETERMINED}
 ]
 NO_EMPTY_REFERENCE = {
     # PyTorch ends the process.
@@ -36,8 +38,6 @@ NO_EMPTY_REFERENCE = {
 
 def has_reference(case):
     """PyTorch's own gradient must be determined, and right."""
-    if case.op.name == "as_strided_scatter":  # It passes on the overwritten part of the input, and not the rest.
-        return False
     if case.op.name == "index_reduce" and case.sample.args[-1] in ("amax", "amin"):
         return case.sample.kwargs["include_self"]  # It shares the gradient with an equal input that was left out.
     return not case.sample.kwargs.get("dropout_p")

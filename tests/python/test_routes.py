@@ -110,7 +110,7 @@ def test_attributes_and_parameters_are_known_as_dtypes():
     assert_same(scripted(arguments[0], rushlight.int32, 3), Reinterprets()(*arguments))
 
 
-@pytest.mark.parametrize("call", cases("T.randint(2, 10, 3); x.sum(0, dim=0); x.view(2.0, -1); x.sum(size=1)", ";"))
+@pytest.mark.parametrize("call", cases("x.sum(0, dim=0); x.view(2.0, -1); x.sum(size=1)", ";"))
 def test_calls_that_no_overload_takes(tmp_path, call):
     theirs, ours = (define(tmp_path, library, [f"return {call}"]) for library in ("torch", "rushlight"))
     with pytest.raises(TypeError):
@@ -119,6 +119,13 @@ def test_calls_that_no_overload_takes(tmp_path, call):
         ours(*map(rushlight.tensor, inputs()))
     with pytest.raises(rushlight.Error, match="it takes aten::"):
         rushlight.script(theirs)
+
+
+def test_sizes_after_other_arguments_are_spread_only_in_scripts(tmp_path):
+    theirs, ours = (define(tmp_path, library, ["return T.randint(2, 10, 3)"]) for library in ("torch", "rushlight"))
+    with pytest.raises(rushlight.Error, match="it takes aten::"):
+        ours(*map(rushlight.tensor, inputs()))
+    assert rushlight.script(theirs)(*inputs()).shape == torch.jit.script(theirs)(*inputs()).shape
 
 
 def test_a_tensor_serves_as_a_number_only_if_nothing_is_lost():

@@ -145,8 +145,10 @@ void set_attribute(Body& body, const StagedValue& owner, const std::string& name
   }
   const Attribute* attribute = object.find(name);
   if (attribute == nullptr) reject(fmt::format("{} has no attribute '{}'. Set it in __init__", describe(owner), name));
-  body.program.decisions.assigned.insert(attribute->key);
+  const bool is_first = body.program.decisions.assigned.insert(attribute->key).second;
   if (attribute->basis == Basis::Narrowed || attribute->basis == Basis::Pinned) throw Reconsider();
+  // The annotation of an attribute that holds an object is read only once it is known to be assigned.
+  if (is_first && !conversion_cost(value, attribute->type)) throw Reconsider();
   if (!attribute->is_field()) reject(fmt::format("the attribute '{}' is a constant, so it can't be assigned", name));
   if (!conversion_cost(value, attribute->type)) {
     guess_again(body, value, without_none(attribute->type));
