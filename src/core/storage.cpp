@@ -71,7 +71,11 @@ void Storage::will_write() {
   check(access() != Access::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
   const Context& now = context();
   if (shared_by_streams && now.in_model) {
-    fail("the model writes to a parameter that its streams share. Give each thread a clone() in place of a stream()");
+    if (role() == Role::Parameter)
+      fail("the model writes to a parameter that its streams share. Give each thread a clone() in place of a stream()");
+    fail(
+        "the model writes to a constant of its code, which its streams share. Load it once for each thread, or make "
+        "that tensor a buffer before tracing");
   }
   if (now.observer != nullptr) now.observer->before_write(*this);
   if (now.in_model) is_state_.store(true, std::memory_order_relaxed);

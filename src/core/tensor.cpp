@@ -101,6 +101,7 @@ Tensor Tensor::view_at(const Dims& sizes, const Dims& strides, int64_t offset) c
 
 void Tensor::rebind(const Tensor& other) const {
   if (storage()->is_weight()) storage()->invalidate_plans();  // They know the tensor by its old shape.
+  if (context().in_model) storage()->mark_state();
   const bool stays_leaf = requires_grad() && is_leaf() && !other.requires_grad();
   *impl_ = *other.impl_;
   if (stays_leaf) {

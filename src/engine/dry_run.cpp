@@ -59,7 +59,8 @@ void DryRun::keep() {
 
 bool DryRun::has_changes() const {
   return std::ranges::any_of(snapshots_, [](const Snapshot& snapshot) {
-    return !snapshot.value.is_tensor() && !std::ranges::equal(snapshot.parts, parts_of(snapshot.value), unchanged);
+    if (snapshot.value.is_tensor()) return snapshot.value.tensor().type() != snapshot.parts[0].tensor().type();
+    return !std::ranges::equal(snapshot.parts, parts_of(snapshot.value), unchanged);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "core/copy.h"
 #include "core/nested.h"
 #include "core/storage.h"
+#include "engine/engine.h"
 #include "program/ir/instance.h"
 #include "program/module/access.h"
 #include "program/module/cloner.h"
@@ -87,6 +88,12 @@ ScriptModule ScriptModule::stream() const {
   for (const Tensor& parameter : (*this)->parameters()) {
     if (nn::Parameter::backs(parameter)) parameter.storage()->shared_by_streams = true;
   }
+  for (const auto& [path, module] : (*this)->named_modules()) {
+    const auto* instance = module.as<ir::Instance>();
+    if (instance == nullptr || !instance->executor) continue;
+    for (const Value& constant : Engine::of(*instance).file().constants)
+      for_each_tensor(constant, [](const Tensor& x) { x.storage()->shared_by_streams = true; });
+  }
   return ScriptModule(nn::as_module(nn::Cloner(nn::Cloner::Parameters::Shared).clone(nn::as_value(*this)))->self());
 }
 
@@ -101,8 +108,13 @@ Dict ScriptModule::snapshot() const {
 void ScriptModule::restore(const Value& snapshot) const {
   const nn::Edit edit(**this, nn::Reach::Tree);
   const std::vector<StateMember> members = state_members(**this);
-  check(snapshot.dict().entries().size() == members.size(), "the snapshot has {} entries, but the model's state has {}",
-        snapshot.dict().entries().size(), members.size());
+  for (const StateMember& entry : members)
+    check(snapshot.dict().find(entry.path) != nullptr, "the snapshot's entries lack '{}'", entry.path);
+  for (const auto& [path, saved] : snapshot.dict().entries()) {
+    const bool is_known = snapshot.dict().entries().size() == members.size() ||
+                          std::ranges::count(members, path.string(), &StateMember::path) > 0;
+    check(is_known, "the snapshot's entries include '{}', which is no part of the model's state", path.string());
+  }
   nn::Cloner cloner(nn::Cloner::Parameters::Shared);
   std::vector<std::pair<const StateMember*, Value>> changes;
   std::vector<std::pair<Tensor, Tensor>> writes;

@@ -281,11 +281,17 @@ def a_child_is_replaced(model, x):
         model(x)
 
 
+def a_hook_comes_and_goes(model, x):
+    handle = model.conv.register_forward_hook(lambda *_: None)
+    model(x)
+    handle.remove()
+
+
 HISTORIES = [
     a_float_varies, an_int_varies, a_float_varies_for_long, a_float_varies_in_spells, an_attribute_varies,
     weights_are_loaded, a_parameter_is_assigned, a_buffer_is_assigned, a_buffer_is_written_from_outside,
     another_method_writes_a_buffer, it_trains, modes_alternate, it_is_fine_tuned, another_branch_comes_first,
-    shapes_vary, calls_fail, snapshots_are_restored, a_stream_trains, a_child_is_replaced,
+    shapes_vary, calls_fail, snapshots_are_restored, a_stream_trains, a_child_is_replaced, a_hook_comes_and_goes,
 ]  # fmt: skip
 
 

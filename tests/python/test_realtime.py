@@ -234,6 +234,15 @@ def test_restoring_needs_no_new_plan(snapshot_first):
             getattr(model, writer)(x)
 
 
+@pytest.mark.parametrize("change", ["t_()", "unsqueeze_(0).squeeze_(0)"])
+def test_a_buffer_that_is_reshaped_in_place(change):
+    reference = from_source(f"def forward(self, x):\n    return self.grid.{change} @ x", grid=nn.Buffer(randn(4, 4)))
+    model, x = load(reference, realtime=True), randn(4)
+    model.compile(x)
+    for _ in range(5):
+        assert_matches(model(x), reference(x))
+
+
 def test_a_call_that_fails_loses_no_plan():
     source = "def forward(self, x, index):\n    self.steps += 1\n    return self.total.add_(x)[index] * self.steps"
     reference = from_source(source, steps=0, total=nn.Buffer(torch.zeros(4)))

@@ -70,8 +70,9 @@ def test_a_snapshot_that_does_not_fit_changes_nothing(tracker):
     model, _ = tracker
     fresh = model.snapshot()
     three_calls(model)
-    for wrong in (fresh | {"history": "text"}, fresh | {"extra": 1}, {}):
-        with pytest.raises(rushlight.Error, match=r"history|entries"):
+    lacking = {key: value for key, value in fresh.items() if key != "total"}
+    for key, wrong in {"history": fresh | {"history": "text"}, "extra": fresh | {"extra": 1}, "total": lacking}.items():
+        with pytest.raises(rushlight.Error, match=key):
             model.restore(wrong)
         assert model.calls == 3
 
@@ -100,6 +101,34 @@ def test_streams_cannot_write_to_what_they_share(compile):
     with pytest.raises(rushlight.Error, match="clone"):
         model.stream()(torch.ones(1))
     assert model.clone()(torch.ones(1)).item() == 1
+
+
+class Accumulator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = torch.zeros(1)  # A trace makes a constant of it.
+
+    def forward(self, x):
+        return self.total.add_(x) + 0
+
+
+@pytest.mark.parametrize("compile", [True, False])
+def test_streams_cannot_write_to_a_constant(compile):
+    with saved(torch.jit.trace(Accumulator(), torch.zeros(1))) as path:
+        model = rushlight.load(path, compile=compile)
+    assert [model(torch.ones(1)).item() for _ in range(2)] == [1, 2]
+    with pytest.raises(rushlight.Error, match="constant"):
+        model.stream()(torch.ones(1))
+
+
+def test_a_recurrent_layer_follows_an_assigned_weight(tracker):
+    model, _ = tracker
+    eager = Tracker().requires_grad_(False)
+    start, _ = model.snapshot(), three_calls(model)
+    model.restore(start)
+    model.load_state_dict(eager.state_dict())
+    model.cell.weight_ih_l0 = eager.cell.weight_ih_l0 = nn.Parameter(torch.randn(12, 3), requires_grad=False)
+    np.testing.assert_allclose(three_calls(model), three_calls(eager), atol=1e-5)
 
 
 def test_real_time_mode_plans_only_when_asked():

@@ -38,7 +38,7 @@ void Runner::excuse_miss(const Region& region) {
       is_excused_ || ((has_read_dynamic_value_ || plans_.has_current_plan(region, target_)) && (*was_compiled)());
   check(is_excused_,
         "the model is in real-time mode, and has no plan for these arguments and this state. Call compile() with "
-        "arguments like them first");
+        "arguments like them first, on this stream and in this gradient mode");
 }
 
 }  // namespace rush::compiler

@@ -96,8 +96,10 @@ ModelFile read_torchscript(const std::shared_ptr<const io::TorchArchive>& archiv
   check<FileError>(root.is_object(), "it holds {} in place of a module", describe(root));
   hold_weights(root);
 
-  ModelFile model = {
-      .code = library, .root = ir::Instance::of(root).handle(), .extra_files = archive->read_all("extra/")};
+  ModelFile model = {.code = library,
+                     .root = ir::Instance::of(root).handle(),
+                     .constants = constants.items(),
+                     .extra_files = archive->read_all("extra/")};
   model.example_inputs = [archive, library](const std::string& method) -> std::optional<std::vector<Value>> {
     if (!archive->has("traced_inputs.pkl")) return std::nullopt;
     ObjectMaker plain_objects(*library, nullptr);

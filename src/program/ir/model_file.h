@@ -15,6 +15,7 @@ namespace rush::archive {
 struct ModelFile {
   std::shared_ptr<const void> code;  ///< Owns the functions that the classes and the graphs point to.
   std::shared_ptr<ir::Instance> root;
+  std::vector<Value> constants;  ///< What the code holds, apart from any module.
   std::map<std::string, std::string> extra_files;
   /// The inputs that one of the root's methods was traced or exported with. They are read only when asked for.
   /// A trace keeps only the shapes of its tensors, so their elements are zeros.

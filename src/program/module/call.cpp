@@ -130,7 +130,7 @@ HookHandle Module::add_hook(ForwardPreHook before, ForwardHook after) {
   std::erase_if(hooks_, [](const auto& hook) { return hook->is_removed(); });
   HookHandle handle;
   handle.hook_ = hooks_.emplace_back(
-      std::make_shared<HookHandle::Hook>(HookHandle::Hook{std::move(before), std::move(after), access_}));
+      std::make_shared<HookHandle::Hook>(HookHandle::Hook{std::move(before), std::move(after), access_, version_}));
   note_rearrangement();
   touch();
   return handle;
@@ -148,6 +148,7 @@ void HookHandle::remove() const {
   std::swap(hook->before, removed.before);
   std::swap(hook->after, removed.after);
   note_rearrangement();
+  std::atomic_ref(*hook->owner_version).fetch_add(1, std::memory_order_relaxed);  // Plans may now span the module.
 }
 
 }  // namespace rush::nn

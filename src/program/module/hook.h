@@ -9,6 +9,7 @@ struct HookHandle::Hook {
   ForwardPreHook before;
   ForwardHook after;
   std::weak_ptr<Access> owner;
+  std::shared_ptr<uint64_t> owner_version;
 
   bool is_removed() const { return !before && !after; }
 };

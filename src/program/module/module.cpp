@@ -39,6 +39,16 @@ std::pair<std::shared_ptr<Object>, std::string_view> locate(const Module& root, 
        join(module.attribute_names()));
 }
 
+/// The code of PyTorch's recurrent layers reads their parameters from a list, which `RNNBase` keeps in step.
+void replace_flat_weight(const Module& module, const Value& old, const Value& replacement) {
+  const std::optional<Member> member = find_member(module, "_flat_weights");
+  const Value weights = member ? member->get() : Value();
+  if (!weights.is_list()) return;
+  for (Value& weight : weights.list().edit()) {
+    if (weight.identity() == old.identity()) weight = replacement;
+  }
+}
+
 }  // namespace
 
 Module::Module() : access_(std::make_shared<Access>()) {}
@@ -50,7 +60,8 @@ Module::Module(const Module& other)
   extension_ = other.extension_ ? other.extension_->copy() : nullptr;
   training_ = other.training_;
   for (const auto& hook : other.hooks_) {
-    hooks_.push_back(std::make_shared<HookHandle::Hook>(HookHandle::Hook{hook->before, hook->after, access_}));
+    hooks_.push_back(
+        std::make_shared<HookHandle::Hook>(HookHandle::Hook{hook->before, hook->after, access_, version_}));
   }
   if (std::optional<Arguments> call = other.last_call())
     last_call_ = std::make_shared<const Arguments>(*std::move(call));
@@ -141,6 +152,7 @@ void Module::assign(const Member& member, const Value& value) {
       const Value old = member.get();
       const bool is_ready = !tensor.defined() || Parameter::backs(tensor);
       member.set(is_ready ? tensor : Parameter(tensor, !old.is_tensor() || old.tensor().requires_grad()));
+      if (old.is_tensor() && tensor.defined()) replace_flat_weight(*this, old, member.get());
     }
   } catch (Error& error) {
     error.name_subject(member.name);
