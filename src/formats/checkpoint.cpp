@@ -16,12 +16,13 @@ void refuse_whole_module(std::string_view pickle) {
                    "Python, save the model with torch.jit.save or torch.export.save, or save its state_dict()");
 }
 
-/// The elements follow the pickle, so storages are handed out empty and filled afterwards.
+/// The elements follow the pickle, so a first reading of that only finds the storages. A second gets them filled.
 class LegacyStorages final : public PickleStorages {
  public:
   explicit LegacyStorages(int64_t file_size) : unclaimed_(file_size) {}
 
   Tensor storage(const std::string& key, DType dtype, int64_t count) override {
+    if (const auto filled = filled_.find(key); filled != filled_.end()) return filled->second;
     check<FileError>(count >= 0 && count <= unclaimed_ / size_of(dtype),
                      "it is truncated or damaged: a storage of {} elements doesn't fit in the file", count);
     unclaimed_ -= count * size_of(dtype);
@@ -39,6 +40,7 @@ class LegacyStorages final : public PickleStorages {
       const Storage& storage = *vector.storage();
       std::copy_n(cursor.take(storage.size()).data(), storage.size(), reinterpret_cast<char*>(storage.data()));
       if (vector.dtype() == DType::Bool) normalise_bools(storage.data(), storage.size());
+      filled_[key.string()] = vector;
     }
     check<FileError>(unfilled_.empty(), "the data of {} storages is missing", unfilled_.size());
   }
@@ -46,6 +48,7 @@ class LegacyStorages final : public PickleStorages {
  private:
   int64_t unclaimed_;
   std::map<std::string, Tensor> unfilled_;
+  std::map<std::string, Tensor> filled_;
 };
 
 }  // namespace
@@ -70,16 +73,16 @@ Value read_legacy_checkpoint(const Bytes& file) {
   unpickle(cursor);
 
   LegacyStorages storages(file.size());
-  Value value;
+  Cursor again = cursor;
   try {
-    value = unpickle(cursor, &storages);
+    unpickle(cursor, &storages);
   } catch (const UnsupportedError&) {
     constexpr size_t kEnoughForOneClass = 1 << 20;
     refuse_whole_module(file.view().substr(0, kEnoughForOneClass));
     throw;
   }
   storages.fill(unpickle(cursor), cursor);
-  return value;
+  return unpickle(again, &storages);
 }
 
 }  // namespace rush::io

@@ -31,18 +31,32 @@ constexpr std::pair<std::string_view, DType> kStorageClasses[] = {
     {"torch.storage.UntypedStorage", DType::UInt8},
 };
 
+/// A copy in which a change of sign that PyTorch has put off, `conj` or `neg`, is made.
+Tensor resolve(const Tensor& x, const std::string& flag) {
+  const bool is_known =
+      is_complex(x.dtype()) ? flag == "conj" || flag == "neg" : is_floating(x.dtype()) && flag == "neg";
+  check<UnsupportedError>(is_known, "a {} tensor with the lazy flag '{}' is unsupported", x.dtype(), flag);
+  const Tensor copy = x.dense_copy(x.dtype());
+  const int64_t width = size_of(x.dtype());
+  const int64_t step = flag == "neg" && is_complex(x.dtype()) ? width / 2 : width;
+  // The sign is the top bit of a number's last byte, and the imaginary part comes last.
+  auto* bytes = static_cast<std::byte*>(copy.mutable_bytes());
+  for (int64_t end = step; end <= x.numel() * width; end += step) bytes[end - 1] ^= std::byte{0x80};
+  return copy;
+}
+
 /// The arguments start with the storage, the offset, the sizes and the strides. Lazy flags may come at `flags_at`.
 Value view_of_storage(const Value& arguments, DType dtype, size_t flags_at) {
-  if (arguments.items().size() > flags_at && !arguments[flags_at].is_none()) {
-    for (const auto& [flag, set] : arguments[flags_at].dict().entries()) {
-      check<UnsupportedError>(
-          !set.to_bool(), "a tensor was saved with its lazy '{0}' bit set. Call resolve_{0}() first", flag.string());
-    }
-  }
   TensorType type = {dtype, to_dims(arguments[2]), to_dims(arguments[3])};
   check<FileError>(type.sizes.size() == type.strides.size(), "a tensor has {} sizes but {} strides", type.sizes.size(),
                    type.strides.size());
-  return Tensor(arguments[0].tensor().storage(), std::move(type), arguments[1].to_int());
+  Tensor x(arguments[0].tensor().storage(), std::move(type), arguments[1].to_int());
+  if (arguments.items().size() > flags_at && !arguments[flags_at].is_none()) {
+    for (const auto& [flag, set] : arguments[flags_at].dict().entries()) {
+      if (set.to_bool()) x = resolve(x, flag.string());
+    }
+  }
+  return x;
 }
 
 /// Notes the `requires_grad` at that position, if there is one.

@@ -69,6 +69,14 @@ def test_shared_storage_stays_shared(save):
     assert_matches(rushlight.load_weights(path)[0], whole)
 
 
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128])
+def test_changes_of_sign_that_were_put_off(save, dtype):
+    z = randn(3, 4, dtype=dtype)
+    views = [z, z.conj(), z.mH[1:], z._neg_view(), z.conj()._neg_view()]
+    views += [z.clone().conj().imag, z.real.half()._neg_view()]
+    assert_matches(rushlight.load_weights(save(views)), [x.resolve_conj().resolve_neg() for x in views], tolerance=0)
+
+
 def test_safetensors(tmp_path):
     tensors = of_every_dtype()
     safetensors.torch.save_file(tensors, tmp_path / "w.bin", metadata={"format": "pt"})
@@ -82,7 +90,7 @@ def test_safetensors(tmp_path):
         (lambda: argparse.Namespace(rate=0.1), "names argparse.Namespace"),
         (lambda: torch.eye(2).to_sparse(), "sparse"),
         (lambda: torch.empty(2, device="meta"), "meta device"),
-        (lambda: randn(2, dtype=torch.complex64).conj(), "resolve_conj"),
+        (lambda: torch.arange(2)._neg_view(), "lazy flag 'neg'"),
         (lambda: torch.zeros(2, dtype=torch.float8_e5m2), "float8_e5m2"),
     ],
 )

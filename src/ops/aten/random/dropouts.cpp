@@ -57,6 +57,15 @@ Tensor rrelu(const Tensor& x, double lower, double upper, bool training, const V
   return call("aten::_prelu_kernel", x, call("aten::uniform", x, lower, upper, kw("generator", generator)));
 }
 
+/// It also gives the slope of each element, from which an exported program computes the gradient.
+Tuple rrelu_with_noise(const Tensor& x, const Tensor& noise, double lower, double upper, bool training,
+                       const Value& generator) {
+  if (!training) return {rrelu(x, lower, upper, false, generator), call("aten::clone", noise)};
+  const Tensor drawn = call("aten::uniform", call("aten::detach", x), lower, upper, kw("generator", generator));
+  const Tensor slopes = call("aten::masked_fill", drawn, call("aten::gt", x, 0), 1);
+  return {x * slopes, slopes};
+}
+
 }  // namespace
 
 void define_dropouts(Definitions& ops) {
@@ -69,6 +78,10 @@ void define_dropouts(Definitions& ops) {
       "aten::rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False, "
       "Generator? generator=None) -> Tensor",
       rrelu);
+  ops.composite(
+      "aten::rrelu_with_noise_functional(Tensor self, Tensor noise, Scalar lower=0.125, "
+      "Scalar upper=0.3333333333333333, bool training=False, Generator? generator=None) -> (Tensor, Tensor noise_out)",
+      rrelu_with_noise);
 }
 
 }  // namespace rush::ops

@@ -1,0 +1,76 @@
+"""PyTorch's samples through `rushlight.script`, `rushlight.trace`, `.pt2` files and `torch.compile`.
+
+The counts of right samples are pinned, so that they can only rise. test_opinfo.py has the routes through `.pt` files.
+"""
+
+import itertools
+
+import pytest
+import torch
+
+import captured
+import script_sweep
+import trace_sweep
+
+# These need sparse tensors, complex32 or uint64, for some samples or for all.
+UNSUPPORTED = {"sparse.sampled_addmm", "sparse.mm.reduce", "to_sparse", "chalf", "complex", "view_as_complex"}
+UNSUPPORTED |= {"hash_tensor"}
+
+
+def check(results, least_right, unsupported=UNSUPPORTED):
+    """`results` pairs the name of an entry with the result of one of its samples."""
+    faults = [
+        f"{name}, {result.outcome}: {result.explanation}"
+        for name, result in results
+        if result.outcome not in ("right", "left out") and (result.outcome != "unsupported" or name not in unsupported)
+    ]
+    assert not faults, "\n".join(faults[:20])
+    right = sum(result.outcome == "right" for _, result in results)
+    assert right >= least_right
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
+@pytest.mark.parametrize(
+    ("database", "full", "least_right"),
+    [
+        ("OPERATORS", False, 981),
+        ("MODULES", False, 104),
+        slow("OPERATORS", True, 99999),
+        slow("MODULES", True, 99999),
+    ],
+)
+def test_script(database, full, least_right):
+    names = script_sweep.entries(getattr(script_sweep, database), full)
+    check([(name, each) for name in names for each in script_sweep.results(name, None if full else 1)], least_right)
+
+
+@pytest.mark.parametrize(("full", "least_right"), [(False, 1271), slow(True, 99999)])
+def test_trace(full, least_right):
+    """Short of a full run, each entry gives one sample in float32, and one in another dtype."""
+    results = []
+    for name, dtype in zip(trace_sweep.ENTRIES, itertools.cycle(trace_sweep.OTHER_DTYPES)):
+        found = trace_sweep.results(name) if full else trace_sweep.results(name, 1, (torch.float32, dtype))
+        results += [(name, each) for each in found]
+    check(results, least_right, UNSUPPORTED | {"item"})  # A trace can't give a complex number.
+    assert all(result.is_planned for _, result in results if result.outcome == "right")
+
+
+@pytest.mark.parametrize(
+    ("route", "full", "least_right"),
+    [
+        ("exported", False, 251),
+        ("decomposed", False, 262),
+        ("compiled", False, 251),
+        slow("exported", True, 99999),
+        slow("decomposed", True, 99999),
+        slow("compiled", True, 99999),
+    ],
+)
+def test_captured(route, full, least_right):
+    """Short of a full run, each route takes one sample from its own third of the entries."""
+    names = list(captured.INFOS)
+    share = names if full else names[list(captured.ROUTES).index(route) :: len(captured.ROUTES)]
+    check([(each.name, each) for each in captured.sweep(route, share, most=8 if full else 1)], least_right)
