@@ -4,11 +4,15 @@ import functools
 
 import mpmath
 import torch
+from torch.testing._internal import common_utils
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import BinaryUfuncInfo, UnaryUfuncInfo
 from torch.utils._pytree import tree_map_only
 
 from oracle import DEFAULT_TOLERANCE, TOLERANCES, tensors_in
+
+# PyTorch searches the stack for a test of its own whenever it lists samples, which takes longer than running them.
+common_utils.extract_test_fn = lambda: None
 
 # For the OpInfos whose answer isn't unique: `holds(got, want, *args, **kwargs)` tests the property that defines it.
 PROPERTIES = {}

@@ -15,7 +15,7 @@ namespace {
 /// How many allocations succeed before one fails. None fails while it is negative.
 std::atomic<int64_t> allowed = -1;
 
-bool must_fail() { return allowed >= 0 && allowed-- == 0; }
+bool must_fail() { return allowed >= 0 && allowed.fetch_sub(1) == 0; }
 
 }  // namespace
 
