@@ -57,6 +57,12 @@ def test_grouped_products(a, b):
     matches_torch(lambda *args: aten._grouped_mm(*args), randn(a), randn(b), torch.tensor([8, 8, 24]).int())
 
 
+@pytest.mark.parametrize("join", [torch.polar, torch.complex])
+def test_complex_numbers_from_empty_transposed_parts(join):
+    parts = [torch.zeros(3, n, 0, 2)[..., 0].permute(2, 1, 0) for n in (1, 10)]
+    matches_torch(lambda a, b: join(a, b), *parts, trace=True)
+
+
 def test_complex_factorisations():
     def factorise(a, b):
         return (

@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include "core/view.h"
+#include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
 
@@ -33,7 +34,10 @@ Tensor view_as_complex(const Tensor& x) {
 Tensor from_parts(const Tensor& real, const Tensor& imag) {
   require_same_dtype(real, imag, "second part");
   const Dims sizes = broadcast_sizes(real.sizes(), imag.sizes());
-  return view_as_complex(contiguous(stack({expand(real, sizes), expand(imag, sizes)}, -1)));
+  const Tensor pairs = stack({expand(real, sizes), expand(imag, sizes)}, -1);
+  // An empty tensor counts as contiguous whatever its strides are.
+  return view_as_complex(pairs.numel() > 0 ? contiguous(pairs)
+                                           : copy_as(pairs, TensorType::contiguous(pairs.dtype(), pairs.sizes())));
 }
 
 void prepare_angle(Step& step, const Tensor& x) {
