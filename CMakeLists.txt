@@ -23,7 +23,7 @@ target_link_libraries(rushlight_internals INTERFACE fmt::fmt PkgConfig::HWY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
 add_library(rushlight STATIC ${sources})
-# A kernel's inner loop is a few cycles long, so it runs slower when the linker happens to lay it over one more cache line.
+# A kernel's inner loop takes a few cycles, so it runs slower if it happens to lie across one more cache line.
 file(GLOB_RECURSE kernel_sources src/kernels/*.cpp)
 set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 add_library(rushlight::rushlight ALIAS rushlight)
