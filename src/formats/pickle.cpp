@@ -52,9 +52,9 @@ class Unpickler {
       case Op::Frame: input_.skip(8); break;
       case Op::Mark: marks_.push_back(stack_.size()); break;
 
-      case Op::None: push({}); break;
-      case Op::NewTrue: push(true); break;
-      case Op::NewFalse: push(false); break;
+      case Op::None: stack_.push_back(&none_); break;
+      case Op::NewTrue: stack_.push_back(&true_); break;
+      case Op::NewFalse: stack_.push_back(&false_); break;
       case Op::BinInt: push(input_.read<int32_t>()); break;
       case Op::BinInt1: push(input_.read<uint8_t>()); break;
       case Op::BinInt2: push(input_.read<uint16_t>()); break;
@@ -255,6 +255,10 @@ class Unpickler {
   PickleStorages* storages_;
   PickleClasses* classes_;
   std::deque<Item> items_;
+  // These take one byte of a pickle each, so all their uses share an item.
+  Item none_;
+  Item true_{true};
+  Item false_{false};
   Items stack_;
   std::vector<size_t> marks_;
   std::unordered_map<uint32_t, Item*> memo_;
