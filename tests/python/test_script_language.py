@@ -1,13 +1,10 @@
-"""What `torch.jit.script` accepts, with its answer: from source, from the file that we save, and from its own file."""
+"""Functions that `torch.jit.script` accepts: from source, from the file that we save, and from its own file."""
 
 import cmath
-import copy
 import dataclasses
-import enum
 import functools
-import itertools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 import torch
@@ -16,45 +13,10 @@ from torch import Tensor, nn
 from torch.nn.modules.utils import _pair, _quadruple, _single, _triple
 
 import rushlight
-from oracle import MODES, assert_matches, clone, saved
+from oracle import assert_matches, saved
+from scripted import CPU, Card, Level, Side, agrees
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
-
-
-def agrees(subject, *args, tolerance=None):
-    """Returns what `rushlight.script` has made."""
-    reference = torch.jit.script(copy.deepcopy(subject))
-    models = {mode: rushlight.script(subject, threads=1, compile=mode == "compiled") for mode in MODES}
-    with saved(models["compiled"]) as path:
-        models["our file in PyTorch"] = torch.jit.load(path)
-        models["our file"] = rushlight.load(path, threads=1)
-    with saved(reference) as path:
-        models["PyTorch's file"] = rushlight.load(path, threads=1)
-    want = reference(*clone(args))
-    for route, model in models.items():
-        assert_matches(plain(model(*clone(args))), plain(want), tolerance, route)
-    return models["compiled"]
-
-
-def plain(value):
-    if isinstance(value, tuple):
-        return tuple(map(plain, value))
-    return value.detach() if isinstance(value, Tensor | rushlight.Tensor) else value
-
-
-class Point(NamedTuple):
-    x: Tensor
-    weight: float
-
-
-class Side(enum.Enum):
-    LEFT = 0
-    RIGHT = 1
-
-
-class Level(enum.IntEnum):
-    LOW = 1
-    HIGH = 2
 
 
 class Number:
@@ -89,25 +51,6 @@ class Number:
 
     def __exit__(self, kind: Any, error: Any, traceback: Any):
         self.value *= 2
-
-
-@torch.jit.script
-class Card:
-    def __init__(self, rank: int, name: str):
-        self.rank = rank
-        self.name = name
-
-    def __lt__(self, other: "Card") -> bool:
-        return self.rank < other.rank
-
-    def __delitem__(self, amount: int):
-        self.rank -= amount
-
-
-@torch.jit.script
-class Hand:
-    def __init__(self, cards: list[Card]):
-        self.cards = cards
 
 
 @torch.jit.script
@@ -249,9 +192,6 @@ def anything(x):
     return kinds, torch.jit._unwrap_optional(some) + 1, dict([("a", 1), ("b", 2)], b=3)
 
 
-CPU = torch.device("cpu")
-
-
 def ones_on(device: torch.device = CPU, dtype: torch.dtype = torch.float64):
     return torch.ones(2, device=device, dtype=dtype)
 
@@ -381,284 +321,3 @@ def test_autocast():
     # Every product and sum of these is exact in bfloat16, so only the casts round.
     x, w = torch.randint(-2, 3, (2, 4, 4)) * 1.001
     agrees(mixed_precision, x, w)
-
-
-class Listing(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.body = nn.Sequential(nn.ReLU(), nn.Tanh())
-        self.register_buffer("shift", torch.ones(2))
-
-    def forward(self, x):
-        names = [name for name, _ in self.named_modules()]
-        for name, buffer in self.named_buffers():
-            names.append(name)
-            x = x + buffer
-        return x, names
-
-
-class Rebound(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.forward = self.negate
-
-    def forward(self, x):
-        return x
-
-    def negate(self, x):
-        return -x
-
-
-class Substituted(nn.Module):
-    def forward(self, x):
-        return (lambda: x.tanh())()
-
-    def __prepare_scriptable__(self):
-        return nn.Tanh()
-
-
-class Holding(nn.Module):
-    spare: Card | None
-
-    def __init__(self):
-        super().__init__()
-        self.top = self.spare = Card(1, "a")
-        self.hand, self.named, self.pair = Hand([self.top, Card(2, "b")]), {"c": Card(3, "c")}, (Card(4, "d"), 5)
-        self.device, self.level = CPU, Level.HIGH
-
-    def forward(self, x):
-        self.top = Card(x.size(0) + 10, "e")
-        self.hand.cards.append(self.top)
-        self.spare = None
-        ranks = [card.rank for card in self.hand.cards]
-        return x.to(self.device), ranks, self.named["c"].name, self.pair[0].rank + self.pair[1], self.level + 1
-
-
-@torch.jit.interface
-class Layer(nn.Module):
-    def forward(self, input: Tensor) -> Tensor:
-        pass
-
-
-class Choosing(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.listed = nn.ModuleList([nn.ReLU(), nn.Tanh(), nn.Sigmoid()])
-        self.named = nn.ModuleDict({"1": nn.ReLU(), "2": nn.Tanh()})
-
-    def forward(self, x):
-        first: Layer = self.listed[x.dim()]
-        second: Layer = self.named[str(x.dim())]
-        return first.forward(x), second.forward(x)
-
-
-class Symmetric(nn.Module):
-    def forward(self, weight):
-        return weight + weight.T
-
-
-def double_input(module, inputs: tuple[Tensor]) -> tuple[Tensor]:
-    return (inputs[0] * 2,)
-
-
-def add_input(module, inputs: tuple[Tensor], output):
-    return output + inputs[0] + module.bias
-
-
-def with_hooks():
-    layer = nn.Linear(2, 2)
-    layer.register_forward_pre_hook(double_input)
-    layer.register_forward_hook(add_input)
-    return layer
-
-
-def quantized():
-    return torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(2, 4), nn.ReLU()))
-
-
-MODELS = {
-    "listing": Listing,
-    "holding": Holding,
-    "choosing": Choosing,
-    "rebound": Rebound,
-    "rebound_child": lambda: nn.Sequential(Rebound()),
-    "substituted": lambda: nn.Sequential(Substituted()),
-    "hooks": with_hooks,
-    "fx": lambda: torch.fx.symbolic_trace(nn.Sequential(nn.Linear(2, 2), Symmetric())),
-    "quantized": quantized,
-}
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_modules(name):
-    agrees(MODELS[name](), torch.randn(2, 2))
-
-
-class Block(tuple):
-    def __len__(self):
-        raise NotImplementedError
-
-    @property
-    def width(self):
-        return self[0] * self[1]
-
-
-class Blocks(nn.Module):
-    def __init__(self, *blocks):
-        super().__init__()
-        self.first, self.second = map(Block, blocks)
-        self.activations = nn.ModuleList([None, nn.Tanh()])
-
-    def forward(self, x):
-        parts = []
-        for block, activation in zip((self.first, self.second), self.activations):
-            part = x[: block.width] * block[0]
-            parts.append(part if activation is None else activation(part))
-        return torch.cat(parts)
-
-
-def test_subclasses_of_tuple_and_gaps_in_a_module_list():
-    model, x = nn.Sequential(Blocks((1, 2), (2, 3)), Blocks((3, 1), (1, 4))), torch.randn(6)
-    assert_matches(rushlight.script(model)(x), model(x))
-
-
-# Code that TorchScript has compiled already.
-
-
-class Inner(nn.Module):
-    __constants__ = ("width",)
-
-    def __init__(self):
-        super().__init__()
-        self.width, self.calls = 3, 0
-        self.layers = nn.Sequential(nn.Linear(3, 3), nn.Tanh())
-
-    def forward(self, x, gain: float = 1.5):
-        self.calls += 1
-        return self.layers(x) * gain
-
-    @torch.jit.export
-    def move(self, point: Point) -> Point:
-        return Point(point.x + 1, point.weight * 2)
-
-
-class Outer(nn.Module):
-    def __init__(self, inner):
-        super().__init__()
-        self.inner, self.head = inner, nn.Linear(3, 2)
-
-    def forward(self, x):
-        for _ in range(2):
-            x = self.inner(x)
-        return self.head(x)
-
-
-class Prying(Outer):
-    def forward(self, x):
-        point = self.inner.move(Point(self.inner(x, gain=2.0), 0.5))
-        x = self.inner.layers(x)
-        return point.x + x * point.weight, self.inner.calls, self.inner.width
-
-
-def reloaded(module):
-    with saved(torch.jit.script(module)) as path:
-        return torch.jit.load(path)
-
-
-@pytest.mark.parametrize(
-    "compiled", [torch.jit.script, reloaded, lambda module: torch.jit.trace(module.layers, torch.ones(3))]
-)
-def test_a_compiled_child_is_part_of_the_model(compiled):
-    model, x = Outer(compiled(Inner())), torch.randn(2, 3)
-    scripted = agrees(model, x)
-    assert list(scripted.state_dict()) == list(model.state_dict())
-    assert len(scripted.profile(x).plans) == 1
-
-
-def test_the_methods_and_attributes_of_a_compiled_child():
-    agrees(Prying(torch.jit.script(Inner())), torch.randn(2, 3))
-
-
-def test_a_weight_stays_tied_to_that_of_a_compiled_child():
-    model = nn.Sequential(torch.jit.script(nn.Linear(3, 3)), nn.Linear(3, 3))
-    model[1].weight = model[0].weight
-    scripted = rushlight.script(model)
-    assert len(list(scripted.parameters())) == 3
-
-
-def test_a_compiled_child_is_checked_against_its_signature():
-    class Wrong(Outer):
-        def forward(self, x):
-            return self.inner(x, "twice")
-
-    with pytest.raises(rushlight.Error, match="'gain' must be float, but is str"):
-        rushlight.script(Wrong(torch.jit.script(Inner())))
-
-
-def test_an_object_is_not_passed_to_a_compiled_child():
-    class Taking(nn.Module):
-        def forward(self, x, card: Card):
-            return x * card.rank
-
-    class Giving(Outer):
-        def forward(self, x):
-            return self.inner(x, Card(2, "a"))
-
-    with pytest.raises(rushlight.UnsupportedError, match="passing Card to code that TorchScript has compiled"):
-        rushlight.script(Giving(torch.jit.script(Taking())))
-
-
-def test_compiled_functions():
-    offset = torch.randn(3)
-
-    @torch.jit.script
-    def halved(x, times: int = 1):
-        return x / 2**times
-
-    @torch.jit.script
-    def strided(x, start: int = 0, *, flip: bool):
-        return (x.flip(0) if flip else x)[start::2]
-
-    @torch.jit.script
-    def turned(point: Point, side: Side):
-        return point.x if side == Side.LEFT else -point.x
-
-    shifted = torch.jit.trace(lambda x: x + offset, torch.ones(3))
-
-    def f(x):
-        x = halved(x) + halved(times=2, x=x)
-        return strided(x, flip=False), strided(shifted(x), 1, flip=True), turned(Point(x, 1.0), Side.RIGHT)
-
-    x = torch.randn(3)
-    agrees(f, x)
-    assert_matches(rushlight.script(halved)(x), x / 2)
-    assert_matches(rushlight.script(shifted)(x), x + offset)
-
-
-class UNet(nn.Module):
-    def __init__(self, widths=(3, 4, 8)):
-        super().__init__()
-
-        def block(a, b):
-            return nn.Sequential(nn.Conv2d(a, b, 3, padding=1), nn.BatchNorm2d(b), nn.ReLU(inplace=True))
-
-        pairs = list(itertools.pairwise(widths))
-        self.down = nn.ModuleList(block(a, b) for a, b in pairs)
-        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, stride=2) for a, b in reversed(pairs))
-        self.merge = nn.ModuleList(block(2 * a, a) for a, _ in reversed(pairs))
-
-    def forward(self, x):
-        skips = []
-        for down in self.down:
-            skips.append(x)
-            x = down(F.max_pool2d(x, 2))
-        for up, merge in zip(self.up, self.merge):
-            skip = skips.pop()
-            x = up(x)
-            x = F.pad(x, [0, skip.size(3) - x.size(3), 0, skip.size(2) - x.size(2)])
-            x = merge(torch.cat([skip, x], dim=1))
-        return x
-
-
-def test_a_unet():
-    agrees(UNet().eval(), torch.randn(2, 3, 21, 18))
