@@ -23,12 +23,12 @@ target_link_libraries(rushlight_internals INTERFACE fmt::fmt PkgConfig::HWY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
 add_library(rushlight STATIC ${sources})
-# A kernel's inner loop takes a few cycles, so it runs slower if it happens to lie across one more cache line.
-file(GLOB_RECURSE kernel_sources src/kernels/*.cpp)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 add_library(rushlight::rushlight ALIAS rushlight)
 add_library(rushlight::static ALIAS rushlight)
 compile_in_batches(rushlight)
+# A kernel's inner loop takes a few cycles, so it runs slower if it happens to lie across one more cache line.
+file(GLOB_RECURSE kernel_sources src/kernels/*.cpp)
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 target_compile_features(rushlight PUBLIC cxx_std_20)
 target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -1,6 +1,7 @@
 // A model's state apart from its parameters: streams, and snapshots.
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "base/check.h"
 #include "base/watchdog.h"
@@ -81,19 +82,35 @@ std::vector<StateMember> state_members(const nn::Module& root) {
   return found;
 }
 
+/// Streams share the parameters, and the constants in the code of each file that the modules come from.
+void mark_shared(const nn::Module& root) {
+  const auto mark = [](const Tensor& x) { x.storage()->shared_by_streams = true; };
+  for (const Tensor& parameter : root.parameters()) {
+    if (nn::Parameter::backs(parameter)) mark(parameter);
+  }
+  std::set<const ir::Executor*> seen = {nullptr};
+  for (const auto& [path, module] : root.named_modules()) {
+    const auto* instance = module.as<ir::Instance>();
+    if (instance == nullptr || !seen.insert(instance->executor.get()).second) continue;
+    for (const Value& constant : Engine::of(*instance).file().constants) for_each_tensor(constant, mark);
+  }
+}
+
+void check_paths(const Dict& snapshot, const std::vector<StateMember>& members) {
+  for (const StateMember& entry : members)
+    check(snapshot.find(entry.path) != nullptr, "the snapshot's entries lack '{}'", entry.path);
+  if (snapshot.entries().size() == members.size()) return;
+  for (const auto& [path, saved] : snapshot.entries()) {
+    check(std::ranges::count(members, path.string(), &StateMember::path) > 0,
+          "the snapshot's entries include '{}', which is no part of the model's state", path.string());
+  }
+}
+
 }  // namespace
 
 ScriptModule ScriptModule::stream() const {
   const nn::Use use(**this);
-  for (const Tensor& parameter : (*this)->parameters()) {
-    if (nn::Parameter::backs(parameter)) parameter.storage()->shared_by_streams = true;
-  }
-  for (const auto& [path, module] : (*this)->named_modules()) {
-    const auto* instance = module.as<ir::Instance>();
-    if (instance == nullptr || !instance->executor) continue;
-    for (const Value& constant : Engine::of(*instance).file().constants)
-      for_each_tensor(constant, [](const Tensor& x) { x.storage()->shared_by_streams = true; });
-  }
+  mark_shared(**this);
   return ScriptModule(nn::as_module(nn::Cloner(nn::Cloner::Parameters::Shared).clone(nn::as_value(*this)))->self());
 }
 
@@ -108,13 +125,7 @@ Dict ScriptModule::snapshot() const {
 void ScriptModule::restore(const Value& snapshot) const {
   const nn::Edit edit(**this, nn::Reach::Tree);
   const std::vector<StateMember> members = state_members(**this);
-  for (const StateMember& entry : members)
-    check(snapshot.dict().find(entry.path) != nullptr, "the snapshot's entries lack '{}'", entry.path);
-  for (const auto& [path, saved] : snapshot.dict().entries()) {
-    const bool is_known = snapshot.dict().entries().size() == members.size() ||
-                          std::ranges::count(members, path.string(), &StateMember::path) > 0;
-    check(is_known, "the snapshot's entries include '{}', which is no part of the model's state", path.string());
-  }
+  check_paths(snapshot.dict(), members);
   nn::Cloner cloner(nn::Cloner::Parameters::Shared);
   std::vector<std::pair<const StateMember*, Value>> changes;
   std::vector<std::pair<Tensor, Tensor>> writes;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "core/layout.h"
 #include "core/storage.h"
 #include "formats/elements.h"
 #include "formats/quantized_state.h"
@@ -31,18 +32,20 @@ constexpr std::pair<std::string_view, DType> kStorageClasses[] = {
     {"torch.storage.UntypedStorage", DType::UInt8},
 };
 
-/// A copy in which a change of sign that PyTorch has put off, `conj` or `neg`, is made.
+/// PyTorch saves `conj` and `neg` as flags on the unchanged elements. This gives a copy with the signs changed.
 Tensor resolve(const Tensor& x, const std::string& flag) {
   const bool is_known =
       is_complex(x.dtype()) ? flag == "conj" || flag == "neg" : is_floating(x.dtype()) && flag == "neg";
   check<UnsupportedError>(is_known, "a {} tensor with the lazy flag '{}' is unsupported", x.dtype(), flag);
-  const Tensor copy = x.dense_copy(x.dtype());
+  // Only the memory that it spans is copied, since an expanded tensor can claim any size.
+  const Tensor span(x.storage(), TensorType::contiguous(x.dtype(), {extent(x.type())}), x.offset());
+  const Tensor copy = span.dense_copy(x.dtype());
   const int64_t width = size_of(x.dtype());
   const int64_t step = flag == "neg" && is_complex(x.dtype()) ? width / 2 : width;
   // The sign is the top bit of a number's last byte, and the imaginary part comes last.
   auto* bytes = static_cast<std::byte*>(copy.mutable_bytes());
-  for (int64_t end = step; end <= x.numel() * width; end += step) bytes[end - 1] ^= std::byte{0x80};
-  return copy;
+  for (int64_t end = step; end <= copy.numel() * width; end += step) bytes[end - 1] ^= std::byte{0x80};
+  return {copy.storage(), x.type(), 0};
 }
 
 /// The arguments start with the storage, the offset, the sizes and the strides. Lazy flags may come at `flags_at`.

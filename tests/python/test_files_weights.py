@@ -77,6 +77,12 @@ def test_changes_of_sign_that_were_put_off(save, dtype):
     assert_matches(rushlight.load_weights(save(views)), [x.resolve_conj().resolve_neg() for x in views], tolerance=0)
 
 
+def test_an_expanded_conjugate_takes_no_more_memory(save):
+    z = randn(2, dtype=torch.complex64)
+    loaded = rushlight.load_weights(save([z.expand(1 << 40, 2).conj(), z[2:].conj()]))
+    assert_matches([loaded[0][-1], loaded[1]], [z.conj().resolve_conj(), z[2:]], tolerance=0)
+
+
 def test_safetensors(tmp_path):
     tensors = of_every_dtype()
     safetensors.torch.save_file(tensors, tmp_path / "w.bin", metadata={"format": "pt"})

@@ -74,7 +74,7 @@ List reshaped_by(std::string_view name, CallArguments arguments, const Value& re
     const auto is_it = [&](const Value& leaf) { return leaf.identity() == named.identity(); };
     if (named.is_tensor() && holds(result, is_it)) targets.push_back(named);
   }
-  return {targets};
+  return List(std::move(targets));
 }
 
 ir::Node call_node(NodeKind kind, std::string_view name, CallArguments arguments) {
