@@ -7,6 +7,7 @@
 #include "cli/json.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush::cli {
 namespace {
@@ -32,7 +33,7 @@ struct Timings {
   double percentile(size_t percent) const { return calls[(calls.size() - 1) * percent / 100]; }
 };
 
-std::vector<double> time_calls(const Call& call, double seconds) {
+std::vector<double> time_calls(const std::function<void()>& call, double seconds) {
   constexpr size_t kFewest = 3, kMost = 10'000'000;
   std::vector<double> times;
   double spent = 0;
@@ -127,9 +128,13 @@ void bench(const Request& request) {
   Timings timings{.threads = model.threads(), .load = watch.lap()};
   const Call call(model, request);
   watch.lap();  // Reading the inputs is no part of either figure.
-  call();
+  const auto call_and_wait = [&, device = Device{request.options.device}] {
+    call();
+    synchronize(device);
+  };
+  call_and_wait();
   timings.first_call = watch.lap();
-  timings.calls = time_calls(call, request.seconds);
+  timings.calls = time_calls(call_and_wait, request.seconds);
 
   const std::optional<Profile> profile = request.profile ? std::optional(call.profile()) : std::nullopt;
   if (request.json) return print_json(report(timings, profile));

@@ -89,6 +89,11 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
       ->type_name("S");
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
   command->add_flag("!--no-winograd", request.options.winograd, "Keep 3x3 convolutions direct, which rounds less");
+  command->add_option("--device", request.options.device, "Where to run: cpu, cuda or cuda:N (cpu)")->type_name("NAME");
+  command->add_flag_callback("--tf32", [&request] { request.options.tf32 = true; },
+                             "Let a GPU round the factors of all float32 products to TF32");
+  command->add_flag_callback("--no-tf32", [&request] { request.options.tf32 = false; },
+                             "Keep a GPU's convolutions in full float32");
   command->footer(kInputExamples);
 
   // The two flags share one order.

@@ -36,6 +36,7 @@ PUBLIC_LAYERS = {
     "io": "formats",
     "autograd": "ops",
     "module": "program/module",
+    "jit/devices.h": "engine",
     "jit/report.h": "engine",
     "jit/script_module.h": "engine",
     "jit": "frontend",

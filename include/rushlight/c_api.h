@@ -66,6 +66,9 @@ rush_value* rush_load_bytes(const void* data, size_t size, int threads, double t
  * and -1 after a failure. `stream` is only passed on to it, and may be NULL. */
 rush_value* rush_load_stream(int64_t (*read)(void* stream, void* buffer, size_t capacity), void* stream, int threads,
                              double timeout, int64_t max_memory);
+/* `device` is "cpu", "cuda" or "cuda:N". A model runs there from now on, and the result is that same model. A tensor
+ * is copied there, unless it is there already. */
+rush_value* rush_to_device(const rush_value* model_or_tensor, const char* device);
 /* A NULL method is `forward`. `names` is NULL, or has a name for each argument, which is NULL for a positional one. */
 rush_value* rush_call(const rush_value* model, const char* method, rush_value* const* arguments,
                       const char* const* names, size_t count);
@@ -102,6 +105,16 @@ int64_t rush_tensor_rank(const rush_value* tensor);
 int64_t rush_tensor_size(const rush_value* tensor, int64_t dim);
 /* Copies the elements in row-major order, converted to `dtype`, and returns their count. `capacity` is in elements. */
 int64_t rush_tensor_read(const rush_value* tensor, rush_dtype dtype, void* elements, size_t capacity);
+
+/* A tensor over row-major memory on a GPU, with no copy. The memory must outlive it and the work queued on it. */
+rush_value* rush_tensor_on(const char* device, void* data, rush_dtype dtype, const int64_t* sizes, size_t rank);
+/* The address of the first element of a tensor that is on a GPU, for reading. `rush_tensor_stride` counts elements. */
+const void* rush_tensor_device_pointer(const rush_value* tensor);
+int64_t rush_tensor_stride(const rush_value* tensor, int64_t dim);
+/* Rushlight queues its work on CUDA's default stream. The first of these has it wait for what a cudaStream_t holds now,
+ * and the second has that stream wait for it. They return 0. */
+int rush_wait_for_stream(const char* device, void* stream);
+int rush_make_stream_wait(const char* device, void* stream);
 
 #ifdef __cplusplus
 }

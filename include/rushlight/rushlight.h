@@ -11,6 +11,7 @@
 #include "rushlight/draw/picture.h"
 #include "rushlight/io/tensor_files.h"
 #include "rushlight/io/weights.h"
+#include "rushlight/jit/devices.h"
 #include "rushlight/jit/script.h"
 #include "rushlight/jit/script_module.h"
 #include "rushlight/jit/trace.h"

@@ -1,7 +1,5 @@
 #include "binding/arrays.h"
 
-#include <nanobind/ndarray.h>
-
 #include <algorithm>
 #include <optional>
 #include <tuple>
@@ -10,6 +8,7 @@
 #include "binding/exchange.h"
 #include "rushlight/base/error.h"
 #include "rushlight/jit/borrowing.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush::python {
 namespace {
@@ -34,11 +33,16 @@ std::optional<DType> from_dlpack(nb::dlpack::dtype wanted) {
   return std::nullopt;
 }
 
+bool is_on_gpu(nb::dlpack::device device) { return device.device_type == nb::device::cuda::value; }
+
+Device gpu_of(nb::dlpack::device device) { return {"cuda:" + std::to_string(device.device_id)}; }
+
 /// Nothing unless a tensor can describe the array's memory as it lies.
 std::optional<TensorType> type_of(const nb::dlpack::dltensor& array) {
   const int device = array.device.device_type;
   const std::optional<DType> dtype = from_dlpack(array.dtype);
-  if (!dtype || (device != nb::device::cpu::value && device != nb::device::cuda_host::value)) return std::nullopt;
+  const bool is_on_host = device == nb::device::cpu::value || device == nb::device::cuda_host::value;
+  if (!dtype || (!is_on_host && !is_on_gpu(array.device))) return std::nullopt;
   const int64_t alignment = size_of(*dtype) / (is_complex(*dtype) ? 2 : 1);
   if ((reinterpret_cast<uintptr_t>(array.data) + array.byte_offset) % alignment != 0) return std::nullopt;
 
@@ -55,8 +59,9 @@ std::optional<Tensor> try_wrap(nb::handle source) {
   nb::ndarray<Access...> array;
   if (!nb::try_cast(source, array, /*convert=*/false)) return std::nullopt;
   const auto data = array.data();
+  const nb::dlpack::device device{array.device_type(), array.device_id()};
   std::optional<TensorType> type = type_of({.data = const_cast<void*>(data),
-                                            .device = {array.device_type()},
+                                            .device = device,
                                             .ndim = static_cast<int32_t>(array.ndim()),
                                             .dtype = array.dtype(),
                                             .shape = const_cast<int64_t*>(array.shape_ptr()),
@@ -66,15 +71,30 @@ std::optional<Tensor> try_wrap(nb::handle source) {
     const WithGil gil;  // The tensor may die on any thread.
     source = {};
   });
-  return Tensor::wrap(data, *std::move(type), owner);
+  if (!is_on_gpu(device)) return Tensor::wrap(data, *std::move(type), owner);
+  if constexpr (sizeof...(Access) > 0) throw UnsupportedError("a read-only array on a GPU can't be used as a tensor");
+  // Asked for no stream, its library has made the default one wait.
+  return wrap_on(gpu_of(device), const_cast<void*>(data), *std::move(type), owner);
 }
 
 std::optional<Tensor> try_exchange(nb::handle source) {
-  auto [layout, writable] = exchange(source);
+  auto [layout, writable, stream] = exchange(source);
   std::optional<TensorType> type = layout && writable ? type_of(*layout) : std::nullopt;
   if (!type) return std::nullopt;
   std::byte* data = static_cast<std::byte*>(layout->data) + layout->byte_offset;
-  return Tensor::wrap(data, *std::move(type), std::move(layout));
+  if (!is_on_gpu(layout->device)) return Tensor::wrap(data, *std::move(type), std::move(layout));
+  const Device gpu = gpu_of(layout->device);
+  if (stream == nullptr) return wrap_on(gpu, data, *std::move(type), std::move(layout));
+  // The array's own stream must in turn wait before it reads what was written here, or uses the memory again.
+  wait_for_stream(gpu, stream);
+  const auto give_back = [gpu, stream = stream, array = std::move(layout)](const void*) {
+    try {
+      make_stream_wait(gpu, stream);
+    } catch (const Error&) {
+      return;  // The GPU has failed, which the stream's next use reports.
+    }
+  };
+  return wrap_on(gpu, data, *std::move(type), {data, give_back});
 }
 
 [[noreturn]] void refuse(nb::handle array, std::string_view cause) {
@@ -107,7 +127,10 @@ bool is_torch_tensor(nb::handle array) {
   return !array.type().is(imports().ndarray) && nb::hasattr(array.type(), kIsNeg);
 }
 
-const std::byte* begin_of(const Tensor& tensor) { return static_cast<const std::byte*>(tensor.bytes()); }
+/// The host and the GPUs share one space of addresses.
+const std::byte* begin_of(const Tensor& tensor) {
+  return static_cast<const std::byte*>(is_on_cpu(tensor) ? tensor.bytes() : device_pointer(tensor));
+}
 
 const std::byte* end_of(const Tensor& tensor) {
   int64_t extent = 1;
@@ -121,7 +144,7 @@ void join(std::span<const WrappedArray> arrays, const std::byte* end) {
   for (const WrappedArray& array : arrays) owners->push_back(array.tensor.storage());
   const std::byte* begin = begin_of(arrays[0].tensor);
   const TensorType bytes = TensorType::contiguous(DType::UInt8, {end - begin});
-  const Tensor whole = arrays[0].writable ? Tensor::wrap(const_cast<std::byte*>(begin), bytes, owners)
+  const Tensor whole = !is_on_cpu(arrays[0].tensor) ? wrap_on(device_of(arrays[0].tensor), const_cast<std::byte*>(begin), bytes, owners) : arrays[0].writable ? Tensor::wrap(const_cast<std::byte*>(begin), bytes, owners)
                                           : Tensor::wrap(begin, bytes, owners);
   for (const auto& [tensor, writable] : arrays) {
     const auto [offset, rest] = std::div(begin_of(tensor) - begin, size_of(tensor.dtype()));
@@ -171,6 +194,11 @@ void join_overlapping(std::span<WrappedArray> arrays) {
   }
 }
 
+nb::dlpack::device dlpack_device(const Tensor& tensor) {
+  if (is_on_cpu(tensor)) return {nb::device::cpu::value, 0};
+  return {nb::device::cuda::value, std::stoi(device_of(tensor).name.substr(std::size("cuda")))};
+}
+
 nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan) {
   const bool writable = loan != nullptr;
   // The storage is what has to live: the tensor itself may be rebound to another.
@@ -179,9 +207,10 @@ nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan) 
                           [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const std::vector<size_t> shape(tensor.sizes().begin(), tensor.sizes().end());
   const auto offer = [&]<typename... Access>(Access...) {
-    return nb::cast(nb::ndarray<nb::array_api, nb::device::cpu, Access...>(
-        const_cast<void*>(tensor.bytes()), shape.size(), shape.data(), owner, tensor.strides().data(),
-        to_dlpack(tensor.dtype())));
+    const auto [device_type, device_index] = dlpack_device(tensor);
+    return nb::cast(nb::ndarray<nb::array_api, Access...>(
+        const_cast<std::byte*>(begin_of(tensor)), shape.size(), shape.data(), owner, tensor.strides().data(),
+        to_dlpack(tensor.dtype()), device_type, device_index));
   };
   return writable ? offer() : offer(nb::ro());
 }

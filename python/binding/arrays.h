@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nanobind/ndarray.h>
+
 #include <span>
 
 #include "binding/runtime.h"
@@ -26,7 +28,9 @@ void copy_requires_grad(nb::handle array, const Tensor& tensor);
 /// Gives one storage to arrays whose memory overlaps, which is how the library knows that they alias.
 void join_overlapping(std::span<WrappedArray> arrays);
 
-/// An object that offers the tensor's memory through DLPack and the buffer protocol. It is read-only unless
+nb::dlpack::device dlpack_device(const Tensor& tensor);
+
+/// An object that offers the tensor's memory through DLPack, and on the CPU through the buffer protocol. It is read-only unless
 /// `loan` is one from `lend_for_writing`.
 nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan);
 

@@ -20,6 +20,9 @@ struct ExchangeApi {
   const void* older_api;
   void (*allocate)();
   int (*from_object)(void* object, ManagedTensor** result);
+  void (*to_object)();
+  void (*view_object)();
+  int (*current_stream)(int device_type, int32_t device_index, void** stream);
 };
 
 constexpr uint64_t kReadOnlyFlag = 1;
@@ -46,7 +49,11 @@ ExchangedArray exchange(nb::handle array) {
     const WithGil gil;  // The tensor may die on any thread.
     if (managed->deleter != nullptr) managed->deleter(managed);
   };
-  return {{&managed->layout, release}, (managed->flags & kReadOnlyFlag) == 0};
+  ExchangedArray exchanged{{&managed->layout, release}, (managed->flags & kReadOnlyFlag) == 0};
+  const auto [type, index] = managed->layout.device;
+  if (type == nb::device::cuda::value && api->current_stream(type, index, &exchanged.stream) != 0)
+    throw nb::python_error();
+  return exchanged;
 }
 
 }  // namespace rush::python

@@ -12,6 +12,7 @@ namespace rush::python {
 struct ExchangedArray {
   std::shared_ptr<const nb::dlpack::dltensor> layout;
   bool writable = false;
+  void* stream = nullptr;  ///< For an array on a GPU, the stream that its library is working on.
 };
 
 /// Asks for an array through DLPack's C exchange API, which PyTorch answers twenty times as fast as `__dlpack__`.

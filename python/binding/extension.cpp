@@ -9,6 +9,7 @@
 #include "rushlight/io/weights.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/python_operator.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush::python {
 namespace {
@@ -46,7 +47,9 @@ nb::object load_module(nb::handle source, const nb::kwargs& given) {
                             .max_memory = nb::cast<int64_t>(given["max_memory"]),
                             .limits = limits_from(given["limits"]),
                             .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
-                            .realtime = nb::cast<bool>(given["realtime"])};
+                            .realtime = nb::cast<bool>(given["realtime"]),
+ .device = from_str(given["device"]),
+ .tf32 = given["tf32"].is_none() ? std::nullopt : std::optional(nb::cast<bool>(given["tf32"]))};
   return wrap_module(read_source(source, [&](const auto& file) { return load(file, options); }));
 }
 
@@ -115,6 +118,7 @@ NB_MODULE(_core, extension) {
     nb::module_::import_("warnings").attr("warn")(to_str(message));
   });
   bind_python_operator(extension);
+  extension.def("synchronize", [](const nb::str& name) { without_gil([device = rush::Device{from_str(name)}] { rush::synchronize(device); }); });
   extension.def("call_operator", call_eagerly);
   extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
 }

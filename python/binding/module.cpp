@@ -5,6 +5,7 @@
 #include "binding/tensor.h"
 #include "binding/to_python.h"
 #include "rushlight/module/extension.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush::python {
 namespace {
@@ -142,6 +143,7 @@ void bind_state(nb::class_<Module>& modules) {
       .def(
           "requires_grad_", [](Self self, bool on) { return self.p->ref->requires_grad_(on), nb::borrow(self.h); },
           "requires_grad"_a = true)
+      .def("_move", [](const Module& self, const nb::str& name) { to(self.ref, Device{from_str(name)}); })
       .def("_convert", [](const Module& self, nb::handle dtype) { self.ref->to(to_dtype(dtype)); })
       .def("zero_grad", [](const Module& self) { self.ref->zero_grad(); })
       .def("state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })

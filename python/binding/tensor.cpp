@@ -10,17 +10,25 @@
 #include "rushlight/base/error.h"
 #include "rushlight/core/sharing.h"
 #include "rushlight/ops/call.h"
+#include "rushlight/jit/devices.h"
+#include "binding/gil.h"
 
 namespace rush::python {
 namespace {
 
 using namespace nb::literals;
 
+/// The tensor's memory if it is on the CPU. Otherwise a copy, which is read-only so that no write is lost unseen.
+nb::object export_from_cpu(const Tensor& tensor) {
+  if (!is_on_cpu(tensor)) return export_array(tensor.dense_copy(tensor.dtype()), nullptr);
+  return export_array(tensor, lend_for_writing(tensor));
+}
+
 /// The buffer protocol, which is `np.asarray`'s quickest way in. If it fails, NumPy goes on to `__array__`.
 int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
   try {
     const Tensor& tensor = *nb::inst_ptr<Tensor>(self);
-    return PyObject_GetBuffer(export_array(tensor, lend_for_writing(tensor)).ptr(), view, flags);
+    return PyObject_GetBuffer(export_from_cpu(tensor).ptr(), view, flags);
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_BufferError, error.what());
     return -1;
@@ -30,22 +38,38 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) noexcept {
 /// NumPy has no bfloat16, and float32 holds each of its values exactly.
 nb::object to_numpy(const Tensor& tensor) {
   const Tensor shared = tensor.dtype() == DType::BFloat16 ? tensor.dense_copy(DType::Float32) : tensor;
-  return imports().numpy.attr("asarray")(export_array(shared, lend_for_writing(shared)));
+  return imports().numpy.attr("asarray")(export_from_cpu(shared));
 }
 
 nb::object to_array(const Tensor& tensor, nb::handle dtype, std::optional<bool> copy) {
   if (copy == false && tensor.dtype() == DType::BFloat16) throw nb::value_error("NumPy needs a copy of a bfloat16");
+  if (copy == false && !is_on_cpu(tensor)) throw nb::value_error("NumPy needs a copy of a tensor on a GPU");
   return imports().numpy.attr(copy == true ? "array" : "asarray")(to_numpy(tensor), dtype);
+}
+
+/// A copy that the caller may write to.
+Tensor copy_for_export(const Tensor& tensor, bool stays_on_device) {
+  if (is_on_cpu(tensor) || !stays_on_device) return tensor.dense_copy(tensor.dtype());
+  return call_operator("aten::clone", Arguments::of(tensor.detach())).tensor();
 }
 
 /// PyTorch ignores DLPack's read-only flag, so what may not be written leaves as a copy.
 nb::object to_capsule(const Tensor& tensor, nb::handle stream, nb::handle max_version, nb::handle dl_device,
                       std::optional<bool> copy) {
-  const std::shared_ptr<const void> loan = copy != true ? lend_for_writing(tensor) : nullptr;
-  if (!loan && copy == false) throw nb::buffer_error("a weight or a read-only tensor can only leave as a copy");
-  const Tensor shared = loan ? tensor : tensor.dense_copy(tensor.dtype());
-  return export_array(shared, loan ? loan : lend_for_writing(shared))
-      .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version, "dl_device"_a = dl_device);
+  const bool stays = is_on_cpu(tensor) || dl_device.is_none() || nb::cast<int>(dl_device[0]) != nb::device::cpu::value;
+  const std::shared_ptr<const void> loan = copy != true && stays ? lend_for_writing(tensor) : nullptr;
+  if (!loan && copy == false) {
+    throw nb::buffer_error(stays ? "a weight or a read-only tensor can only leave as a copy"
+                                 : "a tensor on a GPU can only reach the CPU as a copy");
+  }
+  const Tensor shared = loan ? tensor : copy_for_export(tensor, stays);
+  const nb::object array = export_array(shared, loan ? loan : lend_for_writing(shared));
+  // DLPack's 1 is the default stream, and -1 asks for no ordering.
+  if (!is_on_cpu(shared) && !stream.is_none() && nb::cast<intptr_t>(stream) > 1) {
+    make_stream_wait(device_of(shared), std::bit_cast<void*>(nb::cast<intptr_t>(stream)));
+  }
+  return array.attr("__dlpack__")("stream"_a = is_on_cpu(tensor) ? stream : nb::none(), "max_version"_a = max_version,
+                                  "dl_device"_a = dl_device);
 }
 
 /// Reads go through the operator table, where a trace hears of them.
@@ -92,13 +116,17 @@ void bind_tensor(nb::module_& extension) {
       .def_prop_ro("dtype",
                    [](const Tensor& self) -> nb::object { return dtypes().attr("BY_CODE")[ask("prim::dtype", self)]; })
       .def("numel", [](const Tensor& self) { return ask("aten::numel", self); })
-      .def("numpy", to_numpy, "An array over the same memory, read-only for a weight. A bfloat16 becomes float32.")
+      .def("numpy", to_numpy, "An array over the same memory, read-only for a weight. A bfloat16 becomes float32, and a tensor on a GPU gives a read-only copy.")
       .def("item", item, "The only element, as a Python number.")
       .def("tolist", [](const Tensor& self) { return ask("aten::tolist", self); })
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__", [](const Tensor&) { return nb::make_tuple(/*CPU*/ 1, 0); })
+      .def("__dlpack_device__", [](const Tensor& self) {
+ const auto [type, index] = dlpack_device(self);
+ return nb::make_tuple(type, index); })
+      .def_prop_ro("device", [](const Tensor& self) { return to_str(device_of(self).name); })
+      .def("_on_device", [](const Tensor& self, const nb::str& name) { return to_python(without_gil([&, device = Device{from_str(name)}] { return to(self, device); })); })
       .def("__len__",
            [](const Tensor& self) {
              if (self.dim() == 0) throw nb::type_error("a tensor with no dimensions has no length");

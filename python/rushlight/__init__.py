@@ -73,6 +73,7 @@ __all__ = [
     "save_weights",
     "script",
     "set_num_threads",
+    "synchronize",
     "stack",
     "tensor",
     "trace",
@@ -108,6 +109,8 @@ def load(
     limits: Mapping[str, int] | None = None,
     verify_checksums: bool = True,
     realtime: bool = False,
+    device: Any = "cpu",
+    tf32: bool | None = None,
 ) -> Module:
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
@@ -125,6 +128,9 @@ def load(
         verify_checksums: False leaves those of the weights untested.
         realtime: Brings the weights into memory now, and makes a call raise if it needs a plan that `compile` hasn't
             made.
+        device: "cpu", "cuda" or "cuda:N". A GPU needs the CUDA plug-in.
+        tf32: Whether a GPU may round the factors of float32 products to TF32. None allows it for convolutions alone,
+            as PyTorch does.
     """
     if threads is not None and not 0 < threads < 2**31:
         raise Error(f"threads must be a positive number, or None for every core, but is {threads}")
@@ -143,7 +149,14 @@ def load(
         limits=_whole_numbers(limits),
         verify_checksums=bool(verify_checksums),
         realtime=bool(realtime),
+        device=str(device),
+        tf32=None if tf32 is None else bool(tf32),
     )
+
+
+def synchronize(device: Any = "cuda") -> None:
+    """Wait for the work that Rushlight has queued on a GPU. Reading a result on the CPU waits by itself."""
+    _core.synchronize(str(device))
 
 
 def _whole_numbers(limits: Mapping[str, int] | None) -> dict[str, int]:

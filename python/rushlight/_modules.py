@@ -93,12 +93,22 @@ def eval(self: Module) -> Module:
 
 @attach
 def to(self: Module, target: Any) -> Module:
-    """Convert the floating-point parameters and buffers, in place. Every device is the CPU."""
+    """Convert the floating-point parameters and buffers, in place, or have the module run on a device."""
     if (dtype := find_dtype(target)) is not None:
         self._convert(dtype)
-    elif str(target) != "cpu":
-        raise UnsupportedError(f"a module converts to a dtype, and lives on the CPU, so it can't go to {target!r}")
+    else:
+        self._move(str(target))
     return self
+
+
+@attach
+def cuda(self: Module, index: int = 0) -> Module:
+    return to(self, f"cuda:{index}")
+
+
+@attach
+def cpu(self: Module) -> Module:
+    return to(self, "cpu")
 
 
 _register_buffer = Module.register_buffer

@@ -1,5 +1,6 @@
 """The methods of `Tensor` that aren't simply an operator of the same name. Importing this module attaches them."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from . import _operators
 from ._attaching import add_members, method_of
 from ._core import Tensor
 from ._creation import tensor
+from ._errors import UnsupportedError
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
 from ._operators import call
 
@@ -63,8 +65,32 @@ def __array_function__(self: Tensor, function: Callable[..., Any], types: Any, a
 
 @attach
 def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """The tensor in another dtype, or in that of another tensor. Every device is the CPU."""
-    return call("to", self, *map(_operators.target, args), **kwargs)
+    """The tensor in another dtype, on another device, or like another tensor."""
+    targets = list(map(_operators.target, args))
+    converted = call("to", self, *targets, **kwargs)
+    first = kwargs.get("device", targets[0] if targets else None)
+    if first is None or find_dtype(first) or isinstance(first, bool):
+        return converted
+    return _on_device(converted, str(getattr(first, "device", first)))
+
+
+@attach
+def cuda(self: Tensor, index: int = 0) -> Any:
+    return _on_device(self, f"cuda:{index}")
+
+
+@attach
+def cpu(self: Tensor) -> Any:
+    return _on_device(self, "cpu")
+
+
+def _on_device(x: Tensor, device: str) -> Any:
+    """Models take their inputs wherever they are, so code that moves its inputs runs without a GPU too."""
+    try:
+        return x._on_device(device)
+    except UnsupportedError as error:
+        warnings.warn(f"the tensor stays on {x.device}. {error}", stacklevel=3)
+        return x
 
 
 @attach
@@ -104,6 +130,5 @@ _MEMBERS = {
     **{name: _cast(name) for name in [*ALIASES, "bool", "bfloat16"]},
     "T": _property("numpy_T"),
     **{name: _property(name) for name in ["mT", "mH", "real", "imag"]},
-    "device": "cpu",
 }
 add_members(Tensor, _MEMBERS)

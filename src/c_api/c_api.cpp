@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/input_stream.h"
 #include "frontend/model_file.h"
+#include "rushlight/jit/devices.h"
 #include "rushlight/jit/script_module.h"
 
 struct rush_value {
@@ -54,6 +55,12 @@ std::vector<Value> values_of(rush_value* const* items, size_t count) {
   std::vector<Value> values(count);
   for (size_t i = 0; i < count; ++i) values[i] = held(given(items)[i]);
   return values;
+}
+
+rush::Dims shape_of(const int64_t* sizes, size_t rank) {
+  rush::Dims shape;
+  for (size_t d = 0; d < rank; ++d) shape.push_back(given(sizes)[d]);
+  return shape;
 }
 
 const rush::Dict::Entry& entry_at(const rush_value* dict, int64_t position) {
@@ -133,9 +140,7 @@ rush_value* rush_list(rush_value* const* items, size_t count) {
 
 rush_value* rush_tensor(const void* data, rush_dtype dtype, const int64_t* sizes, size_t rank) {
   return make([&] {
-    rush::Dims shape;
-    for (size_t d = 0; d < rank; ++d) shape.push_back(given(sizes)[d]);
-    rush::Tensor tensor = rush::Tensor::empty(shape, rush::dtype_from_code(dtype));
+    rush::Tensor tensor = rush::Tensor::empty(shape_of(sizes, rank), rush::dtype_from_code(dtype));
     if (tensor.numel() > 0) std::memcpy(tensor.mutable_bytes(), given(data), tensor.numel() * size_of(tensor.dtype()));
     return tensor;
   });
@@ -205,4 +210,37 @@ int64_t rush_tensor_read(const rush_value* tensor, rush_dtype dtype, void* eleme
     if (dense.numel() > 0) std::memcpy(given(elements), dense.bytes(), dense.numel() * size_of(dense.dtype()));
     return dense.numel();
   });
+}
+
+rush_value* rush_to_device(const rush_value* model_or_tensor, const char* device) {
+  return make([&]() -> Value {
+    const Value& value = held(model_or_tensor);
+    rush::nn::Module* module = rush::nn::as_module(value);
+    if (module == nullptr) return rush::to(value.tensor(), rush::Device{given(device)});
+    rush::to(module->self(), {given(device)});
+    return value;
+  });
+}
+
+rush_value* rush_tensor_on(const char* device, void* data, rush_dtype dtype, const int64_t* sizes, size_t rank) {
+  return make([&] {
+    return rush::wrap_on({given(device)}, data,
+                         rush::TensorType::contiguous(rush::dtype_from_code(dtype), shape_of(sizes, rank)));
+  });
+}
+
+const void* rush_tensor_device_pointer(const rush_value* tensor) {
+  return guarded<const void*>(nullptr, [&] { return rush::device_pointer(held(tensor).tensor()); });
+}
+
+int64_t rush_tensor_stride(const rush_value* tensor, int64_t dim) {
+  return number([&] { return held(tensor).tensor().stride(dim); });
+}
+
+int rush_wait_for_stream(const char* device, void* stream) {
+  return guarded(-1, [&] { return rush::wait_for_stream({given(device)}, stream), 0; });
+}
+
+int rush_make_stream_wait(const char* device, void* stream) {
+  return guarded(-1, [&] { return rush::make_stream_wait({given(device)}, stream), 0; });
 }

@@ -7,8 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/context.h"
 #include "compiler/constants/pool.h"
 #include "compiler/dataflow/dataflow.h"
+#include "core/accelerator.h"
 
 namespace rush::compiler {
 
@@ -20,6 +22,9 @@ struct Target {
   const Backend* host;  ///< Runs what `backend` lacks. It supports every instruction, in the host's memory.
   int threads = 1;
   bool winograd = true;  ///< Whether convolutions may trade some precision for speed.
+  Tf32 tf32 = Tf32::Convolutions;
+  bool is_eager = false;            ///< The dataflow is one call outside any plan, so its arena is new on each run.
+  bool has_aligned_inputs = false;  ///< Each input of such a call starts at a multiple of 16 bytes.
 
   friend auto operator<=>(const Target&, const Target&) = default;
 };
@@ -30,10 +35,13 @@ struct Pass {
   void (*run)(Dataflow& dataflow);
 };
 
-/// The memory of one run of an executable. All its addresses are on the executable's device.
+/// The memory of one run of an executable.
 struct Frame {
-  std::vector<std::byte*> buffers;      ///< The dataflow's inputs, and then its outputs.
-  std::byte* arena = nullptr;           ///< For the executable's own use.
+  /// The dataflow's inputs, and then its outputs. What a back end compiled gets addresses on its device.
+  std::vector<std::byte*> buffers;
+  std::vector<Tensor> tensors;          ///< The same for `compile_in_parts`, which takes them wherever they are.
+  std::byte* arena = nullptr;           ///< For the executable's own use, on the host
+  std::byte* device_arena = nullptr;    ///< and on the device.
   double* seconds = nullptr;            ///< If not null, it receives the time of each stage.
   const Instruction* failed = nullptr;  ///< Receives the instruction that threw, if one does.
   std::vector<void*> addresses;         ///< Working space on the host, kept so that a run needn't allocate it.
@@ -53,7 +61,8 @@ class Executable {
 
   /// If a stage throws, those before it have taken effect, and none after it has.
   virtual void run(Frame& frame) const = 0;
-  virtual int64_t arena_size() const = 0;
+  virtual int64_t arena_size() const { return 0; }
+  virtual int64_t device_arena_size() const { return 0; }
   /// In the order in which they run.
   virtual std::vector<Stage> stages() const = 0;
 };
@@ -64,12 +73,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string_view name() const = 0;
-
-  /// Uninitialised memory on the device.
-  virtual std::shared_ptr<Storage> allocate(int64_t bytes) const = 0;
-  /// Copies from the host to the device, and back.
-  virtual void upload(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
-  virtual void download(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
+  /// Null if it works in the host's memory.
+  virtual Accelerator* device() const = 0;
 
   /// Asked of instructions that only the general passes have seen.
   virtual bool supports(const Instruction& instruction) const = 0;

@@ -1,7 +1,6 @@
 #include "compiler/partition.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "compiler/dataflow/buffer_table.h"
@@ -27,61 +26,77 @@ struct Part {
   std::vector<size_t> updated;
 };
 
-/// Where the allocations lie during one run. Each may have a copy on either side, which is made when it is needed.
-class Residency {
+/// Where the allocations lie during one run. A storage keeps its own copies on the two sides. The exception is the
+/// caller's memory on the host or on another device, for which a storage on the device stands in.
+class Placement {
  public:
-  Residency(const Target& target, const std::vector<Allocation>& allocations, const Frame& frame, size_t input_count)
-      : target_(target), allocations_(allocations), copies_(allocations.size()) {
-    for (size_t i = 0; i < frame.buffers.size(); ++i) copies_[i][kHost] = {nullptr, frame.buffers[i], i < input_count};
+  Placement(Accelerator& device, const std::vector<Allocation>& allocations, const Frame& frame)
+      : device_(device), allocations_(allocations), places_(allocations.size()) {
+    for (size_t i = 0; i < frame.tensors.size(); ++i) {
+      const Tensor& x = frame.tensors[i];
+      places_[i] = {x.storage(), x.numel() == 0 ? 0 : x.offset() * size_of(x.dtype())};
+    }
   }
 
   std::byte* for_reading(size_t allocation, Side side) {
-    Copy& copy = place(allocation, side);
-    if (!std::exchange(copy.is_current, true)) {
-      const std::byte* other = copies_[allocation][1 - side].data;
-      const int64_t bytes = allocations_[allocation].first_version->size();
-      side == kDevice ? target_.backend->upload(copy.data, other, bytes)
-                      : target_.backend->download(copy.data, other, bytes);
+    const Place& place = places_[allocation];
+    if (side == kDevice && !place.storage->can_reside_on(&device_)) stand_in_for(allocation);
+    return place.storage->read_on(device_of(side)) + place.offset;
+  }
+
+  /// It must have been asked for for reading.
+  void for_updating(size_t allocation, Side side) {
+    places_[allocation].storage->overwrite_on(device_of(side));
+    places_[allocation].is_updated = true;
+  }
+
+  std::byte* for_filling(size_t allocation, Side side) {
+    Place& place = places_[allocation];
+    if (!place.storage) place.storage = Storage::allocate(size_of_allocation(allocation), &device_);
+    place.is_updated = true;
+    return place.storage->overwrite_on(device_of(side));
+  }
+
+  void release(size_t allocation) { places_[allocation] = {}; }
+
+  /// Brings the writes to one of the frame's tensors to where the caller will look for them.
+  void write_back(size_t allocation, const Tensor& original) {
+    const Place& place = places_[allocation];
+    if (!place.is_updated) return;
+    Storage& storage = *original.storage();
+    if (place.storage.get() != &storage && original.numel() > 0) {
+      transfer(nullptr, storage.update_on(nullptr) + original.offset() * size_of(original.dtype()), &device_,
+               place.storage->read_on(&device_), place.storage->size());
     }
-    return copy.data;
+    storage.finish_write();
   }
-
-  std::byte* for_writing(size_t allocation, Side side) {
-    copies_[allocation][1 - side].is_current = false;
-    copies_[allocation][side].is_current = true;
-    return place(allocation, side).data;
-  }
-
-  void release(size_t allocation) { copies_[allocation] = {}; }
 
  private:
-  struct Copy {
-    std::shared_ptr<Storage> owner;  // Null for the caller's memory.
-    std::byte* data = nullptr;
-    bool is_current = false;
+  struct Place {
+    std::shared_ptr<Storage> storage;
+    int64_t offset = 0;
+    bool is_updated = false;
   };
 
-  Copy& place(size_t allocation, Side side) {
-    Copy& copy = copies_[allocation][side];
-    if (copy.data == nullptr) {
-      copy.owner =
-          (side == kHost ? target_.host : target_.backend)->allocate(allocations_[allocation].first_version->size());
-      copy.data = copy.owner->data();
-    }
-    return copy;
+  Accelerator* device_of(Side side) const { return side == kDevice ? &device_ : nullptr; }
+  int64_t size_of_allocation(size_t allocation) const { return allocations_[allocation].first_version->size(); }
+
+  void stand_in_for(size_t allocation) {
+    Place& place = places_[allocation];
+    std::shared_ptr<Storage> copy = Storage::allocate(size_of_allocation(allocation), &device_);
+    transfer(&device_, copy->read_on(&device_), nullptr, place.storage->data() + place.offset, copy->size());
+    place = {std::move(copy), 0, place.is_updated};
   }
 
-  const Target& target_;
+  Accelerator& device_;
   const std::vector<Allocation>& allocations_;
-  std::vector<std::array<Copy, 2>> copies_;
+  std::vector<Place> places_;
 };
 
 class PartitionedExecutable final : public Executable {
  public:
   PartitionedExecutable(Dataflow dataflow, const Target& target, CompilePart compile_part)
-      : target_(target),
-        input_count_(dataflow.inputs.size()),
-        external_count_(dataflow.inputs.size() + dataflow.outputs.size()) {
+      : target_(target), external_count_(dataflow.inputs.size() + dataflow.outputs.size()) {
     BufferTable<size_t> allocation_of;
     std::vector<Dataflow> pieces = cut(std::move(dataflow), allocation_of);
     for (size_t i = 0; i < pieces.size(); ++i) {
@@ -89,34 +104,27 @@ class PartitionedExecutable final : public Executable {
       Part& part = parts_[i];
       part.executable = compile_part(part.side == kHost ? *target.host : *target.backend, std::move(pieces[i]));
       part.stage_count = part.executable->stages().size();
-      if (part.side == kHost) arena_size_ = std::max(arena_size_, part.executable->arena_size());
+      arena_size_ = std::max(arena_size_, part.executable->arena_size());
+      device_arena_size_ = std::max(device_arena_size_, part.executable->device_arena_size());
     }
   }
 
   void run(Frame& frame) const override {
-    Residency residency(target_, allocations_, frame, input_count_);
-    double* seconds = frame.seconds;
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      const Part& part = parts_[i];
-      const std::shared_ptr<Storage> device_arena =
-          part.side == kDevice ? target_.backend->allocate(part.executable->arena_size()) : nullptr;
-      Frame inner{.arena = device_arena ? device_arena->data() : frame.arena, .seconds = seconds};
-      for (const size_t input : part.inputs) inner.buffers.push_back(residency.for_reading(input, part.side));
-      for (const size_t target : part.updated) residency.for_writing(target, part.side);
-      for (const size_t output : part.outputs) inner.buffers.push_back(residency.for_writing(output, part.side));
-      try {
-        part.executable->run(inner);
-      } catch (...) {
-        frame.failed = inner.failed;
-        finish(i, residency);  // The caller may keep the outputs that were computed before the error.
-        throw;
-      }
-      finish(i, residency);
-      if (seconds != nullptr) seconds += part.stage_count;
+    Placement placement(*target_.backend->device(), allocations_, frame);
+    const auto write_back = [&] {
+      for (size_t i = 0; i < external_count_; ++i) placement.write_back(i, frame.tensors[i]);
+    };
+    try {
+      run_parts(frame, placement);
+    } catch (...) {
+      write_back();
+      throw;
     }
+    write_back();
   }
 
   int64_t arena_size() const override { return arena_size_; }
+  int64_t device_arena_size() const override { return device_arena_size_; }
 
   std::vector<Stage> stages() const override {
     std::vector<Stage> all;
@@ -135,11 +143,10 @@ class PartitionedExecutable final : public Executable {
 
     std::vector<Dataflow> pieces;
     for (Instruction& instruction : dataflow.instructions) {
-      Side side = target_.backend->supports(instruction) ? kDevice : kHost;
+      const Side side = target_.backend->supports(instruction) ? kDevice : kHost;
       if (instruction.is_update()) {
         const size_t target = allocation_of.at(instruction.args[0].tensor().storage().get());
         allocation_of[instruction.results[0].storage().get()] = target;
-        if (target < external_count_) side = kHost;  // There it costs only the part that it writes.
       }
       if (parts_.empty() || parts_.back().side != side) {
         parts_.push_back({side});
@@ -177,22 +184,27 @@ class PartitionedExecutable final : public Executable {
     }
   }
 
-  /// Brings a part's share of the outputs to the host, and frees what no later part reads.
-  void finish(size_t index, Residency& residency) const {
-    for (const size_t output : parts_[index].outputs) {
-      if (output < external_count_) residency.for_reading(output, kHost);
-    }
-    for (const size_t input : parts_[index].inputs) {
-      if (allocations_[input].last_part == index) residency.release(input);
+  void run_parts(Frame& frame, Placement& placement) const {
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Part& part = parts_[i];
+      frame.buffers.clear();
+      for (const size_t input : part.inputs) frame.buffers.push_back(placement.for_reading(input, part.side));
+      for (const size_t output : part.outputs) frame.buffers.push_back(placement.for_filling(output, part.side));
+      for (const size_t target : part.updated) placement.for_updating(target, part.side);
+      part.executable->run(frame);
+      if (frame.seconds != nullptr) frame.seconds += part.stage_count;
+      for (const size_t input : part.inputs) {
+        if (input >= external_count_ && allocations_[input].last_part == i) placement.release(input);
+      }
     }
   }
 
   Target target_;
-  size_t input_count_;
   size_t external_count_;
   std::vector<Allocation> allocations_;
   std::vector<Part> parts_;
   int64_t arena_size_ = 0;
+  int64_t device_arena_size_ = 0;
 };
 
 }  // namespace

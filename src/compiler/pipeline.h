@@ -17,7 +17,7 @@ struct Diagnostics {
   static Diagnostics from_environment(const Target& target);
 };
 
-/// Takes a captured dataflow to an executable whose inputs and outputs are on the host.
+/// Takes a captured dataflow to an executable. For a device with memory of its own, that is one in parts.
 class Pipeline {
  public:
   Pipeline(const Target& target, const Diagnostics& diagnostics, ConstantPool& pool, PlanConstants& constants)

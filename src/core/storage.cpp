@@ -6,14 +6,24 @@
 #include "base/context.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
+#include "core/residency.h"
 #include "rushlight/core/sharing.h"
 
 namespace rush {
 
-std::shared_ptr<Storage> Storage::allocate(int64_t size) {
-  std::shared_ptr<std::byte> memory = rush::allocate(size);
+Storage::Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Access access, Accelerator* device)
+    : data_(data),
+      size_(size),
+      owner_(std::move(owner)),
+      residency_(device == nullptr ? nullptr : new Residency(*device, size, data, /*is_on_device=*/true)),
+      access_(access) {}
+
+Storage::~Storage() { delete residency(); }
+
+std::shared_ptr<Storage> Storage::allocate(int64_t size, Accelerator* device) {
+  std::shared_ptr<std::byte> memory = device == nullptr ? rush::allocate(size) : device->allocate(size);
   std::byte* data = memory.get();
-  return make_recycled<Storage>(data, size, std::move(memory));
+  return make_recycled<Storage>(data, size, std::move(memory), Access::Private, device);
 }
 
 std::shared_ptr<Storage> Storage::symbolic(int64_t size, std::shared_ptr<const compiler::DerivedConstant> constant) {
@@ -22,9 +32,58 @@ std::shared_ptr<Storage> Storage::symbolic(int64_t size, std::shared_ptr<const c
   return storage;
 }
 
+Accelerator* Storage::device() const {
+  const Residency* copies = residency();
+  return copies != nullptr && copies->is_home ? &copies->device() : nullptr;
+}
+
+bool Storage::move_to(Accelerator* device) {
+  if (device == this->device()) return true;
+  if (access() != Access::Private) return false;
+  Residency& copies = device == nullptr ? *residency() : reside_on(*device);
+  if (device != nullptr && device != &copies.device()) return false;
+  copies.is_home = device != nullptr;
+  return true;
+}
+
+bool Storage::can_reside_on(const Accelerator* device) const {
+  if (device == nullptr || device == this->device()) return true;
+  return is_weight() && (residency() == nullptr || &residency()->device() == device);
+}
+
+Residency& Storage::reside_on(Accelerator& device) const {
+  if (residency() == nullptr) {
+    auto made = std::make_unique<Residency>(device, size_, data_, /*is_on_device=*/false);
+    if (Residency* none = nullptr; residency_.compare_exchange_strong(none, made.get())) return *made.release();
+  }
+  return *residency();
+}
+
+std::byte* Storage::read_on(Accelerator* device) const {
+  if (device == nullptr && residency() == nullptr) return data_;
+  Residency& copies = device == nullptr ? *residency() : reside_on(*device);
+  check(device == nullptr || device == &copies.device(), "two devices began to use one weight at the same moment");
+  return copies.read(device != nullptr, /*is_volatile=*/device != this->device() && access() != Access::Private);
+}
+
+std::byte* Storage::update_on(Accelerator* device) {
+  read_on(device);
+  return overwrite_on(device);
+}
+
+std::byte* Storage::overwrite_on(Accelerator* device) {
+  if (device != nullptr) return reside_on(*device).overwrite(true);
+  return residency() == nullptr ? data_ : residency()->overwrite(false);
+}
+
+void Storage::finish_write() {
+  if (access() != Access::Private) update_on(device());
+}
+
 std::shared_ptr<Storage> Storage::clone() const {
   std::shared_ptr<Storage> copy = allocate(size_);
-  std::copy_n(data_, size_, copy->data_);
+  std::copy_n(data(), size_, copy->data_);
+  copy->move_to(device());
   copy->role_ = role();
   copy->is_state_ = is_state();
   if (is_weight()) copy->contents_id_ = contents_id();
@@ -46,6 +105,7 @@ std::shared_ptr<const void> Storage::lend() {
     if (role() != Role::Buffer || !is_state()) return nullptr;
     invalidate_plans();
   }
+  update_on(device());
   contents_id_ = 0;
   ++loans_;
   return {this, [alive = shared_from_this()](Storage* storage) { --storage->loans_; }};
@@ -68,6 +128,15 @@ void Storage::drop_pages(int64_t offset, int64_t size) const {
 }
 
 void Storage::will_write() {
+  if (residency() == nullptr) return announce_write();
+  if (device() != nullptr && access() == Access::Exposed) {
+    fail("the tensor is on {} and other code shares it, so the CPU can't write to it. Use copy_", device()->name());
+  }
+  announce_write();
+  update_on(nullptr);
+}
+
+void Storage::announce_write() {
   check(access() != Access::ReadOnly, "the tensor is read-only, so it can't be written in place. Pass a writable copy");
   const Context& now = context();
   if (shared_by_streams && now.in_model) {

@@ -7,7 +7,8 @@
 
 namespace rush {
 
-struct Device;
+class Accelerator;
+class Residency;
 
 namespace autograd {
 class History;
@@ -17,6 +18,9 @@ struct DerivedConstant;
 }
 
 /// The bytes that a tensor and its views share.
+///
+/// A storage belongs on the host or on one device. It may have a copy on the other side too, which it brings up to date
+/// when that is asked for. So code for the host can read any tensor, and state stays on its device until it is read.
 class Storage : public std::enable_shared_from_this<Storage> {
  public:
   /// Who may write to the bytes.
@@ -29,29 +33,45 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// What a module holds it as. Only modules set this, and compiling never changes it.
   enum class Role : uint8_t { None, Buffer, Parameter };
 
-  /// `owner` keeps `data` alive. A null `device` stands for the host, and any other must outlive the storage.
+  /// `owner` keeps `data` alive, which is an address on `device`.
   Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Access access = Access::Private,
-          const Device* device = nullptr)
-      : data_(data), size_(size), owner_(std::move(owner)), device_(device), access_(access) {}
+          Accelerator* device = nullptr);
+  ~Storage();
 
-  /// Uninitialised memory on the host.
-  static std::shared_ptr<Storage> allocate(int64_t size);
+  /// Uninitialised memory.
+  static std::shared_ptr<Storage> allocate(int64_t size, Accelerator* device = nullptr);
   /// A storage with a size and an identity but no contents. It stands for one that a plan will compute, or for the
   /// `constant` that can be computed before any call.
   static std::shared_ptr<Storage> symbolic(int64_t size,
                                            std::shared_ptr<const compiler::DerivedConstant> constant = nullptr);
 
-  /// An address on the device, so the host may read it only if `device()` is null.
-  std::byte* data() const { return data_; }
+  /// The contents on the host.
+  std::byte* data() const { return residency() == nullptr ? data_ : read_on(nullptr); }
+  /// Where it was made, on whichever side that is. This copies nothing, and serves to tell what overlaps.
+  uintptr_t address() const { return reinterpret_cast<uintptr_t>(data_); }
   int64_t size() const { return size_; }
-  const Device* device() const { return device_; }
   bool is_symbolic() const { return symbolic_; }
   /// Null unless it stands for one.
   const compiler::DerivedConstant* derived_constant() const {
     return symbolic_ ? static_cast<const compiler::DerivedConstant*>(owner_.get()) : nullptr;
   }
 
-  /// A copy on the host, that is held alike and has the same `contents_id`.
+  /// Where it belongs.
+  Accelerator* device() const;
+  /// Has it belong on the host or a device from now on. False if it can't: outside code shares it, or it has a copy on
+  /// another device.
+  bool move_to(Accelerator* device);
+  /// Whether it may keep a copy there. One that belongs on the host does so only if a module holds it as a weight.
+  bool can_reside_on(const Accelerator* device) const;
+  /// The contents on a side where it can reside, for reading, for changing, and for filling. A write must have been
+  /// announced, and is followed by `finish_write`.
+  std::byte* read_on(Accelerator* device) const;
+  std::byte* update_on(Accelerator* device);
+  std::byte* overwrite_on(Accelerator* device);
+  /// Brings a write at once to where outside code will look for it.
+  void finish_write();
+
+  /// A copy that belongs on the same side, is held alike and has the same `contents_id`.
   std::shared_ptr<Storage> clone() const;
 
   Role role() const { return role_.load(std::memory_order_relaxed); }
@@ -75,6 +95,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
   bool is_weight() const { return role() != Role::None && access() == Access::Private; }
 
   /// Must come before each write. Throws if the storage is read-only.
+  void announce_write();
+  /// The same for a write to `data()`. It also throws for device memory that outside code shares.
   void will_write();
   /// Counts the writes.
   uint64_t writes() const { return writes_; }
@@ -101,10 +123,13 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::atomic<bool> shared_by_streams = false;
 
  private:
+  Residency* residency() const { return residency_.load(std::memory_order_acquire); }
+  Residency& reside_on(Accelerator& device) const;
+
   std::byte* data_;
   int64_t size_;
   std::shared_ptr<const void> owner_;
-  const Device* device_;
+  mutable std::atomic<Residency*> residency_ = nullptr;  // Owned. Null until a device uses the storage.
   std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
   uint64_t writes_ = 0;

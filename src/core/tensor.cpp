@@ -112,7 +112,6 @@ void Tensor::rebind(const Tensor& other) const {
 
 const void* Tensor::bytes() const {
   check(!storage()->is_symbolic(), "the values of a {} tensor aren't known until its plan runs", impl_->type);
-  if (const Device* device = storage()->device()) fail("the {} tensor is on the device {}", impl_->type, device->name);
   report(Fact::Elements);  // Whether or not it is marked: the values of a module's state change from call to call.
   return storage()->data() + (impl_->numel == 0 ? 0 : offset() * size_of(impl_->type.dtype));
 }

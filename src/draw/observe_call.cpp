@@ -30,7 +30,7 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
         plans_(Engine::of(model).operators(), {.home = model.executor.get()}),
         paths_(nn::paths_by_module(model)) {
     if (stage == Stage::Fused)
-      use_runner(plan_runner_.emplace(plans_, Engine::of(model).target(), static_cast<PlanListener*>(this)));
+      use_runner(plan_runner_.emplace(plans_, Engine::of(model).target(nullptr), static_cast<PlanListener*>(this)));
   }
 
   void add_ends(Kind kind, const Value& value, const std::string& name) {

@@ -47,7 +47,8 @@ DryRun::DryRun(std::span<const Value> roots)
 void DryRun::before_write(Storage& storage) {
   if (outer_ != nullptr) outer_->before_write(storage);
   if (overwritten_.contains(&storage)) return;
-  overwritten_[&storage] = {storage.shared_from_this(), {storage.data(), storage.data() + storage.size()}};
+  const std::byte* contents = storage.data();
+  overwritten_[&storage] = {storage.shared_from_this(), {contents, contents + storage.size()}};
 }
 
 void DryRun::keep() {
@@ -91,8 +92,9 @@ void DryRun::restore(const Snapshot& snapshot) {
 void DryRun::undo() noexcept {
   random_position_ = first_random_position_;
   for (const auto& [address, contents] : overwritten_) {
-    contents.storage->will_write();
-    std::copy(contents.bytes.begin(), contents.bytes.end(), contents.storage->data());
+    contents.storage->announce_write();
+    std::ranges::copy(contents.bytes, contents.storage->overwrite_on(nullptr));
+    contents.storage->finish_write();
   }
   overwritten_.clear();
   for (const Snapshot& snapshot : snapshots_) restore(snapshot);

@@ -9,11 +9,13 @@
 #include "base/thread_pool.h"
 #include "base/watchdog.h"
 #include "compiler/cache/runner.h"
+#include "compiler/device_backend.h"
 #include "core/conform.h"
 #include "core/format.h"
 #include "engine/dry_run.h"
 #include "engine/missing_operators.h"
 #include "ops/dispatch/taping.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush {
 namespace {
@@ -29,10 +31,19 @@ ops::Operator define_custom(const CustomOperator& custom) {
   return op;
 }
 
+Tf32 tf32_for(std::optional<bool> is_allowed) {
+  return !is_allowed ? Tf32::Convolutions : *is_allowed ? Tf32::All : Tf32::None;
+}
+
+const ir::Instance* receiver_of(const Values& arguments) {
+  return arguments.empty() ? nullptr : ir::Instance::find(arguments[0]);
+}
+
 }  // namespace
 
 Engine::Engine(const LoadOptions& options)
-    : target_{&cpu::backend(), &cpu::backend(), team_size(options.threads), options.winograd},
+    : target_{&cpu::backend(), &cpu::backend(), team_size(options.threads), options.winograd, tf32_for(options.tf32)},
+      first_device_{options.device},
       default_dtype_(options.default_dtype),
       realtime_(options.realtime),
       timeout_(options.timeout),
@@ -43,6 +54,7 @@ Engine::Engine(const LoadOptions& options)
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
   check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
+  synchronize(first_device_);  // A missing GPU shows before the file is read.
   if (!options.compile) return;
   plans_ = std::make_shared<compiler::PlanCache>(
       operators_, compiler::PlanCache::Options{this, compiler::Diagnostics::from_environment(target_), realtime_});
@@ -64,7 +76,14 @@ ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
     auto* instance = module.as<ir::Instance>();
     if (instance != nullptr && !instance->executor) instance->executor = engine;
   }
+  if (options.device != "cpu") to(root->self(), engine->first_device_);
   return *ScriptModule::of(root);
+}
+
+compiler::Target Engine::target(const ir::Instance* module) const {
+  compiler::Target target = target_;
+  if (module != nullptr && module->device != nullptr) target.backend = &compiler::DeviceBackend::of(*module->device);
+  return target;
 }
 
 const ir::Function& method_named(const ir::Instance& module, std::string_view name) {
@@ -111,7 +130,7 @@ Value Engine::run(const ir::Function& function, Values arguments, const Value* o
   const auto was_compiled = [&] { return compiled_calls_.includes(function, given); };
   std::optional<compiler::Runner> runner;
   if (plans_) {
-    runner.emplace(*plans_, target_);
+    runner.emplace(*plans_, target(receiver_of(arguments)));
     if (!may_plan) runner->was_compiled = was_compiled;
     if (outputs != nullptr) runner->offer = {&function.graph().body, outputs};
   }
@@ -127,10 +146,13 @@ Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& funct
                .budget = budget_.get(),
                .watchdog = watchdog.is_needed() ? &watchdog : nullptr,
                .random_position = context().random_position,
+               .device = target(receiver_of(arguments)).backend->device(),
+               .transfers = context().transfers,
                .default_dtype = default_dtype_,
                .grad_enabled = context().grad_enabled,
                .in_model = true,
-               .winograd = target_.winograd};
+               .winograd = target_.winograd,
+               .tf32 = target_.tf32};
   const Value self = arguments.empty() ? Value() : arguments[0];  // It must outlive the explanation of an error.
   try {
     return interpreter.call(function, std::move(arguments));

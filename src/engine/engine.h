@@ -33,9 +33,10 @@ class Engine final : public ir::Executor {
   bool is_realtime() const { return realtime_; }
   /// Null if the model isn't compiled.
   compiler::PlanCache* plans() { return plans_.get(); }
-  const compiler::Target& target() const { return target_; }
-  /// Has later calls run on that back end, and on the CPU where it lacks something. No call may be running.
-  void use_backend(const compiler::Backend& backend) { target_.backend = &backend; }
+  /// What a call of one of the module's methods is compiled for. `module` may be null.
+  compiler::Target target(const ir::Instance* module) const;
+  /// The device that the model was loaded for.
+  const Device& first_device() const { return first_device_; }
 
   /// Makes the plans of a call ahead of time, and changes nothing else. `arguments` starts with the module.
   void compile(const ir::Function& method, const Values& arguments);
@@ -52,7 +53,8 @@ class Engine final : public ir::Executor {
  private:
   void list_missing_operators(Error& error, const nn::Module& root, const interpret::Trace& trace) const;
 
-  compiler::Target target_;
+  compiler::Target target_;  // With the CPU as its back end.
+  Device first_device_;
   DType default_dtype_;
   bool realtime_;
   double timeout_;

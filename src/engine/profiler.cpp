@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <set>
 
 #include "base/check.h"
 #include "compiler/cache/runner.h"
@@ -15,12 +16,14 @@ namespace rush {
 namespace {
 
 /// An interpreter that writes down what one call does.
-class Profiler final : public interpret::Interpreter, compiler::PlanListener {
+class Profiler final : public interpret::Interpreter, compiler::PlanListener, public TransferListener {
  public:
   Profiler(Engine& engine, const nn::Module& root)
-      : Interpreter(engine.operators(), &engine), target_(engine.target()), paths_(nn::paths_by_module(root)) {
+      : Interpreter(engine.operators(), &engine),
+        target_(engine.target(dynamic_cast<const ir::Instance*>(&root))),
+        paths_(nn::paths_by_module(root)) {
     if (engine.plans() != nullptr)
-      use_runner(plan_runner_.emplace(*engine.plans(), engine.target(), static_cast<PlanListener*>(this)));
+      use_runner(plan_runner_.emplace(*engine.plans(), target_, static_cast<PlanListener*>(this)));
   }
 
   Profile take() { return std::move(profile_); }
@@ -32,7 +35,8 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener {
     const auto [entry, is_new] = plans_.emplace(plan, profile_.plans.size());
     if (is_new) {
       Profile::Plan& described = profile_.plans.emplace_back(Profile::Plan{describe(start)});
-      if (plan->executable() != nullptr) described.arena_bytes = plan->executable()->arena_size();
+      if (plan->executable() != nullptr)
+        described.arena_bytes = plan->executable()->arena_size() + plan->executable()->device_arena_size();
       if (conversion.obstacle) {
         described.ends = describe(conversion.obstacle->site);
         described.reason = (conversion.has_failed() ? "compiling failed: " : "") + conversion.obstacle->reason;
@@ -44,18 +48,29 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener {
     for (const auto& [instruction, backend, flops] : plan->executable()->stages()) {
       const std::string where = backend == target_.backend ? "" : fmt::format(" on the {}", backend->name());
       count({instruction, nullptr}, instruction->label + where, conversion.origins[instruction->origin].back(),
-            instruction->results[0], entry->second, *time++, flops);
+            describe(instruction->results[0].type()), entry->second, *time++, flops);
     }
   }
 
+  void copied(const Accelerator* to, int64_t bytes, double seconds) override {
+    const std::string operation = fmt::format("copy to {}", to != nullptr ? to->name() : "the cpu");
+    count({trace_.back().node, trace_.back().module, to == nullptr ? bytes + 1 : -bytes - 1}, operation, trace_.back(),
+          fmt::format("{} bytes", bytes), -1, seconds, 0);
+  }
+
+  void fell_back(const ops::Operator& op) override { fallbacks_.insert(without_namespace(op.name())); }
+
   Value call_operator(const ir::Node& node, CallArguments arguments) override {
+    fallbacks_.clear();
     const auto start = std::chrono::steady_clock::now();
     Value result = Interpreter::call_operator(node, arguments);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const Value& first = result.is_tuple() && !result.items().empty() ? result[0] : result;
-    if (first.is_tensor() && !is_view_of_argument(first.tensor(), node, arguments)) {
-      count({&node, trace_.back().module}, std::string(without_namespace(node.name)), trace_.back(), first.tensor(), -1,
-            elapsed.count(), 0);
+    const bool has_computed = first.is_tensor() && !is_view_of_argument(first.tensor(), node, arguments);
+    if (has_computed || !fallbacks_.empty()) {
+      const std::string where = fallbacks_.empty() ? "" : fmt::format(" with {} on the cpu", join(fallbacks_));
+      count({&node, trace_.back().module}, std::string(without_namespace(node.name)) + where, trace_.back(),
+            first.is_tensor() ? describe(first.tensor().type()) : "", -1, elapsed.count(), 0);
     }
     return result;
   }
@@ -69,14 +84,19 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener {
     return shares && (!node.name.ends_with("_") || node.name == "aten::__getitem__");
   }
 
-  using StepKey = std::pair<const void*, const nn::Module*>;
+  struct StepKey {
+    const void* code;
+    const nn::Module* module;
+    int64_t copy = 0;  // Tells apart the copies that one node makes, by their sizes and directions.
 
-  void count(const StepKey& key, const std::string& operation, const interpret::Site& site, const Tensor& result,
+    friend auto operator<=>(const StepKey&, const StepKey&) = default;
+  };
+
+  void count(const StepKey& key, const std::string& operation, const interpret::Site& site, const std::string& result,
              int plan, double seconds, double flops) {
     const auto [entry, is_new] = steps_.emplace(key, profile_.steps.size());
     if (is_new) {
-      profile_.steps.push_back(
-          {operation, nn::join_path(paths_[site.module], site.node->module), describe(result.type()), plan});
+      profile_.steps.push_back({operation, nn::join_path(paths_[site.module], site.node->module), result, plan});
     }
     Profile::Step& step = profile_.steps[entry->second];
     ++step.runs;
@@ -89,6 +109,7 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener {
   std::map<const nn::Module*, std::string> paths_;
   std::map<std::shared_ptr<const compiler::Plan>, int> plans_;
   std::map<StepKey, size_t> steps_;
+  std::set<std::string_view> fallbacks_;  // Of the operator that is running.
   Profile profile_;
 };
 
@@ -106,7 +127,11 @@ Profile profile_call(Engine& engine, const ir::Function& function, const Values&
   Profile best;
   for (int call = 0; call < calls; ++call) {
     Profiler profiler(engine, *nn::as_module(arguments[0]));
-    engine.run(profiler, function, arguments);
+    {
+      const ContextScope scope;
+      context().transfers = &profiler;
+      engine.run(profiler, function, arguments);
+    }
     dry_run.undo();
     Profile latest = profiler.take();
     if (same_steps(best, latest)) {

@@ -194,8 +194,8 @@ def clone(value):
 
 def as_torch(array):
     if isinstance(array, torch.Tensor):
-        return array.detach().resolve_conj().resolve_neg()
-    return torch.from_dlpack(array.copy() if isinstance(array, np.ndarray) else array)
+        return array.detach().resolve_conj().resolve_neg().cpu()
+    return torch.from_dlpack(array.copy() if isinstance(array, np.ndarray) else array.cpu())
 
 
 def assert_tensors_match(got, want, tolerance, where):

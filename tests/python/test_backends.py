@@ -27,7 +27,7 @@ def on_device(folder, calls, lacked):
 def assert_is_shared_out(steps, on_the_device):
     on_the_cpu = [step for step in steps if step.endswith(" on the cpu")]
     assert on_the_cpu and on_the_device in steps and "interpreted" not in steps
-    assert all(any(name.split("::")[1] in step for name in LACKED) or "write" in step for step in on_the_cpu), steps
+    assert all(any(name.split("::")[1] in step for name in LACKED) for step in on_the_cpu), steps
 
 
 @pytest.mark.parametrize(("name", "on_the_device"), [("resnet18", "convolution"), ("minilm", "linear")])

@@ -87,7 +87,7 @@ class Dict {
   std::shared_ptr<Impl> impl_;
 };
 
-/// A device as model code names it. Whatever the name, tensors live on the CPU.
+/// A device by its name. Those in a model's code choose nothing: the caller says where the model runs.
 struct Device {
   std::string name = "cpu";
 

@@ -51,6 +51,9 @@ struct LoadOptions {
   bool verify_checksums = true;  ///< False leaves those of the weights untested.
   /// Brings the weights into memory on loading, and makes a call throw if it needs a plan that `compile` hasn't made.
   bool realtime = false;
+  std::string device = "cpu";  ///< Or "cuda" or "cuda:N", which need the CUDA plug-in.
+  /// Whether a GPU may round the factors of float32 products to TF32. By default, as in PyTorch, only convolutions may.
+  std::optional<bool> tf32;
 };
 
 /// A method bound to its module.

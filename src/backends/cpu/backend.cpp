@@ -1,7 +1,5 @@
 #include "backends/cpu/backend.h"
 
-#include <algorithm>
-
 #include "backends/cpu/executable.h"
 #include "backends/cpu/passes/passes.h"
 #include "base/context.h"
@@ -9,6 +7,15 @@
 
 namespace rush::cpu {
 namespace {
+
+void scale_short_filters(Dataflow& dataflow) {
+  // Beyond this, scaling the result is less than 1% of the work, and scaling the weights would slow the first call.
+  constexpr int64_t kLongestFilter = 96;
+  scale_weights(dataflow, [](const Instruction& product) {
+    const Tensor& weight = product["weight"].tensor();
+    return product.is("rush::convolution") && weight.numel() <= kLongestFilter * weight.size(0);
+  });
+}
 
 constexpr Pass kPasses[] = {
     {"fold_padding", fold_padding},
@@ -24,10 +31,7 @@ constexpr Pass kPasses[] = {
 class CpuBackend final : public Backend {
  public:
   std::string_view name() const override { return "cpu"; }
-
-  std::shared_ptr<Storage> allocate(int64_t bytes) const override { return Storage::allocate(bytes); }
-  void upload(std::byte* to, const std::byte* from, int64_t bytes) const override { std::copy_n(from, bytes, to); }
-  void download(std::byte* to, const std::byte* from, int64_t bytes) const override { std::copy_n(from, bytes, to); }
+  Accelerator* device() const override { return nullptr; }
 
   bool supports(const Instruction& /*instruction*/) const override { return true; }
   std::span<const Pass> passes() const override { return kPasses; }

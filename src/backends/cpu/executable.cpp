@@ -4,10 +4,10 @@
 #include <bit>
 #include <chrono>
 
-#include "backends/cpu/arena_layout.h"
 #include "backends/cpu/backend.h"
 #include "backends/cpu/lowering.h"
 #include "base/watchdog.h"
+#include "compiler/arena_layout.h"
 #include "compiler/dataflow/buffer_table.h"
 
 namespace rush::cpu {

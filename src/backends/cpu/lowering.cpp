@@ -90,11 +90,4 @@ void lower(ops::Step& step, const Instruction& instruction) {
   ops::map_rows(step, DType::Float32, instruction.args, {DType::Float32, body.cost(), std::move(body)});
 }
 
-std::vector<ops::Step::Result> declared_results(const Instruction& instruction) {
-  ops::Step step = ops::Step::for_types();
-  instruction.is_fused_loop() ? ops::map_rows(step, DType::Float32, instruction.args, {DType::Float32})
-                              : instruction.op->prepare(step, instruction.args);
-  return step.results();
-}
-
 }  // namespace rush::cpu

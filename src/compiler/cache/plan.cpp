@@ -20,11 +20,14 @@ int64_t estimate_code_bytes(const Conversion& conversion) {
 
 Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& target, const Diagnostics& diagnostics,
            ConstantPool& pool)
-    : conversion_(std::move(conversion)), code_bytes_(estimate_code_bytes(conversion_)) {
+    : conversion_(std::move(conversion)),
+      device_(target.backend->device()),
+      code_bytes_(estimate_code_bytes(conversion_)) {
   Dataflow& signature = conversion_.dataflow;
   Dataflow dataflow{signature.inputs, std::exchange(signature.instructions, {}), signature.outputs};
   const ContextScope scope;
   context().observer = nullptr;
+  context().device = nullptr;
   try {
     charge_.resize(code_bytes_);
     executable_ = Pipeline(target, diagnostics, pool, constants_.emplace(pool)).compile(std::move(dataflow));
@@ -40,23 +43,34 @@ Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& ta
 
 bool Plan::claim_inputs(const Workspace& workspace) const try {
   for (const Guards::Written& input : conversion_.guards.written) {
-    workspace.found[input.read]->tensor().storage()->will_write();
+    Storage& storage = *workspace.found[input.read]->tensor().storage();
+    device_ == nullptr ? storage.will_write() : storage.announce_write();
   }
   return true;
 } catch (const Error&) {
   return false;
 }
 
-void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const {
+/// Puts the inputs and the outputs in the frame.
+void Plan::bind(Workspace& workspace) const {
   Frame& frame = workspace.frame;
   frame.buffers.clear();
+  frame.tensors.clear();
   for (const size_t read : conversion_.guards.inputs) {
-    frame.buffers.push_back(static_cast<std::byte*>(const_cast<void*>(workspace.found[read]->tensor().bytes())));
+    const Tensor& input = workspace.found[read]->tensor();
+    device_ == nullptr ? frame.buffers.push_back(static_cast<std::byte*>(const_cast<void*>(input.bytes())))
+                       : frame.tensors.push_back(input);
   }
   for (size_t i = 0; i < workspace.outputs.size(); ++i) {
-    if (!workspace.outputs[i]) workspace.outputs[i] = Storage::allocate(conversion_.dataflow.outputs[i]->size());
-    frame.buffers.push_back(workspace.outputs[i]->data());
+    std::shared_ptr<Storage>& output = workspace.outputs[i];
+    if (!output) output = Storage::allocate(conversion_.dataflow.outputs[i]->size(), device_);
+    device_ == nullptr ? frame.buffers.push_back(output->data()) : frame.tensors.push_back(bytes_of(output));
   }
+}
+
+void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const {
+  bind(workspace);
+  Frame& frame = workspace.frame;
   frame.seconds = seconds;
   frame.failed = nullptr;
 
@@ -66,7 +80,12 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
   try {
     const Arena::Lease arena(workspace.arena, executable_->arena_size());
     frame.arena = arena.data();
+    std::optional<Arena::Lease> device_arena;
+    if (device_ != nullptr)
+      frame.device_arena =
+          device_arena.emplace(workspace.device_arena, executable_->device_arena_size(), device_).data();
     executable_->run(frame);
+    frame.tensors.clear();
   } catch (Error& error) {
     if (frame.failed == nullptr) throw;
     keep_earlier_assignments();

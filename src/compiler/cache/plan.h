@@ -37,7 +37,10 @@ class Plan {
   void run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const;
 
  private:
+  void bind(Workspace& workspace) const;
+
   Conversion conversion_;
+  Accelerator* device_;
   std::optional<PlanConstants> constants_;
   std::unique_ptr<Executable> executable_;
   int64_t code_bytes_;

@@ -25,7 +25,7 @@ Runner::Progress Runner::run(const ir::Block& block, size_t begin, interpret::Re
   }
   workspace_.outputs.assign(conversion.dataflow.outputs.size(), nullptr);
   if (&block == offer.body && trace.size() == 1 && begin == 0 && conversion.end == block.nodes.size()) {
-    adopt_outputs(conversion, block.results[0], *offer.outputs, workspace_);
+    adopt_outputs(conversion, block.results[0], *offer.outputs, target_.backend->device(), workspace_);
   }
   std::vector<double> seconds(listener_ != nullptr ? plan->executable()->stages().size() : 0);
   plan->run(workspace_, registers, trace, listener_ != nullptr ? seconds.data() : nullptr);

@@ -8,6 +8,7 @@
 #include "core/format.h"
 #include "core/overlap.h"
 #include "core/storage.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush::compiler {
 namespace {
@@ -27,21 +28,24 @@ bool can_stand_in(const Tensor& supplied, const Tensor& like, const Conversion& 
   if (storage.is_weight() || supplied.variable()) return false;
   const auto is_read = [&](size_t read) { return overlap(workspace.found[read]->tensor(), supplied); };
   const auto is_taken = [&](const std::shared_ptr<Storage>& other) {
-    return other && other->data() < storage.data() + storage.size() && storage.data() < other->data() + other->size();
+    return other && overlap(bytes_of(other), supplied);
   };
   return std::ranges::none_of(conversion.guards.inputs, is_read) && std::ranges::none_of(workspace.outputs, is_taken);
 }
 
-void adopt(const Conversion& conversion, const Reconstruction& how, const Value& supplied, Workspace& workspace) {
+void adopt(const Conversion& conversion, const Reconstruction& how, const Value& supplied, const Accelerator* device,
+           Workspace& workspace) {
   if (how.kind == Reconstruction::Kind::OutputView && supplied.is_tensor() && !workspace.outputs[how.index] &&
+      supplied.tensor().storage()->device() == device &&
       can_stand_in(supplied.tensor(), how.like.tensor(), conversion, workspace)) {
-    supplied.tensor().storage()->will_write();
+    supplied.tensor().storage()->announce_write();
+    supplied.tensor().storage()->overwrite_on(supplied.tensor().storage()->device());
     workspace.outputs[how.index] = supplied.tensor().storage();
   }
   const size_t step = how.like.is_dict() ? 2 : 1;
   for (size_t i = 0; i < how.parts.size() / step; ++i) {
     if (const Value* part = counterpart(how.like, i, supplied)) {
-      adopt(conversion, conversion.effects.values[how.parts[i * step + step - 1]], *part, workspace);
+      adopt(conversion, conversion.effects.values[how.parts[i * step + step - 1]], *part, device, workspace);
     }
   }
 }
@@ -57,7 +61,8 @@ void pair_up(const Value& made, const Value& supplied, TensorPairs& pairs) {
       refuse();
     check<UnsupportedError>(!x.requires_grad() && !x.type().quantization,
                             "a result that is quantized or needs gradients can't be put in the caller's tensor");
-    if (x.bytes() != supplied.tensor().bytes() || x.strides() != supplied.tensor().strides()) {
+    const auto start = [](const Tensor& t) { return t.storage()->address() + t.offset() * size_of(t.dtype()); };
+    if (start(x) != start(supplied.tensor()) || x.strides() != supplied.tensor().strides()) {
       pairs.emplace_back(x, supplied.tensor());
     }
   } else if (made.is_dict() || made.is_sequence()) {
@@ -73,11 +78,12 @@ void pair_up(const Value& made, const Value& supplied, TensorPairs& pairs) {
 
 }  // namespace
 
-void adopt_outputs(const Conversion& conversion, ir::Register result, const Value& outputs, Workspace& workspace) {
+void adopt_outputs(const Conversion& conversion, ir::Register result, const Value& outputs, const Accelerator* device,
+                   Workspace& workspace) {
   // What is assigned to an attribute lives on, and must not be the caller's to overwrite.
   if (!conversion.effects.assignments.empty()) return;
   for (const auto& [target, how] : conversion.effects.bindings) {
-    if (target == result) adopt(conversion, conversion.effects.values[how], outputs, workspace);
+    if (target == result) adopt(conversion, conversion.effects.values[how], outputs, device, workspace);
   }
 }
 
@@ -89,7 +95,10 @@ void deliver(const Value& result, const Value& outputs) {
     const auto overwrites = [&from = from](const auto& pair) { return overlap(from, pair.second); };
     if (std::ranges::any_of(pairs, overwrites)) from = from.dense_copy(from.dtype());
   }
-  for (const auto& [from, to] : pairs) StridedCopy(to.type(), from.type())(to.mutable_bytes(), from.bytes());
+  for (const auto& [from, to] : pairs) {
+    to.storage()->device() != nullptr ? copy_(to, from)
+                                      : StridedCopy(to.type(), from.type())(to.mutable_bytes(), from.bytes());
+  }
 }
 
 }  // namespace rush::compiler

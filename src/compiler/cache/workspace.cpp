@@ -12,14 +12,16 @@ Arena::Lease::Lease(Arena& arena) : arena_(arena) {
 }
 
 // Delegating makes the destructor run even if the allocation throws.
-Arena::Lease::Lease(Arena& arena, int64_t bytes) : Lease(arena) {
+Arena::Lease::Lease(Arena& arena, int64_t bytes, Accelerator* device) : Lease(arena) {
   constexpr int64_t kLeastWorthFreeing = 16 << 20;
   constexpr int64_t kSmallLeasesUntilShrinking = 1024;
   const bool is_small = arena.may_shrink_ && arena.size_ > 2 * bytes + kLeastWorthFreeing;
   arena.small_leases_ = is_small ? arena.small_leases_ + 1 : 0;
-  if (arena.memory_ && arena.size_ >= bytes && arena.small_leases_ < kSmallLeasesUntilShrinking) return;
+  const bool fits = arena.memory_ && arena.device_ == device && arena.size_ >= bytes;
+  if (fits && arena.small_leases_ < kSmallLeasesUntilShrinking) return;
   arena.memory_.reset();
-  arena.memory_ = allocate(bytes);
+  arena.memory_ = device == nullptr ? allocate(bytes) : device->allocate(bytes);
+  arena.device_ = device;
   arena.size_ = bytes;
 }
 
@@ -35,7 +37,7 @@ Workspace& WorkspacePool::borrow() {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(all_.size() + 1);  // So that giving one back can't fail.
-    std::unique_ptr<Workspace> made(new Workspace{Arena(arenas_shrink_)});
+    std::unique_ptr<Workspace> made(new Workspace{Arena(arenas_shrink_), Arena(arenas_shrink_)});
     return *all_.emplace_back(std::move(made));
   }
   Workspace& workspace = *idle_.back();
@@ -45,6 +47,7 @@ Workspace& WorkspacePool::borrow() {
 
 void WorkspacePool::give_back(Workspace& workspace) {
   workspace.outputs.clear();
+  workspace.frame.tensors.clear();
   if (Workspace* other = spare_.exchange(&workspace)) {
     const std::lock_guard lock(mutex_);
     idle_.push_back(other);
@@ -54,7 +57,9 @@ void WorkspacePool::give_back(Workspace& workspace) {
 bool WorkspacePool::reclaim() {
   const std::lock_guard lock(mutex_);
   bool freed = false;
-  for (const std::unique_ptr<Workspace>& workspace : all_) freed = workspace->arena.reclaim() || freed;
+  for (const std::unique_ptr<Workspace>& workspace : all_) {
+    for (Arena* arena : {&workspace->arena, &workspace->device_arena}) freed = arena->reclaim() || freed;
+  }
   return freed;
 }
 

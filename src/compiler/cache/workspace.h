@@ -30,7 +30,7 @@ class Arena {
   /// The use of it by one run.
   class Lease {
    public:
-    Lease(Arena& arena, int64_t bytes);
+    Lease(Arena& arena, int64_t bytes, Accelerator* device = nullptr);
     ~Lease() { arena_.is_leased_.store(false, std::memory_order_release); }
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -52,6 +52,7 @@ class Arena {
   bool may_shrink_;
   std::atomic<bool> is_leased_ = false;
   std::shared_ptr<std::byte> memory_;
+  Accelerator* device_ = nullptr;
   int64_t size_ = 0;
   int64_t small_leases_ = 0;  // In a row.
 };
@@ -65,6 +66,7 @@ struct Workspace {
   };
 
   Arena arena;
+  Arena device_arena;
   Found found;
   std::vector<std::shared_ptr<Storage>> outputs;
   Frame frame;

@@ -84,6 +84,7 @@ Tensor evaluate(const Tensor& constant) {
   if (derived == nullptr) return constant;
   const ContextScope scope;
   context().observer = nullptr;  // A dry run must not undo the writes that make a constant.
+  context().device = nullptr;
   std::shared_ptr<Storage> contents = Evaluation(*derived).take(*derived);
   if (contents->size() <= kLargestKept) {
     const std::lock_guard lock(derived->entry->mutex);

@@ -80,7 +80,10 @@ void Deriver::refuse_gradients() { throw std::logic_error("constants are derived
 
 const void* PlanConstants::address_of(const Tensor& x) {
   if (x.storage()->derived_constant() == nullptr) return x.bytes();
-  const std::byte* start = packed(bytes_of(x.storage()), "", [](const Tensor& elements) { return elements.storage(); });
+  const std::byte* start = packed(bytes_of(x.storage()), "", [](const Tensor& elements) {
+    elements.storage()->move_to(nullptr);
+    return elements.storage();
+  });
   return start + (x.numel() == 0 ? 0 : x.offset() * size_of(x.dtype()));
 }
 
@@ -89,7 +92,8 @@ const std::byte* PlanConstants::packed(const Tensor& x, std::string_view format,
   append_to_key(key, x);
   PoolEntry& entry = *entries_.emplace_back(pool_.entry_for(key.append(format)));
   std::unique_lock lock(entry.mutex);
-  if (entry.kept) return entry.kept->data();
+  const auto start = [&] { return entry.kept->read_on(entry.kept->device()); };
+  if (entry.kept) return start();
   // Packing may ask the caller whether to stop, which no lock may be held around. If two threads race, one copy stays.
   lock.unlock();
   std::shared_ptr<Storage> contents = pack(evaluate(x));
@@ -99,7 +103,7 @@ const std::byte* PlanConstants::packed(const Tensor& x, std::string_view format,
     bytes_added_ += contents->size();
     entry.kept = std::move(contents);
   }
-  return entry.kept->data();
+  return start();
 }
 
 }  // namespace rush::compiler

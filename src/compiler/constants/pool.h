@@ -64,7 +64,7 @@ class Deriver final : public Recorder {
 /// The constants of one plan, in the forms that its kernels read. The addresses hold for as long as this lives.
 class PlanConstants {
  public:
-  /// Makes a packed form from the constant's elements, which are on the host.
+  /// Makes a packed form from the constant's elements, on the host or on a device.
   using Pack = FunctionRef<std::shared_ptr<Storage>(const Tensor& elements)>;
 
   explicit PlanConstants(ConstantPool& pool) : pool_(pool) {}

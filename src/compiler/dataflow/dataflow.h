@@ -31,7 +31,7 @@ struct Instruction {
   uint32_t origin = 0;    ///< The number of the one that this began as, which says where in the model it comes from.
   uint32_t position = 0;  ///< The number of the one whose place it has in the program's order.
 
-  bool is_elementwise = false;        ///< Each element of its float32 result depends only on those of its arguments.
+  bool is_elementwise = false;        ///< A fused loop may hold it. Capture says so of float32 calls alone.
   bool prefers_other_layout = false;  ///< A result would cost less with other strides than PyTorch gives it.
 
   bool is(std::string_view operator_name) const { return op->name() == operator_name; }

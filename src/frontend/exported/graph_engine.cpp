@@ -3,6 +3,7 @@
 #include "engine/engine.h"
 #include "frontend/exported/nodes.h"
 #include "frontend/exported/origin.h"
+#include "rushlight/jit/devices.h"
 
 namespace rush {
 namespace {
@@ -43,6 +44,7 @@ GraphEngine::GraphEngine(const LoadOptions& options) {
 ScriptModule GraphEngine::add(const Value& graph) {
   const std::shared_ptr<ir::Instance> module = bare_module({&engine_->adopt(graph_as_method(graph))});
   module->executor = engine_;
+  to(module->self(), engine_->first_device());
   return *ScriptModule::of(module);
 }
 

@@ -48,7 +48,9 @@ Tensor claim_or_copy(Tensor gradient, const TensorType& layout) {
 }
 
 void add_in_place(const Tensor& total, const Tensor& gradient) {
-  if (total.dtype() != DType::Float32 || !is_dense(total.type()) || !lies_as(gradient.type(), total.strides())) {
+  const bool is_on_host = total.storage()->device() == nullptr && gradient.storage()->device() == nullptr;
+  if (!is_on_host || total.dtype() != DType::Float32 || !is_dense(total.type()) ||
+      !lies_as(gradient.type(), total.strides())) {
     return copy_(total, total + gradient);
   }
   auto* to = total.mutable_data<float>();

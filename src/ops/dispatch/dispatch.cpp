@@ -1,8 +1,11 @@
 #include "ops/dispatch/dispatch.h"
 
 #include "base/context.h"
+#include "core/accelerator.h"
 #include "core/layout.h"
+#include "core/nested.h"
 #include "core/overlap.h"
+#include "core/storage.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
@@ -26,6 +29,34 @@ Values apart_from_target(Args args) {
   return apart;
 }
 
+/// The device of the first argument that is on one, or else the context's. Traced code does its arithmetic on sizes in
+/// tiny tensors, which stay on the host.
+Accelerator* device_for(const Operator& op, Args args) {
+  constexpr int64_t kMostElementsOnTheHost = 8;
+  Accelerator* device = nullptr;
+  bool are_tiny = true;
+  for (const Value& arg : args) {
+    for_each_tensor(arg, [&](const Tensor& x) {
+      if (device == nullptr) device = x.storage()->device();
+      are_tiny = are_tiny && x.numel() <= kMostElementsOnTheHost;
+    });
+  }
+  if (device != nullptr || context().device == nullptr) return device;
+  Step step = Step::for_types();
+  op.prepare(step, args);
+  for (const Step::Result& result : step.results())
+    are_tiny = are_tiny && result.type.sizes.product() <= kMostElementsOnTheHost;
+  return are_tiny ? nullptr : context().device;
+}
+
+Value run_primitive(const Operator& op, Args args) {
+  if (Accelerator* device = Accelerator::any_exists() ? device_for(op, args) : nullptr) return device->run(op, args);
+  Step step;
+  op.prepare(step, args);
+  const std::vector<Tensor> results = step.run_once();
+  return op.kind == Operator::Kind::Write ? Value() : pack_results(results);
+}
+
 }  // namespace
 
 Value dispatch(const Operator& op, Args args) {
@@ -46,14 +77,7 @@ Value run_eagerly(const Operator& op, Args args) {
   const ContextScope scope;
   context().recorder = nullptr;
   if (!op.is_primitive()) return op.body(args);
-  Step step;
-  if (op.kind == Operator::Kind::Write) {
-    op.prepare(step, apart_from_target(args));
-    step.run_once();
-    return {};
-  }
-  op.prepare(step, args);
-  return pack_results(step.run_once());
+  return op.kind == Operator::Kind::Write ? run_primitive(op, apart_from_target(args)) : run_primitive(op, args);
 }
 
 Value pack_results(std::span<const Tensor> results) {

@@ -8,6 +8,10 @@
 #include "program/ir/class.h"
 #include "rushlight/module/module.h"
 
+namespace rush {
+class Accelerator;
+}
+
 namespace rush::ir {
 
 class Instance;
@@ -74,6 +78,8 @@ class Instance final : public nn::Module {
 
   /// Null while the model is being loaded, and for an object that is no module.
   std::shared_ptr<Executor> executor;
+  /// Where a call that starts at this module runs. Null for the CPU.
+  Accelerator* device = nullptr;
 
   const std::string& class_name() const override { return cls_->name; }
   bool is_module() const override { return cls_->is_module; }

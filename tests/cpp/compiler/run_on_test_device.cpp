@@ -15,13 +15,13 @@ int main(int argc, char** argv) try {
   using namespace rush;
   check(argc >= 4, "it takes a model, a file of calls and a file for the results");
   const std::set<std::string_view> lacked(argv + 4, argv + argc);
-  const compiler::TestDevice device([&](std::string_view name) { return lacked.contains(name); });
+  compiler::TestDevice device([&](std::string_view name) { return lacked.contains(name); });
   const ScriptModule model = load(argv[1], {.threads = 1});
-  Engine::of(*model.as<ir::Instance>()).use_backend(device);
+  model.as<ir::Instance>()->device = &device;
 
   const Value calls = load_weights(argv[2]);
   for (const Profile::Step& step : model.method("forward").profile(Arguments(calls[-1].items()), 1).steps) {
-    fmt::print("{}\n", step.plan < 0 ? "interpreted" : step.operation);
+    fmt::print("{}\n", step.plan < 0 && !step.operation.starts_with("copy to") ? "interpreted" : step.operation);
   }
   const List results;
   for (const Value& call : calls.items()) {

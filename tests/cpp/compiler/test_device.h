@@ -7,33 +7,31 @@
 #include <map>
 #include <stdexcept>
 
+#include "backends/cpu/backend.h"
 #include "base/check.h"
 #include "base/context.h"
 #include "base/integers.h"
 #include "base/memory.h"
-#include "compiler/backend.h"
+#include "compiler/device_backend.h"
 #include "compiler/passes/passes.h"
 #include "core/copy.h"
 #include "ops/dispatch/dispatch.h"
 
 namespace rush::compiler {
 
-class TestDevice final : public Backend {
+class TestDevice final : public DeviceBackend {
  public:
-  explicit TestDevice(std::function<bool(std::string_view operator_name)> lacks) : lacks_(std::move(lacks)) {}
+  explicit TestDevice(std::function<bool(std::string_view operator_name)> lacks)
+      : DeviceBackend(cpu::backend()), lacks_(std::move(lacks)) {}
 
-  std::string_view name() const override { return device_.name; }
+  std::string_view name() const override { return "test"; }
 
-  std::shared_ptr<Storage> allocate(int64_t bytes) const override {
+  std::shared_ptr<std::byte> allocate(int64_t bytes) override {
     const std::shared_ptr<std::byte> memory = rush::allocate(bytes);
-    return std::make_shared<Storage>(flip(memory.get()), bytes, memory, Storage::Access::Private, &device_);
+    return {memory, flip(memory.get())};
   }
-  void upload(std::byte* to, const std::byte* from, int64_t bytes) const override {
-    std::copy_n(from, bytes, reach(to));
-  }
-  void download(std::byte* to, const std::byte* from, int64_t bytes) const override {
-    std::copy_n(reach(from), bytes, to);
-  }
+  void upload(std::byte* to, const std::byte* from, int64_t bytes) override { std::copy_n(from, bytes, reach(to)); }
+  void download(std::byte* to, const std::byte* from, int64_t bytes) override { std::copy_n(reach(from), bytes, to); }
 
   bool supports(const Instruction& instruction) const override { return !lacks_(instruction.op->name()); }
   std::span<const Pass> passes() const override { return kPasses; }
@@ -62,8 +60,9 @@ class TestDevice final : public Backend {
     Evaluator(const TestDevice& device, Dataflow dataflow, PlanConstants& constants)
         : device_(device), dataflow_(std::move(dataflow)) {
       const auto upload = [&](const Tensor& bytes) {
-        std::shared_ptr<Storage> copy = device.allocate(bytes.numel());
-        device.upload(copy->data(), static_cast<const std::byte*>(bytes.bytes()), bytes.numel());
+        std::shared_ptr<Storage> copy = Storage::allocate(bytes.numel(), device.device());
+        device.device()->upload(copy->read_on(device.device()), static_cast<const std::byte*>(bytes.bytes()),
+                                bytes.numel());
         return copy;
       };
       for (const Instruction& instruction : dataflow_.instructions) {
@@ -81,12 +80,13 @@ class TestDevice final : public Backend {
     void run(Frame& frame) const override {
       const ContextScope scope;
       context().observer = nullptr;
+      context().device = nullptr;
       Memory memory;
       const auto place = [&](const Storage* buffer, const std::byte* address) {
         memory[buffer] = std::make_shared<Storage>(reach(address), buffer->size(), nullptr);
       };
       for (const auto& [constant, address] : constants_) place(constant, address);
-      for (const auto& [buffer, offset] : offsets_) place(buffer, frame.arena + offset);
+      for (const auto& [buffer, offset] : offsets_) place(buffer, frame.device_arena + offset);
       auto address = frame.buffers.begin();
       for (const Tensor& input : dataflow_.inputs) place(input.storage().get(), *address++);
       for (const std::shared_ptr<Storage>& output : dataflow_.outputs) place(output.get(), *address++);
@@ -97,7 +97,7 @@ class TestDevice final : public Backend {
       frame.failed = nullptr;
     }
 
-    int64_t arena_size() const override { return arena_size_; }
+    int64_t device_arena_size() const override { return arena_size_; }
 
     std::vector<Stage> stages() const override {
       std::vector<Stage> all;
@@ -134,7 +134,6 @@ class TestDevice final : public Backend {
     int64_t arena_size_ = 0;
   };
 
-  Device device_{"test"};
   std::function<bool(std::string_view)> lacks_;
 };
 

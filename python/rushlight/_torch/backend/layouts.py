@@ -27,6 +27,13 @@ def example_of(node: Node) -> Any:
     return attribute(node) if node.op == "get_attr" else node.meta.get("val")
 
 
+def device_of(node: Node) -> str:
+    """Where PyTorch would have its tensors."""
+    example = example_of(node)
+    first = example[0] if isinstance(example, list | tuple) and example else example
+    return str(first.device) if isinstance(first, torch.Tensor) else "cpu"
+
+
 def is_plain(node: Node) -> bool:
     """Whether it is a tensor whose memory can be shared. One that PyTorch conjugates or negates lazily is copied."""
     example = example_of(node)

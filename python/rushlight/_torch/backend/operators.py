@@ -11,6 +11,7 @@ from torch.fx import Node
 
 from ... import _core
 from ..._trees import map_leaves
+from .layouts import device_of
 
 CALLBACK_SCHEMA = "python::call_back(int callback, ...) -> Any"
 CALLBACK_TARGET = "torch.ops.python.call_back"
@@ -64,10 +65,14 @@ class Callback:
     @classmethod
     def call(cls, callback: int, *inputs: Any) -> Any:
         node = cls._alive[callback].node
-        values = dict(zip(node.all_input_nodes, map_leaves(_to_torch, inputs), strict=True))
+        values = {
+            source: map_leaves(functools.partial(to_torch, device=device_of(source)), value)
+            for source, value in zip(node.all_input_nodes, inputs, strict=True)
+        }
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
         return node.target(*args, **kwargs)
 
 
-def _to_torch(value: Any) -> Any:
-    return torch.from_dlpack(value) if isinstance(value, _core.Tensor) else value
+def to_torch(value: Any, device: str) -> Any:
+    """A tensor on that device, over the same memory if it is there already."""
+    return torch.from_dlpack(value._on_device(device)) if isinstance(value, _core.Tensor) else value

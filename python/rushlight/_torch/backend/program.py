@@ -9,7 +9,7 @@ import operator
 import torch
 from torch.fx import Node
 
-from .layouts import attribute, base_of, dense_order, is_plain, is_view, operator_name, reads_storage
+from .layouts import attribute, base_of, dense_order, device_of, is_plain, is_view, operator_name, reads_storage
 from .operators import Callback, needs_pytorch
 from .updates import update_in_place
 from .writer import GraphWriter
@@ -42,7 +42,8 @@ class Program:
         calls = _calls_for(nodes, ending)
         self.callbacks: list[Callback] = []
         self.graph = GraphWriter(self.callbacks).write(inputs, calls, results)
-        self.results = [(dense_order(node.meta.get("val")), _is_new(node)) for node in results]
+        self.results = [(dense_order(node.meta.get("val")), _is_new(node), device_of(node)) for node in results]
+        self.device = next((device for device in map(device_of, nodes) if device != "cpu"), "cpu")
         # It takes the inputs and then Rushlight's results.
         self.finish = _function_of(inputs + results, list(ending))
 

@@ -7,7 +7,7 @@ import torch
 
 from ..._errors import Error
 
-_OPTIONS = ("threads", "winograd", "freezing")
+_OPTIONS = ("threads", "winograd", "freezing", "device")
 
 
 class Settings(NamedTuple):
@@ -15,6 +15,8 @@ class Settings(NamedTuple):
     threads: int | None = None  # None follows `torch.get_num_threads`.
     winograd: bool = True
     freezing: bool = False  # Trusts PyTorch's count of the writes to a weight.
+    device: str | None = None  # None follows the graph's tensors.
+    tf32: bool | None = None
 
     @classmethod
     def of(cls, mode: str | None, options: Mapping[str, Any]) -> "Settings":
@@ -28,4 +30,10 @@ class Settings(NamedTuple):
         if threads is not None and not (isinstance(threads, int) and 0 < threads < 2**31):
             raise Error(f"threads must be a positive number, but is {threads!r}")
         winograd, freezing = options.get("winograd", True), options.get("freezing", False)
-        return cls(torch.get_default_dtype(), threads, bool(winograd), bool(freezing))
+        device = None if options.get("device") is None else str(options["device"])
+        return cls(torch.get_default_dtype(), threads, bool(winograd), bool(freezing), device, _allows_tf32())
+
+
+def _allows_tf32() -> bool | None:
+    """None is PyTorch's default, which allows it for convolutions alone."""
+    return bool(torch.backends.cuda.matmul.allow_tf32) or None if torch.backends.cudnn.allow_tf32 else False

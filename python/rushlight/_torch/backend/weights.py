@@ -15,9 +15,10 @@ class Weight:
 
     def __init__(self, source: torch.Tensor) -> None:
         others = holders_of(source)
-        self.variable = as_tensor(source.detach())  # An export of the tensor itself would keep it alive.
+        # An export of the tensor itself would keep it alive. Plans fold weights on the CPU, so one on a GPU is copied.
+        self.variable = as_tensor(source.detach().cpu())
         self.constant = _core.borrow_as_weight(self.variable)  # The same, but plans may pack and fold it.
-        self.watch = watch_for(source, holders_of(source) - others)
+        self.watch = watch_for(source, holders_of(source) - others) if source.is_cpu else None
         self.layout = _layout_of(source)
         self.checksum: int | None = None  # Of the elements that its plans were made for.
         self.version: int | None = None  # PyTorch's count of its writes, for when it is frozen.
@@ -26,6 +27,9 @@ class Weight:
         self._source = weakref.ref(source, lambda _: forget(key, None))
         # An engine drops the plans of a weight that was written, and they hold its memory.
         weakref.finalize(self, _core.mark_written, self.constant).atexit = False
+
+    def is_quiet(self, source: torch.Tensor) -> bool:
+        return self.watch is not None and self.watch.is_quiet(source)
 
 
 _KNOWN: dict[int, Weight] = {}
@@ -45,7 +49,7 @@ def weight_for(source: torch.Tensor) -> Weight:
 
 def find_writes(weights: list[Weight], sources: list[torch.Tensor], threads: int) -> None:
     """Has whatever was made of a weight be made again, if that has changed. Only those in doubt are read."""
-    doubtful = [pair for pair in zip(weights, sources, strict=True) if not pair[0].watch.is_quiet(pair[1])]
+    doubtful = [pair for pair in zip(weights, sources, strict=True) if not pair[0].is_quiet(pair[1])]
     if not doubtful:
         return
     checksums = _core.checksums([weight.constant for weight, _ in doubtful], threads)
@@ -53,12 +57,15 @@ def find_writes(weights: list[Weight], sources: list[torch.Tensor], threads: int
         if checksum != weight.checksum:
             _core.mark_written(weight.constant)
             weight.checksum = checksum
-        weight.watch.restart(source)
+        if weight.watch is not None:
+            weight.watch.restart(source)
 
 
 def find_counted_writes(weights: list[Weight], sources: list[torch.Tensor]) -> None:
     """The same for the writes that PyTorch counts."""
     for weight, source in zip(weights, sources, strict=True):
         if (version := 0 if source.is_inference() else source._version) != weight.version:
+            if not source.is_cpu:
+                torch.from_dlpack(weight.variable).copy_(source.detach())
             _core.mark_written(weight.constant)
             weight.version, weight.checksum = version, None

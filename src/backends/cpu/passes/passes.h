@@ -10,23 +10,13 @@ using namespace compiler;
 /// Has a convolution read zeros past its input's edges, in place of a copy that is padded with them.
 void fold_padding(Dataflow& dataflow);
 
-/// Folds batch norm, other per-channel scaling, a residual sum and an activation into the product before them.
-void fuse_epilogues(Dataflow& dataflow);
-
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
-
-/// Moves an epilogue's scale into the weights of a convolution whose sums are short.
-void scale_short_filters(Dataflow& dataflow);
 
 /// Where an image's channels are scaled and then mixed, as after squeeze-and-excite, scales the weights instead.
 void fold_gates(Dataflow& dataflow);
 
 /// Joins a depthwise convolution with the pointwise ones on either side of it, or with the mean of its result.
 void fuse_separable_blocks(Dataflow& dataflow);
-
-/// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
-/// images channels-last from one convolution to the next.
-void choose_layouts(Dataflow& dataflow);
 
 }  // namespace rush::cpu

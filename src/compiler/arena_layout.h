@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-namespace rush::cpu {
+namespace rush::compiler {
 
 /// Lays blocks out in one arena ahead of time, reusing the room of those that have been given back.
 class ArenaLayout {
@@ -25,4 +25,4 @@ class ArenaLayout {
   int64_t size_ = 0;
 };
 
-}  // namespace rush::cpu
+}  // namespace rush::compiler

@@ -1,10 +1,10 @@
-#include "backends/cpu/arena_layout.h"
+#include "compiler/arena_layout.h"
 
 #include "base/check.h"
 #include "base/integers.h"
 #include "base/memory.h"
 
-namespace rush::cpu {
+namespace rush::compiler {
 namespace {
 
 int64_t padded(int64_t size) { return checked_mul(ceil_div(size, kAlignment), kAlignment); }
@@ -56,4 +56,4 @@ void ArenaLayout::remove_gap(int64_t offset) {
   gaps_.erase(offset);
 }
 
-}  // namespace rush::cpu
+}  // namespace rush::compiler

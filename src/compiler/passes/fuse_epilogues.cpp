@@ -2,8 +2,8 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/cpu/passes/passes.h"
 #include "compiler/constants/evaluate.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
 #include "core/layout.h"
 #include "ops/dispatch/arguments.h"
@@ -11,7 +11,7 @@
 #include "ops/dispatch/step.h"
 #include "rushlight/ops/functions.h"
 
-namespace rush::cpu {
+namespace rush::compiler {
 namespace {
 
 bool is_product(const Instruction& instruction) {
@@ -125,4 +125,4 @@ void fuse_epilogues(Dataflow& dataflow) {
   });
 }
 
-}  // namespace rush::cpu
+}  // namespace rush::compiler

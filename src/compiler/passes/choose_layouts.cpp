@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "backends/cpu/lowering.h"
-#include "backends/cpu/passes/passes.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
 #include "core/layout.h"
+#include "ops/dispatch/elementwise.h"
 
-namespace rush::cpu {
+namespace rush::compiler {
 namespace {
 
 /// A change in the order in which a dense buffer's dimensions lie in memory.
@@ -56,6 +56,14 @@ class Relayout {
   std::vector<Axis> axes_;  // Outermost first.
 };
 
+/// The instruction's results, with the layouts that its kernel would write.
+std::vector<ops::Step::Result> declared_results(const Instruction& instruction) {
+  ops::Step step = ops::Step::for_types();
+  instruction.is_fused_loop() ? ops::map_rows(step, DType::Float32, instruction.args, {DType::Float32})
+                              : instruction.op->prepare(step, instruction.args);
+  return step.results();
+}
+
 }  // namespace
 
 void choose_layouts(Dataflow& dataflow) {
@@ -89,4 +97,4 @@ void choose_layouts(Dataflow& dataflow) {
   }
 }
 
-}  // namespace rush::cpu
+}  // namespace rush::compiler

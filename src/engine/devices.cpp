@@ -1,0 +1,93 @@
+#include "rushlight/jit/devices.h"
+
+#include <charconv>
+
+#include "backends/cuda/gpu.h"
+#include "base/check.h"
+#include "core/format.h"
+#include "core/layout.h"
+#include "program/ir/instance.h"
+#include "program/module/access.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush {
+namespace {
+
+/// Null for the CPU.
+cuda::Gpu* find_gpu(const Device& device) {
+  const std::string_view name = device.name;
+  if (name == "cpu" || name == "cpu:0") return nullptr;
+  if (name == "cuda") return &cuda::Gpu::open(0);
+  int index = -1;
+  const bool is_numbered =
+      name.starts_with("cuda:") && std::from_chars(name.begin() + 5, name.end(), index).ptr == name.end();
+  check<UnsupportedError>(is_numbered && index >= 0, "the device must be 'cpu', 'cuda' or 'cuda:N', but it is '{}'",
+                          name);
+  return &cuda::Gpu::open(index);
+}
+
+cuda::Gpu& require_gpu(const Device& device) {
+  cuda::Gpu* gpu = find_gpu(device);
+  check(gpu != nullptr, "the device must be a GPU, but it is '{}'", device.name);
+  return *gpu;
+}
+
+}  // namespace
+
+Device device_of(const Tensor& tensor) {
+  const Accelerator* device = tensor.storage()->device();
+  return device == nullptr ? Device() : Device{std::string(device->name())};
+}
+
+bool is_on_cpu(const Tensor& tensor) { return tensor.storage()->device() == nullptr; }
+
+Tensor to(const Tensor& tensor, const Device& device) {
+  Accelerator* const destination = find_gpu(device);
+  if (tensor.storage()->device() == destination) return tensor;
+  const Tensor copy = clone(tensor);
+  if (copy.storage()->move_to(destination)) return copy;
+  // It is on another GPU, so it goes by way of the host.
+  const Tensor moved = Tensor::empty(copy.type());
+  moved.storage()->move_to(destination);
+  copy_(moved, copy);
+  return moved;
+}
+
+void to(const nn::Ref<>& module, const Device& device) {
+  Accelerator* const destination = find_gpu(device);
+  const nn::Edit edit(*module, nn::Reach::Tree);
+  for (const auto& [path, part] : module->named_modules()) {
+    if (auto* instance = part.as<ir::Instance>()) instance->device = destination;
+  }
+  for (const std::vector<Tensor>& weights : {std::vector<Tensor>(module->parameters()), module->buffers()}) {
+    for (const Tensor& weight : weights) {
+      Storage& storage = *weight.storage();
+      if (storage.move_to(destination) || storage.access() != Storage::Access::Private) continue;
+      fail<UnsupportedError>("a module that has been on one GPU can't move to another. Move a clone() from the CPU");
+    }
+  }
+}
+
+Tensor wrap_on(const Device& device, void* data, TensorType type, std::shared_ptr<const void> owner) {
+  cuda::Gpu& gpu = require_gpu(device);
+  const Tensor checked = Tensor::wrap(data, type);
+  return {std::make_shared<Storage>(static_cast<std::byte*>(data), checked.storage()->size(), std::move(owner),
+                                    Storage::Access::Exposed, &gpu),
+          std::move(type)};
+}
+
+void* device_pointer(const Tensor& tensor) {
+  Accelerator* device = tensor.storage()->device();
+  check(device != nullptr, "the {} tensor is on the CPU, so it has no address on a GPU", tensor.type());
+  return tensor.storage()->read_on(device) + (tensor.numel() == 0 ? 0 : tensor.offset() * size_of(tensor.dtype()));
+}
+
+void wait_for_stream(const Device& device, void* stream) { require_gpu(device).runtime().order(stream, nullptr); }
+
+void make_stream_wait(const Device& device, void* stream) { require_gpu(device).runtime().order(nullptr, stream); }
+
+void synchronize(const Device& device) {
+  if (cuda::Gpu* gpu = find_gpu(device)) gpu->runtime().synchronize();
+}
+
+}  // namespace rush
