@@ -56,15 +56,19 @@ def statically_quantized(name: str) -> nn.Module:
 
 
 class Bert(nn.Module):
-    """A text encoder with its real weights, from Hugging Face."""
+    """A text encoder with its real weights, from Hugging Face. Without a name, it is MiniLM with random ones."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str | None) -> None:
         import transformers
 
         super().__init__()
         transformers.logging.disable_progress_bar()
         transformers.logging.set_verbosity_error()
-        self.bert = transformers.AutoModel.from_pretrained(name)
+        if name is None:
+            config = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
+            self.bert = transformers.AutoModel.from_config(config)
+        else:
+            self.bert = transformers.AutoModel.from_pretrained(name)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         hidden: Tensor = self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
@@ -78,14 +82,15 @@ def tokens(batch: int) -> tuple[Tensor, Tensor]:
 
 
 class Gpt2(nn.Module):
-    """GPT-2 with its real weights, from tokens to the scores of each next one."""
+    """GPT-2, from tokens to the scores of each next one. Without a name, its weights are random."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str | None = "openai-community/gpt2") -> None:
         import transformers
 
         super().__init__()
         transformers.logging.disable_progress_bar()
-        self.gpt2 = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
+        loader = transformers.AutoModelForCausalLM
+        self.gpt2 = loader.from_config(transformers.GPT2Config()) if name is None else loader.from_pretrained(name)
 
     def forward(self, input_ids: Tensor) -> Tensor:
         scores: Tensor = self.gpt2(

@@ -77,6 +77,29 @@ set_up_development() {
 # Builds the given targets, or all.
 build() { cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${1:+--target "$@"} >&2; }
 
+# Makes $python the caller's python3, which must have PyTorch for CUDA, and builds for it unless this is a pack.
+set_up_gpu_run() {
+  python=$(command -v python3)
+  if [[ ! -f build/packed ]]; then
+    install_packages "${build_packages[@]}"
+    configure -DRUSHLIGHT_CLI=ON -DRUSHLIGHT_PYTHON=ON -DPython_EXECUTABLE="$python"
+    build rushlight_python rushlight_cli rushlight_cuda
+  fi
+  # NVIDIA's libraries are those that came with PyTorch, so that both sides of a comparison use the same.
+  local folders
+  folders=$("$python" -c 'import glob, nvidia; print(*glob.glob(nvidia.__path__[0] + "/*/lib"), sep=":")')
+  export LD_LIBRARY_PATH=$PWD/build/lib:$folders${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONPATH=$PWD/build/python
+}
+
+check_third_party_files_on_gpu() {
+  [[ -d ../shared/corpus ]] || return 0
+  announce "Third-party model files on the GPU"
+  local folder
+  for folder in corpus field_models; do
+    "$python" tests/python/gpu.py ../shared/corpus/check.py --folder "../shared/$folder"
+  done
+}
+
 # Builds with Clang and a sanitizer. Usage: build_with_sanitizer FOLDER SANITIZERS TARGET...
 build_with_sanitizer() {
   install_packages clang-22 libclang-rt-22-dev llvm-22

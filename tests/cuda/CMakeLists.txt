@@ -6,4 +6,5 @@ set_target_properties(cuda_stand_ins PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/cuda_stand_ins)
 target_link_libraries(cuda_stand_ins PRIVATE rushlight_cuda_headers)
 target_compile_definitions(cuda_stand_ins PRIVATE HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+target_compile_options(cuda_stand_ins PRIVATE -U_FORTIFY_SOURCE)  # It forbids jumping between stacks.
 configure_file(cuda_on_the_host.h ${PROJECT_BINARY_DIR}/tests/cuda_stand_ins/cuda_on_the_host.h COPYONLY)

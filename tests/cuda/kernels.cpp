@@ -8,13 +8,13 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <csetjmp>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <map>
-#include <memory>
 #include <string>
+#include <utility>
 
 struct CUfunc_st {
   void (*run)(const void* arguments);
@@ -70,56 +70,64 @@ std::string compile_for_host(const std::string& source) {
   return binary;
 }
 
-/// The threads of a block, as coroutines that take turns from one barrier to the next.
+/// The threads of a block, as coroutines that take turns from one barrier to the next. They switch with `_longjmp`,
+/// since `swapcontext` makes a system call.
 class Block {
  public:
   static void run(const CUfunc_st& kernel, unsigned threads, const void* arguments) {
-    static auto* const kBlock = new Block();
-    running_ = kBlock;
-    kBlock->take_turns(kernel, threads, arguments);
+    Block& block = only();
+    block.kernel_ = &kernel;
+    block.arguments_ = arguments;
+    // The order changes from turn to turn, so that a missing barrier shows in whichever direction it is needed.
+    do {
+      block.waiting_ = 0;
+      block.is_backwards_ = !block.is_backwards_;
+      for (unsigned i = 0; i < threads; ++i) block.resume(block.is_backwards_ ? threads - 1 - i : i);
+      require(block.waiting_ == 0 || block.waiting_ == threads, "all threads of a block must reach each barrier");
+    } while (block.waiting_ > 0);
   }
 
   static void wait_at_barrier() {
-    ++running_->waiting_;
-    swapcontext(&running_->threads_[*running_->kernel_->thread_index].context, &running_->scheduler_);
+    ++only().waiting_;
+    only().yield();
   }
 
  private:
   struct Thread {
-    ucontext_t context;
-    alignas(16) std::byte stack[64 << 10];
+    std::jmp_buf place;
+    bool has_started = false;
+    alignas(16) std::byte stack[(64 << 10) + 64];
   };
 
-  Block() {
-    for (unsigned i = 0; i < 256; ++i) start(threads_[i].context);
+  static Block& only() {
+    static auto* const kBlock = new Block();
+    return *kBlock;
   }
 
-  [[gnu::noinline]] static void start(ucontext_t& context) { getcontext(&context); }
-
-  void take_turns(const CUfunc_st& kernel, unsigned threads, const void* arguments) {
-    kernel_ = &kernel;
-    arguments_ = arguments;
-    for (unsigned i = 0; i < threads; ++i) {
-      ucontext_t& context = threads_[i].context;
-      context.uc_stack = {.ss_sp = threads_[i].stack, .ss_size = sizeof(Thread::stack)};
-      context.uc_link = &scheduler_;
-      makecontext(&context, [] { running_->kernel_->run(running_->arguments_); }, 0);
-    }
-    // The order changes from turn to turn, so that a missing barrier shows in whichever direction it is needed.
-    do {
-      waiting_ = 0;
-      is_backwards_ = !is_backwards_;
-      for (unsigned i = 0; i < threads; ++i) {
-        *kernel.thread_index = is_backwards_ ? threads - 1 - i : i;
-        swapcontext(&scheduler_, &threads_[*kernel.thread_index].context);
-      }
-      require(waiting_ == 0 || waiting_ == threads, "all threads of a block must reach each barrier");
-    } while (waiting_ > 0);
+  // NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
+  [[gnu::noinline]] void resume(unsigned index) {
+    *kernel_->thread_index = index;
+    if (_setjmp(scheduler_) != 0) return;
+    Thread& thread = threads_[index];
+    if (std::exchange(thread.has_started, true)) _longjmp(thread.place, 1);
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = {.ss_sp = thread.stack, .ss_size = sizeof(thread.stack)};
+    makecontext(&context, serve, 0);
+    setcontext(&context);
   }
 
-  static inline Block* running_ = nullptr;
-  std::unique_ptr<Thread[]> threads_ = std::make_unique<Thread[]>(256);
-  ucontext_t scheduler_{};
+  [[gnu::noinline]] void yield() {
+    if (_setjmp(threads_[*kernel_->thread_index].place) == 0) _longjmp(scheduler_, 1);
+  }
+  // NOLINTEND(modernize-avoid-setjmp-longjmp)
+
+  static void serve() {
+    for (Block& block = only();; block.yield()) block.kernel_->run(block.arguments_);
+  }
+
+  Thread threads_[256];
+  std::jmp_buf scheduler_;
   const CUfunc_st* kernel_ = nullptr;
   const void* arguments_ = nullptr;
   unsigned waiting_ = 0;

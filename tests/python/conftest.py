@@ -13,10 +13,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--full"):
-        return
-    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
-    items[:] = [item for item in items if not item.get_closest_marker("full")]
+    wanted = {"full": config.getoption("--full"), "real_gpu": bool(os.environ.get("RUSHLIGHT_TEST_GPU"))}
+
+    def is_selected(item):
+        return all(wanted.get(marker.name, True) for marker in item.iter_markers())
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(item)])
+    items[:] = filter(is_selected, items)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,13 @@
-"""What the tests of the CUDA back end run on: the stand-ins in tests/cuda, or a real GPU if RUSHLIGHT_TEST_GPU is set."""
+"""What the tests of the CUDA back end run on: the stand-ins in tests/cuda, or a real GPU if RUSHLIGHT_TEST_GPU is set.
+
+As a program, it runs a script in which `rushlight.load` puts every model on that GPU: gpu.py SCRIPT [ARGUMENT...]
+"""
 
 import ctypes
 import functools
 import os
+import runpy
+import sys
 
 import pytest
 
@@ -38,3 +43,10 @@ def has_gpu():
 def steps_on_the_cpu(profile):
     """Those that the GPU left to the CPU, and the copies that brought values back for it."""
     return [step.operation for step in profile.steps if step.operation.endswith("the cpu")]
+
+
+if __name__ == "__main__":
+    driver()
+    rushlight.load = functools.partial(rushlight.load, **OPTIONS)
+    del sys.argv[0]
+    runpy.run_path(sys.argv[0], run_name="__main__")

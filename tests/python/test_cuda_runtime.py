@@ -1,0 +1,294 @@
+"""Choosing a GPU, tensors on it, its faults and its caches."""
+
+import ctypes
+import json
+
+import threading
+
+import numpy as np
+import pytest
+import torch
+from torch import Tensor, nn
+
+import gpu
+import rushlight
+from command import COMMAND, PYTHON, fails, succeeds
+from gpu import has_gpu  # noqa: F401
+from oracle import assert_matches, load, saved
+
+
+def network():
+    return nn.Sequential(nn.Linear(6, 16), nn.LayerNorm(16), nn.Tanh(), nn.Linear(16, 5)).requires_grad_(False)
+
+
+def environment(**changes):
+    return PYTHON["env"] | gpu.CHILD_ENVIRONMENT | changes
+
+
+@pytest.fixture
+def path(tmp_path):
+    torch.jit.script(network()).save(tmp_path / "model.pt")
+    return tmp_path / "model.pt"
+
+
+def test_a_model_moves_between_the_cpu_and_the_gpu():
+    model, x = network(), torch.randn(3, 6)
+    loaded = load(model)
+    copy = loaded.clone().to(torch.device("cuda"))
+    for moved, device in ((loaded, "cpu"), (copy, "cuda:0"), (copy.clone().cpu(), "cpu")):
+        for given in (x, x.numpy(), rushlight.tensor(x).cuda()):
+            assert_matches(result := moved(given), model(x))
+            assert {result.device, *(weight.device for weight in moved.parameters())} == {device}
+
+
+def test_what_is_saved_from_the_gpu_loads_on_the_cpu(tmp_path):
+    model, x = network(), torch.randn(3, 6)
+    loaded = load(model, **gpu.OPTIONS)
+    for weights in (loaded.parameters(), model.parameters()):
+        for weight in weights:
+            weight.mul_(2)
+    assert_matches(loaded(x), model(x))
+    loaded.save(tmp_path / "model.pt")
+    assert_matches(torch.jit.load(tmp_path / "model.pt")(x), model(x))
+    assert rushlight.load(tmp_path / "model.pt")(x).device == "cpu"
+
+
+def test_operators_follow_their_tensors():
+    x = torch.randn(4, 5)
+    ours = rushlight.tensor(x).to("cuda", rushlight.float64).requires_grad_()
+    result = (ours[1:] @ rushlight.tensor(x).double().T).sort(-1)[0].cpu().sum()
+    result.backward()
+    theirs = x.double().requires_grad_()
+    (theirs[1:] @ x.double().T).sum().backward()
+    assert (result.device, ours.grad.device) == ("cpu", "cuda:0")
+    assert_matches(ours.grad, theirs.grad)
+
+
+def test_numpy_gets_a_copy_that_it_cannot_write_to():
+    x = rushlight.arange(20).cuda()
+    array = np.asarray(x)
+    x += 1
+    assert not array.flags.writeable and array.tolist() == list(range(20)) and x.tolist() == list(range(1, 21))
+
+
+def test_dlpack_shares_the_memory():
+    class Foreign:
+        def __init__(self, tensor):
+            self.__dlpack_device__, self.tensor = tensor.__dlpack_device__, tensor
+
+        def __dlpack__(self, **options):
+            return self.tensor.__dlpack__(**options)
+
+    def shuffle(x: Tensor):
+        x[0] += 1
+        x.copy_(x.sort(descending=True)[0])  # The CPU sorts.
+
+    x = rushlight.arange(20.0).cuda()
+    assert x.tolist()[0] == 0 and x.__dlpack_device__() == (2, 0)
+    for options in ({}, gpu.OPTIONS, gpu.OPTIONS | {"compile": False}):
+        load(shuffle, **options)(Foreign(x))
+    assert x.tolist() == [21, *range(18, 1, -1), 1, 1]
+
+
+def test_a_stream_that_takes_a_result_waits_for_it():
+    driver, stream, context = gpu.driver(), ctypes.c_void_p(), ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    driver.cuCtxPushCurrent_v2(context)
+    driver.cuStreamCreate(ctypes.byref(stream), 1)
+    capsule = (rushlight.arange(1000.0).cuda() * 3).__dlpack__(stream=stream.value)
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
+    address = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0]
+    copy = np.zeros(1000, np.float32)
+    driver.cuMemcpyDtoHAsync_v2(ctypes.c_void_p(copy.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(4000), stream)
+    driver.cuStreamSynchronize(stream)
+    driver.cuCtxPopCurrent_v2(None)
+    assert copy.tolist() == list(range(0, 3000, 3))
+
+
+def test_a_replayed_plan_follows_its_inputs_and_outputs():
+    model = network()
+    loaded, inputs = load(model, **gpu.OPTIONS), torch.randn(12, 3, 6)
+    launches = None if gpu.IS_REAL else ctypes.c_int.in_dll(gpu.driver(), "stand_in_graph_launches")
+    before = launches and launches.value
+    results = [loaded(x) for x in rushlight.tensor(inputs).cuda()]
+    assert_matches(results, list(model(inputs)))
+    assert launches is None or launches.value - before == len(inputs) - 1
+
+
+def test_threads_share_a_model():
+    model = network()
+    loaded, inputs, results = load(model, **gpu.OPTIONS), torch.randn(4, 20, 3, 6), {}
+
+    def work(i):
+        results[i] = [loaded(x) for x in inputs[i]]
+
+    threads = [threading.Thread(target=work, args=(i,)) for i in range(4)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, threads))
+    assert_matches([results[i] for i in range(4)], [list(each) for each in model(inputs)])
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(4, 12).requires_grad_(False)
+        self.register_buffer("counts", torch.zeros(12))
+
+    def forward(self, index: Tensor, place: Tensor, divisor: Tensor):
+        self.counts[0] += 1
+        rows = self.table(index)
+        self.counts.index_add_(0, place, torch.ones(2))
+        self.counts[1] += (index // divisor).sum()
+        return rows
+
+
+@pytest.mark.parametrize("compiles", [True, False])
+@pytest.mark.parametrize(
+    ("bad", "message", "counted"),
+    [
+        (([1, 9], [5, 6], [1]), "index 9 is out of range for a dimension of size 4(.|\n)*in module table", [0]),
+        (([1, 2], [5, -1], [1]), "index -1 is out of range for a dimension of size 12", [0]),
+        (([1, 2], [5, 6], [0]), "integer division by zero", [0, 5, 6]),
+    ],
+)
+def test_a_fault_raises_keeps_what_came_before_and_leaves_the_gpu_usable(bad, message, counted, compiles):
+    model = Counting()
+    loaded = load(Counting(), compile=compiles, **gpu.OPTIONS)
+    loaded.load_state_dict(model.state_dict())
+    good = [torch.tensor(each) for each in ([3, 0], [7, 7], [2])]
+    for _ in range(3):
+        with pytest.raises(rushlight.Error, match=message):
+            loaded(*(rushlight.tensor(each).cuda() for each in bad))
+        model.counts[counted] += 1
+        assert_matches((loaded(*good), loaded.counts), (model(*good), model.counts))
+
+
+def spread(x: Tensor, rows: int):
+    return x.expand(rows, 1024).exp()
+
+
+def test_max_memory_counts_the_gpus_memory():
+    loaded, x = load(spread, max_memory=4 << 20, **gpu.OPTIONS), torch.zeros(1024)
+    kept = loaded(x, 600)
+    with pytest.raises(rushlight.Error, match="past the limit max_memory"):
+        loaded(x, 600)
+    del kept
+    assert loaded(x, 600).device == "cuda:0"
+
+
+def test_a_full_gpu_raises_and_leaves_the_model_usable():
+    script = """
+import sys, numpy, rushlight
+model, kept = rushlight.load(sys.argv[1], device="cuda"), []
+try:
+    while True:
+        kept.append(model(numpy.zeros(1024, "f"), int(sys.argv[2])))
+except rushlight.Error as error:
+    print(error)
+kept.clear()
+print(model(numpy.zeros(1024, "f"), 2).sum().item())
+"""
+    with saved(torch.jit.script(spread)) as file:
+        printed = succeeds("-c", script, file, 1 << 20 if gpu.IS_REAL else 256, program=PYTHON["program"], env=environment(STAND_IN_MEMORY="5000000"))
+    assert "out of memory" in printed and "on cuda:0" in printed and printed.endswith("2048.0\n")
+
+
+def test_the_profile_names_what_ran_on_the_cpu_and_the_copies():
+    def ranked(x):
+        return (x * 2).sort()[0] + 1
+
+    for compiles, fallback in ((True, "sort on the cpu"), (False, "sort with sort on the cpu")):
+        steps = [step.operation for step in load(ranked, compile=compiles, **gpu.OPTIONS).profile(torch.randn(50)).steps]
+        assert {"copy to cuda:0", "mul", "copy to the cpu", fallback, "add"} == set(steps)
+
+
+def run_command(path, rows, **changes):
+    arguments = ("run", path, "--random", f"{rows}x6", "--json")
+    got = json.loads(succeeds(*arguments, "--device", "cuda", env=environment(**changes)))
+    np.testing.assert_allclose(got["values"], json.loads(succeeds(*arguments))["values"], atol=1e-5)
+
+
+def test_kernels_are_kept_on_disk_and_serve_other_shapes(path, tmp_path):
+    folder = tmp_path / "kernels"
+
+    def files():
+        return {file: file.stat().st_mtime_ns for file in folder.iterdir()}
+
+    runs = [threading.Thread(target=run_command, args=(path, 3), kwargs={"RUSHLIGHT_CUDA_CACHE": str(folder)}) for _ in range(2)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, runs))
+    before = files()
+    run_command(path, 77, RUSHLIGHT_CUDA_CACHE=str(folder))
+    assert files() == before and {file.suffix for file in before} == {".kernel"}
+
+    damaged = next(iter(before))
+    whole = damaged.read_bytes()
+    damaged.write_bytes(whole[:-100] + bytes(100 * [7]))
+    run_command(path, 3, RUSHLIGHT_CUDA_CACHE=str(folder))
+    assert damaged.read_bytes()[-100:] == whole[-100:]
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(path):
+    run_command(path, 3, RUSHLIGHT_CUDA_CACHE=str(path / "below a file"))
+
+
+def test_the_error_says_what_is_missing(path, tmp_path):
+    def error(device="cuda", program=COMMAND, **changes):
+        return fails("run", path, "--random", "1x6", "--device", device, program=program, env=environment(**changes))
+
+    assert "the device cuda:0 is missing" in error(CUDA_VISIBLE_DEVICES="")
+    assert "the device cuda:99 is missing" in error("cuda:99")
+    assert "the device must be 'cpu', 'cuda' or 'cuda:N', but it is 'cuda:x'" in error("cuda:x")
+    assert "plug-in, or a library that it uses, is missing" in error(RUSHLIGHT_CUDA_PLUGIN=str(tmp_path / "absent.so"))
+    (tmp_path / "libcuda.so.1").touch()
+    assert "NVIDIA's driver is missing" in error(LD_PRELOAD="", LD_LIBRARY_PATH=f"{tmp_path}:{COMMAND.parents[1] / 'lib'}")
+
+
+def test_torch_compile_takes_a_device():
+    model, x = network(), torch.randn(3, 6)
+    compiled = torch.compile(model, backend="rushlight", options={"device": "cuda"})
+    with torch.no_grad():
+        for _ in range(2):
+            assert_matches(compiled(x), model(x))
+            model[0].weight.mul_(2)
+
+
+@pytest.mark.real_gpu
+def test_pytorchs_tensors_cross_in_order_on_any_stream():
+    def scale(x: Tensor):
+        x += 1
+        return x * 2
+
+    loaded = load(scale, **gpu.OPTIONS)
+    for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            x = torch.zeros(1 << 22, device="cuda")
+            for step in range(1, 6):
+                torch.cuda._sleep(10_000_000)
+                x += 1
+                result = torch.from_dlpack(loaded(x))
+                assert result.is_cuda and (result == 4 * step).all() and (x == 2 * step).all()
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("freezing", [False, True])
+def test_torch_compile_follows_a_model_that_is_on_the_gpu(freezing):
+    layers = [nn.Conv1d(4, 4, 3), nn.BatchNorm1d(4), nn.TransformerEncoderLayer(8, 2, 16, activation=torch.tanh)]
+    model, x = nn.Sequential(*layers).eval().cuda(), torch.randn(3, 4, 10, device="cuda")
+    compiled = torch.compile(model, backend="rushlight", options={"freezing": freezing})
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        for _ in range(3):
+            assert_matches(result := compiled(x), model(x), 1e-4)
+            assert result.is_cuda
+            model[0].weight.mul_(2)
+
+
+@pytest.mark.real_gpu
+def test_tf32_follows_pytorchs_defaults_and_has_a_switch():
+    def products(x, weight):
+        return x.flatten(1) @ weight.flatten(1).T, nn.functional.conv2d(x, weight, padding=1)
+
+    x, weight = torch.randn(2, 64, 64, 3, 3)
+    for tf32, expected in ((None, [False, True]), (True, [True, True]), (False, [False, False])):
+        pairs = zip(load(products, device="cuda", tf32=tf32)(x, weight), products(x, weight))
+        assert [np.abs(got.numpy() - want.numpy()).max() > 2e-3 for got, want in pairs] == expected
