@@ -127,7 +127,9 @@ def main() -> None:
     if options.json:
         options.json.write_text(json.dumps(times))
 
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}. Ratios are the peer's time over Rushlight's.\n")
+    print(
+        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}. Ratios are the peer's time over Rushlight's.\n"
+    )
     print("| Model | Batch 1, ms | TorchScript | torch.compile | Batch 32, ms | TorchScript | First call, s |")
     print("|---|" + "--:|" * 6)
     ratios = []

@@ -21,7 +21,7 @@ from pathlib import Path
 ROOT = Path.cwd()
 # The flags are GCC's, and GCC is the judge of compiler warnings.
 TIDY = ["clang-tidy-22", "-p", "build", "--quiet", "--extra-arg=-w"]
-FOLDERS = ["bench", "cli", "examples", "python", "src", "tests"]
+FOLDERS = ["bench", "cli", "examples", "plugins", "python", "src", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
@@ -65,6 +65,11 @@ def main(cache: Path, pattern: str = "") -> int:
     entries = json.loads(Path("build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     ours = {file for folder in FOLDERS for file in (ROOT / folder).rglob("*.cpp")}
+    if not any(
+        unit.is_relative_to(ROOT / "build/plugins") or unit.is_relative_to(ROOT / "plugins") for unit in commands
+    ):
+        # Without the CUDA toolkit, these can't be compiled.
+        ours = {file for file in ours if file.parent not in (ROOT / "plugins/cuda", ROOT / "tests/cuda")}
     units = {unit: inputs_of(unit, []) & ours for unit in commands if unit.is_relative_to(ROOT)}
     if unbuilt := ours.difference(*units.values()):
         sys.exit(f"No target builds {', '.join(map(str, unbuilt))}")

@@ -73,8 +73,8 @@ __all__ = [
     "save_weights",
     "script",
     "set_num_threads",
-    "synchronize",
     "stack",
+    "synchronize",
     "tensor",
     "trace",
 ]  # fmt: skip

@@ -369,7 +369,15 @@ class Optimizer:
 
 @final
 class GraphEngine:
-    def __init__(self, threads: int, winograd: bool, default_dtype: Any, operators: dict[str, Any], device: str, tf32: bool | None) -> None: ...
+    def __init__(
+        self,
+        threads: int,
+        winograd: bool,
+        default_dtype: Any,
+        operators: dict[str, Any],
+        device: str,
+        tf32: bool | None,
+    ) -> None: ...
     def add(self, graph: dict[str, Any], /) -> Module: ...
 
 @final

@@ -10,7 +10,7 @@ from ._attaching import add_members, method_of
 from ._core import Module as Module
 from ._core import Tensor
 from ._dtypes import find_dtype
-from ._errors import Error, UnsupportedError
+from ._errors import Error
 from ._files import Destination, Source, path_for, path_or_contents
 
 attach = method_of(Module)

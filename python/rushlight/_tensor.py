@@ -10,8 +10,8 @@ from . import _operators
 from ._attaching import add_members, method_of
 from ._core import Tensor
 from ._creation import tensor
-from ._errors import UnsupportedError
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
+from ._errors import UnsupportedError
 from ._operators import call
 
 attach = method_of(Tensor)

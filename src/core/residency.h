@@ -22,6 +22,9 @@ class Residency {
   /// The copy on one side as it is, which from now on is the only one that counts.
   std::byte* overwrite(bool on_device);
 
+  /// Null if the copy on the host is the caller's, or hasn't been made.
+  std::shared_ptr<std::byte> memory_on_host() const { return copies_[0].owner; }
+
   /// Whether the storage belongs on the device. If not, the copy there is only a cache.
   std::atomic<bool> is_home;
 

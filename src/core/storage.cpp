@@ -38,12 +38,18 @@ Accelerator* Storage::device() const {
 }
 
 bool Storage::move_to(Accelerator* device) {
-  if (device == this->device()) return true;
-  if (access() != Access::Private) return false;
-  Residency& copies = device == nullptr ? *residency() : reside_on(*device);
-  if (device != nullptr && device != &copies.device()) return false;
-  copies.is_home = device != nullptr;
+  const bool leaves = residency() != nullptr && &residency()->device() != device;
+  if (access() != Access::Private || (leaves && shared_by_streams)) return device == this->device();
+  if (leaves) leave_device();
+  if (device != nullptr) reside_on(*device).is_home = true;
   return true;
+}
+
+void Storage::leave_device() {
+  std::byte* const on_host = data();
+  if (std::shared_ptr<std::byte> own_copy = residency()->memory_on_host()) owner_ = std::move(own_copy);
+  data_ = on_host;
+  delete residency_.exchange(nullptr);
 }
 
 bool Storage::can_reside_on(const Accelerator* device) const {

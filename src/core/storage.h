@@ -58,8 +58,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Where it belongs.
   Accelerator* device() const;
-  /// Has it belong on the host or a device from now on. False if it can't: outside code shares it, or it has a copy on
-  /// another device.
+  /// Has it belong on the host or a device from now on. It lets go of its memory on any other device. False if it can't
+  /// move, because outside code or other streams share it. No other thread may be using it.
   bool move_to(Accelerator* device);
   /// Whether it may keep a copy there. One that belongs on the host does so only if a module holds it as a weight.
   bool can_reside_on(const Accelerator* device) const;
@@ -125,6 +125,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
  private:
   Residency* residency() const { return residency_.load(std::memory_order_acquire); }
   Residency& reside_on(Accelerator& device) const;
+  void leave_device();
 
   std::byte* data_;
   int64_t size_;

@@ -45,12 +45,8 @@ Tensor to(const Tensor& tensor, const Device& device) {
   Accelerator* const destination = find_gpu(device);
   if (tensor.storage()->device() == destination) return tensor;
   const Tensor copy = clone(tensor);
-  if (copy.storage()->move_to(destination)) return copy;
-  // It is on another GPU, so it goes by way of the host.
-  const Tensor moved = Tensor::empty(copy.type());
-  moved.storage()->move_to(destination);
-  copy_(moved, copy);
-  return moved;
+  copy.storage()->move_to(destination);
+  return copy;
 }
 
 void to(const nn::Ref<>& module, const Device& device) {
@@ -59,13 +55,9 @@ void to(const nn::Ref<>& module, const Device& device) {
   for (const auto& [path, part] : module->named_modules()) {
     if (auto* instance = part.as<ir::Instance>()) instance->device = destination;
   }
-  for (const std::vector<Tensor>& weights : {std::vector<Tensor>(module->parameters()), module->buffers()}) {
-    for (const Tensor& weight : weights) {
-      Storage& storage = *weight.storage();
-      if (storage.move_to(destination) || storage.access() != Storage::Access::Private) continue;
-      fail<UnsupportedError>("a module that has been on one GPU can't move to another. Move a clone() from the CPU");
-    }
-  }
+  // A weight that can't move is copied whenever it is needed on the other side.
+  for (const Tensor& parameter : module->parameters()) parameter.storage()->move_to(destination);
+  for (const Tensor& buffer : module->buffers()) buffer.storage()->move_to(destination);
 }
 
 Tensor wrap_on(const Device& device, void* data, TensorType type, std::shared_ptr<const void> owner) {

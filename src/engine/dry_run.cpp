@@ -47,6 +47,8 @@ DryRun::DryRun(std::span<const Value> roots)
 void DryRun::before_write(Storage& storage) {
   if (outer_ != nullptr) outer_->before_write(storage);
   if (overwritten_.contains(&storage)) return;
+  const ContextScope scope;
+  context().transfers = nullptr;  // A real call wouldn't make this copy.
   const std::byte* contents = storage.data();
   overwritten_[&storage] = {storage.shared_from_this(), {contents, contents + storage.size()}};
 }
@@ -94,7 +96,7 @@ void DryRun::undo() noexcept {
   for (const auto& [address, contents] : overwritten_) {
     contents.storage->announce_write();
     std::ranges::copy(contents.bytes, contents.storage->overwrite_on(nullptr));
-    contents.storage->finish_write();
+    contents.storage->update_on(contents.storage->device());
   }
   overwritten_.clear();
   for (const Snapshot& snapshot : snapshots_) restore(snapshot);

@@ -106,7 +106,9 @@ def vision_transformer():
 
 
 def efficientnet():
-    stages = [torchvision.models.efficientnet.MBConvConfig(*stage) for stage in ((1, 3, 1, 8, 8, 1), (4, 5, 2, 8, 16, 2))]
+    stages = [
+        torchvision.models.efficientnet.MBConvConfig(*stage) for stage in ((1, 3, 1, 8, 8, 1), (4, 5, 2, 8, 16, 2))
+    ]
     return models.conditioned(torchvision.models.EfficientNet(stages, 0, num_classes=10))
 
 
@@ -176,7 +178,9 @@ def test_a_decoder_keeps_its_cache_on_the_gpu():
     for token in torch.randint(50, (6, 1)):
         assert_matches(loaded(token), model(token), 1e-4)
         assert_matches(other(49 - token), other_model(49 - token), 1e-4)
-    assert not [step for step in gpu.steps_on_the_cpu(loaded.profile(token)) if step != "copy to the cpu"]
+    profile = loaded.profile(token)
+    assert not gpu.steps_on_the_cpu(profile)
+    assert [step.result for step in profile.steps if step.operation == "copy to cuda:0"] == ["8 bytes"]  # The token.
     assert loaded.cache.device == other.cache.device == "cuda:0"
     assert_matches(loaded.cache, model.cache)
 
@@ -211,7 +215,9 @@ def test_training_steps(optimizer, options):
     assert next(iter(loaded.parameters())).grad.device == "cuda:0"
 
 
-@pytest.mark.parametrize(("queries", "keys", "depth", "causal"), [(1, 130, 8, False), (70, 70, 70, True), (33, 5, 3, False)])
+@pytest.mark.parametrize(
+    ("queries", "keys", "depth", "causal"), [(1, 130, 8, False), (70, 70, 70, True), (33, 5, 3, False)]
+)
 def test_attention(queries, keys, depth, causal):
     query, key = torch.randn(2, queries, 4, depth).transpose(1, 2), torch.randn(2, 2, keys, depth)
     value, mask = torch.randn(2, 2, keys, depth + 1), torch.rand(2, 1, queries, keys) > 0.3
@@ -242,7 +248,9 @@ def test_an_epilogue_computes_the_same_function_on_nan_too(activation, size):
 
 
 def test_long_sums_and_scans_are_shared_out():
-    matches_torch(lambda x: (x.sum(), x.mean(0), x.T.norm(dim=1), x.cumsum(0), x.argmax(0)), torch.rand(9001, 3), **gpu.OPTIONS)
+    matches_torch(
+        lambda x: (x.sum(), x.mean(0), x.T.norm(dim=1), x.cumsum(0), x.argmax(0)), torch.rand(9001, 3), **gpu.OPTIONS
+    )
 
 
 @pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(6, 60))])

@@ -46,7 +46,9 @@ def check_samples(name, counts):
                 return []
             on_cpu, on_gpu = rushlight.load(path, threads=1), rushlight.load(path, threads=1, **gpu.OPTIONS)
         # test_opinfo.py answers for what the CPU doesn't get right either.
-        return [(case, check_sample(case, on_gpu)) for case in cases if case.judge({"compiled": on_cpu}).outcome == "right"]
+        return [
+            (case, check_sample(case, on_gpu)) for case in cases if case.judge({"compiled": on_cpu}).outcome == "right"
+        ]
 
 
 def check_sample(case, model):

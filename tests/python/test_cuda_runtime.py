@@ -2,7 +2,6 @@
 
 import ctypes
 import json
-
 import threading
 
 import numpy as np
@@ -99,7 +98,9 @@ def test_a_stream_that_takes_a_result_waits_for_it():
     pointer_in = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
     address = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0]
     copy = np.zeros(1000, np.float32)
-    driver.cuMemcpyDtoHAsync_v2(ctypes.c_void_p(copy.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(4000), stream)
+    driver.cuMemcpyDtoHAsync_v2(
+        ctypes.c_void_p(copy.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(4000), stream
+    )
     driver.cuStreamSynchronize(stream)
     driver.cuCtxPopCurrent_v2(None)
     assert copy.tolist() == list(range(0, 3000, 3))
@@ -189,7 +190,14 @@ kept.clear()
 print(model(numpy.zeros(1024, "f"), 2).sum().item())
 """
     with saved(torch.jit.script(spread)) as file:
-        printed = succeeds("-c", script, file, 1 << 20 if gpu.IS_REAL else 256, program=PYTHON["program"], env=environment(STAND_IN_MEMORY="5000000"))
+        printed = succeeds(
+            "-c",
+            script,
+            file,
+            1 << 20 if gpu.IS_REAL else 256,
+            program=PYTHON["program"],
+            env=environment(STAND_IN_MEMORY="5000000"),
+        )
     assert "out of memory" in printed and "on cuda:0" in printed and printed.endswith("2048.0\n")
 
 
@@ -198,7 +206,9 @@ def test_the_profile_names_what_ran_on_the_cpu_and_the_copies():
         return (x * 2).sort()[0] + 1
 
     for compiles, fallback in ((True, "sort on the cpu"), (False, "sort with sort on the cpu")):
-        steps = [step.operation for step in load(ranked, compile=compiles, **gpu.OPTIONS).profile(torch.randn(50)).steps]
+        steps = [
+            step.operation for step in load(ranked, compile=compiles, **gpu.OPTIONS).profile(torch.randn(50)).steps
+        ]
         assert {"copy to cuda:0", "mul", "copy to the cpu", fallback, "add"} == set(steps)
 
 
@@ -214,7 +224,10 @@ def test_kernels_are_kept_on_disk_and_serve_other_shapes(path, tmp_path):
     def files():
         return {file: file.stat().st_mtime_ns for file in folder.iterdir()}
 
-    runs = [threading.Thread(target=run_command, args=(path, 3), kwargs={"RUSHLIGHT_CUDA_CACHE": str(folder)}) for _ in range(2)]
+    runs = [
+        threading.Thread(target=run_command, args=(path, 3), kwargs={"RUSHLIGHT_CUDA_CACHE": str(folder)})
+        for _ in range(2)
+    ]
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, runs))
     before = files()
@@ -241,7 +254,9 @@ def test_the_error_says_what_is_missing(path, tmp_path):
     assert "the device must be 'cpu', 'cuda' or 'cuda:N', but it is 'cuda:x'" in error("cuda:x")
     assert "plug-in, or a library that it uses, is missing" in error(RUSHLIGHT_CUDA_PLUGIN=str(tmp_path / "absent.so"))
     (tmp_path / "libcuda.so.1").touch()
-    assert "NVIDIA's driver is missing" in error(LD_PRELOAD="", LD_LIBRARY_PATH=f"{tmp_path}:{COMMAND.parents[1] / 'lib'}")
+    assert "NVIDIA's driver is missing" in error(
+        LD_PRELOAD="", LD_LIBRARY_PATH=f"{tmp_path}:{COMMAND.parents[1] / 'lib'}"
+    )
 
 
 def test_torch_compile_takes_a_device():

@@ -50,7 +50,8 @@ class Evaluation {
     for (Value& arg : args) {
       arg = map_tensors(arg, [&](const Tensor& x) {
         const DerivedConstant* source = x.storage()->derived_constant();
-        return source == nullptr ? x : Tensor(take(*source), x.type(), x.offset());
+        if (source != nullptr) return Tensor(take(*source), x.type(), x.offset());
+        return x.storage()->device() == nullptr ? x : with_own_storage(x);  // Only the result goes to a device.
       });
     }
     std::shared_ptr<Storage> contents;
@@ -91,6 +92,10 @@ Tensor evaluate(const Tensor& constant) {
     derived->entry->kept = contents;
   }
   return {std::move(contents), constant.type(), constant.offset()};
+}
+
+Tensor with_own_storage(const Tensor& x) {
+  return {std::make_shared<Storage>(x.storage()->data(), x.storage()->size(), x.storage()), x.type(), x.offset()};
 }
 
 void drop_pages(const Tensor& constant) {

@@ -8,6 +8,9 @@ namespace rush::compiler {
 /// its contents are still held somewhere.
 Tensor evaluate(const Tensor& constant);
 
+/// The same elements on the host, under a storage that no other tensor has.
+Tensor with_own_storage(const Tensor& x);
+
 /// Lets go of the mapped pages of a weight that plans will read only in another form.
 void drop_pages(const Tensor& constant);
 

@@ -20,11 +20,6 @@ constexpr int kLongestChain = 48;
 
 bool is_tiny(const TensorType& type) { return type.sizes.product() <= kMostElementsComputedAtOnce; }
 
-/// The same elements under a storage that no other tensor of the model has.
-Tensor with_own_storage(const Tensor& x) {
-  return {std::make_shared<Storage>(x.storage()->data(), x.storage()->size(), x.storage()), x.type(), x.offset()};
-}
-
 }  // namespace
 
 Value ConstantPool::derive(const ops::Operator& op, std::vector<Value> args) {
@@ -80,10 +75,7 @@ void Deriver::refuse_gradients() { throw std::logic_error("constants are derived
 
 const void* PlanConstants::address_of(const Tensor& x) {
   if (x.storage()->derived_constant() == nullptr) return x.bytes();
-  const std::byte* start = packed(bytes_of(x.storage()), "", [](const Tensor& elements) {
-    elements.storage()->move_to(nullptr);
-    return elements.storage();
-  });
+  const std::byte* start = packed(bytes_of(x.storage()), "", [](const Tensor& elements) { return elements.storage(); });
   return start + (x.numel() == 0 ? 0 : x.offset() * size_of(x.dtype()));
 }
 

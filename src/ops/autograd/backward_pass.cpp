@@ -52,6 +52,7 @@ void BackwardPass::run(std::vector<Tensor> gradients, bool retain_graph) {
     GradFn& grad_fn = *next;
     context().threads = given != 0 ? given : grad_fn.threads();
     context().winograd = grad_fn.winograd();
+    context().tf32 = grad_fn.tf32();
     visit(grad_fn, retain_graph);
   }
 }

@@ -19,7 +19,8 @@ GradFn::GradFn(std::vector<Edge> inputs, size_t result_count)
       result_count_(result_count),
       number_(grad_fns_made++),
       threads_(thread_count()),
-      winograd_(context().winograd) {}
+      winograd_(context().winograd),
+      tf32_(context().tf32) {}
 
 // Left to their own destructors, the grad_fns of a long tape would overflow the stack.
 GradFn::~GradFn() {

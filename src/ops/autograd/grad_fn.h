@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/context.h"
 #include "rushlight/core/tensor.h"
 
 namespace rush::autograd {
@@ -50,6 +51,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   /// The settings under which the grad_fn was made, which hold for its backward step too.
   int threads() const { return threads_; }
   bool winograd() const { return winograd_; }
+  Tf32 tf32() const { return tf32_; }
 
  private:
   std::vector<Edge> inputs_;
@@ -58,6 +60,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   uint64_t number_;
   int threads_;
   bool winograd_;
+  Tf32 tf32_;
 };
 
 }  // namespace rush::autograd

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/context.h"
+#include "core/storage.h"
 #include "ops/autograd/gradient_sum.h"
 #include "ops/autograd/variable.h"
 
@@ -33,12 +34,16 @@ Inputs::Inputs(ops::Args args) {
       const Tensor& x = items[item].tensor();
       tensors.push_back({parameter, item, x.sizes(), x.dtype()});
       edges.push_back(edge_of(x));
+      if (device == nullptr) device = x.storage()->device();
     }
   }
 }
 
 OperatorGradFn::OperatorGradFn(std::string name, Inputs inputs, size_t result_count)
-    : GradFn(std::move(inputs.edges), result_count), name_(std::move(name)), tensors_(std::move(inputs.tensors)) {}
+    : GradFn(std::move(inputs.edges), result_count),
+      name_(std::move(name)),
+      tensors_(std::move(inputs.tensors)),
+      device_(inputs.device) {}
 
 void OperatorGradFn::prepare(const Rule& rule, const Signature& signature, ops::Args args,
                              std::span<const Value> results) {
@@ -115,6 +120,8 @@ void OperatorGradFn::apply(const Use& use, std::span<const Tensor> gradients, st
 }
 
 void OperatorGradFn::backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) {
+  const ContextScope scope;
+  context().device = device_;
   try {
     check(!released_,
           "an earlier backward pass freed the tensors that its gradient needs. Pass retain_graph to that one, or "

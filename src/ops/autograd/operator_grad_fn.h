@@ -24,6 +24,7 @@ struct Inputs {
 
   std::vector<Input> tensors;
   std::vector<Edge> edges;
+  Accelerator* device = context().device;  ///< Where the call runs, and so where its gradients are computed.
 };
 
 /// One call of an operator, with what its formulas will read.
@@ -59,6 +60,7 @@ class OperatorGradFn final : public GradFn {
 
   std::string name_;
   std::vector<Input> tensors_;
+  Accelerator* device_;
   std::vector<Use> uses_;
   std::vector<std::unique_ptr<Saved>> saved_;  // By parameter, and then by result.
   bool released_ = false;

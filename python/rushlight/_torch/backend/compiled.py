@@ -22,7 +22,9 @@ class _Engine:
 
     def __init__(self, threads: int, settings: Settings, device: str) -> None:
         operators = {CALLBACK_SCHEMA: Callback.call}
-        self.engine = _core.GraphEngine(threads, settings.winograd, settings.default_dtype, operators, device, settings.tf32)
+        self.engine = _core.GraphEngine(
+            threads, settings.winograd, settings.default_dtype, operators, device, settings.tf32
+        )
         self.modules: weakref.WeakKeyDictionary[Program, _core.Module] = weakref.WeakKeyDictionary()
 
     def module_for(self, program: Program) -> _core.Module:

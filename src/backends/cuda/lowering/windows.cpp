@@ -11,6 +11,9 @@
 namespace rush::cuda {
 namespace {
 
+/// The first position, the count and the divisor of each window, from a flattened `PoolAxis`.
+Tensor spans_in(const Dims& flat) { return Tensor::from(std::vector(flat.begin() + 1, flat.end())); }
+
 /// Declares the windows of a pool over `x`: `area` values, of which number `i` lies at `x[place(i)]`. `row[2]` and
 /// `column[2]` are the divisors. Returns the largest area.
 int64_t add_windows(Kernel& kernel, const Instruction& call, const Tensor& x) {
@@ -19,7 +22,7 @@ int64_t add_windows(Kernel& kernel, const Instruction& call, const Tensor& x) {
     const Dims flat = ops::unbox<Dims>(call[fmt::format("{}s", name)]);
     const ops::PoolAxis axis = ops::PoolAxis::unflatten(flat, x.size(dim));
     largest *= std::ranges::max(axis.spans, {}, &kernels::PoolSpan::count).count;
-    kernel.array(name, Tensor::from(std::vector(flat.begin() + 1, flat.end())), Dims::filled(4, 0).with(dim, 3))
+    kernel.array(name, spans_in(flat), Dims::filled(4, 0).with(dim, 3))
         .integer(fmt::format("{}_dilation", name), axis.dilation)
         .integer(fmt::format("{}_stride", name), x.stride(dim));
   }
@@ -69,6 +72,33 @@ void lower_max_pool_gradient(Program& program, const Instruction& call) {
   if (y.dtype() != DType::Float32) copy(program, y, sums);
 }
 
+/// The row-major position in its channel of each window's first largest value, or of its last NaN.
+void lower_max_pool_indices(Program& program, const Instruction& call) {
+  const Tensor& x = call["self"].tensor();
+  const Tensor& y = call.results[0];
+  const std::vector<Value>& axes = call["axes"].items();
+  Kernel kernel("max_pool_indices", y.sizes());
+  kernel.array("y", y).type("T", ops::compute_dtype(x.dtype()));
+  kernel.code("  T best = lowest<T>();\n  int found = -1, at = 0, position = 0;");
+  Dims strides = x.strides();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t dim = x.dim() - axes.size() + i;
+    const Dims flat = ops::unbox<Dims>(axes[i]);
+    kernel.array(fmt::format("span{}", i), spans_in(flat), Dims::filled(y.dim(), 0).with(dim, 3))
+        .integer(fmt::format("dilation{}", i), flat[0])
+        .integer(fmt::format("size{}", i), x.size(dim))
+        .integer(fmt::format("stride{}", i), std::exchange(strides[dim], 0))
+        .code(fmt::format(R"(
+  for (int n = 0, outer_at = at, outer_position = position; n < span{0}[1]; ++n) {{
+  const int along = span{0}[0] + n * dilation{0}, at = outer_at + along * stride{0}, position = outer_position * size{0} + along;)",
+                          i));
+  }
+  kernel.array("x", x, strides).code(R"(
+  const T value = x[at];
+  if (found < 0 || value > best || value != value) best = value, found = position;)");
+  program.launch(kernel.code(std::string(axes.size(), '}')).code("  *y = found;"));
+}
+
 template <typename T>
 void resample_as(Program& program, const Instruction& call) {
   const Tensor& x = call["self"].tensor();
@@ -103,8 +133,18 @@ void lower_resample(Program& program, const Instruction& call) {
   (call.results[0].dtype() == DType::Float64 ? resample_as<double> : resample_as<float>)(program, call);
 }
 
+bool has_no_empty_window(const Instruction& call) {
+  for (const Value& flat : call["axes"].items()) {
+    for (size_t count = 2; count < flat.items().size(); count += 3) {
+      if (flat[count].to_int() == 0) return false;
+    }
+  }
+  return true;
+}
+
 constexpr Lowering kWindows[] = {
     {"pool", lower_pool},
+    {"max_pool_indices", lower_max_pool_indices, has_no_empty_window},
     {"max_pool_gradient", lower_max_pool_gradient},
     {"resample", lower_resample, [](const Instruction& call) { return is_floating(call.results[0].dtype()); }},
 };

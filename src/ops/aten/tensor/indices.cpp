@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/context.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "core/storage.h"
 #include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
 
@@ -33,6 +35,17 @@ std::vector<Tensor> without_masks(Tensor& x, const std::vector<Tensor>& indices)
   }
   plain.resize(x.dim());
   return plain;
+}
+
+/// Whether an index holds its positions as it stands. Only an eager call on the host can look, and for one of those
+/// looking costs less than a primitive.
+bool holds_positions(const Tensor& index, int64_t size) {
+  const Context& now = context();
+  if (now.recorder != nullptr || now.tracer != nullptr || now.device != nullptr || index.storage()->device() != nullptr)
+    return false;
+  if (index.dtype() != DType::Int64 || !index.is_contiguous()) return false;
+  const std::span positions(index.data<int64_t>(), index.numel());
+  return std::ranges::all_of(positions, [size](int64_t position) { return position >= 0 && position < size; });
 }
 
 }  // namespace
@@ -68,7 +81,7 @@ FlatIndex::FlatIndex(const Tensor& x, const std::vector<Tensor>& indices, Merge 
   if (!indexed.empty() && indexed.back() - indexed[0] + 1 == indexed.size()) dim = indexed[0];
   if (given.size() == 1) {  // There is nothing to merge.
     flat = source;
-    set_positions(ravel_index(given, {source.size(dim)}));
+    set_positions(holds_positions(given[0], source.size(dim)) ? given[0] : ravel_index(given, {source.size(dim)}));
     return;
   }
   order_ = whole.slice(0, dim) + indexed + whole.slice(dim);
