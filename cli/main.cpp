@@ -67,10 +67,16 @@ CLI::App* add_model_command(CLI::App& app, Request& request, const char* name, c
   return command;
 }
 
-void add_threads_option(CLI::App& command, Request& request) {
+void add_processor_options(CLI::App& command, Request& request) {
   command.add_option("--threads", request.options.threads, "How many threads to use (every core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
+  command.add_option("--device", request.options.device, "Where to run: cpu, cuda or cuda:N (cpu)")->type_name("NAME");
+  command.add_flag_callback(
+      "--tf32", [&request] { request.options.tf32 = true; },
+      "Let a GPU round the factors of all float32 products to TF32");
+  command.add_flag_callback(
+      "--no-tf32", [&request] { request.options.tf32 = false; }, "Keep a GPU's convolutions in full float32");
 }
 
 CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, const char* summary) {
@@ -83,17 +89,12 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
   CLI::Option* input = add_repeatable("--input", "[NAME=]FILE_OR_LITERAL", "An argument. Repeat it for more");
   CLI::Option* random = add_repeatable("--random", "[NAME=]1x3x224x224[:DTYPE]", "A random tensor (float32)");
   command->add_option("--seed", request.seed, "The seed of the random tensors (0)")->type_name("N");
-  add_threads_option(*command, request);
+  add_processor_options(*command, request);
   command->add_option("--timeout", request.options.timeout, "Give up on a call that runs for this long")
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("S");
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
   command->add_flag("!--no-winograd", request.options.winograd, "Keep 3x3 convolutions direct, which rounds less");
-  command->add_option("--device", request.options.device, "Where to run: cpu, cuda or cuda:N (cpu)")->type_name("NAME");
-  command->add_flag_callback("--tf32", [&request] { request.options.tf32 = true; },
-                             "Let a GPU round the factors of all float32 products to TF32");
-  command->add_flag_callback("--no-tf32", [&request] { request.options.tf32 = false; },
-                             "Keep a GPU's convolutions in full float32");
   command->footer(kInputExamples);
 
   // The two flags share one order.
@@ -156,7 +157,7 @@ void add_finetune_command(CLI::App& app, Request& request) {
       ->type_name("GLOB");
   command->add_option("--lora", how.lora, "Also train low-rank adapters")->check(count)->type_name("RANK");
   command->add_option("--seed", request.seed, "The seed of the new weights and the order (0)")->type_name("N");
-  add_threads_option(*command, request);
+  add_processor_options(*command, request);
   command->final_callback([&] { finetune(request); });
 }
 

@@ -23,14 +23,7 @@ cudaDataType cublaslt_type(DType dtype) {
 }
 
 cublasLtEpilogue_t cublaslt_epilogue(const LibraryEpilogue& epilogue) {
-  switch (epilogue.activation) {
-    case Activation::Relu:
-      return epilogue.has_bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-    case Activation::GeluTanh:
-      return epilogue.has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
-    case Activation::None:
-      break;
-  }
+  if (epilogue.has_gelu) return epilogue.has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
   return epilogue.has_bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
@@ -65,11 +58,15 @@ class ProductCall final : public LibraryCall {
     const bool is_double = product.dtype == DType::Float64;
     const bool is_tf32 = product.dtype == DType::Float32 && product.allows_tf32;
     cublasLtMatmulDesc_t made = nullptr;
-    check_cublaslt(cublasLtMatmulDescCreate(
-        &made, is_double ? CUBLAS_COMPUTE_64F : is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-        is_double ? CUDA_R_64F : CUDA_R_32F));
+    check_cublaslt(cublasLtMatmulDescCreate(&made,
+                                            is_double ? CUBLAS_COMPUTE_64F
+                                            : is_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                      : CUBLAS_COMPUTE_32F,
+                                            is_double ? CUDA_R_64F : CUDA_R_32F));
     operation_.reset(made);
-    const auto transposition = [](const MatrixLayout& layout) { return layout.is_row_major ? CUBLAS_OP_N : CUBLAS_OP_T; };
+    const auto transposition = [](const MatrixLayout& layout) {
+      return layout.is_row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
+    };
     set(cublasLtMatmulDescSetAttribute, made, CUBLASLT_MATMUL_DESC_TRANSA, transposition(product.weight));
     set(cublasLtMatmulDescSetAttribute, made, CUBLASLT_MATMUL_DESC_TRANSB, transposition(product.x));
     set(cublasLtMatmulDescSetAttribute, made, CUBLASLT_MATMUL_DESC_EPILOGUE, cublaslt_epilogue(product.epilogue));
@@ -81,7 +78,9 @@ class ProductCall final : public LibraryCall {
     cublasLtMatmulPreference_t preference = nullptr;
     check_cublaslt(cublasLtMatmulPreferenceCreate(&preference));
     const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owner(preference);
-    const auto prefer = [&](auto name, auto value) { set(cublasLtMatmulPreferenceSetAttribute, preference, name, value); };
+    const auto prefer = [&](auto name, auto value) {
+      set(cublasLtMatmulPreferenceSetAttribute, preference, name, value);
+    };
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostProductWorkspace);
     // Partial sums stay in the type that is computed in, and are added in a fixed order.
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});

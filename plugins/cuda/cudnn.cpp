@@ -1,4 +1,4 @@
-// Convolutions, and the gradients of their weights.
+// Convolutions, and the gradients of their weights. cuDNN's epilogues aren't used, since its ReLU needn't keep a NaN.
 #include <cudnn.h>
 
 #include <mutex>
@@ -45,11 +45,9 @@ class ConvolutionCall final : public LibraryCall {
  public:
   ConvolutionCall(SharedHandle& cudnn, const Convolution& shape, bool is_weight_gradient)
       : cudnn_(cudnn),
-        epilogue_(shape.epilogue),
         is_weight_gradient_(is_weight_gradient),
         x_(describe_images(shape.dtype, shape.batch, shape.inputs, shape.height.input, shape.width.input)),
-        y_(describe_images(shape.dtype, shape.batch, shape.outputs, shape.height.output, shape.width.output)),
-        bias_(describe_images(shape.dtype, 1, shape.outputs, 1, 1)) {
+        y_(describe_images(shape.dtype, shape.batch, shape.outputs, shape.height.output, shape.width.output)) {
     const Convolution::Axis& height = shape.height;
     const Convolution::Axis& width = shape.width;
     check_cudnn(cudnnSetFilter4dDescriptor(weight_.get(), cudnn_type(shape.dtype), CUDNN_TENSOR_NHWC, shape.outputs,
@@ -62,12 +60,9 @@ class ConvolutionCall final : public LibraryCall {
     check_cudnn(cudnnSetConvolutionMathType(sliding_.get(), shape.dtype != DType::Float32 ? CUDNN_TENSOR_OP_MATH
                                                             : shape.allows_tf32           ? CUDNN_DEFAULT_MATH
                                                                                           : CUDNN_FMA_MATH));
-    const bool is_relu = epilogue_.activation == Activation::Relu;
-    check_cudnn(cudnnSetActivationDescriptor(
-        activation_.get(), is_relu ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY, CUDNN_PROPAGATE_NAN, 0));
   }
 
-  /// Of the algorithms, these add up plain products in a fixed order, and the first takes every epilogue.
+  /// Of the algorithms, these add up plain products in a fixed order, and take any stride, dilation and groups.
   bool choose_algorithm() {
     const cudnnStatus_t status =
         is_weight_gradient_
@@ -85,7 +80,10 @@ class ConvolutionCall final : public LibraryCall {
   void run(Stream stream, const LibraryOperands& operands) const override {
     constexpr float kOne = 1;
     constexpr float kZero = 0;
-    const auto& [x, weight, y, bias, residual, workspace] = operands;
+    void* const x = operands.x;
+    void* const weight = operands.weight;
+    void* const y = operands.y;
+    void* const workspace = operands.workspace;
     const InContext current(cudnn_.context);
     const std::lock_guard lock(cudnn_.mutex);
     check_cudnn(cudnnSetStream(cudnn_.handle, static_cast<cudaStream_t>(stream)));
@@ -93,11 +91,6 @@ class ConvolutionCall final : public LibraryCall {
       check_cudnn(cudnnConvolutionBackwardFilter(cudnn_.handle, &kOne, x_.get(), x, y_.get(), y, sliding_.get(),
                                                  kGradientAlgorithm, workspace, workspace_size_, &kZero, weight_.get(),
                                                  weight));
-    } else if (epilogue_.has_bias) {
-      check_cudnn(cudnnConvolutionBiasActivationForward(
-          cudnn_.handle, &kOne, x_.get(), x, weight_.get(), weight, sliding_.get(), kAlgorithm, workspace,
-          workspace_size_, epilogue_.has_residual ? &kOne : &kZero, y_.get(), epilogue_.has_residual ? residual : y,
-          bias_.get(), bias, activation_.get(), y_.get(), y));
     } else {
       check_cudnn(cudnnConvolutionForward(cudnn_.handle, &kOne, x_.get(), x, weight_.get(), weight, sliding_.get(),
                                           kAlgorithm, workspace, workspace_size_, &kZero, y_.get(), y));
@@ -109,15 +102,12 @@ class ConvolutionCall final : public LibraryCall {
   static constexpr auto kGradientAlgorithm = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
 
   SharedHandle& cudnn_;
-  LibraryEpilogue epilogue_;
   bool is_weight_gradient_;
-  Images x_, y_, bias_;
+  Images x_, y_;
   Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor> weight_ =
       create<cudnnDestroyFilterDescriptor>(cudnnCreateFilterDescriptor);
   Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> sliding_ =
       create<cudnnDestroyConvolutionDescriptor>(cudnnCreateConvolutionDescriptor);
-  Owned<cudnnActivationDescriptor_t, cudnnDestroyActivationDescriptor> activation_ =
-      create<cudnnDestroyActivationDescriptor>(cudnnCreateActivationDescriptor);
   size_t workspace_size_ = 0;
 };
 

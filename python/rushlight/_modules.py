@@ -12,6 +12,7 @@ from ._core import Tensor
 from ._dtypes import find_dtype
 from ._errors import Error
 from ._files import Destination, Source, path_for, path_or_contents
+from ._tensor import gpu_name
 
 attach = method_of(Module)
 
@@ -102,8 +103,8 @@ def to(self: Module, target: Any) -> Module:
 
 
 @attach
-def cuda(self: Module, index: int = 0) -> Module:
-    return to(self, f"cuda:{index}")
+def cuda(self: Module, device: Any = None) -> Module:
+    return to(self, gpu_name(device))
 
 
 @attach

@@ -69,19 +69,24 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     targets = list(map(_operators.target, args))
     converted = call("to", self, *targets, **kwargs)
     first = kwargs.get("device", targets[0] if targets else None)
-    if first is None or find_dtype(first) or isinstance(first, bool):
+    if first is None or find_dtype(first) or isinstance(first, int):
         return converted
     return _on_device(converted, str(getattr(first, "device", first)))
 
 
 @attach
-def cuda(self: Tensor, index: int = 0) -> Any:
-    return _on_device(self, f"cuda:{index}")
+def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Any:
+    return _on_device(self, gpu_name(device))
 
 
 @attach
 def cpu(self: Tensor) -> Any:
     return _on_device(self, "cpu")
+
+
+def gpu_name(device: Any) -> str:
+    """From the argument of `cuda`, which is a device, its number or None."""
+    return f"cuda:{device or 0}" if device is None or isinstance(device, int) else str(device)
 
 
 def _on_device(x: Tensor, device: str) -> Any:

@@ -44,7 +44,7 @@ struct Operation {
   bool has(cublasLtEpilogue_t part) const { return (epilogue & part) != 0; }
 
   double activate(double x) const {
-    if (has(CUBLASLT_EPILOGUE_RELU)) return std::fmax(x, 0);
+    if (has(CUBLASLT_EPILOGUE_RELU)) return std::fmax(x, 0);  // Nothing says that it keeps a NaN.
     if (!has(CUBLASLT_EPILOGUE_GELU)) return x;
     return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   }

@@ -26,10 +26,6 @@ struct cudnnConvolutionStruct {
   int groups = 1;
 };
 
-struct cudnnActivationStruct {
-  bool is_relu;
-};
-
 namespace stand_in {
 namespace {
 
@@ -39,8 +35,10 @@ cudnnStatus_t set_images(cudnnTensorStruct* images, cudnnTensorFormat_t format, 
                          int channels, int height, int width) {
   require(format == CUDNN_TENSOR_NHWC && type != CUDNN_DATA_DOUBLE, "only channels-last floats are modelled");
   require(count > 0 && channels > 0 && height > 0 && width > 0, "no size may be 0");
-  *images = {type == CUDNN_DATA_FLOAT ? CUDA_R_32F : type == CUDNN_DATA_HALF ? CUDA_R_16F : CUDA_R_16BF, count, channels,
-             height, width};
+  *images = {type == CUDNN_DATA_FLOAT  ? CUDA_R_32F
+             : type == CUDNN_DATA_HALF ? CUDA_R_16F
+                                       : CUDA_R_16BF,
+             count, channels, height, width};
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -49,7 +47,8 @@ struct Problem {
           const cudnnTensorStruct* output)
       : x(*input), weight(*filters), y(*output), sliding(*how) {
     const auto fits = [&](int d, int inputs, int taps, int outputs) {
-      return outputs == 1 + (inputs + 2 * sliding.padding[d] - (taps - 1) * sliding.dilation[d] - 1) / sliding.stride[d];
+      return outputs ==
+             1 + (inputs + 2 * sliding.padding[d] - (taps - 1) * sliding.dilation[d] - 1) / sliding.stride[d];
     };
     require(x.type == y.type && weight.type == y.type && x.count == y.count && weight.count == y.channels &&
                 weight.channels * sliding.groups == x.channels && y.channels % sliding.groups == 0 &&
@@ -72,8 +71,10 @@ struct Problem {
       const size_t channel = output % y.channels, pixel = output / y.channels;
       const int64_t column = pixel % y.width, row = pixel / y.width % y.height, image = pixel / y.width / y.height;
       for (int tap = 0; tap < weight.height * weight.width; ++tap) {
-        const int64_t i = row * sliding.stride[0] - sliding.padding[0] + int64_t{tap / weight.width} * sliding.dilation[0];
-        const int64_t j = column * sliding.stride[1] - sliding.padding[1] + int64_t{tap % weight.width} * sliding.dilation[1];
+        const int64_t i =
+            row * sliding.stride[0] - sliding.padding[0] + int64_t{tap / weight.width} * sliding.dilation[0];
+        const int64_t j =
+            column * sliding.stride[1] - sliding.padding[1] + int64_t{tap % weight.width} * sliding.dilation[1];
         if (i < 0 || i >= x.height || j < 0 || j >= x.width) continue;
         const size_t group = channel / (y.channels / sliding.groups);
         visit(output, ((image * x.height + i) * x.width + j) * x.channels + group * weight.channels,
@@ -105,19 +106,18 @@ using namespace stand_in;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-named-parameter)
 
-#define DESCRIPTOR(Kind)                                                             \
+#define DESCRIPTOR(Kind)                                                           \
   cudnnStatus_t cudnnCreate##Kind##Descriptor(cudnn##Kind##Descriptor_t* handle) { \
-    *handle = new cudnn##Kind##Struct();                                             \
-    return CUDNN_STATUS_SUCCESS;                                                     \
-  }                                                                                  \
+    *handle = new cudnn##Kind##Struct();                                           \
+    return CUDNN_STATUS_SUCCESS;                                                   \
+  }                                                                                \
   cudnnStatus_t cudnnDestroy##Kind##Descriptor(cudnn##Kind##Descriptor_t handle) { \
-    delete handle;                                                                   \
-    return CUDNN_STATUS_SUCCESS;                                                     \
+    delete handle;                                                                 \
+    return CUDNN_STATUS_SUCCESS;                                                   \
   }
 DESCRIPTOR(Tensor)
 DESCRIPTOR(Filter)
 DESCRIPTOR(Convolution)
-DESCRIPTOR(Activation)
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   const Call call;
@@ -153,12 +153,7 @@ cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t sliding
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t, cudnnMathType_t) { return CUDNN_STATUS_SUCCESS; }
-
-cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activation, cudnnActivationMode_t mode,
-                                           cudnnNanPropagation_t, double) {
-  require(mode == CUDNN_ACTIVATION_RELU || mode == CUDNN_ACTIVATION_IDENTITY, "a convolution takes no other");
-  activation->is_relu = mode == CUDNN_ACTIVATION_RELU;
+cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t, cudnnMathType_t) {
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -192,34 +187,6 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, c
     std::memset(workspace, 0xff, workspace_size);
     const std::vector<double> sums = problem.convolve(x, weight);
     for (size_t i = 0; i < sums.size(); ++i) Numbers(y, problem.y.type).write(i, sums[i]);
-  });
-  return CUDNN_STATUS_SUCCESS;
-}
-
-cudnnStatus_t cudnnConvolutionBiasActivationForward(
-    cudnnHandle_t handle, const void* alpha, cudnnTensorDescriptor_t x_layout, const void* x,
-    cudnnFilterDescriptor_t weight_layout, const void* weight, cudnnConvolutionDescriptor_t sliding,
-    cudnnConvolutionFwdAlgo_t algorithm, void* workspace, size_t workspace_size, const void* z_factor,
-    cudnnTensorDescriptor_t z_layout, const void* z, cudnnTensorDescriptor_t bias_layout, const void* bias,
-    cudnnActivationDescriptor_t activation, cudnnTensorDescriptor_t y_layout, void* y) {
-  const Call call;
-  const Problem problem(x_layout, weight_layout, sliding, y_layout);
-  const cudaDataType type = problem.y.type;
-  problem.require_arrays(x, weight, y, workspace, workspace_size);
-  problem.require_arrays(x, weight, z, workspace, workspace_size);
-  require_memory(bias, bias_layout->size() * Numbers(bias, type).width(), 16);
-  require(z_layout == y_layout && bias_layout->size() == problem.y.channels, "z and the bias must fit the result");
-  require(activation->is_relu || algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
-          "the identity needs this algorithm");
-  enqueue(handle->stream, [=, factor = factor_at(alpha), kept = factor_at(z_factor), is_relu = activation->is_relu] {
-    std::memset(workspace, 0xff, workspace_size);
-    const std::vector<double> sums = problem.convolve(x, weight);
-    const std::vector<double> residual = Numbers(z, type).read(kept != 0 ? sums.size() : 0);
-    const std::vector<double> shifts = Numbers(bias, type).read(problem.y.channels);
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const double value = factor * sums[i] + (kept != 0 ? kept * residual[i] : 0) + shifts[i % shifts.size()];
-      Numbers(y, type).write(i, is_relu && value < 0 ? 0 : value);
-    }
   });
   return CUDNN_STATUS_SUCCESS;
 }

@@ -13,7 +13,7 @@ import gpu
 import rushlight
 from command import COMMAND, PYTHON, fails, succeeds
 from gpu import has_gpu  # noqa: F401
-from oracle import assert_matches, load, saved
+from oracle import assert_matches, from_source, load, saved
 
 
 def network():
@@ -239,6 +239,15 @@ def test_kernels_are_kept_on_disk_and_serve_other_shapes(path, tmp_path):
     damaged.write_bytes(whole[:-100] + bytes(100 * [7]))
     run_command(path, 3, RUSHLIGHT_CUDA_CACHE=str(folder))
     assert damaged.read_bytes()[-100:] == whole[-100:]
+
+
+def test_no_text_of_the_model_reaches_a_kernel(tmp_path):
+    from_source(
+        "def forward(self, private_x):\n  return (private_x * self.private_w).sum(0)", private_w=torch.ones(6)
+    ).save(tmp_path / "private.pt")
+    run_command(tmp_path / "private.pt", 9, RUSHLIGHT_CUDA_CACHE=str(tmp_path / "kernels"))
+    sources = [file.read_bytes().partition(b"\x7fELF")[0] for file in (tmp_path / "kernels").iterdir()]
+    assert sources and all(b"__global__" in source and b"private" not in source for source in sources)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(path):

@@ -8,7 +8,6 @@
 #include "backends/cuda/lowering/lowering.h"
 #include "base/check.h"
 #include "base/integers.h"
-#include "base/watchdog.h"
 #include "compiler/arena_layout.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/aten/tensor/indices.h"
@@ -29,25 +28,14 @@ GpuExecutable::GpuExecutable(const Gpu& gpu, Dataflow dataflow, const Target& ta
   for (const Instruction& instruction : dataflow_.instructions) {
     program.begin(instruction);
     lower(program, instruction);
-    checkpoint();
   }
   flops_ = program.flops();
-  place_arrays(program);
+  place_steps(program, gpu.kernels().load(program.sources()));
   is_replayed_ = !target.is_eager && steps_.size() > 1;
-
-  std::vector<KernelSource> sources;
-  for (Program::Step& step : program.steps()) {
-    if (!step.kernel.source.text.empty()) sources.push_back(std::move(step.kernel.source));
-  }
-  const std::vector<Function> functions = gpu.kernels().load(sources);
-  auto next = functions.begin();
-  for (Step& step : steps_) {
-    if (!step.call) step.launch.function = *next++;
-  }
 }
 
 /// Gives each buffer room from the first step that uses it to the last.
-void GpuExecutable::place_arrays(Program& program) {
+void GpuExecutable::place_steps(Program& program, std::span<const Function> functions) {
   std::unordered_map<const Storage*, int64_t> uses_left;
   for (const Program::Step& step : program.steps()) {
     for (const auto& [x, place] : step.kernel.arrays) ++uses_left[program.memory_of(x)];
@@ -57,9 +45,9 @@ void GpuExecutable::place_arrays(Program& program) {
   ArenaLayout arena;
   std::unordered_map<const Storage*, int64_t> offsets;
   const auto room_for = [](const Storage* buffer) { return round_up(buffer->size(), kWorkspaceAlignment); };
-  for (auto& [stage, kernel, call] : program.steps()) {
-    Step& step = steps_.emplace_back(
-        Step{stage, {.blocks = kernel.blocks, .threads = kBlockSize}, std::move(call), std::move(kernel.arguments)});
+  for (auto& [stage, kernel, source, call] : program.steps()) {
+    const Launch launch{call ? nullptr : functions[source], kernel.blocks, kBlockSize};
+    Step& step = steps_.emplace_back(Step{stage, launch, std::move(call), std::move(kernel.arguments)});
     for (const auto& [x, place] : kernel.arrays) {
       const int64_t offset = x.offset() * size_of(x.dtype());
       if (const std::byte* constant = program.constant_address(x)) {

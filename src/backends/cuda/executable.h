@@ -44,7 +44,7 @@ class GpuExecutable final : public compiler::Executable {
     std::vector<std::pair<const Step*, GraphNode>> nodes;  // Of the kernels that use those.
   };
 
-  void place_arrays(Program& program);
+  void place_steps(Program& program, std::span<const Function> functions);
   const std::byte* bind(const Step& step, compiler::Frame& frame) const;
   void enqueue(const Step& step, Stream stream, compiler::Frame& frame) const;
   void run_timed(compiler::Frame& frame) const;

@@ -256,7 +256,7 @@ std::string Kernel::locate_slots() const {
   return text;
 }
 
-Kernel::Written Kernel::write() && {
+Kernel::Written Kernel::write() {
   Dims kept;
   for (int64_t d = 0; d < sizes_.size(); ++d) {
     if (!reduced_.contains(d)) kept.push_back(d);

@@ -65,7 +65,8 @@ class Kernel {
   Kernel& code(std::string_view text);
   Kernel& code_first(std::string_view text);
 
-  Written write() &&;
+  /// Nothing may be called after it.
+  Written write();
 
  private:
   enum class Mapping : uint8_t { Threads, Quads, Teams, Blocks };

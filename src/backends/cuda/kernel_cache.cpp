@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <map>
 #include <optional>
 
 #include "base/check.h"
@@ -55,20 +54,19 @@ void write_binary(const std::filesystem::path& path, const std::string& key, con
 KernelCache::KernelCache(Runtime& runtime) : runtime_(runtime), folder_(cache_folder()) {}
 
 std::vector<Function> KernelCache::load(std::span<const KernelSource> sources) {
-  std::map<std::string_view, const KernelSource*> absent;
+  std::vector<const KernelSource*> missing;
   {
     const std::lock_guard lock(mutex_);
     for (const KernelSource& source : sources) {
-      if (!functions_.contains(source.text)) absent.emplace(source.text, &source);
+      if (!functions_.contains(source.text)) missing.push_back(&source);
     }
   }
-  const std::vector<std::pair<std::string_view, const KernelSource*>> wanted(absent.begin(), absent.end());
-  std::vector<std::string> binaries(wanted.size());
-  parallel_tasks(wanted.size(), [&](int64_t i, int /*worker*/) { binaries[i] = binary_of(wanted[i].second->text); });
+  std::vector<std::string> binaries(missing.size());
+  parallel_tasks(missing.size(), [&](int64_t i, int /*worker*/) { binaries[i] = binary_of(missing[i]->text); });
 
   const std::lock_guard lock(mutex_);
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const auto& [name, text] = *wanted[i].second;
+  for (size_t i = 0; i < missing.size(); ++i) {
+    const auto& [name, text] = *missing[i];
     if (!functions_.contains(text)) functions_.emplace(text, runtime_.load(binaries[i], name.c_str()));
   }
   std::vector<Function> functions;

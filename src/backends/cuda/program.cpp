@@ -1,6 +1,10 @@
 #include "backends/cuda/program.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "backends/cuda/gpu.h"
+#include "base/watchdog.h"
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
@@ -28,7 +32,12 @@ void Program::launch(Kernel& kernel) {
   if (is_updating_ && fault_.defined()) {
     kernel.array("earlier_fault", fault_, {}).code_first("if (((Fault*)earlier_fault)->stage != 0) return;");
   }
-  steps_.push_back({flops_.size() - 1, std::move(kernel).write()});
+  Kernel::Written written = kernel.write();
+  KernelSource source = std::exchange(written.source, {});
+  const size_t number = std::ranges::find(sources_, source.text, &KernelSource::text) - sources_.begin();
+  if (number == sources_.size()) sources_.push_back(std::move(source));
+  steps_.push_back({flops_.size() - 1, std::move(written), number});
+  checkpoint();
 }
 
 void Program::call(std::unique_ptr<LibraryCall> call, const CallArrays& arrays) {
@@ -39,7 +48,7 @@ void Program::call(std::unique_ptr<LibraryCall> call, const CallArrays& arrays) 
     if (x.defined()) operands.arrays.emplace_back(x, place);
     place += sizeof(void*);
   }
-  steps_.push_back({flops_.size() - 1, std::move(operands), std::move(call)});
+  steps_.push_back({flops_.size() - 1, std::move(operands), 0, std::move(call)});
 }
 
 void Program::allow_faults(Kernel& kernel) {

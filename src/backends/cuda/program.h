@@ -24,7 +24,8 @@ class Program {
   /// A kernel, or else a library call, whose `kernel.arrays` are then its operands.
   struct Step {
     size_t stage;
-    Kernel::Written kernel;
+    Kernel::Written kernel;  ///< Its source has moved to `sources()`,
+    size_t source = 0;       ///< where it has this number.
     std::unique_ptr<LibraryCall> call;
   };
 
@@ -53,6 +54,7 @@ class Program {
   // For the executable.
 
   std::vector<Step>& steps() { return steps_; }
+  const std::vector<KernelSource>& sources() const { return sources_; }
   const std::vector<double>& flops() const { return flops_; }
   /// Undefined unless a step can fail.
   const Tensor& fault() const { return fault_; }
@@ -70,7 +72,8 @@ class Program {
   const compiler::Target& target_;
   compiler::PlanConstants& constants_;
   std::vector<Step> steps_;
-  std::vector<double> flops_;  // For each stage so far.
+  std::vector<KernelSource> sources_;  // No two are the same.
+  std::vector<double> flops_;          // For each stage so far.
   bool is_updating_ = false;
   Tensor fault_;
   std::unordered_map<const Storage*, int> externals_;

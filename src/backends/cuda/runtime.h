@@ -29,13 +29,13 @@ struct Launch {
   const std::byte* arguments;
 };
 
-enum class Activation : uint8_t { None, Relu, GeluTanh };
-
-/// What a library applies to its sums: `activation(sum + bias + residual)`.
+/// What cuBLASLt applies to its sums, in this order. Its ReLU isn't used, because nothing says that it keeps a NaN.
 struct LibraryEpilogue {
-  bool has_bias = false;      ///< One value for each column or channel.
+  bool has_bias = false;      ///< One value for each column.
   bool has_residual = false;  ///< Laid out like the result.
-  Activation activation = Activation::None;
+  bool has_gelu = false;      ///< In the form with tanh.
+
+  bool is_empty() const { return !has_bias && !has_residual && !has_gelu; }
 };
 
 /// A batch of matrices, each with its rows or else its columns contiguous.
@@ -64,7 +64,6 @@ struct Convolution {
   bool allows_tf32;
   int batch, inputs, outputs, groups;
   Axis height, width;
-  LibraryEpilogue epilogue;  ///< Any but the empty one has a bias, and none has a GELU.
 };
 
 /// Each is aligned to `kLibraryAlignment`, and the workspace to `kWorkspaceAlignment`.

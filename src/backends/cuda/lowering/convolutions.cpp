@@ -147,13 +147,8 @@ bool convolve_in_library(Program& program, const Geometry& geometry, const ops::
                          channels_last(y), 1};
     return multiply_in_library(program, job, geometry.shape.allows_tf32, epilogue, y);
   }
-  const auto prepare = [&](const LibraryEpilogue& fused) -> std::unique_ptr<LibraryCall> {
-    const bool is_plain = !fused.has_residual && fused.activation == Activation::None;
-    if (fused.activation == Activation::GeluTanh || (!fused.has_bias && !is_plain)) return nullptr;
-    if (getenv("X_PLAIN") && fused.has_bias) return nullptr;
-    Convolution shape = geometry.shape;
-    shape.epilogue = fused;
-    return program.runtime().prepare(shape);
+  const auto prepare = [&](const LibraryEpilogue& fused) {
+    return fused.is_empty() ? program.runtime().prepare(geometry.shape) : nullptr;
   };
   const Tensor x = for_library(program, geometry.x, channels_last(geometry.x));
   return lower_to_library(program, {x, weight, channels_last(y), 1}, prepare, epilogue, y);

@@ -1,7 +1,5 @@
 #include "backends/cuda/lowering/epilogues.h"
 
-#include <cmath>
-
 #include "backends/cuda/lowering/elementwise.h"
 #include "backends/cuda/lowering/formulas.h"
 #include "core/format.h"
@@ -11,14 +9,6 @@ namespace rush::cuda {
 namespace {
 
 using kernels::Unary;
-
-std::optional<Activation> as_library_activation(const kernels::Activation& activation) {
-  const auto [function, alpha, beta] = activation;
-  if (function == Unary::Identity) return Activation::None;
-  if (function == Unary::GeluTanh) return Activation::GeluTanh;
-  if (function == Unary::Clamp && alpha == 0 && beta == HUGE_VALF) return Activation::Relu;
-  return std::nullopt;
-}
 
 bool is_empty(const ops::Epilogue& epilogue) {
   return !epilogue.bias.defined() && !epilogue.scale.defined() && !epilogue.residual.defined() &&
@@ -72,12 +62,12 @@ bool lower_to_library(Program& program, const LibraryJob& job, PrepareCall prepa
   const auto suits = [&](const Tensor& x) {
     return x.dtype() == job.written.dtype && lies_as(x.type(), job.written.strides) && program.suits_library(x);
   };
-  const std::optional<Activation> activation = as_library_activation(epilogue.activation);
+  const Unary function = epilogue.activation.function;
   const bool can_fuse =
-      activation && !epilogue.scale.defined() && suits(y) &&
+      (function == Unary::Identity || function == Unary::GeluTanh) && !epilogue.scale.defined() && suits(y) &&
       (!epilogue.residual.defined() || (suits(epilogue.residual) && epilogue.residual.sizes() == y.sizes()));
   if (can_fuse) {
-    if (auto call = prepare({epilogue.bias.defined(), epilogue.residual.defined(), *activation})) {
+    if (auto call = prepare({epilogue.bias.defined(), epilogue.residual.defined(), function == Unary::GeluTanh})) {
       const Dims channels = Dims::filled(y.dim(), 1).with(job.channel_dim, y.size(job.channel_dim));
       const Tensor bias = for_library(program, epilogue.bias, TensorType::contiguous(y.dtype(), channels));
       program.call(std::move(call), {job.x, job.weight, y, bias, epilogue.residual});
