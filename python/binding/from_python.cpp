@@ -13,6 +13,13 @@
 namespace rush::python {
 namespace {
 
+/// Nothing else would tell the model what an empty container is for.
+Value declared_if_empty(const Value& container, const Type& type) {
+  const bool is_empty = container.is_list() ? container.items().empty() : container.dict().entries().empty();
+  const bool is_declared = type.kind == (container.is_list() ? Type::Kind::List : Type::Kind::Dict);
+  return is_empty && is_declared ? container.declare(std::make_shared<const Type>(type)) : container;
+}
+
 using Kind = Type::Kind;
 
 const Type kAny;
@@ -56,7 +63,7 @@ class Reader {
     if (PyLong_CheckExact(raw)) return read_int(object);
     if (PyFloat_CheckExact(raw)) return PyFloat_AS_DOUBLE(raw);
     if (nb::isinstance<Tensor>(object)) return once(object, [&] { return keep(*nb::inst_ptr<Tensor>(object)); });
-    if (PyList_Check(raw)) return once(object, [&] { return List(read_items(object, type)); });
+    if (PyList_Check(raw)) return once(object, [&] { return declared_if_empty(List(read_items(object, type)), type); });
     if (PyTuple_Check(raw)) return once(object, [&] { return read_tuple(object, type); });
     if (PyDict_Check(raw)) return once(object, [&] { return read_dict(object, type); });
     if (nb::isinstance<TensorDict>(object)) return *nb::inst_ptr<TensorDict>(object);
@@ -113,7 +120,7 @@ class Reader {
     return Tuple(read_items(tuple, type), names_for(tuple, std::move(fields), find_kind(type, Kind::Tuple)));
   }
 
-  Dict read_dict(nb::handle mapping, const Type& type) {
+  Value read_dict(nb::handle mapping, const Type& type) {
     const Type* declared = find_kind(type, Kind::Dict);
     std::vector<Dict::Entry> entries;
     for (const nb::handle entry : mapping.attr("items")()) {
@@ -121,7 +128,7 @@ class Reader {
       Value value = read(nb::object(entry[1]), declared != nullptr ? declared->arguments.at(1) : kAny);
       entries.emplace_back(std::move(key), std::move(value));
     }
-    return Dict(std::move(entries));
+    return declared_if_empty(Dict(std::move(entries)), type);
   }
 
   /// An IntEnum or a StrEnum also serves as the plain value, so it is a member only where one is wanted.

@@ -68,6 +68,7 @@ struct List::Impl : ChargedItems {
   using ChargedItems::ChargedItems;
 
   uint64_t version = 0;
+  std::shared_ptr<const Type> declared_type;
 };
 
 List::List() : List(std::vector<Value>()) {}
@@ -86,6 +87,7 @@ struct Dict::Impl {
   std::vector<Entry> entries;
   std::unordered_map<Value, size_t, KeyHash, KeyEqual> positions;
   uint64_t version = 0;
+  std::shared_ptr<const Type> declared_type;
   Charge charge;
 
   ~Impl() {
@@ -96,6 +98,15 @@ struct Dict::Impl {
     dispose(nested);
   }
 };
+
+std::shared_ptr<const Type> Value::declared_type() const {
+  return is_list() ? list().impl_->declared_type : is_dict() ? dict().impl_->declared_type : nullptr;
+}
+
+const Value& Value::declare(std::shared_ptr<const Type> type) const {
+  if (is_list() || is_dict()) (is_list() ? list().impl_->declared_type : dict().impl_->declared_type) = std::move(type);
+  return *this;
+}
 
 Dict::Dict() : impl_(std::make_shared<Impl>()) {}
 

@@ -78,6 +78,23 @@ bool is_instance(const Value& value, const Type& type) {
   return false;
 }
 
+bool is_declared_instance(const Value& value, const Type& type) {
+  const auto fits = [&](const Type& member) { return is_declared_instance(value, member); };
+  if (type.kind == Kind::Union) return std::ranges::any_of(type.arguments, fits);
+  if (type.kind == Kind::Optional) return value.is_none() || fits(type.arguments.at(0));
+  if (!is_instance(value, type)) return false;
+  if (type.kind == Kind::Tuple) return std::ranges::equal(value.items(), type.arguments, is_declared_instance);
+  const std::shared_ptr<const Type> declared = value.declared_type();
+  return !declared || type.kind == Kind::Future || matches(*declared, type);
+}
+
+bool matches(const Type& type, const Type& pattern) {
+  if (pattern.kind == Kind::Any || (pattern.kind == Kind::AnyTuple && type.kind == Kind::Tuple)) return true;
+  if (type.kind != pattern.kind || (type.names && pattern.names && type.names->type != pattern.names->type))
+    return false;
+  return type.kind == Kind::Union || std::ranges::equal(type.arguments, pattern.arguments, matches);
+}
+
 const Type* find_kind(const Type& type, Kind kind) {
   if (type.kind == kind) return &type;
   if (type.kind != Kind::Optional && type.kind != Kind::Union) return nullptr;

@@ -195,7 +195,11 @@ def clone(value):
 def as_torch(array):
     if isinstance(array, torch.Tensor):
         return array.detach().resolve_conj().resolve_neg().cpu()
-    return torch.from_dlpack(array.copy() if isinstance(array, np.ndarray) else array.cpu())
+    if isinstance(array, rushlight.Tensor) and array.device != "cpu":
+        # A plain copy would close any gaps between the elements.
+        extent = array.numel() and 1 + sum((size - 1) * step for size, step in zip(array.shape, array.stride()))
+        return as_torch(array.as_strided([extent], [1]).cpu()).as_strided(array.shape, array.stride())
+    return torch.from_dlpack(array.copy() if isinstance(array, np.ndarray) else array)
 
 
 def assert_tensors_match(got, want, tolerance, where):

@@ -259,6 +259,32 @@ def test_interfaces_and_containers():
     matches_torch(Picks(), randn(2), 0, "0")
 
 
+def test_isinstance_goes_by_a_containers_declared_type():
+    class Kinds(torch.nn.Module):
+        names: list[str]
+        scores: dict[str, float]
+
+        def __init__(self):
+            super().__init__()
+            self.names, self.scores = [], {}
+
+        def kind(self, x: Any):
+            lists = [torch.jit.isinstance(x, list[int]), torch.jit.isinstance(x, list[str]), isinstance(x, list)]
+            dicts = [torch.jit.isinstance(x, dict[str, float]), torch.jit.isinstance(x, dict[int, int])]
+            return lists, dicts, torch.jit.isinstance(x, tuple[list[int], int])
+
+        def forward(self, x, given: list[int]):
+            words: list[str] = []
+            maybe: list[int | None] = [1]
+            table: dict[int, int] = {}
+            early = self.kind(words), self.kind(maybe), self.kind(table), self.kind((words, 1))
+            if bool(x.sum() > 0):  # The containers cross from one plan to the next.
+                x = x + 1
+            return early, self.kind(words), self.kind(self.names), self.kind(self.scores), self.kind(given)
+
+    matches_torch(Kinds(), torch.ones(2), [], calls=2)
+
+
 def test_getstate_and_setstate():
     class Restores(nn.Module):
         def __init__(self):

@@ -41,6 +41,10 @@ struct Type {
 
 /// Whether `value` is of `type` as it stands, with no conversion.
 bool is_instance(const Value& value, const Type& type);
+/// TorchScript's `isinstance`, for which a list or a dict must also have been declared with that type, if with any.
+bool is_declared_instance(const Value& value, const Type& type);
+/// Whether the two are alike. `Any` in `pattern` stands for every type, and the members of unions aren't compared.
+bool matches(const Type& type, const Type& pattern);
 
 /// `type` if it is of that kind, or else the first such member of its Optional or Union, or null.
 const Type* find_kind(const Type& type, Type::Kind kind);

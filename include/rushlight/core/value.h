@@ -19,6 +19,7 @@ namespace rush {
 
 class Object;
 class Value;
+struct Type;
 
 /// The class name and the field names of a named tuple.
 struct TupleNames {
@@ -56,6 +57,7 @@ class List {
   const void* identity() const { return impl_.get(); }
 
  private:
+  friend class Value;
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };
@@ -83,6 +85,7 @@ class Dict {
   const void* identity() const { return impl_.get(); }
 
  private:
+  friend class Value;
   struct Impl;
   std::shared_ptr<Impl> impl_;
 };
@@ -172,6 +175,11 @@ class Value {
   const Tuple& tuple() const;
   const List& list() const;
   const Dict& dict() const;
+
+  /// The type that a list or a dict was declared with, which its items may not show. Null if none is known.
+  std::shared_ptr<const Type> declared_type() const;
+  /// Sets that, for all that share the container. It does nothing to other values.
+  const Value& declare(std::shared_ptr<const Type> type) const;
   const std::shared_ptr<Object>& object() const;
 
   /// The items of a tuple or a list.
@@ -202,11 +210,12 @@ Value Value::map_items(const Change& change) const {
   if (is_dict()) {
     std::vector<Dict::Entry> entries = dict().entries();
     for (Dict::Entry& entry : entries) entry.second = change(entry.second);
-    return Dict(std::move(entries));
+    return Value(Dict(std::move(entries))).declare(declared_type());
   }
   std::vector<Value> changed = items();
   for (Value& item : changed) item = change(item);
-  return is_list() ? Value(List(std::move(changed))) : Value(Tuple(std::move(changed), tuple().names()));
+  return is_list() ? Value(List(std::move(changed))).declare(declared_type())
+                   : Value(Tuple(std::move(changed), tuple().names()));
 }
 
 /// Python's `==`, except that tensors are compared by identity.

@@ -50,7 +50,7 @@ Value reconstruct(const Reconstruction& how, const Found& found, Effects::Output
     case Reconstruction::Kind::Assembled:
       break;
   }
-  return assemble(how, made);
+  return assemble(how, made).declare(how.like.declared_type());
 }
 
 void assign(const Effects::Assignment& assignment, const std::vector<Value>& made) {

@@ -21,8 +21,14 @@ bool identical(const Value& a, const Value& b) {
          bits(a.to_complex().imag()) == bits(b.to_complex().imag());
 }
 
+bool are_declared_alike(const Value& a, const Value& b) {
+  const std::shared_ptr<const Type> x = a.declared_type();
+  const std::shared_ptr<const Type> y = b.declared_type();
+  return x == y || (x && y && matches(*x, *y) && matches(*y, *x));
+}
+
 bool same_structure(const Value& a, const Value& b) {
-  if (a.kind() != b.kind() || part_count(a) != part_count(b)) return false;
+  if (a.kind() != b.kind() || part_count(a) != part_count(b) || !are_declared_alike(a, b)) return false;
   if (a.is_object()) return ir::Instance::of(a).cls() == ir::Instance::of(b).cls();
   if (a.is_tuple()) {
     const auto& names = a.tuple().names();

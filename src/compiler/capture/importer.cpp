@@ -100,7 +100,8 @@ Value Importer::import(const Value& value, Read read, int depth) {
     }
     guards_.distinct.push_back(number);
   }
-  Value placeholder = value.is_tensor() ? import_tensor(value.tensor(), number) : import_parts(value, number, depth);
+  Value placeholder = value.is_tensor() ? import_tensor(value.tensor(), number)
+                                        : import_parts(value, number, depth).declare(value.declared_type());
   const bool is_weight = value.is_tensor() && value.tensor().storage()->is_weight();
   expect(is_weight ? Read::Test::AnyInput : value.is_tensor() ? Read::Test::Input : Read::Test::Structure, placeholder);
   if (is_weight) guards_.unspecialised.push_back(number);

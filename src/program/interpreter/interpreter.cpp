@@ -42,6 +42,10 @@ Dict make_dict(Values inputs) {
   return Dict(std::move(entries));
 }
 
+Value as_declared_by(const ir::Node& node, const Value& container) {
+  return node.type.kind == Type::Kind::Any ? container : container.declare(std::make_shared<const Type>(node.type));
+}
+
 bool sorts_objects(const ir::Node& node, const Values& inputs) {
   return !inputs.empty() && inputs[0].is_list() && (node.name == "aten::sort" || node.name == "aten::sorted") &&
          !inputs[0].items().empty() && inputs[0].items()[0].is_object();
@@ -131,11 +135,11 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
     case Kind::MakeTuple:
       return Tuple(as_items(std::move(inputs)), node.type.names);
     case Kind::MakeList:
-      return List(as_items(std::move(inputs)));
+      return as_declared_by(node, List(as_items(std::move(inputs))));
     case Kind::MakeDict:
-      return make_dict(std::move(inputs));
+      return as_declared_by(node, make_dict(std::move(inputs)));
     case Kind::IsInstance:
-      return is_instance(inputs[0], node.type);
+      return is_declared_instance(inputs[0], node.type);
     default:
       fail("this kind of node has no single value");
   }

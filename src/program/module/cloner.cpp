@@ -50,7 +50,7 @@ Value Cloner::clone_container(const Value& value) {
   if (value.is_dict()) {
     std::vector<Dict::Entry> entries = value.dict().entries();
     for (Dict::Entry& entry : entries) entry = {clone(entry.first), clone(entry.second)};
-    return remember(value, Dict(std::move(entries)));
+    return remember(value, Value(Dict(std::move(entries))).declare(value.declared_type()));
   }
   return remember(value, value.map_items([&](const Value& item) { return clone(item); }));
 }

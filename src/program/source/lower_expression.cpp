@@ -118,7 +118,10 @@ ir::Register Lowering::annotate(const Expr& annotation, const Expr& value) {
   if (annotation.is_name("int")) return builder_.op("aten::IntImplicit", {expression(value)});
   if (annotation.is_name("float")) return builder_.op("aten::FloatImplicit", {expression(value)});
   if (annotation.is_name("complex")) return builder_.op("aten::ComplexImplicit", {expression(value)});
-  return expression(value);
+  if (value.kind != Kind::List && value.kind != Kind::Dict) return expression(value);
+  return builder_.add({.kind = value.kind == Kind::List ? NodeKind::MakeList : NodeKind::MakeDict,
+                       .inputs = expressions(value.operands),
+                       .type = resolve_type(library_, annotation)});
 }
 
 ir::Register Lowering::run_nested_def(const Expr& name) {

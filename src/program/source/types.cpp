@@ -152,8 +152,10 @@ Value as_declared(const Value& value, const Type& type) {
     }
   } else if (type.kind == TypeKind::List && value.is_list()) {
     for (Value& item : value.list().edit()) item = as_declared(item, type.arguments[0]);
+    value.declare(std::make_shared<const Type>(type));
   } else if (type.kind == TypeKind::Dict && value.is_dict()) {
     for (const auto& [key, item] : value.dict().entries()) value.dict().set(key, as_declared(item, type.arguments[1]));
+    value.declare(std::make_shared<const Type>(type));
   }
   return value;
 }
