@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._core import Tensor, call_operator
+from ._devices import on_device
 from ._dtypes import as_dtype
 from ._errors import Error
 
@@ -27,11 +28,12 @@ def as_tensor(data: Any, dtype: Any = None) -> Tensor:
     return result
 
 
-def tensor(data: Any, dtype: Any = None, *, requires_grad: bool = False) -> Tensor:
+def tensor(data: Any, dtype: Any = None, *, device: Any = None, requires_grad: bool = False) -> Tensor:
     """A new tensor with a copy of an array, a number or nested sequences, typed as by `torch.tensor`."""
     result = as_tensor(data, dtype)
     if not isinstance(data, int | float | complex):
         result = result.detach().clone()
+    result = on_device(result, device)
     if requires_grad:
         result.requires_grad_()
     return result

@@ -9,10 +9,10 @@ from . import _core
 from ._attaching import add_members, method_of
 from ._core import Module as Module
 from ._core import Tensor
+from ._devices import gpu_name
 from ._dtypes import find_dtype
 from ._errors import Error
 from ._files import Destination, Source, path_for, path_or_contents
-from ._tensor import gpu_name
 
 attach = method_of(Module)
 
@@ -93,12 +93,16 @@ def eval(self: Module) -> Module:
 
 
 @attach
-def to(self: Module, target: Any) -> Module:
+def to(self: Module, target: Any = None, dtype: Any = None, *, device: Any = None) -> Module:
     """Convert the floating-point parameters and buffers, in place, or have the module run on a device."""
-    if (dtype := find_dtype(target)) is not None:
+    if find_dtype(target) is not None:
+        dtype = target
+    elif target is not None:
+        device = target
+    if device is not None:
+        self._move(gpu_name(device))
+    if dtype is not None:
         self._convert(dtype)
-    else:
-        self._move(str(target))
     return self
 
 

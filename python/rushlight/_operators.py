@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
+from ._devices import on_device
 from ._dtypes import BY_CODE, as_dtype, dtype, find_dtype
 from ._records import named_tuple
 
@@ -49,12 +50,19 @@ def function(name: str) -> Function | None:
         return None
     operator = _core.PythonOperator(f"aten::{name}", overloads).__call__
     present = _presenter(name, overloads)
+    # The table knows no devices, and these may compute their result from nothing but a shape.
+    follows_input = name.endswith("_like") or name.startswith("new_")
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs:
+        if not kwargs and not follows_input:
             return present(operator(*args))
         requires_grad = kwargs.pop("requires_grad", False)
         result = present(operator(*args, **_keywords(kwargs)))
+        if isinstance(result, _core.Tensor) and "out" not in kwargs:
+            like = args[0] if follows_input and args else None
+            result = on_device(
+                result, kwargs.get("device") or (like.device if isinstance(like, _core.Tensor) else None)
+            )
         return result.requires_grad_() if requires_grad else result
 
     call.__name__ = call.__qualname__ = name

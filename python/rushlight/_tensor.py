@@ -1,6 +1,5 @@
 """The methods of `Tensor` that aren't simply an operator of the same name. Importing this module attaches them."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,8 +9,8 @@ from . import _operators
 from ._attaching import add_members, method_of
 from ._core import Tensor
 from ._creation import tensor
+from ._devices import gpu_name, on_device
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
-from ._errors import UnsupportedError
 from ._operators import call
 
 attach = method_of(Tensor)
@@ -48,8 +47,13 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
     return _restore, (self.detach().numpy(), self.dtype, getattr(self, "requires_grad", False))
 
 
-def _restore(array: Any, dtype: Any, requires_grad: bool) -> Tensor:
-    return tensor(array, dtype, requires_grad=requires_grad)
+@attach
+def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
+    return _restore(*__reduce__(self)[1], device=self.device)
+
+
+def _restore(array: Any, dtype: Any, requires_grad: bool, device: str | None = None) -> Tensor:
+    return tensor(array, dtype, device=device, requires_grad=requires_grad)
 
 
 @attach
@@ -68,34 +72,18 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The tensor in another dtype, on another device, or like another tensor."""
     targets = list(map(_operators.target, args))
     converted = call("to", self, *targets, **kwargs)
-    first = kwargs.get("device", targets[0] if targets else None)
-    if first is None or find_dtype(first) or isinstance(first, int):
-        return converted
-    return _on_device(converted, str(getattr(first, "device", first)))
+    names_device = targets and isinstance(targets[0], str | Tensor) and not find_dtype(targets[0])
+    return on_device(converted, getattr(targets[0], "device", targets[0])) if names_device else converted
 
 
 @attach
 def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Any:
-    return _on_device(self, gpu_name(device))
+    return on_device(self, gpu_name(device))
 
 
 @attach
 def cpu(self: Tensor) -> Any:
-    return _on_device(self, "cpu")
-
-
-def gpu_name(device: Any) -> str:
-    """From the argument of `cuda`, which is a device, its number or None."""
-    return f"cuda:{device or 0}" if device is None or isinstance(device, int) else str(device)
-
-
-def _on_device(x: Tensor, device: str) -> Any:
-    """Models take their inputs wherever they are, so code that moves its inputs runs without a GPU too."""
-    try:
-        return x._on_device(device)
-    except UnsupportedError as error:
-        warnings.warn(f"the tensor stays on {x.device}. {error}", stacklevel=3)
-        return x
+    return on_device(self, "cpu")
 
 
 @attach
@@ -133,6 +121,7 @@ _MEMBERS = {
     "byte": _cast("uint8"),
     "char": _cast("int8"),
     **{name: _cast(name) for name in [*ALIASES, "bool", "bfloat16"]},
+    "is_cuda": property(lambda self: self.device != "cpu"),
     "T": _property("numpy_T"),
     **{name: _property(name) for name in ["mT", "mH", "real", "imag"]},
 }

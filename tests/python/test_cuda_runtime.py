@@ -1,5 +1,6 @@
 """Choosing a GPU, tensors on it, its faults and its caches."""
 
+import copy
 import ctypes
 import json
 import threading
@@ -33,8 +34,8 @@ def path(tmp_path):
 def test_a_model_moves_between_the_cpu_and_the_gpu():
     model, x = network(), torch.randn(3, 6)
     loaded = load(model)
-    copy = loaded.clone().to(torch.device("cuda"))
-    for moved, device in ((loaded, "cpu"), (copy, "cuda:0"), (copy.clone().cpu(), "cpu")):
+    other = loaded.clone().to(torch.device("cuda"))
+    for moved, device in ((loaded, "cpu"), (other, "cuda:0"), (other.clone().cpu(), "cpu")):
         for given in (x, x.numpy(), rushlight.tensor(x).cuda()):
             assert_matches(result := moved(given), model(x))
             assert {result.device, *(weight.device for weight in moved.parameters())} == {device}
@@ -61,6 +62,21 @@ def test_operators_follow_their_tensors():
     (theirs[1:] @ x.double().T).sum().backward()
     assert (result.device, ours.grad.device) == ("cpu", "cuda:0")
     assert_matches(ours.grad, theirs.grad)
+
+
+def test_new_tensors_are_made_where_pytorch_would_make_them():
+    x = rushlight.tensor([1.0, 2.0], device="cuda")
+    made = [x, rushlight.zeros(3, device="cuda:0"), rushlight.randn_like(x), x.new_ones(2), copy.deepcopy(x)]
+    made += [
+        rushlight.ones(2).to(x),
+        rushlight.ones(2).to(device="cuda"),
+        load(network()).to("cuda", torch.double)(x.new_ones(6).double()),
+    ]
+    made.append((batch := rushlight.TensorDict({"x": rushlight.ones(2)}, [2]).to("cuda"))["x"])
+    assert all(tensor.is_cuda for tensor in made)
+    assert not any(tensor.is_cuda for tensor in (batch.to("cpu")["x"], rushlight.zeros_like(x, device="cpu"), x.cpu()))
+    with pytest.warns(UserWarning, match="stays on cpu.*cuda:99 is missing"):
+        assert not rushlight.ones(2).cuda(99).is_cuda
 
 
 def test_numpy_gets_a_copy_that_it_cannot_write_to():
@@ -97,13 +113,13 @@ def test_a_stream_that_takes_a_result_waits_for_it():
     capsule = (rushlight.arange(1000.0).cuda() * 3).__dlpack__(stream=stream.value)
     pointer_in = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
     address = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")[0]
-    copy = np.zeros(1000, np.float32)
+    read = np.zeros(1000, np.float32)
     driver.cuMemcpyDtoHAsync_v2(
-        ctypes.c_void_p(copy.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(4000), stream
+        ctypes.c_void_p(read.ctypes.data), ctypes.c_uint64(address), ctypes.c_size_t(4000), stream
     )
     driver.cuStreamSynchronize(stream)
     driver.cuCtxPopCurrent_v2(None)
-    assert copy.tolist() == list(range(0, 3000, 3))
+    assert read.tolist() == list(range(0, 3000, 3))
 
 
 def test_a_replayed_plan_follows_its_inputs_and_outputs():

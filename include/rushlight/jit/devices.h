@@ -16,13 +16,14 @@ bool is_on_cpu(const Tensor& tensor);
 
 /// The tensor itself if it is on that device, and otherwise a copy there, through which gradients flow.
 Tensor to(const Tensor& tensor, const Device& device);
-/// Has the module and those below it run on that device. Its parameters and buffers stay the same tensors.
+/// Has calls of the module, and of those below it, run on that device. A call that starts further up runs wholly where
+/// that module does. The parameters and buffers stay the same tensors.
 void to(const nn::Ref<>& module, const Device& device);
 
 /// A tensor over the caller's memory on a GPU, with no copy. The memory must outlive the tensor, its views and the work
 /// that was queued on them, unless `owner` keeps it alive.
 Tensor wrap_on(const Device& device, void* data, TensorType type, std::shared_ptr<const void> owner = nullptr);
-/// The address on the GPU of a tensor's first element. Write there only after `lend_for_writing`.
+/// The address on the GPU of a tensor's first element. Write there only under a loan from core/sharing.h.
 void* device_pointer(const Tensor& tensor);
 
 // All work on a GPU is queued on CUDA's default stream. A `stream` here is another `cudaStream_t` of the caller's.

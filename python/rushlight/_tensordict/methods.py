@@ -7,7 +7,7 @@ from .. import _core
 from .._attaching import add_members, method_of
 from .._core import Module, TensorDict
 from .._dtypes import find_dtype
-from .._errors import Error, UnsupportedError
+from .._errors import Error
 
 attach = method_of(TensorDict)
 _NO_DEFAULT: Any = object()
@@ -80,9 +80,10 @@ def apply(
 def to(self: TensorDict, target: Any = None, *, dtype: Any = None) -> TensorDict:
     if (found := find_dtype(target) or dtype) is not None:
         return self._to(found)
-    if str(target) != "cpu":
-        raise UnsupportedError(f"a TensorDict converts to a dtype, and lives on the CPU, so it can't go to {target!r}")
-    return self
+    device = str(target)
+    if device == "cpu" and not any(getattr(leaf, "is_cuda", False) for leaf in self.values(True, True)):
+        return self
+    return self._apply(lambda tensor: tensor._on_device(device), [], None)
 
 
 @attach

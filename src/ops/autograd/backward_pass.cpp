@@ -6,6 +6,7 @@
 
 #include "base/context.h"
 #include "base/settings.h"
+#include "core/storage.h"
 #include "ops/autograd/variable.h"
 
 namespace rush::autograd {
@@ -75,6 +76,7 @@ void BackwardPass::visit(GradFn& grad_fn, bool retain_graph) {
   std::vector<GradientSum*> sums(grad_fn.inputs().size());
   std::ranges::transform(grad_fn.inputs(), sums.begin(), [&](const Edge& input) { return sum_for(input); });
   if (std::ranges::count(sums, nullptr) == std::ssize(sums)) return;
+  context().device = std::ranges::find_if(gradients, &Tensor::defined)->storage()->device();
   grad_fn.backward(gradients, sums);
   if (!retain_graph) grad_fn.release();
 }

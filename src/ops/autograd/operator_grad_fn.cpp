@@ -120,8 +120,7 @@ void OperatorGradFn::apply(const Use& use, std::span<const Tensor> gradients, st
 }
 
 void OperatorGradFn::backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) {
-  const ContextScope scope;
-  context().device = device_;
+  if (device_ != nullptr) context().device = device_;  // The pass sets it again for the next.
   try {
     check(!released_,
           "an earlier backward pass freed the tensors that its gradient needs. Pass retain_graph to that one, or "

@@ -15,6 +15,7 @@ void convert_in_place(const Tensor& tensor, DType dtype, Storage::Role role) {
   const Tensor gradient = tensor.grad();
   const Tensor converted = tensor.dense_copy(dtype);
   converted.storage()->hold_as(role);
+  converted.storage()->move_to(tensor.storage()->device());
   tensor.rebind(converted);
   if (gradient.defined()) tensor.set_grad(gradient.dense_copy(dtype));
 }
