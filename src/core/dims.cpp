@@ -55,7 +55,7 @@ void Dims::swap(Dims& other) noexcept {
   if (this == &other) return;
   std::swap(heap_, other.heap_);
   std::swap(size_, other.size_);
-  // Every move comes here, and `std::swap` of arrays goes element by element, which takes three times as long.
+  // Every assignment comes here, and `std::swap` of arrays goes element by element, which takes three times as long.
   const auto mine = std::to_array(inline_);
   std::memcpy(inline_, other.inline_, sizeof(inline_));
   std::memcpy(other.inline_, mine.data(), sizeof(inline_));

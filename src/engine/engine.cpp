@@ -35,8 +35,9 @@ Tf32 tf32_for(std::optional<bool> is_allowed) {
   return !is_allowed ? Tf32::Convolutions : *is_allowed ? Tf32::All : Tf32::None;
 }
 
+/// The module whose device a call runs on, or null for the CPU.
 const ir::Instance* receiver_of(const Values& arguments) {
-  return arguments.empty() ? nullptr : ir::Instance::find(arguments[0]);
+  return arguments.empty() || !Accelerator::any_exists() ? nullptr : ir::Instance::find(arguments[0]);
 }
 
 }  // namespace

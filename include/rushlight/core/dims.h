@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace rush {
@@ -20,7 +22,9 @@ class Dims {
   Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   Dims(const std::vector<int64_t>& values) : Dims(std::span(values)) {}
   Dims(const Dims& other) : Dims(std::span(other.data(), other.size())) {}
-  Dims(Dims&& other) noexcept { swap(other); }
+  Dims(Dims&& other) noexcept : heap_(std::exchange(other.heap_, nullptr)), size_(std::exchange(other.size_, 0)) {
+    std::memcpy(inline_, other.inline_, sizeof(inline_));
+  }
   Dims& operator=(Dims other) noexcept {
     swap(other);
     return *this;

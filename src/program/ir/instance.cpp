@@ -104,7 +104,7 @@ void Instance::fields(nn::Fields& list) {
 }
 
 Value Instance::invoke(std::string_view method, const Arguments& arguments) {
-  check(executor != nullptr, "this {} belongs to no model, so it can't be called", type_name());
+  if (executor == nullptr) fail("this {} belongs to no model, so it can't be called", type_name());
   return executor->call(*this, method, arguments);
 }
 
