@@ -83,7 +83,7 @@ set_up_gpu_run() {
   if [[ ! -f build/packed ]]; then
     install_packages "${build_packages[@]}"
     configure -DRUSHLIGHT_CLI=ON -DRUSHLIGHT_PYTHON=ON -DPython_EXECUTABLE="$python"
-    build rushlight_python rushlight_cli rushlight_cuda
+    build rushlight_python rushlight_cli rushlight_shared rushlight_cuda
   fi
   # NVIDIA's libraries are those that came with PyTorch, so that both sides of a comparison use the same.
   local folders

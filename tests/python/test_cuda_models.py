@@ -229,20 +229,24 @@ def test_attention(queries, keys, depth, causal):
     matches_torch(attend, query, key, value, *([] if causal else [mask]), trace=True, **gpu.OPTIONS)
 
 
-@pytest.mark.parametrize("size", [9, 120])  # Few pixels go to cuBLASLt, and many to cuDNN.
+@pytest.mark.parametrize("taps", [1, 3])  # For cuBLASLt, and for cuDNN.
 @pytest.mark.parametrize("activation", [nn.Identity(), nn.ReLU(), nn.GELU(), nn.GELU("tanh")], ids=str)
-def test_an_epilogue_computes_the_same_function_on_nan_too(activation, size):
+def test_an_epilogue_computes_the_same_function_on_nan_too(activation, taps):
     class Block(nn.Module):
         def __init__(self):
             super().__init__()
-            self.convolve, self.mix, self.activation = nn.Conv2d(32, 32, 3, padding=1), nn.Linear(32, 8), activation
+            self.convolve, self.mix, self.activation = (
+                nn.Conv2d(32, 32, taps, padding=taps // 2),
+                nn.Linear(32, 8),
+                activation,
+            )
 
         def forward(self, x):
             x = (x * 2).contiguous(memory_format=torch.channels_last)
             y = self.activation(self.convolve(x) + x)
             return y * 2, self.activation(self.mix(y.permute(0, 2, 3, 1))) * 2
 
-    x = torch.randn(1, 32, size, size)
+    x = torch.randn(1, 32, 9, 9)
     x[0, 3, 4, 5] = torch.nan
     matches_torch(Block().eval(), x, trace=True, **gpu.OPTIONS)
 

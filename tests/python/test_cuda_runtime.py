@@ -3,7 +3,7 @@
 import copy
 import ctypes
 import json
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 import gpu
 import rushlight
-from command import COMMAND, PYTHON, fails, succeeds
+from command import BUILD, COMMAND, PYTHON, fails, succeeds
 from gpu import has_gpu  # noqa: F401
 from oracle import assert_matches, from_source, load, saved
 
@@ -122,6 +122,29 @@ def test_a_stream_that_takes_a_result_waits_for_it():
     assert read.tolist() == list(range(0, 3000, 3))
 
 
+def test_c_passes_raw_pointers(path):
+    library = ctypes.CDLL(BUILD / "librushlight.so")
+
+    def c(name, *arguments, gives=ctypes.c_void_p):
+        function = getattr(library, f"rush_{name}")
+        function.restype = gives
+        result = function(*arguments)
+        return ctypes.c_void_p(result) if gives is ctypes.c_void_p else result
+
+    x, got, sizes, float32 = torch.randn(3, 6), torch.zeros(3, 5), ctypes.c_int64 * 2, 6
+    model = c("to_device", c("load", bytes(path), 1), b"cuda")
+    owner = c("to_device", c("tensor", ctypes.c_void_p(x.data_ptr()), float32, sizes(3, 6), 2), b"cuda")
+    given = c("tensor_on", b"cuda:0", c("tensor_device_pointer", owner), float32, sizes(3, 6), 2)
+    result = c("call", model, None, ctypes.byref(given), None, 1)
+    assert c("tensor_stride", result, 0, gives=ctypes.c_int64) == 5
+    assert c("make_stream_wait", b"cuda", None, gives=ctypes.c_int) == 0
+    view = c("tensor_on", b"cuda", c("tensor_device_pointer", result), float32, sizes(3, 5), 2)
+    assert c("tensor_read", view, float32, ctypes.c_void_p(got.data_ptr()), 15, gives=ctypes.c_int64) == 15
+    assert_matches(got, torch.jit.load(path)(x))
+    assert not c("tensor_device_pointer", c("to_device", result, b"cpu"))
+    assert b"is on the CPU" in c("last_error", gives=ctypes.c_char_p)
+
+
 def test_a_replayed_plan_follows_its_inputs_and_outputs():
     model = network()
     loaded, inputs = load(model, **gpu.OPTIONS), torch.randn(12, 3, 6)
@@ -134,15 +157,10 @@ def test_a_replayed_plan_follows_its_inputs_and_outputs():
 
 def test_threads_share_a_model():
     model = network()
-    loaded, inputs, results = load(model, **gpu.OPTIONS), torch.randn(4, 20, 3, 6), {}
-
-    def work(i):
-        results[i] = [loaded(x) for x in inputs[i]]
-
-    threads = [threading.Thread(target=work, args=(i,)) for i in range(4)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, threads))
-    assert_matches([results[i] for i in range(4)], [list(each) for each in model(inputs)])
+    loaded, inputs = load(model, **gpu.OPTIONS), torch.randn(4, 20, 3, 6)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda share: list(map(loaded, share)), inputs))
+    assert_matches(results, [list(each) for each in model(inputs)])
 
 
 class Counting(nn.Module):
@@ -240,12 +258,8 @@ def test_kernels_are_kept_on_disk_and_serve_other_shapes(path, tmp_path):
     def files():
         return {file: file.stat().st_mtime_ns for file in folder.iterdir()}
 
-    runs = [
-        threading.Thread(target=run_command, args=(path, 3), kwargs={"RUSHLIGHT_CUDA_CACHE": str(folder)})
-        for _ in range(2)
-    ]
-    for step in (threading.Thread.start, threading.Thread.join):
-        list(map(step, runs))
+    with ThreadPoolExecutor() as pool:  # Two processes fill it at once.
+        list(pool.map(lambda rows: run_command(path, rows, RUSHLIGHT_CUDA_CACHE=str(folder)), (3, 3)))
     before = files()
     run_command(path, 77, RUSHLIGHT_CUDA_CACHE=str(folder))
     assert files() == before and {file.suffix for file in before} == {".kernel"}

@@ -1,5 +1,4 @@
-#include <cstdlib>
-
+// Convolutions, and the gradients of their weights.
 #include "backends/cuda/lowering/elementwise.h"
 #include "backends/cuda/lowering/products.h"
 #include "base/check.h"
@@ -105,52 +104,23 @@ void convolve_in_kernel(Program& program, const Geometry& geometry, const ops::E
   program.launch(kernel.code("  *y = value;"));
 }
 
-/// A matrix with a row for each output pixel, which holds what the window covers there.
-Tensor unfold(Program& program, const Geometry& geometry) {
-  const auto& [x, weight, y, shape] = geometry;
-  const int64_t pixels = y.numel() / shape.outputs;
-  const int64_t terms = weight.numel() / shape.outputs;
+/// One that mixes the channels of each pixel is a product, for which cuBLASLt has epilogues.
+bool convolve_in_library(Program& program, const Geometry& geometry, const ops::Epilogue& epilogue) {
+  const Convolution& shape = geometry.shape;
+  const Tensor& y = geometry.y;
+  const Tensor x = for_library(program, geometry.x, channels_last(geometry.x));
+  const Tensor weight = for_library(program, geometry.weight, channels_last(geometry.weight));
   const auto is_pointwise = [](const Convolution::Axis& axis) {
     return axis.taps == 1 && axis.stride == 1 && axis.padding == 0;
   };
-  if (is_pointwise(shape.height) && is_pointwise(shape.width)) {
-    return viewed(for_library(program, x, channels_last(x)), {pixels, terms}, {terms, 1});
-  }
-  const Dims sizes = {shape.batch, y.size(2), y.size(3), weight.size(2), weight.size(3), shape.inputs};
-  const Tensor windows = new_buffer(TensorType::contiguous(x.dtype(), sizes));
-  Kernel kernel("unfold", sizes);
-  kernel.array("y", windows).array("x", x, {x.stride(0), 0, 0, 0, 0, x.stride(1)}).type("Y", x.dtype());
-  kernel.coordinate("row", 1).coordinate("column", 2).coordinate("i", 3).coordinate("j", 4);
-  geometry.add_axes(kernel);
-  program.launch(kernel.code(R"(
-  const unsigned down = unsigned(row) * row_stride - row_padding + unsigned(i) * row_dilation;
-  const unsigned across = unsigned(column) * column_stride - column_padding + unsigned(j) * column_dilation;
-  *y = down < row_input && across < column_input ? x[int(down) * row_step + int(across) * column_step] : Y(0);)"));
-  return viewed(windows, {pixels, terms}, {terms, 1});
-}
-
-/// cuBLASLt splits long sums among the GPU's processors, where cuDNN would leave most of them idle for want of pixels.
-bool is_better_as_product(const Geometry& geometry) {
-  const int64_t kMostUnfolded = getenv("X_UNFOLD") ? atoll(getenv("X_UNFOLD")) : 1 << 21;
-  const auto& [x, weight, y, shape] = geometry;
-  const int64_t unfolded = y.numel() / shape.outputs * (weight.numel() / shape.outputs);
-  const bool is_pointwise = weight.size(2) * weight.size(3) == 1 && unfolded == x.numel();
-  return shape.groups == 1 && (is_pointwise || unfolded <= kMostUnfolded);
-}
-
-bool convolve_in_library(Program& program, const Geometry& geometry, const ops::Epilogue& epilogue) {
-  const Tensor& y = geometry.y;
-  const Tensor weight = for_library(program, geometry.weight, channels_last(geometry.weight));
-  if (is_better_as_product(geometry)) {
-    const int64_t terms = weight.numel() / weight.size(0);
-    const LibraryJob job{unfold(program, geometry), viewed(weight, {terms, weight.size(0)}, {1, terms}),
-                         channels_last(y), 1};
-    return multiply_in_library(program, job, geometry.shape.allows_tf32, epilogue, y);
+  if (shape.groups == 1 && is_pointwise(shape.height) && is_pointwise(shape.width)) {
+    const Tensor pixels = viewed(x, {x.numel() / shape.inputs, shape.inputs}, {shape.inputs, 1});
+    const Tensor columns = viewed(weight, {shape.inputs, shape.outputs}, {1, shape.inputs});
+    return multiply_in_library(program, {pixels, columns, channels_last(y), 1}, shape.allows_tf32, epilogue, y);
   }
   const auto prepare = [&](const LibraryEpilogue& fused) {
-    return fused.is_empty() ? program.runtime().prepare(geometry.shape) : nullptr;
+    return fused.is_empty() ? program.runtime().prepare(shape) : nullptr;
   };
-  const Tensor x = for_library(program, geometry.x, channels_last(geometry.x));
   return lower_to_library(program, {x, weight, channels_last(y), 1}, prepare, epilogue, y);
 }
 
