@@ -144,8 +144,10 @@ void join(std::span<const WrappedArray> arrays, const std::byte* end) {
   for (const WrappedArray& array : arrays) owners->push_back(array.tensor.storage());
   const std::byte* begin = begin_of(arrays[0].tensor);
   const TensorType bytes = TensorType::contiguous(DType::UInt8, {end - begin});
-  const Tensor whole = !is_on_cpu(arrays[0].tensor) ? wrap_on(device_of(arrays[0].tensor), const_cast<std::byte*>(begin), bytes, owners) : arrays[0].writable ? Tensor::wrap(const_cast<std::byte*>(begin), bytes, owners)
-                                          : Tensor::wrap(begin, bytes, owners);
+  const Tensor whole = !is_on_cpu(arrays[0].tensor)
+                           ? wrap_on(device_of(arrays[0].tensor), const_cast<std::byte*>(begin), bytes, owners)
+                       : arrays[0].writable ? Tensor::wrap(const_cast<std::byte*>(begin), bytes, owners)
+                                            : Tensor::wrap(begin, bytes, owners);
   for (const auto& [tensor, writable] : arrays) {
     const auto [offset, rest] = std::div(begin_of(tensor) - begin, size_of(tensor.dtype()));
     if (rest == 0) tensor.rebind(Tensor(whole.storage(), tensor.type(), offset));
@@ -208,9 +210,9 @@ nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan) 
   const std::vector<size_t> shape(tensor.sizes().begin(), tensor.sizes().end());
   const auto offer = [&]<typename... Access>(Access...) {
     const auto [device_type, device_index] = dlpack_device(tensor);
-    return nb::cast(nb::ndarray<nb::array_api, Access...>(
-        const_cast<std::byte*>(begin_of(tensor)), shape.size(), shape.data(), owner, tensor.strides().data(),
-        to_dlpack(tensor.dtype()), device_type, device_index));
+    return nb::cast(nb::ndarray<nb::array_api, Access...>(const_cast<std::byte*>(begin_of(tensor)), shape.size(),
+                                                          shape.data(), owner, tensor.strides().data(),
+                                                          to_dlpack(tensor.dtype()), device_type, device_index));
   };
   return writable ? offer() : offer(nb::ro());
 }

@@ -30,8 +30,8 @@ void join_overlapping(std::span<WrappedArray> arrays);
 
 nb::dlpack::device dlpack_device(const Tensor& tensor);
 
-/// An object that offers the tensor's memory through DLPack, and on the CPU through the buffer protocol. It is read-only unless
-/// `loan` is one from `lend_for_writing`.
+/// An object that offers the tensor's memory through DLPack, and on the CPU through the buffer protocol. It is
+/// read-only unless `loan` is one from `lend_for_writing`.
 nb::object export_array(const Tensor& tensor, std::shared_ptr<const void> loan);
 
 }  // namespace rush::python

@@ -7,9 +7,9 @@
 #include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
 #include "rushlight/io/weights.h"
+#include "rushlight/jit/devices.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/python_operator.h"
-#include "rushlight/jit/devices.h"
 
 namespace rush::python {
 namespace {
@@ -37,19 +37,20 @@ nb::object load_module(nb::handle source, const nb::kwargs& given) {
   if (!dtype || !is_floating(*dtype)) {
     throw Error("default_dtype must be float16, bfloat16, float32 or float64, not " + dtype_name);
   }
-  const LoadOptions options{.threads = nb::cast<int>(given["threads"]),
-                            .compile = nb::cast<bool>(given["compile"]),
-                            .winograd = nb::cast<bool>(given["winograd"]),
-                            .default_dtype = *dtype,
-                            .operators = custom_operators(nb::cast<nb::dict>(given["operators"])),
-                            .timeout = nb::cast<double>(given["timeout"]),
-                            .check_interrupt = check_signals,
-                            .max_memory = nb::cast<int64_t>(given["max_memory"]),
-                            .limits = limits_from(given["limits"]),
-                            .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
-                            .realtime = nb::cast<bool>(given["realtime"]),
- .device = from_str(given["device"]),
- .tf32 = given["tf32"].is_none() ? std::nullopt : std::optional(nb::cast<bool>(given["tf32"]))};
+  const LoadOptions options{
+      .threads = nb::cast<int>(given["threads"]),
+      .compile = nb::cast<bool>(given["compile"]),
+      .winograd = nb::cast<bool>(given["winograd"]),
+      .default_dtype = *dtype,
+      .operators = custom_operators(nb::cast<nb::dict>(given["operators"])),
+      .timeout = nb::cast<double>(given["timeout"]),
+      .check_interrupt = check_signals,
+      .max_memory = nb::cast<int64_t>(given["max_memory"]),
+      .limits = limits_from(given["limits"]),
+      .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
+      .realtime = nb::cast<bool>(given["realtime"]),
+      .device = from_str(given["device"]),
+      .tf32 = given["tf32"].is_none() ? std::nullopt : std::optional(nb::cast<bool>(given["tf32"]))};
   return wrap_module(read_source(source, [&](const auto& file) { return load(file, options); }));
 }
 
@@ -118,7 +119,9 @@ NB_MODULE(_core, extension) {
     nb::module_::import_("warnings").attr("warn")(to_str(message));
   });
   bind_python_operator(extension);
-  extension.def("synchronize", [](const nb::str& name) { without_gil([device = rush::Device{from_str(name)}] { rush::synchronize(device); }); });
+  extension.def("synchronize", [](const nb::str& name) {
+    without_gil([device = rush::Device{from_str(name)}] { rush::synchronize(device); });
+  });
   extension.def("call_operator", call_eagerly);
   extension.def("operator_schemas", [] { return to_python(rush::operator_schemas()); });
 }

@@ -20,8 +20,8 @@ void start_graph_engine(GraphEngine* self, int threads, bool winograd, nb::handl
                           .default_dtype = to_dtype(default_dtype),
                           .operators = custom_operators(operators),
                           .check_interrupt = check_signals,
- .device = from_str(device),
- .tf32 = tf32.is_none() ? std::nullopt : std::optional(nb::cast<bool>(tf32))});
+                          .device = from_str(device),
+                          .tf32 = tf32.is_none() ? std::nullopt : std::optional(nb::cast<bool>(tf32))});
 }
 
 nb::list checksums_of(const nb::list& given, int threads) {
@@ -36,7 +36,8 @@ nb::list checksums_of(const nb::list& given, int threads) {
 
 void bind_graphs(nb::module_& extension) {
   nb::class_<GraphEngine>(extension, "GraphEngine", nb::is_final())
-      .def("__init__", start_graph_engine, "threads"_a, "winograd"_a, "default_dtype"_a, "operators"_a, "device"_a, "tf32"_a.none())
+      .def("__init__", start_graph_engine, "threads"_a, "winograd"_a, "default_dtype"_a, "operators"_a, "device"_a,
+           "tf32"_a.none())
       .def("add", [](GraphEngine& self, nb::handle graph) { return wrap_module(self.add(from_python(graph))); });
   extension.def("borrow_as_weight", [](const Tensor& tensor) { return to_python(borrow_as_weight(tensor)); })
       .def("mark_written", [](const Tensor& weight) { weight.mutable_bytes(); })

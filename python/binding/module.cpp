@@ -4,8 +4,8 @@
 #include "binding/identities.h"
 #include "binding/tensor.h"
 #include "binding/to_python.h"
-#include "rushlight/module/extension.h"
 #include "rushlight/jit/devices.h"
+#include "rushlight/module/extension.h"
 
 namespace rush::python {
 namespace {

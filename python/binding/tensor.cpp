@@ -4,14 +4,14 @@
 
 #include "binding/arrays.h"
 #include "binding/from_python.h"
+#include "binding/gil.h"
 #include "binding/identities.h"
 #include "binding/tensor_operators.h"
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
 #include "rushlight/core/sharing.h"
-#include "rushlight/ops/call.h"
 #include "rushlight/jit/devices.h"
-#include "binding/gil.h"
+#include "rushlight/ops/call.h"
 
 namespace rush::python {
 namespace {
@@ -116,17 +116,24 @@ void bind_tensor(nb::module_& extension) {
       .def_prop_ro("dtype",
                    [](const Tensor& self) -> nb::object { return dtypes().attr("BY_CODE")[ask("prim::dtype", self)]; })
       .def("numel", [](const Tensor& self) { return ask("aten::numel", self); })
-      .def("numpy", to_numpy, "An array over the same memory, read-only for a weight. A bfloat16 becomes float32, and a tensor on a GPU gives a read-only copy.")
+      .def("numpy", to_numpy,
+           "An array over the same memory, read-only for a weight. A bfloat16 becomes float32, and a tensor on a GPU "
+           "gives a read-only copy.")
       .def("item", item, "The only element, as a Python number.")
       .def("tolist", [](const Tensor& self) { return ask("aten::tolist", self); })
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack_device__", [](const Tensor& self) {
- const auto [type, index] = dlpack_device(self);
- return nb::make_tuple(type, index); })
+      .def("__dlpack_device__",
+           [](const Tensor& self) {
+             const auto [type, index] = dlpack_device(self);
+             return nb::make_tuple(type, index);
+           })
       .def_prop_ro("device", [](const Tensor& self) { return to_str(device_of(self).name); })
-      .def("_on_device", [](const Tensor& self, const nb::str& name) { return to_python(without_gil([&, device = Device{from_str(name)}] { return to(self, device); })); })
+      .def("_on_device",
+           [](const Tensor& self, const nb::str& name) {
+             return to_python(without_gil([&, device = Device{from_str(name)}] { return to(self, device); }));
+           })
       .def("__len__",
            [](const Tensor& self) {
              if (self.dim() == 0) throw nb::type_error("a tensor with no dimensions has no length");

@@ -49,11 +49,11 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 
 @attach
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    return _restore(*__reduce__(self)[1], device=self.device)
+    return tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
 
 
-def _restore(array: Any, dtype: Any, requires_grad: bool, device: str | None = None) -> Tensor:
-    return tensor(array, dtype, device=device, requires_grad=requires_grad)
+def _restore(array: Any, dtype: Any, requires_grad: bool) -> Tensor:
+    return tensor(array, dtype, requires_grad=requires_grad)
 
 
 @attach

@@ -5,10 +5,10 @@
 
 #include "base/check.h"
 #include "base/parallel.h"
+#include "ops/dispatch/dispatch.h"
+#include "rushlight/jit/devices.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/ops/functions.h"
-#include "rushlight/jit/devices.h"
-#include "ops/dispatch/dispatch.h"
 
 namespace rush::optim {
 namespace {
@@ -22,7 +22,8 @@ T* state_values(const Dict& state, const char* name, const Dims& sizes) {
 
 /// The same tensor, on the gradient's device.
 Tensor state_like(const Dict& state, const char* name, const Tensor& gradient) {
-  const Tensor known = state.find(name) != nullptr ? state.at(name).tensor() : zeros(gradient.sizes(), gradient.dtype());
+  const Tensor known =
+      state.find(name) != nullptr ? state.at(name).tensor() : zeros(gradient.sizes(), gradient.dtype());
   state.set(name, to(known, device_of(gradient)));
   return state.at(name).tensor();
 }

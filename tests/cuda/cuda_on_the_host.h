@@ -42,10 +42,10 @@ void atomicAdd(T* place, T value) {
   *place += value;
 }
 
-#define UNARY(name)                                               \
+#define UNARY(name)                                             \
   inline float name(float x) { return __builtin_##name##f(x); } \
   inline double name(double x) { return __builtin_##name(x); }
-#define BINARY(name)                                                           \
+#define BINARY(name)                                                        \
   inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
   inline double name(double x, double y) { return __builtin_##name(x, y); }
 

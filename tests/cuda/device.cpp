@@ -25,8 +25,8 @@ constexpr size_t kGranule = 256;
 struct Device {
   std::recursive_mutex mutex;
   CUstream_st default_stream;
-  std::byte* const start =
-      static_cast<std::byte*>(mmap(nullptr, kAddressSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  std::byte* const start = static_cast<std::byte*>(
+      mmap(nullptr, kAddressSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
   size_t reach = 0;
   size_t used = 0;
   std::map<const std::byte*, size_t> living;
@@ -77,7 +77,8 @@ void drain(CUstream stream, uint64_t until) {
 std::byte* allocate(size_t bytes) {
   Device& gpu = device();
   const char* capacity = std::getenv("STAND_IN_MEMORY");
-  if (gpu.used + bytes > (capacity != nullptr ? std::strtoull(capacity, nullptr, 10) : kAddressSpace / 8)) return nullptr;
+  if (gpu.used + bytes > (capacity != nullptr ? std::strtoull(capacity, nullptr, 10) : kAddressSpace / 8))
+    return nullptr;
   const auto spare = gpu.released.find(padded(bytes));
   std::byte* memory = spare != gpu.released.end() ? spare->second : gpu.start + gpu.reach;
   spare != gpu.released.end() ? void(gpu.released.erase(spare)) : void(gpu.reach += padded(bytes));

@@ -1,5 +1,5 @@
-// The GPU that the stand-ins share. It is stricter than a real one: the host faults if it touches the memory, new memory
-// holds NaNs, no work is done before something waits for it, and a call that breaks a rule ends the process.
+// The GPU that the stand-ins share. It is stricter than a real one: the host faults if it touches the memory, new
+// memory holds NaNs, no work is done before something waits for it, and a call that breaks a rule ends the process.
 #pragma once
 
 #include <cuda.h>

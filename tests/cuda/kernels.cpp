@@ -42,23 +42,28 @@ bool compiles_for_oldest_gpu(std::vector<const char*> options) {
   return result == NVRTC_SUCCESS;
 }
 
-std::string path_of(int descriptor) { return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor); }
+std::string path_of(int descriptor) {
+  return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor);
+}
 
 /// The library's size, and then its bytes.
 std::string compile_for_host(const std::string& source) {
   const size_t end = source.rfind("(const __grid_constant__");
   const size_t begin = source.rfind(' ', end) + 1;
   const bool has_barriers = source.find("__syncthreads") != std::string::npos;
-  const std::string text = source + "extern \"C\" { unsigned long argument_size = sizeof(Arguments); bool has_barriers = " +
+  const std::string text = source +
+                           "extern \"C\" { unsigned long argument_size = sizeof(Arguments); bool has_barriers = " +
                            (has_barriers ? "true" : "false") + "; void run(const Arguments* arguments) { " +
                            source.substr(begin, end - begin) + "(*arguments); } }";
   Dl_info self;
   dladdr(reinterpret_cast<void*>(&compile_for_host), &self);
   const std::filesystem::path header = std::filesystem::path(self.dli_fname).replace_filename("cuda_on_the_host.h");
   const int output = memfd_create("kernel", MFD_CLOEXEC);
-  const std::string command = HOST_COMPILER " -x c++ -std=c++17 -O1 -w -fPIC -shared -Wl,-Bsymbolic -nodefaultlibs -fwrapv "
+  const std::string command = HOST_COMPILER
+                              " -x c++ -std=c++17 -O1 -w -fPIC -shared -Wl,-Bsymbolic -nodefaultlibs -fwrapv "
                               "-fno-strict-aliasing -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error "
-                              "-include '" + header.string() + "' - -lgcc -o " + path_of(output);
+                              "-include '" +
+                              header.string() + "' - -lgcc -o " + path_of(output);
   FILE* compiler = popen(command.c_str(), "we");  // NOLINT(bugprone-command-processor): the command is our own.
   std::fwrite(text.data(), 1, text.size(), compiler);
   require(pclose(compiler) == 0, "a kernel must compile for the host");
@@ -200,11 +205,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   if (dlsym(module, name) == nullptr) return CUDA_ERROR_NOT_FOUND;
   *static_cast<void (**)()>(dlsym(module, "wait_at_barrier")) = stand_in::Block::wait_at_barrier;
-  *function = new CUfunc_st{reinterpret_cast<void (*)(const void*)>(dlsym(module, "run")),
-                            *static_cast<size_t*>(dlsym(module, "argument_size")),
-                            *static_cast<bool*>(dlsym(module, "has_barriers")),
-                            static_cast<unsigned*>(dlsym(module, "threadIdx")),
-                            static_cast<unsigned*>(dlsym(module, "blockIdx"))};
+  *function = new CUfunc_st{
+      reinterpret_cast<void (*)(const void*)>(dlsym(module, "run")),
+      *static_cast<size_t*>(dlsym(module, "argument_size")), *static_cast<bool*>(dlsym(module, "has_barriers")),
+      static_cast<unsigned*>(dlsym(module, "threadIdx")), static_cast<unsigned*>(dlsym(module, "blockIdx"))};
   return CUDA_SUCCESS;
 }
 

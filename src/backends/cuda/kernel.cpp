@@ -106,9 +106,9 @@ Kernel& Kernel::array(std::string_view name, const Tensor& x, const Dims& stride
     declarations_ += fmt::format("  float* const {} = nullptr;\n", name);
     return *this;
   }
-  const void* const unknown = nullptr;
-  add_argument(fmt::format("{}*", source_type(x.dtype())), name, &unknown, sizeof(unknown), sizeof(unknown));
-  written_.arrays.emplace_back(x, written_.arguments.size() - sizeof(unknown));
+  constexpr uintptr_t kUnknown = 0;
+  add_argument(fmt::format("{}*", source_type(x.dtype())), name, &kUnknown, sizeof(kUnknown), sizeof(kUnknown));
+  written_.arrays.emplace_back(x, written_.arguments.size() - sizeof(kUnknown));
   if (strides.empty() && !sizes_.empty()) {
     declarations_ += fmt::format("  auto* const {0} = arguments.{0};\n", name);
   } else {
@@ -206,8 +206,7 @@ std::string Kernel::locate_thread(IndexSpace& space, unsigned& blocks) {
   return text;
 }
 
-std::string Kernel::locate_team(const IndexSpace& elements, unsigned& blocks) {
-  IndexSpace space = elements;
+std::string Kernel::locate_team(IndexSpace& space, unsigned& blocks) {
   std::string text = R"(  const int teams = 256 / team_size;
   const Team team = are_adjacent ? Team{team_size, 1, int(threadIdx.x % team_size)} : Team{team_size, teams, int(threadIdx.x / teams)};
   const unsigned element = blockIdx.x * teams + (are_adjacent ? threadIdx.x / team_size : threadIdx.x % teams);

@@ -83,7 +83,7 @@ class Kernel {
   void add_argument(std::string_view type, std::string_view name, const void* bytes, size_t size, size_t alignment);
   void add_axes(std::string_view name, const IndexSpace& space);
   std::string locate_thread(IndexSpace& space, unsigned& blocks);
-  std::string locate_team(const IndexSpace& space, unsigned& blocks);
+  std::string locate_team(IndexSpace& space, unsigned& blocks);
   std::string locate_slots() const;
 
   std::string name_;

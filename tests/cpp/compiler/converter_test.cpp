@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "backends/cpu/passes/passes.h"
 #include "base/context.h"
+#include "compiler/passes/passes.h"
 #include "program.h"
 #include "rushlight/ops/functions.h"
 
@@ -82,7 +82,7 @@ def f(x: Tensor, w: Tensor) -> Tensor:
   return torch.conv2d(torch.sin(torch.slice(y, 1, 0, 2)), w)
 )");
   Dataflow dataflow = program.convert({zeros({1, 2, 4, 4}), zeros({3, 2, 1, 1})}).dataflow;
-  cpu::choose_layouts(dataflow);
+  choose_layouts(dataflow);
   EXPECT_THAT(to_string(dataflow),
               HasSubstr("strides [8, 1, 4, 2] = sin(%3 as float32[1, 2, 2, 2] strides [12, 1, 6, 3])"));
   EXPECT_TRUE(dataflow.instructions.back().results[0].is_contiguous());

@@ -142,15 +142,36 @@ TEST_F(BrokenDataflows, HideAReadInABody) {
 }
 
 TEST(TestDevice, KeepsItsMemoryFromTheHost) {
-  const TestDevice device([](std::string_view) { return false; });
-  const std::shared_ptr<Storage> memory = device.allocate(4);
-  EXPECT_ERROR(bytes_of(memory).to_vector<uint8_t>(), "is on the device test");
-  EXPECT_DEATH(*static_cast<volatile std::byte*>(memory->data()) = std::byte{1}, "");
-  std::vector<std::byte> bytes(4, std::byte{7});
-  device.upload(memory->data(), bytes.data(), 2);
-  bytes = {{}, {}};
-  device.download(bytes.data(), memory->data(), 2);
-  EXPECT_THAT(bytes, ElementsAre(std::byte{7}, std::byte{7}));
+  TestDevice device([](std::string_view) { return false; });
+  const std::shared_ptr<Storage> memory = Storage::allocate(2, &device);
+  EXPECT_DEATH(*static_cast<volatile std::byte*>(memory->read_on(&device)) = std::byte{1}, "");
+}
+
+TEST(TestDevice, EachSideOfAStorageSeesTheWritesOfTheOther) {
+  TestDevice device([](std::string_view) { return false; });
+  const Tensor x = Tensor::from<uint8_t>({1, 2});
+  ASSERT_TRUE(x.storage()->move_to(&device));
+  constexpr std::byte kSeven{7};
+  device.upload(x.storage()->update_on(&device), &kSeven, 1);
+  EXPECT_THAT(x.to_vector<uint8_t>(), ElementsAre(7, 2));
+
+  x.mutable_data<uint8_t>()[1] = 9;
+  std::byte seen[2];
+  device.download(seen, x.storage()->read_on(&device), 2);
+  EXPECT_THAT(seen, ElementsAre(kSeven, std::byte{9}));
+}
+
+TEST(TestDevice, AStorageThatLeavesLetsGoOfItsMemoryThere) {
+  TestDevice device([](std::string_view) { return false; });
+  std::shared_ptr<std::byte> memory = device.allocate(1);
+  const std::weak_ptr<std::byte> watched = memory;
+  constexpr std::byte kSeven{7};
+  device.upload(memory.get(), &kSeven, 1);
+  Storage storage(memory.get(), 1, memory, Storage::Access::Private, &device);
+  memory.reset();
+  ASSERT_TRUE(storage.move_to(nullptr));
+  EXPECT_TRUE(watched.expired());
+  EXPECT_EQ(*storage.data(), kSeven);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "backends/cpu/arena_layout.h"
 #include "backends/cpu/backend.h"
+#include "compiler/arena_layout.h"
 #include "compiler/cache/runner.h"
 #include "core/storage.h"
 #include "program.h"
@@ -111,7 +111,7 @@ TEST(Arena, ShrinksWhenItHasLongBeenTooLarge) {
 }
 
 TEST(ArenaLayout, NeverOverlapsLiveBlocksAndReusesRoom) {
-  cpu::ArenaLayout arena;
+  ArenaLayout arena;
   std::mt19937 random(0);
   std::map<int64_t, int64_t> live;
   for (int round = 0; round < 2000; ++round) {

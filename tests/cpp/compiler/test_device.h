@@ -28,7 +28,8 @@ class TestDevice final : public DeviceBackend {
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) override {
     const std::shared_ptr<std::byte> memory = rush::allocate(bytes);
-    return {memory, flip(memory.get())};
+    std::shared_ptr<std::byte> hidden(memory, flip(memory.get()));
+    return hidden;
   }
   void upload(std::byte* to, const std::byte* from, int64_t bytes) override { std::copy_n(from, bytes, reach(to)); }
   void download(std::byte* to, const std::byte* from, int64_t bytes) override { std::copy_n(reach(from), bytes, to); }

@@ -117,7 +117,8 @@ constexpr std::string_view kMoments = R"(
 void lower_moments(Program& program, const Instruction& call) {
   const Tensor& x = call["self"].tensor();
   const Dims dims = reduced_dims(call);
-  const double freedom = std::max(x.numel() / call.results[0].numel() - call["correction"].to_float(), 0.0);
+  const int64_t length = x.numel() / call.results[0].numel();
+  const double freedom = std::max(length - call["correction"].to_float(), 0.0);
   Kernel kernel = over_rows("moments", x, dims);
   kernel.array("spreads", with_kept_dims(call.results[0], x, dims))
       .array("means", with_kept_dims(call.results[1], x, dims))
