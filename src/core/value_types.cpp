@@ -25,6 +25,10 @@ Type item_type(const std::vector<Type>& items, Type::Kind if_empty) {
   return std::ranges::any_of(items, is_none) ? Type{Type::Kind::Optional, {*first}} : *first;
 }
 
+bool is_empty(const Value& container) {
+  return container.is_dict() ? container.dict().entries().empty() : container.items().empty();
+}
+
 }  // namespace
 
 bool same_type(const Type& a, const Type& b) {
@@ -71,6 +75,18 @@ Type type_of(const Value& value) {
   return type_of(value, [](const Value& object) -> Type {
     return {Type::Kind::Class, {}, std::make_shared<const TupleNames>(TupleNames{object.object()->class_name()})};
   });
+}
+
+Value typed_like(const Value& source, Value made) {
+  std::shared_ptr<const Type> type = source.declared_type();
+  if (!type && is_empty(made) && !is_empty(source)) type = std::make_shared<const Type>(type_of(source));
+  made.declare(std::move(type));
+  return made;
+}
+
+void remember_type(const Value& container) {
+  if (!container.declared_type() && !is_empty(container))
+    container.declare(std::make_shared<const Type>(type_of(container)));
 }
 
 bool holds_any(const Type& type) {

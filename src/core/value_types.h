@@ -18,4 +18,9 @@ Type type_of(const Value& value);
 /// Whether Any occurs in the type, at any depth.
 bool holds_any(const Type& type);
 
+/// Gives `made` the type of the list or dict that it was made from, unless its own items show that as well.
+Value typed_like(const Value& source, Value made);
+/// Declares the type that the items of a list or a dict show, before an edit removes the last of them.
+void remember_type(const Value& container);
+
 }  // namespace rush

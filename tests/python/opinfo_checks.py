@@ -58,12 +58,14 @@ def in_float64(op, *args, **kwargs):
     return op(*args, **kwargs)
 
 
-def by_mpmath(function):
+def by_mpmath(function, at_pole=torch.nan):
     def at(*args):
         try:
             return float(function(*args))
-        except (TypeError, ValueError, ZeroDivisionError):  # It is complex there, or has a pole.
+        except TypeError:  # It is complex there.
             return torch.nan
+        except (ValueError, ZeroDivisionError):
+            return at_pole
 
     return lambda op, x, *args: x.double().clone().apply_(functools.partial(at, *args))
 
@@ -75,8 +77,8 @@ EXACT = {
     **dict.fromkeys(("grid_sampler_2d", "grid_sampler_3d", "logit", "matrix_exp"), in_float64),
     **dict.fromkeys(("nn.functional.grid_sample", "nn.functional.soft_margin_loss"), in_float64),
     **dict.fromkeys((op.name for op in op_db if "_polynomial_" in op.name), in_float64),
-    # PyTorch's approximations have 6 to 9 digits.
-    **dict.fromkeys(("polygamma", "special.polygamma"), by_mpmath(mpmath.polygamma)),
+    # PyTorch's approximations have 6 to 9 digits, and its trigamma is finite at the poles.
+    **dict.fromkeys(("polygamma", "special.polygamma"), by_mpmath(mpmath.polygamma, torch.inf)),
     "special.airy_ai": by_mpmath(mpmath.airyai),
     **{f"special.bessel_j{n}": by_mpmath(functools.partial(mpmath.besselj, n)) for n in (0, 1)},
     **{f"special.bessel_y{n}": by_mpmath(functools.partial(mpmath.bessely, n)) for n in (0, 1)},

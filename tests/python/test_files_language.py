@@ -285,6 +285,24 @@ def test_isinstance_goes_by_a_containers_declared_type():
     matches_torch(Kinds(), torch.ones(2), [], calls=2)
 
 
+def test_isinstance_knows_an_empty_container_that_an_operator_made():
+    def kind(x: Any):
+        lists = [torch.jit.isinstance(x, list[int]), torch.jit.isinstance(x, list[str])]
+        return lists, torch.jit.isinstance(x, list[tuple[str, int]]), torch.jit.isinstance(x, dict[int, int])
+
+    def kinds(x, numbers: list[int], table: dict[str, int], text: str):
+        words, popped, cleared, emptied = [text, text], [text], [x.dim()], {text: 1}
+        popped.pop()
+        cleared.clear()
+        emptied.popitem()
+        sliced = kind(words[2:]), kind(numbers[:1]), kind(words * 0), kind(numbers + numbers), kind(sorted(numbers))
+        listed = kind(table.keys()), kind(table.values()), kind(table.items()), kind(table.copy())
+        made = kind(x.size()), kind(text.split())
+        return sliced, listed, made, kind(popped), kind(cleared), kind(emptied)
+
+    matches_torch(torch.jit.script(kinds), torch.ones(()), [], {}, " ", calls=2)
+
+
 def test_getstate_and_setstate():
     class Restores(nn.Module):
         def __init__(self):

@@ -33,7 +33,8 @@ NEEDS_STORAGE = {"as_strided", "as_strided_copy", "as_strided_scatter"}
 NEEDS_ITS_VALUES = {"bucketize", "searchsorted", "histogram", "histogramdd", "_segment_reduce", "linalg.ldl_solve"}
 NEEDS_ITS_VALUES |= {"svd_lowrank", "pca_lowrank"}
 # PyTorch doesn't check that their sizes fit together, so it takes longer arguments that have no meaning.
-UNCHECKED_SIZES = {"cholesky", "gradient", "lu_unpack", "_native_batch_norm_legit", "_batch_norm_with_update"}
+UNCHECKED_SIZES = {"cholesky", "gradient", "lu_unpack"}
+UNCHECKED_SIZES |= {"native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"}
 # PyTorch's own answer changes when a 1-d tensor of targets has gaps.
 MISREADS_STRIDES = {"nn.CTCLoss", "nn.functional.ctc_loss"}
 

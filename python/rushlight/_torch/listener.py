@@ -126,6 +126,8 @@ class _Functions(TorchFunctionMode):
             raise UnsupportedError("a trace of PyTorch's code can't use autograd. Script it, or use torch.func.grad")
         if func in _DIFFERENTIATORS or torch._C._are_functorch_transforms_active():
             return self._call_transformed(func, args, kwargs)
+        if name == "linear_cross_entropy":  # Its options only save memory, through operators that no file can call.
+            kwargs = kwargs | {"options": None}
         if name == "__deepcopy__":
             return torch.ops.aten.clone(subject)
         if name in ("__getitem__", "__setitem__"):

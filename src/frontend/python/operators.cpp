@@ -137,6 +137,17 @@ Call by_position(Body& body, const Signature& signature, Call call) {
   return call;
 }
 
+/// PyTorch's overloads of one operator may call their first parameter `self` or `input`, so a name would rule some out.
+Call with_input_first(const Signature& signature, Call call) {
+  if (call.positional_count() > 0 || signature.parameters.empty() || signature.parameters[0].keyword_only) return call;
+  const auto keyword = std::ranges::find(call.keywords, signature.parameters[0].name);
+  if (keyword == call.keywords.end()) return call;
+  const auto value = call.values.begin() + (keyword - call.keywords.begin());
+  std::rotate(call.values.begin(), value, value + 1);
+  call.keywords.erase(keyword);
+  return call;
+}
+
 /// PyTorch's compiler takes no bool where a schema says Scalar, though its operators do. A tensor with no dimensions
 /// promotes as the bool would. Where no overload takes one, an int does as well, unless it decides the dtype.
 Call without_bool_scalars(Body& body, const Signature& signature, const Call& given) {
@@ -184,7 +195,10 @@ StagedValue call_operator(Body& body, const std::string& name, const Call& call)
       return emit_operator(body, name, overload, without_bool_scalars(body, overload.signature, plain));
     }
   }
-  if (own) return emit_operator(body, name, *own->match.overload, with_conversions(body, *own));
+  if (own) {
+    const Schemas::Overload& overload = *own->match.overload;
+    return emit_operator(body, name, overload, with_input_first(overload.signature, with_conversions(body, *own)));
+  }
   const auto known = schemas.overloads(name).empty() ? schemas.pytorch_overloads(name) : schemas.overloads(name);
   if (const std::optional<Call> packed = with_last_list_packed(known, call)) return call_operator(body, name, *packed);
   if (!known.empty()) reject_call(name, call, known);

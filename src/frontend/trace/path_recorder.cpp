@@ -1,6 +1,7 @@
 #include "frontend/trace/path_recorder.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "base/check.h"
@@ -352,8 +353,12 @@ Value PathRecorder::with_own_name(const Value& result, Id first_own) const {
 }
 
 Value PathRecorder::with_own_names(const Value& result) const {
-  return map_leaves(result,
-                    [&](const Value& leaf, const std::string&) { return with_own_name(leaf, path_.values.size()); });
+  // Two results that are one tensor this time may differ the next.
+  std::unordered_set<const void*> seen;
+  return map_leaves(result, [&](const Value& leaf, const std::string&) {
+    const bool is_repeated = leaf.is_tensor() && !seen.insert(leaf.identity()).second;
+    return is_repeated ? Value(ops::call("aten::alias", leaf)) : with_own_name(leaf, path_.values.size());
+  });
 }
 
 Value PathRecorder::call_module(const std::shared_ptr<Object>& module, CallArguments arguments, Run run) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/budget.h"
+#include "core/value_types.h"
 #include "ops/builtins/semantics.h"
 #include "ops/dispatch/define.h"
 
@@ -10,11 +11,13 @@ namespace {
 using Items = std::vector<Value>;
 using Bound = std::optional<int64_t>;
 
+List list_like(const List& source, Items items) { return typed_like(source, List(std::move(items))).list(); }
+
 List concatenated(const List& a, const List& b) {
   Items items = a.items();
   items.reserve(check_allocatable(items.size() + b.items().size(), sizeof(Value)));
   items.insert(items.end(), b.items().begin(), b.items().end());
-  return List(std::move(items));
+  return list_like(a, std::move(items));
 }
 
 List repeated(const List& list, int64_t times) {
@@ -22,7 +25,7 @@ List repeated(const List& list, int64_t times) {
   Items items;
   items.reserve(length);
   while (items.size() < length) items.insert(items.end(), list.items().begin(), list.items().end());
-  return List(std::move(items));
+  return list_like(list, std::move(items));
 }
 
 List extend(const List& list, const List& other) {
@@ -41,6 +44,7 @@ void insert(const List& list, int64_t index, const Value& item) {
 
 Value pop_item(const List& list, int64_t index) {
   const int64_t position = position_in(list.items().size(), index);
+  if (list.items().size() == 1) remember_type(list);
   Items& items = list.edit();
   Value item = std::move(items[position]);
   items.erase(items.begin() + position);
@@ -64,7 +68,7 @@ List sorted(const List& list, bool reverse) {
   std::stable_sort(items.begin(), items.end(), [&](const Value& a, const Value& b) {
     return !is_nan(a) && (is_nan(b) || (reverse ? is_less(b, a) : is_less(a, b)));
   });
-  return List(std::move(items));
+  return list_like(list, std::move(items));
 }
 
 /// The least or the greatest of some values, and the first of equals. A float among ints makes it a float.
@@ -101,13 +105,17 @@ void define_edits(Definitions& ops) {
   ops.edit("aten::extend(t[](a!) self, t[] other) -> ()", [](const List& a, const List& b) { extend(a, b); });
   ops.edit("aten::add_(t[](a!) self, t[] b) -> t[]", extend);
   ops.edit("aten::mul_(t[](a!) l, int n) -> t[]", [](const List& list, int64_t times) {
+    if (times <= 0) remember_type(list);
     list.edit() = repeated(list, times).items();
     return list;
   });
   ops.edit("aten::insert(t[](a!) self, int idx, t el) -> ()", insert);
   ops.edit("aten::pop(t[](a!) self, int idx=-1) -> t", pop_item);
   ops.edit("aten::Delete(t[](a!) self, int idx) -> ()", [](const List& list, int64_t index) { pop_item(list, index); });
-  ops.edit("aten::clear(t[](a!) self) -> ()", [](const List& list) { list.edit().clear(); });
+  ops.edit("aten::clear(t[](a!) self) -> ()", [](const List& list) {
+    remember_type(list);
+    list.edit().clear();
+  });
   ops.edit("aten::reverse(t[](a!) self) -> ()", [](const List& list) { std::ranges::reverse(list.edit()); });
 
   // These two may have to read tensors, which an edit can't.
@@ -124,7 +132,7 @@ void define_edits(Definitions& ops) {
 
 void define_lists(Definitions& ops) {
   define_edits(ops);
-  const auto copy = [](const List& list) { return List(list.items()); };
+  const auto copy = [](const List& list) { return list_like(list, list.items()); };
   ops.composite("aten::list(t[] l) -> t[]", copy);
   ops.composite("aten::copy(t[] self) -> t[]", copy);
   ops.composite("aten::Size(int[] sizes) -> int[]", copy);
@@ -138,7 +146,7 @@ void define_lists(Definitions& ops) {
       fmt::format("aten::slice(t[]|{} l, int? start=None, int? end=None, int step=1) -> t", short_tuple_type()),
       [](const Value& whole, Bound start, Bound end, int64_t step) -> Value {
         Items part = Slice(whole.items().size(), start, end, step).of(whole.items());
-        return whole.is_list() ? Value(List(std::move(part))) : Value(Tuple(std::move(part)));
+        return whole.is_list() ? Value(list_like(whole.list(), std::move(part))) : Value(Tuple(std::move(part)));
       });
   ops.composite("prim::rangelist(int n) -> int[]",
                 [](int64_t n) { return Dims::range(check_allocatable(std::max<int64_t>(n, 0), sizeof(Value))); });

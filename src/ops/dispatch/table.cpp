@@ -6,6 +6,7 @@
 #include "base/context.h"
 #include "core/format.h"
 #include "core/tracer.h"
+#include "core/value_types.h"
 #include "ops/dispatch/derived.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/overloads.h"
@@ -105,7 +106,13 @@ Value OperatorTable::call(std::string_view name, CallArguments arguments) const 
   }
   std::vector<Value> bound;
   const Operator* op = resolve(name, arguments, bound);
-  return op != nullptr ? dispatch(*op, bound) : call_derived(name, arguments);
+  if (op == nullptr) return call_derived(name, arguments);
+  Value result = dispatch(*op, bound);
+  // An empty list has no items to show its type.
+  if (result.is_list() && result.items().empty() && !result.declared_type() && op->signature.result.kind == Type::Kind::List &&
+      !holds_any(op->signature.result))
+    result.declare(std::make_shared<const Type>(op->signature.result));
+  return result;
 }
 
 Value OperatorTable::call_derived(std::string_view name, CallArguments arguments) const {

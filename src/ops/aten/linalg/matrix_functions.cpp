@@ -45,6 +45,7 @@ Tensor matrix_exponential(const Tensor& a) {
 
 /// The Hermitian matrix that the lower triangle of `a` stands for.
 Tensor from_lower_triangle(const Tensor& a) {
+  require_square(a);
   const Tensor below = call("aten::tril", a, -1);
   return below + adjoint(below) + call("aten::real", call("aten::tril", a) - below);
 }
@@ -54,7 +55,7 @@ struct Spectrum {
   /// Each tolerance is None, a number, or a tensor with one for each matrix.
   Spectrum(const Tensor& a, const Value& absolute, const Value& relative, bool symmetric) {
     require_matrices(a);
-    const Tensor whole = symmetric ? from_lower_triangle(a) : a;
+    const Tensor whole = symmetric && a.numel() > 0 ? from_lower_triangle(a) : a;
     const auto factors = call<std::vector<Tensor>>("aten::linalg_svd", whole, false);
     u = factors[0];
     values = factors[1];

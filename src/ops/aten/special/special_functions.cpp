@@ -62,6 +62,8 @@ double hurwitz_zeta(double s, double q) {
 
 /// For orders from 1 on.
 double polygamma(int64_t order, double x) {
+  // At a pole, the sine below would be its own rounding error, and not zero.
+  if (order == 1 && x <= 0 && x == std::floor(x) && std::isfinite(x)) return INFINITY;
   if (order == 1 && x < 0.5) return std::pow(pi / std::sin(pi * x), 2) - hurwitz_zeta(2, 1 - x);
   const double s = static_cast<double>(order) + 1;
   return (order % 2 == 1 ? 1 : -1) * std::exp(log_gamma(s)) * hurwitz_zeta(s, x);
