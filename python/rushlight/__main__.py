@@ -57,7 +57,8 @@ def main() -> None:
     except (Error, OSError) as error:
         sys.exit(f"rushlight: {error}")
     except Exception as error:
-        sys.exit(f"rushlight: {type(error).__name__}: {error}{origin_of(error)}")
+        message = str(error).partition("\nException raised from ")[0]  # PyTorch may append its C++ stack.
+        sys.exit(f"rushlight: {type(error).__name__}: {message}{origin_of(error)}")
     except KeyboardInterrupt:
         sys.exit(130)
 

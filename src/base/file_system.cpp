@@ -27,6 +27,10 @@ bool copy_access_list(const char* original, const char* replacement) {
 
 }  // namespace
 
+void check_file_name(const std::string& path) {
+  check<FileError>(path.find('\0') == path.npos, "a file's name can't hold a NUL character");
+}
+
 void copy_permissions(const std::filesystem::path& original, const std::filesystem::path& replacement) {
   struct stat before = {};
   struct stat after = {};

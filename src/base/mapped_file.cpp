@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/check.h"
+#include "base/file_system.h"
 #include "base/memory.h"
 
 namespace rush {
@@ -37,6 +38,7 @@ Bytes map_bytes(int file, int64_t size, int flags) {
 }
 
 Bytes map_as(const std::string& path, bool shared) {
+  check_file_name(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int file = open(path.c_str(), (shared ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) fail_to("opened");

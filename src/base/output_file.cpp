@@ -57,6 +57,7 @@ ssize_t write_without_signal(int file, std::string_view bytes) {
 }  // namespace
 
 OutputFile::OutputFile(const std::string& path) {
+  check_file_name(path);
   struct stat status = {};
   const bool exists = stat(path.c_str(), &status) == 0;
   check_system(exists || errno == ENOENT);

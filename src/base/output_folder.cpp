@@ -13,6 +13,7 @@ namespace rush {
 
 OutputFolder::OutputFolder(const std::filesystem::path& path)
     : path_(std::filesystem::weakly_canonical(std::filesystem::absolute(path))) {
+  check_file_name(path);
   if (!path_.has_filename()) path_ = path_.parent_path();
   draft_ = fmt::format("{}.{:08x}.partial", path_.string(), std::random_device()());
   std::filesystem::create_directories(draft_);

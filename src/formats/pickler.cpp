@@ -201,9 +201,11 @@ class Pickler {
 
   void storage(const Tensor& x) {
     const int64_t count = x.storage()->size() / size_of(x.dtype());
-    const auto [key, is_new] = keys_.try_emplace({x.storage().get(), x.dtype()}, pickle_.storages.size());
-    if (is_new) pickle_.storages.emplace_back(x.storage(), TensorType::contiguous(stored_dtype(x.dtype()), {count}));
-    tuple([&, number = key->second] {
+    // `torch.jit.load` would read a storage that is named twice into two places.
+    const auto [known, is_new] = storages_.try_emplace({x.storage().get(), x.dtype()});
+    if (!is_new) return emit(Op::LongBinGet, known->second);
+    pickle_.storages.emplace_back(x.storage(), TensorType::contiguous(stored_dtype(x.dtype()), {count}));
+    tuple([&, number = pickle_.storages.size() - 1] {
       text("storage");
       global(storage_class(x.dtype()));
       text(std::to_string(number));
@@ -211,6 +213,7 @@ class Pickler {
       scalar(count);
     });
     emit(Op::BinPersId);
+    known->second = remember();
   }
 
   PickledClasses* classes_;
@@ -220,7 +223,7 @@ class Pickler {
   std::unordered_map<const void*, uint32_t> memo_;
   std::vector<Value> kept_;  // What `__getstate__` made would otherwise give up its address to something else.
   std::map<std::string, uint32_t, std::less<>> globals_;
-  std::map<std::pair<const Storage*, DType>, size_t> keys_;
+  std::map<std::pair<const Storage*, DType>, uint32_t> storages_;
 };
 
 }  // namespace

@@ -148,6 +148,7 @@ def test_another_dtype(exported, dtype):
         ("Fussy --random 2", r"ValueError: not today\n  in forward \(.*exported_nets.py:\d+\): raise"),
         ("Absent --random 2", "has no attribute 'Absent'"),
         ("Masked --random 2", "TypeError: .*missing 1 required positional argument: 'mask'"),
+        ("mlp --random 99999999999999999999x8", "more elements than any memory holds"),
         ("mlp --random 2x7", "shapes cannot be multiplied"),
         ("mlp --random 2x8 --dynamic 1", "none of the dimensions"),
         ("mlp --random 2x8 --dynamic 2", "dimension 2, which each input lacks"),

@@ -137,3 +137,13 @@ def test_a_reader_that_leaves_is_an_error_and_no_signal(tmp_path):
 
     os.mkfifo(pipe := tmp_path / "pipe")
     assert succeeds_in_child(save_for_nobody)
+
+
+@pytest.mark.parametrize("name", SAVES)
+def test_a_name_is_not_cut_short_at_a_nul(tmp_path, name):
+    (tmp_path / "old").write_text("kept")
+    with pytest.raises(rushlight.Error, match="NUL"):
+        SAVES[name](f"{tmp_path}/old\0{name}")
+    with pytest.raises(rushlight.Error, match="NUL"):
+        rushlight.load(f"{tmp_path}/old\0{name}")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]

@@ -321,3 +321,28 @@ def test_autocast():
     # Every product and sum of these is exact in bfloat16, so only the casts round.
     x, w = torch.randint(-2, 3, (2, 4, 4)) * 1.001
     agrees(mixed_precision, x, w)
+
+
+def summed(x):
+    total, count, best = 0.0, 0, 0.0
+    for i in range(x.size(0)):
+        total += x[i]
+        if bool(x[i] > 1):
+            count += (x[i] > 0).long()
+            best = x[i]
+    return total, count, best
+
+
+def test_a_number_that_is_given_a_tensor_stays_a_number():
+    scripted = agrees(summed, torch.tensor([1.0, 5.0, 2.0]))
+    with pytest.raises(rushlight.Error, match="requires a gradient can't stand for a number"):
+        scripted(rushlight.ones(2, requires_grad=True))
+
+
+def test_pytorch_loads_a_search_of_any_list():
+    def search(x, flags: list[bool], tensors: list[Tensor]):
+        return x in tensors, x + 5 in tensors, True in flags
+
+    arguments = torch.ones(()), [False], [torch.zeros(()), torch.ones(())]
+    with saved(rushlight.script(search)) as path:
+        assert torch.jit.load(path)(*arguments) == rushlight.load(path)(*arguments) == search(*arguments)

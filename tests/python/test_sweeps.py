@@ -78,3 +78,11 @@ def test_captured(route, full, least_right):
     names = list(captured.INFOS)
     share = names if full else names[list(captured.ROUTES).index(route) :: len(captured.ROUTES)]
     check([(each.name, each) for each in captured.sweep(route, share, most=8 if full else 1)], least_right)
+
+
+@pytest.mark.parametrize(
+    ("route", "least_right"), [slow("exported", 1892), slow("decomposed", 1889), slow("compiled", 1880)]
+)
+def test_captured_in_other_dtypes(route, least_right):
+    dtypes = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)
+    check([(each.name, each) for each in captured.sweep(route, captured.INFOS, dtypes, most=1)], least_right)

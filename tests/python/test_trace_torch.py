@@ -230,6 +230,65 @@ def test_a_call_that_did_nothing_is_recorded(call, other, file):
     assert_one_path_serves(lambda x: (call(x).add_(1) * 1, x * 1), (torch.ones(1, 1, 1, 1),), (other,), file)
 
 
+def doubled_copy(x):
+    y = x.float()
+    if y is x:
+        y = y.clone()
+    return y.mul_(2)
+
+
+def fourth_or_none(x):
+    try:
+        return x.flatten()[3]
+    except IndexError:
+        return x.sum() * 0
+
+
+def factor_or_itself(x):
+    try:
+        return torch.linalg.cholesky(x.float())
+    except torch.linalg.LinAlgError:
+        return x * 1
+
+
+SQUARES = [torch.eye(2), -torch.eye(2), torch.eye(2).double(), torch.eye(1), (torch.eye(3) + 1).T]
+
+
+@pytest.mark.parametrize("function", [doubled_copy, lambda x: x + 1 if x.contiguous() is x else x - 1])
+@pytest.mark.parametrize("example", SQUARES)
+def test_whether_a_call_gave_its_argument_back_is_guarded(function, example):
+    traced = rushlight.trace(function, example.clone())
+    for x in SQUARES:
+        given = x.clone()
+        assert_same(traced(given), function(x.clone()))
+        assert_same(given, x)
+
+
+@pytest.mark.parametrize(("function", "example"), [(fourth_or_none, torch.eye(1)), (factor_or_itself, -torch.eye(2))])
+def test_what_made_a_call_raise_is_guarded(function, example):
+    traced = rushlight.trace(function, example)
+    for x in (example, torch.eye(2), SQUARES[-1]):
+        assert_same(traced(x), function(x))
+
+
+def test_an_error_of_sizes_leaves_the_values_free(file):
+    assert_one_path_serves(fourth_or_none, (torch.ones(3),), (torch.randn(3),), file)
+
+
+def test_a_seed_is_set_on_each_call(file):
+    rushlight.trace(lambda x: (torch.manual_seed(3), x + torch.randn(2))[1], x := torch.zeros(2)).save(file)
+    for model in (torch.jit.load(file), rushlight.load(file)):
+        assert_same(model(x), model(x))
+
+
+def test_two_results_that_were_one_tensor_stay_apart(file):
+    def residuals(a, b):
+        return torch.linalg.lstsq(a, b, driver="gels").residuals
+
+    square, tall = (torch.eye(3), torch.randn(3, 2)), (torch.eye(4, 3), torch.randn(4, 2))
+    assert_one_path_serves(residuals, square, tall, file)
+
+
 def test_a_call_that_did_nothing_in_rushlight_is_recorded():
     traced = rushlight.trace(lambda x: x.contiguous().add_(1) + x, rushlight.zeros(2, 2))
     assert traced(rushlight.zeros(2, 2).T).tolist() == [[1, 1], [1, 1]]

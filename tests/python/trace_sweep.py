@@ -14,6 +14,7 @@ import random
 import re
 import types
 import warnings
+from unittest import mock
 
 import torch
 from torch._export.db.examples import all_examples
@@ -31,10 +32,11 @@ MOST_OF_OTHER_DTYPES = 2
 NEEDS_STORAGE = {"as_strided", "as_strided_copy", "as_strided_scatter"}
 # Their arguments must be sorted, or of a given rank, or a factorisation or a partition, and longer ones wouldn't be.
 NEEDS_ITS_VALUES = {"bucketize", "searchsorted", "histogram", "histogramdd", "_segment_reduce", "linalg.ldl_solve"}
-NEEDS_ITS_VALUES |= {"svd_lowrank", "pca_lowrank"}
+NEEDS_ITS_VALUES |= {"svd_lowrank", "pca_lowrank", "linalg.pinv.singular"}
 # PyTorch doesn't check that their sizes fit together, so it takes longer arguments that have no meaning.
 UNCHECKED_SIZES = {"cholesky", "gradient", "lu_unpack"}
 UNCHECKED_SIZES |= {"native_batch_norm", "_native_batch_norm_legit", "_batch_norm_with_update"}
+UNCHECKED_SIZES |= {f"nn.functional.linear_cross_entropy.{variant}" for variant in ("chunked", "chunked_none")}
 # PyTorch's own answer changes when a 1-d tensor of targets has gaps.
 MISREADS_STRIDES = {"nn.CTCLoss", "nn.functional.ctc_loss"}
 
@@ -82,7 +84,8 @@ class Case(torch.nn.Module):
         if not self.layouts and all(x.layout == torch.strided for x in self.example):
             if self.op.name not in MISREADS_STRIDES:
                 found["strided"] = [with_gaps(x) for x in self.example]
-            if self.example and self.example[0].dim() > 0 and self.op.name not in NEEDS_ITS_VALUES | UNCHECKED_SIZES:
+            names = {self.op.name, getattr(self.op, "full_name", "")}
+            if self.example and self.example[0].dim() > 0 and not names & (NEEDS_ITS_VALUES | UNCHECKED_SIZES):
                 found |= {f"longer in {dim}": longer(self.example, dim) for dim in (0, -1)}
         for label, inputs in found.items():
             try:
@@ -196,7 +199,9 @@ def results(name, most=None, dtypes=(torch.float32, *OTHER_DTYPES)):
     torch.manual_seed(0)
     random.seed(0)
     entry = ENTRIES[name]
-    with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False):
+    # An encoder's padded rows are zeros on its fast path, which PyTorch takes only eagerly and without gradients.
+    slow_path = mock.patch.object(torch.backends.mha, "_is_fastpath_enabled", name != "nn.Transformer")
+    with warnings.catch_warnings(), torch.no_grad(), torch.jit.optimized_execution(False), slow_path:
         warnings.simplefilter("ignore")
         if name.startswith("export_db."):
             cases = [Case(types.SimpleNamespace(name=name), entry.model, entry.example_args, entry.example_kwargs)]

@@ -44,6 +44,7 @@ def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any)
 
     with unheard():
         proxy = run.skeleton.module_for(module)
+    run.attributes.add(module)
     inputs, result = proxies((args, kwargs)), None
     _core.enter_module(proxy, inputs)
     try:
@@ -56,8 +57,13 @@ def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any)
         _core.leave_module(proxies(result))
 
 
+def _reseed(_: Run, call: Any, seed: Any) -> Any:
+    _core.call_operator("aten::manual_seed", (int(seed) + 2**63) % 2**64 - 2**63)
+    return call(seed)
+
+
 class _Patches:
-    """PyTorch has no hook for these calls, so its classes are patched for as long as any thread is tracing."""
+    """PyTorch has no hook for these calls, so they are patched for as long as any thread is tracing."""
 
     def __init__(self) -> None:
         self.lock, self.users, self.applied = threading.Lock(), 0, contextlib.ExitStack()
@@ -69,6 +75,8 @@ class _Patches:
                 self._patch(torch.nn.Module, "_call_impl", _call_module)
                 self._patch(torch.jit.ScriptFunction, "__call__", _call_function)
                 self._patch(torch.ScriptMethod, "__call__", _call_method)
+                self._patch(torch, "manual_seed", _reseed)
+                self._patch(torch.random, "manual_seed", _reseed)
                 self.applied.enter_context(torch.compiler.set_stance("force_eager"))  # Or Dynamo compiles the tracer.
 
     def __exit__(self, *_: Any) -> None:
@@ -77,16 +85,16 @@ class _Patches:
             if self.users == 0:
                 self.applied.close()
 
-    def _patch(self, cls: type, name: str, handler: Callable[..., Any]) -> None:
-        original = vars(cls)[name]
+    def _patch(self, owner: Any, name: str, handler: Callable[..., Any]) -> None:
+        original = vars(owner)[name]
 
         def call(*args: Any, **kwargs: Any) -> Any:
             run = _run.get()
             is_heard = run is not None and _core.is_tracing()
             return handler(run, original, *args, **kwargs) if is_heard else original(*args, **kwargs)
 
-        setattr(cls, name, call)
-        self.applied.callback(setattr, cls, name, original)
+        setattr(owner, name, call)
+        self.applied.callback(setattr, owner, name, original)
 
 
 _PATCHES = _Patches()

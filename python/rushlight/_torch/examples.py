@@ -1,7 +1,9 @@
 """The random inputs that `rushlight export` traces a model on, and the sizes among them that are to vary."""
 
+import inspect
 import itertools
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -44,6 +46,10 @@ def parse_inputs(specs: list[str], model: Any) -> dict[str, Input]:
         dtype = getattr(torch, dtype_name, None) if dtype_name else default_dtype
         if not isinstance(dtype, torch.dtype) or not all(size.isdecimal() for size in shape.split("x")):
             raise Error(f"--random takes sizes and perhaps a dtype, such as 1x128:int64, but got {spec!r}")
+        if name and name not in inspect.signature(model.forward).parameters:
+            print(f"rushlight: the model has no parameter {name!r}, so the inputs go by position", file=sys.stderr)
+        if math.prod(max(int(size), 1) for size in shape.split("x")) >= 2**60:
+            raise Error(f"--random {spec} has more elements than any memory holds")
         inputs[name or next(unnamed, f"input{len(inputs) or ''}")] = Input(tuple(map(int, shape.split("x"))), dtype)
     return inputs
 

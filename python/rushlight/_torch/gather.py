@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from .. import _core
 from .._errors import Error
 from .._records import qualified_name
 from .._script import INFER
@@ -102,6 +103,7 @@ class Gatherer:
         if not isinstance(subject, torch.nn.Module | types.FunctionType):
             hint = " Make an instance of it" if isinstance(subject, type) else ""
             raise Error(f"script takes a torch.nn.Module or a function, not a {type(subject).__name__}.{hint}")
+        self.copies.copy_overlapping(subject)
         return subject
 
     def describe(self, value: Any) -> Entity:
@@ -197,8 +199,7 @@ class Gatherer:
         # Its tensors may be tied to others in the model, which an archive of it alone doesn't know.
         for tensors in (compiled.named_parameters, compiled.named_buffers):
             for path, tensor in tensors(remove_duplicate=False):
-                owner, _, name = path.rpartition(".")
-                setattr(loaded.get_submodule(owner), name, self._data(tensor))
+                _core.set_member(loaded, path, self._data(tensor))
         return Entity(Kind.LoadedModule, type(module).__name__, loaded)
 
     def _members_of(self, module: Any) -> list[Member]:

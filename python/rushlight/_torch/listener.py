@@ -7,6 +7,8 @@ Python asks of a tensor, nor what PyTorch's bindings settle on their own, so a f
 import contextlib
 import dataclasses
 import functools
+import itertools
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -17,10 +19,11 @@ from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .. import _core
-from .._errors import UnsupportedError
+from .._errors import Error, UnsupportedError
 from .._trees import leaves, map_leaves
 from .control_flow import plain_form
-from .run import Run, unheard
+from .identity_tests import tests_identity_of_result
+from .run import Run, map_subscript, unheard
 from .sizes import guarded, hint_of, node_of, number_for
 
 # What Python may ask of a tensor, and the operator whose answer is then a guard.
@@ -112,10 +115,55 @@ class _Functions(TorchFunctionMode):
     def __init__(self, run: Run, operators: _Operators) -> None:
         self.run, self.operators = run, operators
         self.inside: Any = None
+        self.last_error: Exception | None = None
         self.lent: list[tuple[Any, Any]] = []  # NumPy arrays over tensors, and what they held.
 
     def __torch_function__(self, func: Any, overloaded: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        # The code may act on whether a call raises, or gives its argument back, so what decides that is guarded.
+        keeps_identity = tests_identity_of_result(sys._getframe(1)) and self._guard_identity(args)
+        outer, self.run.keeps_identity = self.run.keeps_identity, keeps_identity or self.run.keeps_identity
+        try:
+            return self._call(func, overloaded, args, kwargs)
+        except Exception as error:
+            if not isinstance(error, Error) and error is not self.last_error:
+                self.last_error = error
+                self._guard_failure(func, args, kwargs)
+            raise
+        finally:
+            self.run.keeps_identity = outer
+
+    def _guard_identity(self, args: Any) -> bool:
+        if not args or id(args[0]) not in self.run.proxies:
+            return False
+        for fact in ("prim::dtype", "aten::dim", "aten::is_contiguous"):
+            self.run.guard(fact, args[0])
+        return True
+
+    def _guard_failure(self, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        """If the call fails on tensors that have no elements too, their types are the cause, and not their values."""
+        tensors = []
+
+        def without_elements(leaf: Any) -> Any:
+            if not isinstance(leaf, torch.Tensor):
+                return guarded(leaf)
+            tensors.append(leaf)
+            with unheard():
+                return torch.empty_strided(leaf.shape, leaf.stride(), dtype=leaf.dtype, device="meta")
+
+        facts = ["prim::dtype", "aten::size", "aten::tolist"]
+        args, kwargs = map_subscript(without_elements, (args, kwargs))
+        try:
+            with unheard():
+                func(*args, **kwargs)
+        except Exception as error:
+            if type(error) is type(self.last_error):
+                facts.pop()
+        for x, fact in itertools.product(tensors, facts):
+            if id(x) in self.run.proxies or (fact == "aten::tolist" and self.run.known(x) is not None):
+                self.run.guard(fact, x)
+
+    def _call(self, func: Any, overloaded: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if isinstance(func, torch._ops.HigherOrderOperator):
             with self:
                 return plain_form(func.name())(*args, **kwargs)

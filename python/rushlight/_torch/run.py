@@ -11,9 +11,11 @@ from .. import _core
 from .._dtypes import as_dtype
 from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
+from .attributes import Attributes
 from .names import NUMBERS
+from .overlaps import are_overlapping
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
-from .skeleton import Skeleton
+from .skeleton import Skeleton, as_state
 
 
 @contextlib.contextmanager
@@ -22,7 +24,7 @@ def unheard() -> Iterator[None]:
         yield
 
 
-def _map_subscript(function: Callable[[Any], Any], subscript: Any) -> Any:
+def map_subscript(function: Callable[[Any], Any], subscript: Any) -> Any:
     """`map_leaves`, for which the parts of a slice are leaves too."""
 
     def change(leaf: Any) -> Any:
@@ -39,8 +41,16 @@ def _bytes_of(storage: Any) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8).set_(storage)
 
 
-def _lies_in(x: torch.Tensor, storage: Any) -> bool:
-    return bool(x.untyped_storage().data_ptr() == storage.data_ptr())
+def _lies_in(x: torch.Tensor, address: int) -> bool:
+    return bool(x.untyped_storage().data_ptr() == address)
+
+
+def twin_of(value: Any) -> Any:
+    """For one of Rushlight's tensors, a copy in PyTorch with the same strides. Anything else stays as it is."""
+    if not isinstance(value, _core.Tensor):
+        return value
+    with unheard():
+        return torch.from_dlpack(_core.untraced_twin(value))
 
 
 def require_strided(x: Any) -> None:
@@ -59,14 +69,18 @@ class Run:
         self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []  # Parts of weights, and what they held.
         self.borrowed: dict[int, torch.Tensor] = {}  # By address, what the memory held of constants from NumPy and kin.
         self.fixed: set[int] = set()  # The tensors whose sizes `fix_sizes` has guarded.
+        self.attributes = Attributes()  # Those of the modules, from before they ran.
+        self.literals: set[int] = set()  # The addresses of the constants that the code has made itself.
+        self.outsiders: dict[
+            int, list[tuple[torch.Tensor, Any]]
+        ] = {}  # By address, other constants, and their proxies.
+        self.keeps_identity = False  # The code will ask whether the result of the present call is its argument.
 
     def adopt(self, proxy: Any) -> Any:
         """A torch tensor for which the proxy stands."""
-        if not isinstance(proxy, _core.Tensor):
-            return proxy
-        with unheard():
-            original = torch.from_dlpack(_core.untraced_twin(proxy))
-        self.proxies[id(original)] = (original, proxy)
+        original = twin_of(proxy)
+        if original is not proxy:
+            self.proxies[id(original)] = (original, proxy)
         return original
 
     def known(self, original: torch.Tensor) -> Any:
@@ -97,13 +111,26 @@ class Run:
         address, storage = x.data_ptr(), x.untyped_storage()
         if self._has_changed_unheard(x):  # An array has been filled again, so its earlier handles are out of date.
             del self.borrowed[storage.data_ptr()]
-            self.proxies = {key: pair for key, pair in self.proxies.items() if not _lies_in(pair[0], storage)}
+            stale = storage.data_ptr()
+            self.proxies = {key: pair for key, pair in self.proxies.items() if not _lies_in(pair[0], stale)}
         for other, proxy in reversed(self.proxies.values()) if x.numel() > 0 else ():
             if other.data_ptr() == address and _placement(other) == _placement(x):
                 return proxy
         if not storage.resizable():
             self.borrowed[storage.data_ptr()] = _bytes_of(storage).clone()
-        return _core.untraced_copy(x.detach())
+        copy = _core.untraced_copy(x.detach())
+        if storage.resizable() and storage.data_ptr() not in self.literals and x.numel() > 0:
+            # It was there before the call, so a write to it lasts.
+            self.outsiders.setdefault(storage.data_ptr(), []).append((x, as_state(copy)))
+            self._require_one_handle_if_written(storage.data_ptr())
+        return copy
+
+    def _require_one_handle_if_written(self, address: int) -> None:
+        is_written = any(_lies_in(x, address) for x, _ in self.overwritten)
+        if is_written and are_overlapping(x for x, _ in self.outsiders[address]):
+            raise UnsupportedError(
+                "a trace can't follow a write to one of two constants that overlap. Make them buffers"
+            )
 
     def _has_changed_unheard(self, x: torch.Tensor) -> bool:
         with unheard():
@@ -122,6 +149,7 @@ class Run:
     def call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         schema = func._schema
         if schema.name == "aten::lift_fresh":  # It only announces a constant.
+            self.literals.add(args[0].untyped_storage().data_ptr())
             return args[0]
         if func is torch.ops.aten.view.dtype:  # A dtype is an int in Rushlight, so only its name sets it apart.
             args, kwargs = args[:1], {"dtype": args[1]}
@@ -134,7 +162,7 @@ class Run:
         proxy_result = _core.call_operator(schema.name, *proxy_args, **proxy_kwargs)
         if type(result) in (bool, int, float, complex):
             return proxy_result  # The code must act on the number that is in the guard, even if they differ.
-        if not schema.is_mutable:
+        if not schema.is_mutable and not self.keeps_identity:
             result = map_leaves(self._with_own_name, result)
         for original, proxy in zip(leaves(result), leaves(proxy_result), strict=False):
             if isinstance(original, torch.Tensor):
@@ -150,7 +178,7 @@ class Run:
 
     def _agree_on_draw(self, original: torch.Tensor, proxy: Any) -> None:
         """The libraries draw different numbers, on which a later shape may depend."""
-        drawn = torch.from_dlpack(_core.untraced_twin(proxy))
+        drawn = twin_of(proxy)
         if not torch.allclose(original, drawn, 0, 0, equal_nan=True):
             original.copy_(drawn)
 
@@ -158,7 +186,7 @@ class Run:
         """PyTorch's brackets leave out a slice that happens to take everything, so Rushlight applies its own."""
         proxy, proxy_subscript = self.proxy(x), self._proxy_subscript(subscript)
         with unheard():
-            result = self._with_own_name(x[_map_subscript(hint_of, subscript)])
+            result = self._with_own_name(x[map_subscript(hint_of, subscript)])
         self.proxies[id(result)] = (result, _core.get_item(proxy, proxy_subscript))
         return result
 
@@ -166,13 +194,13 @@ class Run:
         proxies = self.proxy(x), self._proxy_subscript(subscript), self.proxy(value)
         with unheard():
             self._before_write(x)
-            x[_map_subscript(hint_of, subscript)] = hint_of(value)
+            x[map_subscript(hint_of, subscript)] = hint_of(value)
         _core.set_item(*proxies)
 
     def _proxy_subscript(self, subscript: Any) -> Any:
         def convert(index: Any) -> Any:
             # A sequence becomes a tensor, which can't hold symbols.
-            return _map_subscript(self.proxy, map_leaves(guarded, index) if isinstance(index, list | tuple) else index)
+            return map_subscript(self.proxy, map_leaves(guarded, index) if isinstance(index, list | tuple) else index)
 
         return tuple(map(convert, subscript)) if isinstance(subscript, tuple) else convert(subscript)
 
@@ -180,8 +208,12 @@ class Run:
         for x in leaves(written):
             address = x.untyped_storage().data_ptr() if isinstance(x, torch.Tensor) else -1
             self.borrowed.pop(address, None)
+            for outsider, proxy in self.outsiders.get(address, ()):
+                self.skeleton.keep(outsider, proxy)  # Later paths of the trace share it.
             if address in self.skeleton.storages:
                 self.overwritten.append((x.detach(), x.clone()))
+            if address in self.outsiders:
+                self._require_one_handle_if_written(address)
 
     def restore_weights(self) -> None:
         with torch.inference_mode():

@@ -9,10 +9,11 @@ import torch
 from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import is_dataclass, map_leaves
+from .attributes import require_no_state
 from .calls import reporting_calls
 from .exact_types import sizes_as_exact_ints
 from .listener import listening
-from .run import Run, require_strided
+from .run import Run, require_strided, twin_of
 from .sizes import hint_of, node_of, symbol_scope
 from .skeleton import Skeleton, is_scripted
 
@@ -30,6 +31,9 @@ class Shadow:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         run = Run(self.skeleton, has_symbols=not self.needs_plain_sizes)
         self.needs_plain_sizes = False
+        for module in self._torch_modules():
+            run.attributes.add(module)
+        given = map_leaves(twin_of, (args, kwargs))
         args, kwargs = self._with_classes(map_leaves(run.adopt, (args, kwargs)))
         with symbol_scope():
             try:
@@ -45,7 +49,14 @@ class Shadow:
                 run.restore_weights()
                 self._forget_symbols()
             self._require_same_buffers()
-            return map_leaves(run.proxy, result)
+            result = map_leaves(run.proxy, result)
+        require_no_state(run.attributes, self._call_eagerly, given, (x for x, _ in run.overwritten))
+        return result
+
+    def _call_eagerly(self, arguments: Any) -> Any:
+        args, kwargs = self._with_classes(arguments)
+        with self._flags():
+            return self.subject(*args, **kwargs)
 
     def _torch_modules(self) -> list[Any]:
         met = (original for original, _ in self.skeleton.modules.values())

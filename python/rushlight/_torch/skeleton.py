@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ import torch
 from .. import _core, load
 from .._core import Module, Tensor
 from .._trees import map_leaves
+from .overlaps import copies_of_overlapping
 
 
 @functools.cache
@@ -23,6 +25,8 @@ class Skeleton:
         self.tensors: dict[int, tuple[torch.Tensor, Tensor]] = {}
         self.modules: dict[int, tuple[Any, Module]] = {}
         self.storages: set[int] = set()  # The addresses of the tensors' memory.
+        self.overlapping: set[int] = set()
+        self.copy_overlapping(subject)
         self.root = self.module_for(subject) if isinstance(subject, torch.nn.Module) else None
 
     def module_for(self, original: Any) -> Module:
@@ -34,6 +38,7 @@ class Skeleton:
         module: Module = load_scripted(original) if has_code else _class_for(kind)()
         self.modules[id(original)] = (original, module)
         if has_code:
+            self._tie(original, module)
             return module
         module.training = original.training
         for name, parameter in original.named_parameters(recurse=False, remove_duplicate=False):
@@ -46,6 +51,13 @@ class Skeleton:
                 module.register_module(name, self.module_for(child))
         return module
 
+    def _tie(self, original: Any, loaded: Module) -> None:
+        """An archive of scripted code alone doesn't know what its tensors share with the rest of the model."""
+        for tensors in (original.named_parameters, original.named_buffers) if is_scripted(original) else ():
+            for path, tensor in tensors(remove_duplicate=False):
+                if id(tensor) in self.overlapping:
+                    _core.set_member(loaded, path, self.copy_of(tensor))
+
     def owner_of(self, method: Any) -> Any:
         """The scripted module that a method is bound to."""
         met = (original for original, _ in self.modules.values() if isinstance(original, torch.jit.ScriptModule))
@@ -54,11 +66,34 @@ class Skeleton:
 
     def copy_of(self, original: torch.Tensor) -> Tensor:
         if id(original) not in self.tensors:
-            copy = _core.untraced_copy(original.detach().cpu())
-            self.storages.add(original.untyped_storage().data_ptr())
-            is_parameter = isinstance(original, torch.nn.Parameter)
-            self.tensors[id(original)] = (original, copy._as_parameter(False) if is_parameter else copy)
+            self.keep(original, _core.untraced_copy(original.detach().cpu()))
         return self.tensors[id(original)][1]
+
+    def copy_overlapping(self, subject: Any) -> None:
+        """A module's tensors that overlap are copied together, so that a write to one shows in the other."""
+        modules = subject.modules() if isinstance(subject, torch.nn.Module) else ()
+        for original, copy in copies_of_overlapping(x for module in modules for x in _own_tensors(module)):
+            self.overlapping.add(id(original))
+            self.keep(original, as_state(copy))
+
+    def keep(self, original: torch.Tensor, copy: Tensor) -> None:
+        self.storages.add(original.untyped_storage().data_ptr())
+        is_parameter = isinstance(original, torch.nn.Parameter)
+        self.tensors[id(original)] = (original, copy._as_parameter(False) if is_parameter else copy)
+
+
+def _own_tensors(module: torch.nn.Module) -> Iterator[torch.Tensor]:
+    yield from module.parameters(recurse=False)
+    yield from module.buffers(recurse=False)
+    for value in vars(module).values():
+        items = value if type(value) in (list, tuple) else value.values() if type(value) is dict else [value]
+        yield from (item for item in items if isinstance(item, torch.Tensor))
+
+
+def as_state(x: Tensor) -> Tensor:
+    """A trace starts each call from a fresh copy of a constant, unless some module has held it."""
+    _class_for(object)().register_buffer("state", x)
+    return x
 
 
 def as_torch(value: Any) -> Any:

@@ -24,8 +24,11 @@ StagedValue is_member(Body& body, const StagedValue& item, const StagedValue& co
   if (container.is(Kind::String))
     return body.apply("aten::ge", {body.apply("aten::find", {container, item}, kInt), constant(0)}, kBool);
   const StagedValue whole = container.is(Kind::Dict) ? container : to_list(body, container);
-  return body.apply("aten::__contains__", {whole, coerce(body, item, whole.type.arguments[0], "what is looked for")},
-                    kBool);
+  const StagedValue wanted = coerce(body, item, whole.type.arguments[0], "what is looked for");
+  // PyTorch can count these in a list, but has no `in` for them.
+  if (whole.is(Kind::List) && (wanted.is(Kind::Tensor) || wanted.is(Kind::Bool)))
+    return body.apply("aten::gt", {body.apply("aten::count", {whole, wanted}, kInt), constant(0)}, kBool);
+  return body.apply("aten::__contains__", {whole, wanted}, kBool);
 }
 
 StagedValue is_same(Body& body, const StagedValue& a, const StagedValue& b) {

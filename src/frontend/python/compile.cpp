@@ -22,6 +22,7 @@ Compiled compile(Sources& sources, const Schemas& schemas, const Entity& root, c
       };
       if (std::ranges::any_of(fault.suspects, pin)) continue;
       if (decisions.makes_held_class && !std::exchange(decisions.shares_held_types, true)) continue;
+      if (decisions.gives_number_a_tensor && !std::exchange(decisions.keeps_numbers, true)) continue;
       if (fault.unsupported) throw UnsupportedError(fault.what());
       throw Error(fault.what());
     }

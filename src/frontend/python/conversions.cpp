@@ -95,6 +95,13 @@ StagedValue coerce(Body& body, const StagedValue& operand, const Type& type, std
   reject(fmt::format("{} must be {}, but is {}", subject, to_string(type), describe(operand)), {operand});
 }
 
+StagedValue as_earlier_number(Body& body, const Type& earlier, const StagedValue& value) {
+  if (!value.is(Kind::Tensor) || (earlier.kind != Kind::Int && earlier.kind != Kind::Float)) return value;
+  body.program.decisions.gives_number_a_tensor = true;
+  if (!body.program.decisions.keeps_numbers) return value;
+  return body.let(earlier, fmt::format("annotate({}, {})", spell(earlier), value.code));
+}
+
 StagedValue uninitialized(const Type& type) { return runtime(type, fmt::format("uninitialized({})", spell(type))); }
 
 }  // namespace rush::scripting::staged

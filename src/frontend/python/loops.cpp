@@ -137,7 +137,7 @@ class Repetition {
       const StagedValue* found = body_.scope.find(each.name);
       if (found == nullptr || found->form == Form::Missing)
         reject(fmt::format("'{}' {}", each.name, found != nullptr ? found->text : "is lost"));
-      const StagedValue end = as_value(body_, *found);
+      const StagedValue end = as_earlier_number(body_, each.type, as_value(body_, *found));
       if (!accepts(each.type, end.type) && !widen(each, end)) continue;
       targets.push_back(each.code);
       values.push_back(convert(body_, end, each.type));

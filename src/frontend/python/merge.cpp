@@ -60,6 +60,11 @@ class Merger {
     if (original(ends[0]) == original(ends[1]) && !same_type(ends[0]->type, ends[1]->type)) return original(ends[0]);
     if (ends[0]->constant && ends[1]->constant && ends[0]->code == ends[1]->code) return ends[0];
     if (ends[0]->form == StagedValue::Form::Entity && ends[0]->entity == ends[1]->entity) return ends[0];
+    const Binding outer = name == Scope::kResult ? nullptr : lookup(body_.scope, name);
+    for (const int side : {0, 1}) {
+      if (!outer || !outer->is_value() || !ends[side]->is(Type::Kind::Tensor) || !ends[1 - side]->is_number()) continue;
+      body_.within(*arms_[side], [&] { ends[side] = hold(as_earlier_number(body_, outer->type, *ends[side])); });
+    }
     return both(name, *ends[0], *ends[1]);
   }
 

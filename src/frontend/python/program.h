@@ -21,8 +21,10 @@ struct Decisions {
   std::set<AttributeKey> pinned;    ///< Taken as constant, because the code compiles only so.
   /// The type of a `[]` or a `{}`, by the specialisation that it is in.
   std::map<std::pair<const Expr*, std::string>, Type> empty_displays;
-  bool makes_held_class = false;   ///< Compiled code makes objects of a class of which an attribute holds one.
-  bool shares_held_types = false;  ///< Such objects get the held one's type, because the code compiles only so.
+  bool makes_held_class = false;       ///< Compiled code makes objects of a class of which an attribute holds one.
+  bool shares_held_types = false;      ///< Such objects get the held one's type, because the code compiles only so.
+  bool gives_number_a_tensor = false;  ///< A loop or a branch assigns a tensor to a variable that held a number.
+  bool keeps_numbers = false;  ///< Such a variable takes the tensor's one element, because the code compiles only so.
 };
 
 /// What an annotation says.

@@ -117,6 +117,9 @@ Series zip_series(Body& body, std::vector<Series> parts);
 std::optional<int> conversion_cost(const StagedValue& operand, const Type& type, Leniency leniency = Leniency::Store);
 /// The conversion must be possible. What the type accepts as it is keeps its own type.
 StagedValue convert(Body& body, const StagedValue& operand, const Type& type);
+/// In TorchScript a variable that held a number takes a tensor's one element. That is a last resort here, since Python
+/// differs. Otherwise it returns `value` as it is.
+StagedValue as_earlier_number(Body& body, const Type& earlier, const StagedValue& value);
 /// Converts, or rejects the operand as `subject`.
 StagedValue coerce(Body& body, const StagedValue& operand, const Type& type, std::string_view subject,
                    Leniency leniency = Leniency::Store);

@@ -100,12 +100,12 @@ class MethodWriter {
   Register value(Frame& frame, const Path& path, Id id) {
     if (const auto found = frame.known.find(id); found != frame.known.end()) return found->second;
     const TracedValue& operand = path.values[id];
-    if (operand.kind == TracedValue::Kind::Constant) return frame.builder->constant(operand.node.constant);
+    // A constant that some path writes to has since become an attribute.
+    const std::vector<std::string>& members = mirror_.paths_of(operand.node.constant.identity());
+    if (operand.kind == TracedValue::Kind::Constant && members.empty())
+      return frame.builder->constant(operand.node.constant);
     if (operand.kind == TracedValue::Kind::Expression) return typed_value(frame, path, id, operand.type);
-    if (operand.kind == TracedValue::Kind::Attribute) {
-      if (const auto below = path_from(frame.module, mirror_.paths_of(operand.node.constant.identity())))
-        return attribute(frame, *below);
-    }
+    if (const auto below = path_from(frame.module, members)) return attribute(frame, *below);
     frame.captured.push_back(id);
     return frame.known[id] = frame.builder->parameter();
   }

@@ -19,6 +19,12 @@ std::shared_ptr<ir::Class> module_class(std::string name) {
   return cls;
 }
 
+std::string unused_name(const ir::Instance& owner, const std::string& stem) {
+  std::string name = stem;
+  for (int number = 1; owner.has_attr(name); ++number) name = stem + std::to_string(number);
+  return name;
+}
+
 }  // namespace
 
 Mirror::Mirror(const nn::Ref<>& module) : original_(module.as<ir::Instance>() == nullptr ? module : nn::Ref<>()) {
@@ -81,12 +87,20 @@ const std::string& Mirror::adopt(const nn::Ref<>& module) {
   if (paths_of(identity).empty()) {
     const NoFork no_fork;
     const std::shared_ptr<ir::Instance> owner = at("");
-    const std::string stem = scripting::as_identifier(module->type_name());
-    std::string name = stem;
-    for (int number = 1; owner->has_attr(name); ++number) name = stem + std::to_string(number);
+    const std::string name = unused_name(*owner, scripting::as_identifier(module->type_name()));
     owner->add_field({name}, reflect(module, name));
   }
   return paths_of(identity).front();
+}
+
+void Mirror::adopt(const Tensor& state) {
+  if (!paths_of(state.identity()).empty()) return;
+  const NoFork no_fork;
+  const std::shared_ptr<ir::Instance> owner = at("");
+  const std::string name = unused_name(*owner, "state");
+  owner->add_field({name, {Type::Kind::Tensor}}, state);
+  paths_[state.identity()].push_back(name);
+  listed_.emplace_back(state);
 }
 
 const std::vector<std::string>& Mirror::paths_of(const void* identity) const {

@@ -23,6 +23,8 @@ class Mirror {
   bool traces_through(const nn::Module& module) const;
   /// Adds the module unless it is in the tree already, and returns its first path.
   const std::string& adopt(const nn::Ref<>& module);
+  /// Makes a tensor an attribute of the root, unless it is in the tree already.
+  void adopt(const Tensor& state);
 
   /// Those of a tensor or a module of the original tree. Empty for any other.
   const std::vector<std::string>& paths_of(const void* identity) const;

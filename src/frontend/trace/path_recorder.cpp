@@ -116,6 +116,12 @@ Path PathRecorder::finish(const Value& result) {
   context().tracer = nullptr;
   context().observer = outer_observer_;
   path_.result = id_of(result, /*is_result=*/true);
+  // PyTorch drops writes to the constants of a file.
+  for (const TracedValue& value : path_.values) {
+    const Value& constant = value.node.constant;
+    if (constant.is_tensor() && written_weights_.contains(constant.tensor().storage().get()))
+      mirror_.adopt(constant.tensor());
+  }
   return std::move(path_);
 }
 
@@ -275,7 +281,7 @@ Value PathRecorder::call_operator(std::string_view name, CallArguments arguments
     read(arguments.values[0].tensor(), Fact::Elements, 0);
   } else if (has_symbols || holds(given, is_tensor)) {
     take_result(expression(name, arguments, type_of(result)), result);
-  } else if (name == "aten::set_grad_enabled") {
+  } else if (name == "aten::set_grad_enabled" || name == "aten::manual_seed") {
     compute_operator(name, arguments, result);
   }
   return result;
@@ -310,6 +316,7 @@ void PathRecorder::before_write(Storage& storage) {
   check<UnsupportedError>(context().tracer != this || !storages_.contains(&storage),
                           "a trace can't follow a write through a pointer. Use an in-place operator");
   path_.writes_outside = path_.writes_outside || outside_.contains(&storage) || storage.is_weight();
+  if (storage.is_weight()) written_weights_.insert(&storage);
   if (outer_observer_ != nullptr) outer_observer_->before_write(storage);
 }
 

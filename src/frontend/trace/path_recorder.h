@@ -79,6 +79,7 @@ class PathRecorder final : public Tracer, WriteObserver {
   std::unordered_map<const void*, Known> known_;
   std::set<const Storage*> storages_;  // Of the tensors that aren't constants.
   std::set<const Storage*> outside_;   // Of arguments and attributes.
+  std::set<const Storage*> written_weights_;
   std::set<std::pair<Id, std::string>> guarded_;
   std::vector<std::string> modules_;  // Being called.
   bool is_abandoned_ = false;

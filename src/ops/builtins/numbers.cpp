@@ -93,7 +93,11 @@ void define_conversions(Definitions& ops) {
                 });
   ops.composite("aten::ScalarImplicit(Tensor|Scalar a) -> Scalar", number_in);
   ops.composite("aten::IntImplicit(Tensor|Scalar a) -> int", [](const Value& a) { return number_in(a).to_int(); });
-  ops.composite("aten::FloatImplicit(Tensor|Scalar a) -> float", to_float);
+  ops.composite("aten::FloatImplicit(Tensor|Scalar a) -> float", [](const Value& a) {
+    check(!a.is_tensor() || !a.tensor().requires_grad() || !is_grad_enabled(),
+          "a tensor that requires a gradient can't stand for a number. Detach it, or start from a tensor");
+    return to_float(a);
+  });
   ops.composite("aten::ComplexImplicit(Tensor|Scalar a) -> complex",
                 [](const Value& a) -> Value { return number_in(a).to_complex(); });
 }

@@ -109,8 +109,8 @@ Value OperatorTable::call(std::string_view name, CallArguments arguments) const 
   if (op == nullptr) return call_derived(name, arguments);
   Value result = dispatch(*op, bound);
   // An empty list has no items to show its type.
-  if (result.is_list() && result.items().empty() && !result.declared_type() && op->signature.result.kind == Type::Kind::List &&
-      !holds_any(op->signature.result))
+  if (result.is_list() && result.items().empty() && !result.declared_type() &&
+      op->signature.result.kind == Type::Kind::List && !holds_any(op->signature.result))
     result.declare(std::make_shared<const Type>(op->signature.result));
   return result;
 }
