@@ -18,9 +18,15 @@ Arguments arguments_for(const Module& self, const nb::args& args, const nb::kwar
   return script ? from_python(args, kwargs, script->method("forward").signature()) : any_from_python(args, kwargs);
 }
 
-nb::object call_module(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
-  const Arguments arguments = arguments_for(self, args, kwargs);
-  return to_python(without_gil([&] { return self.ref.call(arguments); }));
+/// The type's own slot. Going through a bound `__call__` would add a twentieth to the call of a small model.
+PyObject* call_module(PyObject* callee, PyObject* args, PyObject* kwargs) try {
+  if (!nb::inst_ready(callee)) throw nb::type_error("a module can't be called before its super().__init__()");
+  const Module& self = *nb::inst_ptr<Module>(callee);
+  const Arguments arguments = arguments_for(self, nb::borrow<nb::args>(args),
+                                            kwargs != nullptr ? nb::borrow<nb::kwargs>(kwargs) : nb::kwargs());
+  return to_python(without_gil([&] { return self.ref.call(arguments); })).release().ptr();
+} catch (...) {
+  return raise_current_exception();
 }
 
 nb::object run_forward(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
@@ -182,11 +188,12 @@ void bind_hooks(nb::module_& extension, nb::class_<Module>& modules) {
 }  // namespace
 
 void bind_module(nb::module_& extension) {
+  static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_module)}, {0, nullptr}};
   nb::class_<Module> modules(extension, "Module", nb::dynamic_attr(), nb::is_weak_referenceable(),
+                             nb::type_slots(kSlots),
                              "Any module: loaded, traced, scripted, built in, or a subclass with a `forward`.");
   Identities<Module>::watch(modules);
-  modules.def("__call__", call_module)
-      .def("_forward", run_forward)
+  modules.def("_forward", run_forward)
       .def("__getattr__", get_attribute)
       .def("__setattr__", set_attribute, "name"_a, "value"_a.none())
       .def("__getitem__",

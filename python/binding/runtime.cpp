@@ -47,6 +47,13 @@ void raise_error(const char* kind, std::string_view message) {
   throw nb::python_error();
 }
 
+PyObject* raise_current_exception() {
+  sleep_if_abandoned();
+  // Only a bound function's exceptions pass through the translators.
+  const nb::object rethrow = nb::cpp_function([thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+  return PyObject_CallNoArgs(rethrow.ptr());
+}
+
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     sleep_if_abandoned();  // The end of a thread arrives here as an exception.

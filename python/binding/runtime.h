@@ -35,6 +35,8 @@ std::string from_str(nb::handle text);
 [[noreturn]] void raise_error(const char* kind, std::string_view message);
 /// Makes each C++ error of the library arrive as the Python error of the same name.
 void translate_errors();
+/// For a `catch` in a slot of a type: sets Python's error as a bound function would have, and returns null.
+PyObject* raise_current_exception();
 
 /// A reference to a Python object that any thread may copy and drop.
 class Held {
