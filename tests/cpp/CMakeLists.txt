@@ -29,5 +29,6 @@ target_link_libraries(run_on_test_device PRIVATE rushlight rushlight_internals)
 # Neither dicts that contain themselves nor allocations that fail may leak.
 if(NOT RUSHLIGHT_SANITIZE)
   target_link_options(tensordict_test PRIVATE -fsanitize=leak)
-  target_link_options(exhaustion_test PRIVATE -fsanitize=leak)
+  # Clang's LeakSanitizer doesn't let a program replace operator new.
+  target_link_options(exhaustion_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fsanitize=leak>)
 endif()
