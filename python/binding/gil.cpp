@@ -47,6 +47,12 @@ WithoutGil::~WithoutGil() {
   take_gil([&] { PyEval_RestoreThread(thread_); });
 }
 
+nb::object call_with_gil(nb::handle function, const nb::tuple& args, nb::handle kwargs) {
+  PyObject* result = take_gil([&] { return PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 void wait_without_gil(const std::function<void()>& wait) {
   nb::is_alive() && PyGILState_Check() != 0 ? without_gil(wait) : wait();
 }

@@ -50,6 +50,10 @@ auto without_gil(Work&& work) {
   return std::forward<Work>(work)();
 }
 
+/// Calls Python code, which may lose the GIL for good. The caller's frames are then never unwound, since their
+/// destructors would touch objects without it.
+nanobind::object call_with_gil(nanobind::handle function, const nanobind::tuple& args, nanobind::handle kwargs = {});
+
 /// The library's wait wrapper: the thread that this one waits for may need the GIL.
 void wait_without_gil(const std::function<void()>& wait);
 

@@ -101,7 +101,7 @@ Value call_python(nb::handle function, const Arguments& arguments) {
   const nb::list values(to_python(List(arguments.to_vector())));
   nb::dict named;
   for (const std::string& name : std::views::reverse(arguments.keywords())) named[to_str(name)] = values.attr("pop")();
-  return any_from_python(function(*values, **named));
+  return any_from_python(call_with_gil(function, nb::tuple(values), named));
 }
 
 std::vector<CustomOperator> custom_operators(const nb::dict& functions) {
@@ -109,8 +109,8 @@ std::vector<CustomOperator> custom_operators(const nb::dict& functions) {
   for (const auto [schema, function] : functions) {
     operators.push_back({from_str(schema), [held = Held(function)](std::span<const Value> arguments) {
                            const WithGil gil;
-                           return from_python(
-                               (*held)(*to_python(List(std::vector(arguments.begin(), arguments.end())))));
+                           const nb::tuple values(to_python(List(std::vector(arguments.begin(), arguments.end()))));
+                           return from_python(call_with_gil(*held, values));
                          }});
   }
   return operators;

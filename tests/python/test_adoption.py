@@ -86,5 +86,9 @@ sys.lingers = Lingers()
 def test_python_exits_while_daemon_threads_call_models():
     with saved(torch.jit.script(torch.nn.Tanh())) as path:
         command = [sys.executable, "-c", AT_EXIT, path]
-        result = subprocess.run(command, cwd=ROOT / "build/python", capture_output=True, text=True, timeout=60)
-    assert (result.returncode, result.stderr) == (0, "")
+        # Several at once, so that the threads are also caught in their first calls.
+        runs = [
+            subprocess.Popen(command, cwd=ROOT / "build/python", stderr=subprocess.PIPE, text=True) for _ in range(8)
+        ]
+        ends = [(run.communicate(timeout=120)[1], run.returncode) for run in runs]
+    assert ends == [("", 0)] * len(runs)
