@@ -222,6 +222,7 @@ def test_what_a_trace_cannot_follow_is_refused(function, example, message):
         (lambda x: x.contiguous(memory_format=torch.channels_last), torch.randn(2, 3, 4, 5)),
         (lambda x: x.reshape(x.shape[0], 1, 1, -1).reshape(x.shape), torch.randn(2, 3, 4, 5).mT),
         (lambda x: x.float(), torch.randn(2, 3, 4, 5).double()),
+        (lambda x: F.relu(x), torch.randn(2, 3, 4, 5).double().mT),
         (lambda x: x.type(torch.float32), torch.randn(2, 3, 4, 5).double()),
         (lambda x: x.conj().clone(), torch.randn(2, 3, 4, 5, dtype=torch.cfloat)),
     ],
@@ -254,7 +255,14 @@ def factor_or_itself(x):
 SQUARES = [torch.eye(2), -torch.eye(2), torch.eye(2).double(), torch.eye(1), (torch.eye(3) + 1).T]
 
 
-@pytest.mark.parametrize("function", [doubled_copy, lambda x: x + 1 if x.contiguous() is x else x - 1])
+@pytest.mark.parametrize(
+    "function",
+    [
+        doubled_copy,
+        lambda x: x + 1 if x.contiguous() is x else x - 1,
+        lambda x: x + (F.dropout(x, training=False) is x),
+    ],
+)
 @pytest.mark.parametrize("example", SQUARES)
 def test_whether_a_call_gave_its_argument_back_is_guarded(function, example):
     traced = rushlight.trace(function, example.clone())

@@ -5,6 +5,8 @@ import functools
 import itertools
 from types import CodeType, FrameType
 
+from .callers import package_of
+
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_NAME", "LOAD_GLOBAL", "LOAD_ATTR")
 
 
@@ -34,5 +36,9 @@ def _names(step: dis.Instruction) -> tuple[str, ...]:
 
 
 def tests_identity_of_result(frame: FrameType) -> bool:
-    """Whether the call that the frame is making is one of those."""
+    """Whether the call that the frame is making is one of those, in code other than PyTorch's own."""
+    if frame.f_code.co_name == "handle_torch_function" and frame.f_back and frame.f_back.f_back:
+        frame = frame.f_back.f_back  # The caller of the Python function that is announcing itself.
+    if package_of(frame) == "torch":
+        return False
     return any(frame.f_lasti in offsets for offsets in _tested_calls(frame.f_code))
