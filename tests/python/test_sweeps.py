@@ -81,7 +81,7 @@ def test_captured(route, full, least_right):
 
 
 @pytest.mark.parametrize(
-    ("route", "least_right"), [slow("exported", 1892), slow("decomposed", 1889), slow("compiled", 1880)]
+    ("route", "least_right"), [slow("exported", 1892), slow("decomposed", 1891), slow("compiled", 1880)]
 )
 def test_captured_in_other_dtypes(route, least_right):
     dtypes = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)

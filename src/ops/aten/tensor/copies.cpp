@@ -80,6 +80,9 @@ void define_conversions(Definitions& ops) {
       [](const Tensor& x, TensorOptions options, Unused, Format format) {
         return convert(x, options.dtype, true, format);
       });
+  // PyTorch's decompositions of 16-bit operators leave this in a graph.
+  ops.composite("prims::convert_element_type(Tensor a, ScalarType dtype) -> Tensor",
+                [](const Tensor& x, DType dtype) { return convert(x, dtype, true, {}); });
   ops.composite("aten::type_as(Tensor self, Tensor other) -> Tensor",
                 [](const Tensor& x, const Tensor& other) { return to(x, other.dtype()); });
 
