@@ -1,13 +1,16 @@
 #include "core/copy.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
+#include "base/blocks.h"
 #include "base/context.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "core/layout.h"
 #include "core/visit_dtype.h"
+#include "kernels/halves.h"
 #include "kernels/transpose.h"
 
 namespace rush {
@@ -21,7 +24,9 @@ int64_t truncate(double value) { return value >= -0x1p63 && value < 0x1p63 ? sta
 
 template <typename To, typename From>
 To convert(From value) {
-  if constexpr (kIsHalf<From>) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (kIsHalf<From>) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != From{};
@@ -36,24 +41,79 @@ To convert(From value) {
   }
 }
 
+/// Converts as many consecutive elements as a vector kernel takes, and returns their number.
+template <typename To, typename From>
+int64_t convert_by_kernel(To* to, const From* from, int64_t count) {
+  if constexpr (std::is_same_v<From, float> && kIsHalf<To>) {
+    const auto kernel = std::is_same_v<To, Float16> ? kernels::to_float16 : kernels::to_bfloat16;
+    return kernel(from, reinterpret_cast<uint16_t*>(to), count);
+  } else if constexpr (std::is_same_v<To, float> && kIsHalf<From>) {
+    const auto kernel = std::is_same_v<From, Float16> ? kernels::from_float16 : kernels::from_bfloat16;
+    return kernel(reinterpret_cast<const uint16_t*>(from), to, count);
+  }
+  return 0;
+}
+
 template <typename To, typename From>
 void convert_row(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count) {
+  // A file or a foreign array may hold any byte where a bool should be.
+  using Stored = std::conditional_t<std::is_same_v<From, bool>, uint8_t, From>;
   auto* target = static_cast<To*>(to);
-  if constexpr (std::is_same_v<From, bool>) {
-    // A file or a foreign array may hold any byte where a bool should be.
-    const auto* source = static_cast<const uint8_t*>(from);
-    for (int64_t i = 0; i < count; ++i) target[i * to_step] = convert<To>(source[i * from_step] != 0);
-  } else if constexpr (std::is_same_v<To, From>) {
-    const auto* source = static_cast<const From*>(from);
-    if (to_step == 1 && from_step == 1) {
-      std::memcpy(to, from, count * sizeof(To));
-    } else {
-      for (int64_t i = 0; i < count; ++i) target[i * to_step] = source[i * from_step];
-    }
-  } else {
-    const auto* source = static_cast<const From*>(from);
-    for (int64_t i = 0; i < count; ++i) target[i * to_step] = convert<To>(source[i * from_step]);
+  const auto* source = static_cast<const Stored*>(from);
+  const auto element = [source](int64_t at) { return convert<To>(static_cast<From>(source[at])); };
+  const bool is_dense = to_step == 1 && from_step == 1;
+  if constexpr (std::is_same_v<To, Stored> && !std::is_same_v<From, bool>) {
+    if (is_dense) return void(std::memcpy(to, from, count * sizeof(To)));
+    if (to_step == 1 && from_step == -1)
+      return fill_in_blocks(target, count, [=](int64_t i, int64_t j) { return element(-i - j); });
+    if (to_step == 1 && from_step == 0 && count > 0)
+      return fill_in_blocks(target, count, [value = element(0)](int64_t, int64_t) { return value; });
+  } else if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>) {
+    if (is_dense) return fill_in_blocks(target, count, [=](int64_t i, int64_t j) { return element(i + j); });
   }
+  for (int64_t i = is_dense ? convert_by_kernel(target, source, count) : 0; i < count; ++i)
+    target[i * to_step] = element(i * from_step);
+}
+
+/// Calls `piece(offset)` for pieces of a fixed width, so that each is one instruction. The last overlaps the one
+/// before.
+template <int64_t Width, typename Piece>
+void cover_row(int64_t bytes, const Piece& piece) {
+  for (int64_t at = 0; at + Width < bytes; at += Width) piece(at);
+  piece(bytes - Width);
+}
+
+/// For short rows, where calling a function for each would cost more than the copy.
+template <int64_t Size>
+void copy_matrix(void* to, const int64_t* to_strides, const void* from, const int64_t* from_strides, int64_t rows,
+                 int64_t length) {
+  const int64_t to_step = to_strides[1] * Size;
+  const int64_t from_step = from_strides[1] * Size;
+  const auto each_row = [=, to_stride = to_strides[0] * Size, from_stride = from_strides[0] * Size](const auto& copy) {
+    for (int64_t row = 0; row < rows; ++row)
+      copy(static_cast<std::byte*>(to) + row * to_stride, static_cast<const std::byte*>(from) + row * from_stride);
+  };
+  const auto in_pieces = [&]<int64_t Width>() {
+    if (from_step != 0) {
+      return each_row([=](std::byte* y, const std::byte* x) {
+        cover_row<Width>(length * Size, [=](int64_t at) { std::memcpy(y + at, x + at, Width); });
+      });
+    }
+    each_row([=](std::byte* y, const std::byte* x) {
+      std::byte repeats[Width];
+      for (int64_t at = 0; at < Width; at += Size) std::memcpy(repeats + at, x, Size);
+      cover_row<Width>(length * Size, [&](int64_t at) { std::memcpy(y + at, repeats, Width); });
+    });
+  };
+  if (to_step == Size && (from_step == Size || from_step == 0)) {
+    if (length * Size >= 16) return in_pieces.template operator()<16>();
+    if constexpr (Size < 8) {
+      if (length * Size >= 8) return in_pieces.template operator()<8>();
+    }
+  }
+  each_row([=](std::byte* y, const std::byte* x) {
+    for (int64_t i = 0; i < length; ++i) std::memcpy(y + i * to_step, x + i * from_step, Size);
+  });
 }
 
 }  // namespace
@@ -69,19 +129,42 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
       convert_(row_converter(to.dtype, from.dtype)),
       to_size_(size_of(to.dtype)),
       from_size_(size_of(from.dtype)) {
-  if (to.dtype != from.dtype || to_size_ != sizeof(float) || loop_.step(0) != 1 || loop_.step(1) <= 1) return;
-  for (int64_t d = 0; d < loop_.sizes().size(); ++d) {
+  constexpr int64_t kLongestShortRow = 1024;  // In bytes.
+  constexpr int64_t kFewestRows = 4;
+  if (to.dtype != from.dtype || to.dtype == DType::Bool) return;
+  const Dims& sizes = loop_.sizes();
+  const int64_t outer = sizes.size() - 1;
+  for (int64_t d = 0; to_size_ == sizeof(float) && loop_.step(0) == 1 && loop_.step(1) > 1 && d < outer; ++d) {
     if (loop_.strides(1)[d] == 1) across_ = d;
   }
+  if (outer == 0 || sizes.back() > kLongestShortRow / to_size_ || loop_.numel() < kFewestRows * sizes.back()) return;
+  if (loop_.numel() == 0) return;
+  short_rows_.emplace(loop_).keep_outer(outer);
+  constexpr MatrixCopier kByWidth[] = {copy_matrix<1>, copy_matrix<2>, copy_matrix<4>, copy_matrix<8>, copy_matrix<16>};
+  copy_matrix_ = kByWidth[std::countr_zero(static_cast<uint64_t>(to_size_))];
 }
 
 void StridedCopy::operator()(void* to, const void* from) const {
   const ContextScope scope;
   context().watchdog = nullptr;  // A write to a model's state must not be left half done.
   if (across_ >= 0) return transpose(static_cast<float*>(to), static_cast<const float*>(from));
-  loop_.visit_in_parallel(1, [&](const int64_t* at, int64_t count) {
-    convert_(static_cast<std::byte*>(to) + at[0] * to_size_, loop_.step(0),
-             static_cast<const std::byte*>(from) + at[1] * from_size_, loop_.step(1), count);
+  const int64_t unit = short_rows_ ? loop_.sizes().back() : 1;
+  parallel_for(loop_.numel() / unit, unit, [&](int64_t begin, int64_t end) { copy_range(begin, end, to, from); });
+}
+
+void StridedCopy::copy_first(int64_t count, void* to, const void* from) const {
+  copy_range(0, short_rows_ ? count / loop_.sizes().back() : count, to, from);
+}
+
+/// The range counts short rows if there are such, and otherwise elements.
+void StridedCopy::copy_range(int64_t begin, int64_t end, void* to, const void* from) const {
+  (short_rows_ ? *short_rows_ : loop_).visit(begin, end, [&](const int64_t* at, int64_t count) {
+    std::byte* target = static_cast<std::byte*>(to) + at[0] * to_size_;
+    const std::byte* source = static_cast<const std::byte*>(from) + at[1] * from_size_;
+    if (!short_rows_) return convert_(target, loop_.step(0), source, loop_.step(1), count);
+    const int64_t to_strides[] = {short_rows_->step(0), loop_.step(0)};
+    const int64_t from_strides[] = {short_rows_->step(1), loop_.step(1)};
+    copy_matrix_(target, to_strides, source, from_strides, count, loop_.sizes().back());
   });
 }
 

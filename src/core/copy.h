@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/strided_loop.h"
 #include "rushlight/core/tensor.h"
@@ -20,10 +21,20 @@ class StridedCopy {
   /// Runs on the context's threads.
   void operator()(void* to, const void* from) const;
 
+  /// Copies that many elements on the calling thread, in the target's order. They are whole rows, if there are several.
+  void copy_first(int64_t count, void* to, const void* from) const;
+
  private:
+  /// Copies a matrix of elements. Each side has the stride of its rows, and the step along them.
+  using MatrixCopier = void (*)(void* to, const int64_t* to_strides, const void* from, const int64_t* from_strides,
+                                int64_t rows, int64_t length);
+
+  void copy_range(int64_t begin, int64_t end, void* to, const void* from) const;
   void transpose(float* to, const float* from) const;
 
   StridedLoop loop_;
+  std::optional<StridedLoop> short_rows_;  // If the rows are short and need no conversion, a loop over their starts.
+  MatrixCopier copy_matrix_ = nullptr;
   RowConverter convert_;
   int64_t to_size_;
   int64_t from_size_;

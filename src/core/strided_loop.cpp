@@ -27,6 +27,12 @@ StridedLoop::StridedLoop(const Dims& sizes, std::vector<Dims> strides)
   }
 }
 
+void StridedLoop::keep_outer(int64_t rank) {
+  sizes_ = rank > 0 ? sizes_.slice(0, rank) : Dims{1};
+  for (Dims& strides : strides_) strides = rank > 0 ? strides.slice(0, rank) : Dims{0};
+  numel_ = sizes_.product();
+}
+
 void StridedLoop::visit(int64_t begin, int64_t end, RowFunction row) const {
   if (begin >= end) return;
   Dims index = sizes_;

@@ -25,6 +25,9 @@ class StridedLoop {
   int64_t step(size_t array) const { return strides_[array].back(); }
   int64_t numel() const { return numel_; }
 
+  /// Leaves the dimensions after the first `rank` to the caller, so that the loop visits where their blocks start.
+  void keep_outer(int64_t rank);
+
   /// Visits the elements from `begin` up to `end` in order, on the calling thread.
   void visit(int64_t begin, int64_t end, RowFunction row) const;
   void visit(RowFunction row) const { visit(0, numel_, row); }

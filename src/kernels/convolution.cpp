@@ -35,6 +35,7 @@ double winograd_cost(const ConvolutionShape& shape, int64_t side) {
 }  // namespace
 
 std::shared_ptr<const Convolution> Convolution::choose(const ConvolutionShape& shape) {
+  if (suits_planes(shape)) return planar_convolution(shape);
   if (shape.groups == shape.in_channels && shape.groups == shape.out_channels) return depthwise_convolution(shape);
   if (shape.allow_winograd && shape.groups == 1 && suits_winograd(shape.height) && suits_winograd(shape.width)) {
     const int64_t side = winograd_cost(shape, 4) < winograd_cost(shape, 2) ? 4 : 2;

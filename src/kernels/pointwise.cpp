@@ -128,6 +128,8 @@ void binary(Binary function, Row a, Row b, float* y, int64_t count) {
       return zip(y, count, [](Vector u, Vector v) { return maximum(u, v); }, a, b);
     case Binary::Minimum:
       return zip(y, count, [](Vector u, Vector v) { return minimum(u, v); }, a, b);
+    case Binary::Prelu:
+      return zip(y, count, [](Vector u, Vector v) { return hn::IfThenElse(u > zeros(), u, u * v); }, a, b);
   }
 }
 

@@ -34,7 +34,7 @@ struct Activation {
   float beta = 0;
 };
 
-enum class Binary : uint8_t { Add, Subtract, Multiply, Divide, Maximum, Minimum };
+enum class Binary : uint8_t { Add, Subtract, Multiply, Divide, Maximum, Minimum, Prelu };
 
 /// An argument of a row kernel: consecutive values, or one value that stands for all of them.
 struct Row {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <tuple>
 
-#include "base/integers.h"
 #include "core/copy.h"
 #include "core/layout.h"
 #include "core/strided_loop.h"
@@ -13,45 +14,92 @@ namespace {
 
 constexpr int64_t kChunkBytes = 4096;  // Converted at a time: a few such buffers stay in the L1 cache.
 
-/// How the loop reaches one array. `convert` is null where the row function can use the array as it lies.
+// Calling a row function costs as much as copying this many values.
+constexpr int64_t kLongestShortRow = 256;
+// With fewer rows than this, planning to gather them would take longer than visiting each.
+constexpr int64_t kFewestGatheredRows = 16;
+
+/// How the loop reaches one array. With neither `convert` nor `gather`, the row function uses the array as it lies.
 struct Access {
   Operand operand;
   DType dtype;
-  int64_t step;
-  RowConverter convert;
-  int64_t period;  // Unless it is 0, offsets wrap around at this, and the array goes on repeating for a chunk.
+  int64_t step;  // Along the loop's rows.
+  bool is_repeated = false;
+  RowConverter convert = nullptr;
+  std::optional<StridedCopy> gather;
 };
 
-struct RowLoop {
-  StridedLoop loop;
-  std::vector<Access> arrays;  // The result, then the arguments.
-  RowFunction function;
-  int64_t chunk = INT64_MAX;
+/// Hands the row function long runs of values, whatever the layout. Where the innermost dimensions are short, as with
+/// points in space or a few channels, it takes them together as a *cell*, and walks rows of cells. An argument that
+/// doesn't lie as the result does is then gathered, a chunk at a time.
+class RowLoop {
+ public:
+  /// The first array is the result, which is dense.
+  RowLoop(StridedLoop loop, std::vector<Access> arrays, RowFunction function, DType computed)
+      : loop_(std::move(loop)), arrays_(std::move(arrays)), function_(std::move(function)) {
+    const int64_t chunk = kChunkBytes / size_of(computed);
+    const int64_t row = loop_.sizes().back();
+    if (row <= kLongestShortRow && loop_.numel() >= kFewestGatheredRows * row) group_into_cells(chunk, computed);
+    for (size_t a = 0; a < arrays_.size(); ++a) {
+      Access& array = arrays_[a];
+      array.step = loop_.step(a);
+      array.is_repeated = array.step == 0 && !array.gather;
+      const DType wanted = a == 0 ? function_.result : computed;
+      if (!array.gather && (array.dtype != wanted || (cell_ == 1 && array.step > 1)))
+        array.convert = a == 0 ? row_converter(array.dtype, wanted) : row_converter(wanted, array.dtype);
+      if (array.convert != nullptr || array.gather) most_cells_ = chunk / cell_;
+    }
+  }
 
   void operator()(const Memory& memory) const {
-    loop.visit_in_parallel(function.cost, [&](const int64_t* offsets, int64_t count) {
-      for (int64_t done = 0; done < count; done += std::min(chunk, count))
-        run(memory, offsets, done, std::min(chunk, count - done));
-    });
+    loop_.visit_in_parallel(function_.cost * cell_,
+                            [&](const int64_t* offsets, int64_t cells) { run_row(memory, offsets, cells); });
   }
 
-  void run(const Memory& memory, const int64_t* offsets, int64_t first, int64_t count) const {
-    const auto start = [&](size_t a) {
-      const auto& [operand, dtype, step, convert, period] = arrays[a];
-      const int64_t offset = offsets[a] + first * step;
-      return memory.get<std::byte>(operand) + (period == 0 ? offset : offset % period) * size_of(dtype);
-    };
+ private:
+  void group_into_cells(int64_t chunk, DType computed) {
+    const Dims& sizes = loop_.sizes();
+    int64_t outer = sizes.size();  // The dimensions that stay in the loop.
+    while (outer > 1 && sizes[outer - 1] <= chunk / cell_) cell_ *= sizes[--outer];
+    const Dims tile = sizes.slice(outer - 1).with(0, chunk / cell_);
+    const auto dense = TensorType::contiguous(computed, tile);
+    for (size_t a = 0; a < arrays_.size(); ++a) {
+      const TensorType part{arrays_[a].dtype, tile, loop_.strides(a).slice(outer - 1)};
+      const bool is_one_value = std::ranges::count(part.strides, 0) == tile.size();
+      if (!is_one_value && part.strides != dense.strides) arrays_[a].gather.emplace(dense, part);
+    }
+    loop_.keep_outer(outer);
+  }
+
+  void run_row(const Memory& memory, const int64_t* offsets, int64_t cells) const {
     alignas(64) std::byte buffers[kMostLanes + 1][kChunkBytes];
     std::array<Lane, kMostLanes> lanes;
-    for (size_t a = 1; a < arrays.size(); ++a) {
-      const Access& in = arrays[a];
-      if (in.convert != nullptr) in.convert(buffers[a], 1, start(a), in.step, in.step == 0 ? 1 : count);
-      lanes[a - 1] = {in.convert != nullptr ? buffers[a] : start(a), in.step == 0};
+    for (int64_t done = 0, taken = 0; done < cells; done += taken) {
+      taken = std::min(most_cells_, cells - done);
+      const int64_t count = taken * cell_;
+      const auto start = [&](size_t a) {
+        return memory.get<std::byte>(arrays_[a].operand) +
+               (offsets[a] + done * arrays_[a].step) * size_of(arrays_[a].dtype);
+      };
+      for (size_t a = 1; a < arrays_.size(); ++a) {
+        const Access& in = arrays_[a];
+        const bool is_buffered = in.gather || in.convert != nullptr;
+        lanes[a - 1] = {is_buffered ? buffers[a] : start(a), in.is_repeated};
+        if (!is_buffered || (in.step == 0 && done > 0)) continue;  // It is the same in each chunk of a row.
+        in.gather ? in.gather->copy_first(count, buffers[a], start(a))
+                  : in.convert(buffers[a], 1, start(a), cell_ == 1 ? in.step : 1, in.is_repeated ? 1 : count);
+      }
+      const Access& out = arrays_[0];
+      function_.apply(lanes.data(), out.convert != nullptr ? buffers[0] : start(0), count);
+      if (out.convert != nullptr) out.convert(start(0), 1, buffers[0], 1, count);
     }
-    const Access& out = arrays[0];
-    function.apply(lanes.data(), out.convert != nullptr ? buffers[0] : start(0), count);
-    if (out.convert != nullptr) out.convert(start(0), out.step, buffers[0], 1, count);
   }
+
+  StridedLoop loop_;  // Over cells.
+  std::vector<Access> arrays_;
+  RowFunction function_;
+  int64_t cell_ = 1;  // Its number of elements.
+  int64_t most_cells_ = INT64_MAX;
 };
 
 /// Whether dimension `a` lies inside `b`, according to the first operand that can tell.
@@ -62,19 +110,6 @@ std::optional<bool> lies_inside(int64_t a, int64_t b, const Dims& sizes, std::sp
     if (sizes[a] < sizes[b]) return true;
   }
   return std::nullopt;
-}
-
-/// The result's innermost dimension, if that is short and the operand varies along no other, as do the factors for the
-/// channels of a channels-last image. Such an operand would cut the loop into short rows.
-std::optional<int64_t> short_cycle(const TensorType& result, const Dims& strides, int64_t chunk) {
-  if (result.sizes.product() < 4 * chunk) return std::nullopt;
-  std::optional<int64_t> cycle;
-  for (int64_t d = 0; d < strides.size(); ++d) {
-    if (strides[d] == 0 || result.sizes[d] == 1) continue;
-    if (result.strides[d] != 1 || result.sizes[d] > chunk / 4) return std::nullopt;
-    cycle = d;
-  }
-  return cycle;
 }
 
 }  // namespace
@@ -113,42 +148,29 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   strides[0] = elementwise_strides(sizes, std::span(strides).subspan(1));
   const TensorType result{dtype, sizes, strides[0]};
 
-  const int64_t chunk = kChunkBytes / size_of(computed);
-  std::vector<Access> arrays;
-  arrays.reserve(strides.size());
-  const auto add_array = [&](Operand operand, DType stored, int64_t period = 0) {
-    arrays.push_back({.operand = operand, .dtype = stored, .period = period});
-  };
-  add_array(step.output(result, result), dtype);
+  const Operand out = step.output(result, result);
   if (!step.needs_kernel()) {
     if (common == DType::Float32 && dtype == common) step.elementwise = {std::move(function), std::move(tensors)};
     return;
   }
+  std::vector<Access> arrays;
+  arrays.reserve(strides.size());
+  arrays.push_back({out, dtype});
   for (const Tensor& x : tensors) {
     const TensorType as = argument_dtype == computed ? x.type() : readable_as(x, argument_dtype);
-    Dims& walk = strides[arrays.size()];
-    if (const std::optional<int64_t> d = short_cycle(result, walk, chunk)) {
-      const int64_t period = sizes[*d];
-      const auto cycles = TensorType::contiguous(as.dtype, {ceil_div(chunk, period) + 1, period});
-      add_array(step.input(x.view_at({period}, {walk[*d]}, x.offset()), cycles), as.dtype, period);
-      walk = result.strides;
-    } else {
-      add_array(step.input(x, as), as.dtype);
-      walk = broadcast_strides(as, sizes);
-    }
+    strides[arrays.size()] = broadcast_strides(as, sizes);
+    arrays.push_back({step.input(x, as), as.dtype});
   }
+  step.run(RowLoop(StridedLoop(sizes, std::move(strides)), std::move(arrays), std::move(function), computed));
+}
 
-  RowLoop kernel{StridedLoop(sizes, std::move(strides)), std::move(arrays), std::move(function)};
-  for (size_t a = 0; a < kernel.arrays.size(); ++a) {
-    Access& array = kernel.arrays[a];
-    array.step = kernel.loop.step(a);
-    const DType wanted = a == 0 ? kernel.function.result : computed;
-    if (array.dtype != wanted || array.step > 1) {
-      array.convert = a == 0 ? row_converter(dtype, wanted) : row_converter(wanted, array.dtype);
-    }
-    if (array.convert != nullptr || array.period != 0) kernel.chunk = chunk;
-  }
-  step.run(std::move(kernel));
+void vectorised(Step& step, DType common, kernels::Elementary function, float (*on_float)(float),
+                double (*on_double)(double), const Tensor& x) {
+  const auto kernel = [function, exact = std::tuple(on_float, on_double)]<typename T>(const T* from, T* to,
+                                                                                      int64_t count) {
+    kernels::elementary(function, std::get<T (*)(T)>(exact), from, to, count);
+  };
+  vectorised_floats(step, common, kernel, x);
 }
 
 void vectorised(Step& step, DType common, const kernels::Activation& activation, const Tensor& x) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <utility>
 
+#include "base/blocks.h"
+#include "kernels/elementary.h"
 #include "kernels/pointwise.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/row_function.h"
@@ -17,6 +20,22 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
 /// The layout that PyTorch gives an elementwise result: that of its arguments, with the first deciding conflicts.
 Dims elementwise_strides(const Dims& sizes, std::span<const Dims> operand_strides);
 
+/// Reads a lane without a branch: a repeated value is copied across one block, which is read over and over.
+template <typename T>
+class BlockReader {
+ public:
+  BlockReader(const Lane& lane, T (&copies)[kBlock])
+      : values_(lane.repeated ? copies : static_cast<const T*>(lane.values)), mask_(lane.repeated ? 0 : -1) {
+    if (lane.repeated) std::fill_n(copies, kBlock, lane.at<T>(0));
+  }
+
+  const T* at(int64_t start) const { return values_ + (start & mask_); }
+
+ private:
+  const T* values_;
+  int64_t mask_;
+};
+
 /// Prepares `function(a, b, ...)` for each element. It is a generic lambda, instantiated for each of `TypeList`.
 template <typename TypeList, typename F, typename... Operands>
 void elementwise(Step& step, DType common, const F& function, const Operands&... operands) {
@@ -26,8 +45,15 @@ void elementwise(Step& step, DType common, const F& function, const Operands&...
     using Result = decltype(function((void(I), T())...));
     static_assert(std::is_same_v<Result, T> || std::is_same_v<Result, bool> || std::is_same_v<T, Complex>);
     return {dtype_of<Result>(), 4, [function](const Lane* lanes, void* out, int64_t count) {
-              for (int64_t i = 0; i < count; ++i)
-                static_cast<Result*>(out)[i] = function(lanes[I].template at<T>(i)...);
+              auto* y = static_cast<Result*>(out);
+              if constexpr (std::is_same_v<T, Complex>) {
+                for (int64_t i = 0; i < count; ++i) y[i] = function(lanes[I].template at<T>(i)...);
+              } else {
+                T copies[sizeof...(I)][kBlock];
+                const BlockReader<T> readers[] = {{lanes[I], copies[I]}...};
+                fill_in_blocks(y, count,
+                               [&](int64_t start, int64_t j) { return function(readers[I].at(start)[j]...); });
+              }
             }};
   };
   map_rows(step, common, values, TypeList::visit(common, [&]<typename T>() {
@@ -40,6 +66,23 @@ void vectorised(Step& step, DType common, const kernels::Activation& activation,
 void vectorised(Step& step, DType common, kernels::Binary function, const Value& a, const Value& b);
 using TernaryKernel = void (*)(kernels::Row, kernels::Row, kernels::Row, float* y, int64_t count);
 void vectorised(Step& step, DType common, TernaryKernel kernel, const Value& a, const Value& b, const Value& c);
+
+/// Prepares `kernel(x, y, count)`, a generic lambda over consecutive values in float32 or float64.
+template <typename Kernel>
+void vectorised_floats(Step& step, DType common, const Kernel& kernel, const Tensor& x) {
+  const Value operands[] = {x};
+  map_rows(step, common, operands, Floats::visit(common, [&]<typename T>() -> RowFunction {
+             return {dtype_of<T>(), 4, [kernel](const Lane* lanes, void* out, int64_t count) {
+                       T* y = static_cast<T*>(out);
+                       kernel(static_cast<const T*>(lanes[0].values), y, lanes[0].repeated ? 1 : count);
+                       if (lanes[0].repeated) std::fill(y + 1, y + count, *y);
+                     }};
+           }));
+}
+
+/// The same for an elementary function, which comes with its scalar forms.
+void vectorised(Step& step, DType common, kernels::Elementary function, float (*on_float)(float),
+                double (*on_double)(double), const Tensor& x);
 
 /// The vector kernel where `common` is computed as float32, and `function` for the rest of `TypeList`.
 template <typename TypeList, typename Vector, typename F, typename... Operands>

@@ -102,6 +102,15 @@ TEST(Convolution, TapsThatSeeOnlyPadding) {
   expect_right("direct", {1, 5, 6, 1, window(1, 2, 1, 2, 4), window(4, 2, 9, 2, 3)});
 }
 
+TEST(Convolution, FewOutputsInEachGroup) {
+  expect_right("planar", {2, 1, 1, 1, {}, window(400, 55)});
+  expect_right("planar", {1, 2, 2, 1, {}, window(700, 9, 3, 20, 4)});
+  expect_right("planar", {1, 13, 3, 1, window(11, 5, 1, 2), window(12, 5, 1, 2)});
+  expect_right("planar", {2, 36, 36, 9, window(21, 3, 2, 1), window(19, 3, 2, 1)});
+  expect_right("planar", {1, 12, 36, 12, window(9, 3, 1, 2, 2), window(41, 4, 3, 5)});
+  expect_right("planar", {1, 3, 3, 3, Window{14, 10, 3, 1, -2}, Window{25, 12, 3, 2, 0}});  // Cropped, and overhanging.
+}
+
 TEST(Convolution, Groups) {
   expect_right("direct", {2, 12, 15, 3, window(11, 3, 1, 1), window(13, 3, 1, 1)});
   expect_right("direct", {1, 64, 140, 2, window(9, 1), window(7, 3, 2)});

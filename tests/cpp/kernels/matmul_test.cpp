@@ -1,6 +1,7 @@
 #include "kernels/matmul.h"
 
 #include "kernels/harness.h"
+#include "kernels/matmul_float64.h"
 #include "kernels/transpose.h"
 
 namespace rush::kernels {
@@ -120,6 +121,27 @@ TEST(Transpose, MovesEveryValueAndNothingElse) {
           EXPECT_TRUE(close_to(y, expected, 0)) << rows << " x " << columns;
         });
       }
+    }
+  }
+}
+
+TEST(Matmul, Float64AtEveryEdgeOfATileAndOfABlock) {
+  constexpr MatmulShape kShapes[] = {{1, 1, 1},   {5, 7, 3},    {6, 32, 1}, {13, 33, 257},
+                                     {2, 200, 9}, {395, 9, 11}, {4, 4, 0},  {0, 4, 4}};
+  for (const MatmulShape& shape : kShapes) {
+    for (const bool transposed : {false, true}) {
+      const Problem problem(shape, 0, transposed);
+      const std::vector<double> a(problem.a.begin(), problem.a.end());
+      const std::vector<double> b(problem.weights.begin(), problem.weights.end());
+      const std::vector<double> sums = problem.sums();
+      on_every_target([&] {
+        const Array room = Array::aligned(2 * float64::packed_matrix_size(shape.k, shape.n));
+        auto* packed = reinterpret_cast<double*>(room.data());
+        std::vector<double> c(sums.size(), kNaN);
+        float64::pack_matrix(b.data(), problem.b.row_stride, problem.b.column_stride, shape.k, shape.n, packed);
+        float64::matmul(shape, a.data(), shape.k, packed, c.data());
+        EXPECT_EQ(c, sums);  // The factors have so few digits that nothing rounds.
+      });
     }
   }
 }

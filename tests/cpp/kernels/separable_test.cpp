@@ -22,7 +22,8 @@ struct CheckedLayer {
   void run(const Epilogue& epilogue) const {
     const Array packed = Array::aligned(method->packed_size());
     method->pack(weights.data(), packed.data());
-    method->run(x.data(), packed.data(), y.data(), epilogue, nullptr);
+    const Array scratch = Array::aligned(method->scratch_size());
+    method->run(x.data(), packed.data(), y.data(), epilogue, scratch.data());
   }
 
   Array weights;

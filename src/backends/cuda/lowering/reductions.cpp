@@ -179,7 +179,8 @@ void lower_extremes(Program& program, const Instruction& call) {
   for (int64_t i = dims.size() - 1, stride = 1; i >= 0; stride *= x.size(dims[i--])) row_major[dims[i]] = stride;
   Kernel kernel = over_rows("extremes", x, dims);
   kernel.array("values", with_kept_dims(call.results[0], x, dims))
-      .array("positions", with_kept_dims(call.results[1], x, dims))
+      .array("positions", with_kept_dims(call.results.back(), x, dims))
+      .constant("kHasPositions", call.results.size() > 1 ? 1 : 0)
       .offset("position", row_major)
       .type("X", x.dtype())
       .integer("largest", call["largest"].to_bool() ? 1 : 0);
@@ -194,7 +195,9 @@ void lower_extremes(Program& program, const Instruction& call) {
   Found best = {largest ? lowest<T>() : highest<T>(), length};
   each([&](auto at) { best = better(best, {T(x[at]), at.of[position]}); });
   best = team.reduce(best, better);
-  if (is_live && team.member == 0) *values = convert<X>(best.value), *positions = best.position;)"));
+  if (!is_live || team.member != 0) return;
+  *values = convert<X>(best.value);
+  if (kHasPositions) *(int64*)positions = best.position;)"));
 }
 
 /// Each member totals a stretch of the row, learns the total of the stretches before its own, and goes over it again.
@@ -241,7 +244,7 @@ constexpr Lowering kReductions[] = {
     {"layer_norm", lower_layer_norm},
     {"_softmax _log_softmax", lower_softmax},
     {"logsumexp", lower_logsumexp},
-    {"extremes", lower_extremes},
+    {"extremes extreme_values", lower_extremes},
     {"cumsum cumprod", lower_scan},
 };
 

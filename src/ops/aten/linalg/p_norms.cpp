@@ -1,4 +1,6 @@
+#include "kernels/elementary.h"
 #include "ops/aten/linalg/matrix_batch.h"
+#include "ops/aten/math/folding.h"
 #include "ops/aten/math/folds.h"
 #include "ops/dispatch/define.h"
 
@@ -13,6 +15,14 @@ void prepare_norm(Step& step, const Tensor& x, double p, const Dims& dims, bool 
   check(reduction.length > 0 || (p >= 0 && p < kInfinity),
         "the norm of order {} needs elements, but {} has none along the dimensions {}", p, x.sizes(), reduction.dims);
   Floats::visit(x.dtype(), [&]<typename T>() {
+    if (p == 1 || p == 2) {
+      return fold_lines<T>(step, x, Folding(x, reduction), [p](const kernels::Lines<T>& lines, double* norms) {
+        lines.fold(p == 1 ? kernels::Fold::Magnitudes : kernels::Fold::Squares, norms);
+        if (p == 2)
+          kernels::elementary(
+              kernels::Elementary::Sqrt, [](double a) { return std::sqrt(a); }, norms, norms, lines.count);
+      });
+    }
     fold_rows<T>(step, x, reduction, [p](const T* values, int64_t length) {
       return p_norm(p, length, [&](int64_t i) { return values[i]; });
     });

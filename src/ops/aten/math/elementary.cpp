@@ -9,6 +9,7 @@
 namespace rush::ops {
 namespace {
 
+using kernels::Elementary;
 using kernels::Unary;
 using std::numbers::ln2;
 using std::numbers::pi;
@@ -19,22 +20,29 @@ struct Function {
   float (*on_float)(float);
   double (*on_double)(double);
   Complex (*on_complex)(Complex);
-  std::optional<Unary> vector;
+  std::optional<Elementary> vector;
+  std::optional<Unary> activation;  ///< Its float32 form, if a product can apply that.
 };
 
-constexpr Function analytic(std::string_view name, auto function, std::optional<Unary> vector = {}) {
-  return {name, function, function, function, vector};
+constexpr Function analytic(std::string_view name, Elementary vector, auto function,
+                            std::optional<Unary> activation = {}) {
+  return {name, function, function, function, vector, activation};
 }
 
-constexpr Function real(std::string_view name, auto function, Complex (*on_complex)(Complex) = nullptr) {
-  return {name, function, function, on_complex, {}};
+constexpr Function with_complex(std::string_view name, Elementary vector, auto function,
+                                Complex (*on_complex)(Complex)) {
+  return {name, function, function, on_complex, vector};
 }
+
+constexpr Function real(std::string_view name, auto function) { return {name, function, function, nullptr}; }
 
 void prepare(Step& step, const Function& function, const Tensor& x) {
   const DType common = inexact(x.dtype());
   check<UnsupportedError>(!is_complex(common) || function.on_complex != nullptr, "{} tensors are unsupported", common);
-  if (function.vector && compute_dtype(common) == DType::Float32)
-    return vectorised(step, common, {*function.vector}, x);
+  if (function.activation && compute_dtype(common) == DType::Float32)
+    return vectorised(step, common, {*function.activation}, x);
+  if (function.vector && !is_complex(common))
+    return vectorised(step, common, *function.vector, function.on_float, function.on_double, x);
   const auto apply = [pointers = std::tuple(function.on_float, function.on_double, function.on_complex)]<typename T>(
                          T a) { return std::get<T (*)(T)>(pointers)(a); };
   elementwise<Inexact>(step, common, apply, x);
@@ -74,55 +82,48 @@ Complex complex_expm1(Complex z) {
           std::exp(z.real()) * std::sin(z.imag())};
 }
 
+constexpr auto sinc_of = []<typename T>(T x) { return x == T(0) ? T(1) : std::sin(T(pi) * x) / (T(pi) * x); };
+
+// clang-format off
 constexpr Function kFunctions[] = {
-    analytic(
-        "sqrt", [](auto x) { return std::sqrt(x); }, Unary::Sqrt),
-    analytic(
-        "rsqrt", []<typename T>(T x) { return T(1) / std::sqrt(x); }, Unary::Rsqrt),
-    analytic(
-        "exp", [](auto x) { return std::exp(x); }, Unary::Exp),
-    analytic(
-        "log", [](auto x) { return std::log(x); }, Unary::Log),
-    analytic(
-        "tanh", [](auto x) { return std::tanh(x); }, Unary::Tanh),
-    analytic(
-        "sigmoid", []<typename T>(T x) { return T(1) / (T(1) + std::exp(-x)); }, Unary::Sigmoid),
-    analytic("log10", [](auto x) { return std::log10(x); }),
-    analytic(
-        "sin", [](auto x) { return std::sin(x); }, Unary::Sin),
-    analytic(
-        "cos", [](auto x) { return std::cos(x); }, Unary::Cos),
-    analytic("tan", [](auto x) { return std::tan(x); }),
-    analytic("asin", [](auto x) { return std::asin(x); }),
-    analytic("acos", [](auto x) { return std::acos(x); }),
-    analytic("atan", [](auto x) { return std::atan(x); }),
-    analytic("sinh", [](auto x) { return std::sinh(x); }),
-    analytic("cosh", [](auto x) { return std::cosh(x); }),
-    analytic("asinh", [](auto x) { return std::asinh(x); }),
-    analytic("acosh", [](auto x) { return std::acosh(x); }),
-    analytic("atanh", [](auto x) { return std::atanh(x); }),
-    analytic("sinc", []<typename T>(T x) { return x == T(0) ? T(1) : std::sin(T(pi) * x) / (T(pi) * x); }),
-    real(
-        "exp2", [](auto x) { return std::exp2(x); }, [](Complex z) { return std::exp(z * ln2); }),
-    real(
-        "log2", [](auto x) { return std::log2(x); }, [](Complex z) { return std::log(z) / ln2; }),
-    real(
-        "expm1", [](auto x) { return std::expm1(x); }, complex_expm1),
-    real(
-        "log1p", [](auto x) { return std::log1p(x); }, complex_log1p),
-    {"erf", nullptr, [](double x) { return std::erf(x); }, nullptr, Unary::Erf},
+    analytic("sqrt", Elementary::Sqrt, [](auto x) { return std::sqrt(x); }, Unary::Sqrt),
+    analytic("rsqrt", Elementary::Rsqrt, []<typename T>(T x) { return T(1) / std::sqrt(x); }, Unary::Rsqrt),
+    analytic("exp", Elementary::Exp, [](auto x) { return std::exp(x); }, Unary::Exp),
+    analytic("log", Elementary::Log, [](auto x) { return std::log(x); }, Unary::Log),
+    analytic("sin", Elementary::Sin, [](auto x) { return std::sin(x); }, Unary::Sin),
+    analytic("cos", Elementary::Cos, [](auto x) { return std::cos(x); }, Unary::Cos),
+    analytic("tanh", Elementary::Tanh, [](auto x) { return std::tanh(x); }, Unary::Tanh),
+    analytic("sigmoid", Elementary::Sigmoid, []<typename T>(T x) { return T(1) / (T(1) + std::exp(-x)); },
+             Unary::Sigmoid),
+    analytic("log10", Elementary::Log10, [](auto x) { return std::log10(x); }),
+    analytic("tan", Elementary::Tan, [](auto x) { return std::tan(x); }),
+    analytic("asin", Elementary::Asin, [](auto x) { return std::asin(x); }),
+    analytic("acos", Elementary::Acos, [](auto x) { return std::acos(x); }),
+    analytic("atan", Elementary::Atan, [](auto x) { return std::atan(x); }),
+    analytic("sinh", Elementary::Sinh, [](auto x) { return std::sinh(x); }),
+    analytic("cosh", Elementary::Cosh, [](auto x) { return std::cosh(x); }),
+    analytic("asinh", Elementary::Asinh, [](auto x) { return std::asinh(x); }),
+    analytic("acosh", Elementary::Acosh, [](auto x) { return std::acosh(x); }),
+    analytic("atanh", Elementary::Atanh, [](auto x) { return std::atanh(x); }),
+    with_complex("exp2", Elementary::Exp2, [](auto x) { return std::exp2(x); },
+                 [](Complex z) { return std::exp(z * ln2); }),
+    with_complex("log2", Elementary::Log2, [](auto x) { return std::log2(x); },
+                 [](Complex z) { return std::log(z) / ln2; }),
+    with_complex("expm1", Elementary::Expm1, [](auto x) { return std::expm1(x); }, complex_expm1),
+    with_complex("log1p", Elementary::Log1p, [](auto x) { return std::log1p(x); }, complex_log1p),
+    {"sinc", sinc_of, sinc_of, sinc_of},
+    {"erf", nullptr, [](double x) { return std::erf(x); }, nullptr, {}, Unary::Erf},
     real("erfc", [](auto x) { return std::erfc(x); }),
     real("erfinv", []<typename T>(T x) -> T { return inverse_erf(x); }),
     real("lgamma", []<typename T>(T x) -> T { return log_gamma(x); }),
     real("digamma", []<typename T>(T x) -> T { return digamma(x); }),
     real("i0", []<typename T>(T x) -> T { return bessel_i0(x); }),
     real("special_ndtr", []<typename T>(T x) { return std::erfc(-x / std::numbers::sqrt2_v<T>) / 2; }),
-    real("special_entr", []<typename T>(T x) -> T { return x == 0  ? 0
-                                                           : x < 0 ? -HUGE_VAL
-                                                                   : -x * std::log(x); }),
+    real("special_entr", []<typename T>(T x) -> T { return x == 0 ? 0 : x < 0 ? -HUGE_VAL : -x * std::log(x); }),
     real("rad2deg", []<typename T>(T x) { return x * T(180 / pi); }),
     real("deg2rad", []<typename T>(T x) { return x * T(pi / 180); }),
 };
+// clang-format on
 
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"arcsin", "asin"},
@@ -157,6 +158,21 @@ void define_binary(Definitions& ops, std::string_view name, double (*function)(d
   ops.primitive(fmt::format("aten::{}(Scalar self, Tensor other) -> Tensor", name), prepare_binary);
 }
 
+void prepare_angles(Step& step, const Value& y, const Value& x) {
+  const DType common = inexact(result_type({y, x}));
+  const Value operands[] = {y, x};
+  map_rows(step, common, operands, Floats::visit(common, [&]<typename T>() -> RowFunction {
+             return {dtype_of<T>(), 8, [](const Lane* lanes, void* out, int64_t count) {
+                       T copies[2][kBlock];
+                       const BlockReader<T> rises(lanes[0], copies[0]);
+                       const BlockReader<T> runs(lanes[1], copies[1]);
+                       const int64_t most = lanes[0].repeated || lanes[1].repeated ? kBlock : count;
+                       for (int64_t i = 0; i < count; i += most)
+                         kernels::angles(rises.at(i), runs.at(i), static_cast<T*>(out) + i, std::min(most, count - i));
+                     }};
+           }));
+}
+
 void prepare_logit(Step& step, const Tensor& x, std::optional<double> eps) {
   const auto logit = [margin = eps.value_or(-1)]<typename T>(T p) {
     const T low = margin;
@@ -174,7 +190,8 @@ void define_elementary(Definitions& ops) {
                   [&function](Step& step, const Tensor& x) { prepare(step, function, x); });
   }
   ops.primitive("aten::logit(Tensor self, float? eps=None) -> Tensor", prepare_logit);
-  define_binary(ops, "atan2", [](double y, double x) { return std::atan2(y, x); });
+  ops.primitive("aten::atan2(Tensor self, Tensor|Scalar other) -> Tensor", prepare_angles);
+  ops.primitive("aten::atan2(Scalar self, Tensor other) -> Tensor", prepare_angles);
   define_binary(ops, "hypot", [](double a, double b) { return std::hypot(a, b); });
   for (const char* parameters : {"Tensor self, Tensor|Scalar other", "Scalar self, Tensor other"}) {
     ops.primitive(fmt::format("aten::logaddexp({}) -> Tensor", parameters),

@@ -1,5 +1,8 @@
-#include "base/parallel.h"
-#include "ops/aten/math/folds.h"
+#include <algorithm>
+#include <cmath>
+
+#include "ops/aten/math/folding.h"
+#include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
@@ -7,30 +10,45 @@ namespace {
 
 /// The variance, or its square root, and the mean.
 void prepare_moments(Step& step, const Tensor& x, const Dims& dims, double correction, bool keepdim, bool root) {
-  require_inexact(x);
+  require_floating(x, "input");
   const Reduction reduction(x, dims, keepdim);
+  const Folding folding(x, reduction);
   const double freedom = std::max(reduction.length - correction, 0.0);
-  Inexact::visit(x.dtype(), [&]<typename T>() {
-    using Real = decltype(std::real(T()));
-    const Operand in = reduction.input(step, x, dtype_of<T>());
-    const Operand spreads = step.output(real_dtype(x.dtype()), reduction.result_sizes, dtype_of<Real>());
-    const Operand means = step.output(x.dtype(), reduction.result_sizes, dtype_of<T>());
-    step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-      parallel_each(rows, 2 * length, [&](int64_t row) {
-        const T* values = m.get<T>(in) + row * length;
-        const auto centre = sum_of(length, [&](int64_t i) { return values[i]; }) / static_cast<double>(length);
-        const double variance = sum_of(length, [&](int64_t i) { return std::norm(values[i] - centre); }) / freedom;
-        m.get<Real>(spreads)[row] = root ? std::sqrt(variance) : variance;
-        m.get<T>(means)[row] = centre;
-      });
+  Floats::visit(x.dtype(), [&]<typename T>() {
+    const Operand in = folding.input(step, x, dtype_of<T>());
+    const Operand spreads = folding.output(step, x.dtype(), dtype_of<T>());
+    const Operand means = folding.output(step, x.dtype(), dtype_of<T>());
+    folding.run<T>(step, in, [=](const Memory& m, const kernels::Lines<T>& lines) {
+      double centres[kernels::Lines<T>::kMost];
+      double squares[kernels::Lines<T>::kMost];
+      lines.fold(kernels::Fold::Sum, centres);
+      for (int64_t i = 0; i < lines.count; ++i) centres[i] /= lines.length;
+      lines.fold(kernels::Fold::Squares, squares, centres);
+      for (int64_t i = 0; i < lines.count; ++i) {
+        m.get<T>(spreads)[lines.number(i)] = root ? std::sqrt(squares[i] / freedom) : squares[i] / freedom;
+        m.get<T>(means)[lines.number(i)] = centres[i];
+      }
     });
   });
+}
+
+Value moments_of(const Tensor& x, const Dims& dims, double correction, bool keepdim, bool root) {
+  require_inexact(x);
+  if (!is_complex(x.dtype())) return call<Value>("rush::moments", x, dims, correction, keepdim, root);
+  // The variance of complex numbers is the sum of those of their parts, and so the deviation is a norm.
+  const Dims reduced = Reduction(x, dims, keepdim).dims;
+  const Tensor parts = call("aten::view_as_real", x.dim() == 0 ? unsqueeze(x, 0) : x);
+  const Value moments = x.dim() == 0 ? moments_of(parts, {0}, correction, false, root)
+                                     : moments_of(parts, reduced, correction, keepdim, root);
+  const Tensor& spreads = moments[0].tensor();
+  return Tuple{root ? call("aten::linalg_vector_norm", spreads, 2, Dims{-1}) : sum(spreads, {-1}),
+               call("aten::complex", select(moments[1].tensor(), -1, 0), select(moments[1].tensor(), -1, 1))};
 }
 
 void define_statistic(Definitions& ops, std::string_view name, bool root, bool with_mean) {
   using MaybeDims = std::optional<Dims>;
   const auto compute = [=](const Tensor& x, const MaybeDims& dims, double correction, bool keepdim) {
-    const auto moments = call<Value>("rush::moments", x, dims.value_or(Dims()), correction, keepdim, root);
+    const auto moments = moments_of(x, dims.value_or(Dims()), correction, keepdim, root);
     return with_mean ? moments : moments[0];
   };
   const auto schema = [&](std::string_view parameters) {

@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/watchdog.h"
+#include "core/layout.h"
 #include "kernels/matmul.h"
+#include "kernels/matmul_float64.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/math/packing.h"
 #include "ops/dispatch/compute.h"
@@ -15,6 +17,9 @@ namespace rush::ops {
 namespace {
 
 using kernels::MatmulShape;
+
+// In multiply-adds. A product of this size is done before a vector kernel has got going.
+constexpr int64_t kMostPlainWork = 160;
 
 /// `x @ weight.T` with an epilogue, for dtypes that are computed as float32.
 void prepare_linear(Step& step, const Tensor& x, const Tensor& weight, const Epilogue& epilogue) {
@@ -44,17 +49,107 @@ std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
   return offsets;
 }
 
+/// For integers, and for matrices so small that packing them would take longer.
 template <typename T>
-void multiply_plainly(const MatmulShape& shape, const T* a, int64_t a_stride, const T* b, T* c) {
+void multiply_plainly(const MatmulShape& shape, const T* a, const int64_t* a_strides, const T* b,
+                      const int64_t* b_strides, T* c) {
   using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  parallel_each(shape.m, shape.n * shape.k, [&](int64_t i) {
-    checkpoint(shape.n * shape.k);
-    T* row = c + i * shape.n;
-    std::fill_n(row, shape.n, T());
-    for (int64_t p = 0; p < shape.k; ++p) {
-      const Sum factor = a[i * a_stride + p];
-      for (int64_t j = 0; j < shape.n; ++j) row[j] = Sum(row[j]) + factor * Sum(b[p * shape.n + j]);
+  const auto [m, n, k] = shape;
+  const int64_t a_step = a_strides[1];
+  const int64_t b_step = b_strides[0];
+  for (int64_t i = 0; i < m; ++i) {
+    for (int64_t j = 0; j < n; ++j) {
+      const T* row = a + i * a_strides[0];
+      const T* column = b + j * b_strides[1];
+      Sum total = 0;
+      for (int64_t p = 0; p < k; ++p) total += Sum(row[p * a_step]) * Sum(column[p * b_step]);
+      c[i * n + j] = static_cast<T>(total);
     }
+  }
+}
+
+/// The vector kernels of a real type.
+template <typename T>
+struct Packed;
+
+template <>
+struct Packed<float> {
+  static constexpr auto size = kernels::packed_matrix_size;
+  static void pack(const float* b, const Dims& strides, const MatmulShape& shape, float* packed) {
+    kernels::pack_matrix({b, strides[0], strides[1]}, shape.k, shape.n, packed);
+  }
+  static void multiply(const MatmulShape& shape, const float* a, int64_t a_stride, const float* packed, float* c) {
+    kernels::matmul(shape, a, a_stride, packed, c, shape.n, {});
+  }
+};
+
+template <>
+struct Packed<double> {
+  static constexpr auto size = kernels::float64::packed_matrix_size;
+  static void pack(const double* b, const Dims& strides, const MatmulShape& shape, double* packed) {
+    kernels::float64::pack_matrix(b, strides[0], strides[1], shape.k, shape.n, packed);
+  }
+  static constexpr auto multiply = kernels::float64::matmul;
+};
+
+/// One operand of a batched product, as its kernel finds it.
+struct Factor {
+  Factor(Step& step, const Tensor& x, const TensorType& as, const Dims& batch)
+      : operand(step.input(x, as)), starts(matrix_offsets(as, batch)), strides(as.strides.slice(x.dim() - 2)) {}
+
+  template <typename T>
+  const T* matrix(const Memory& m, int64_t i) const {
+    return m.get<T>(operand) + starts[i];
+  }
+
+  Operand operand;
+  std::vector<int64_t> starts;
+  Dims strides;
+};
+
+template <typename T>
+void prepare_plain_products(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  const int64_t count = std::ssize(a.starts);
+  const int64_t row_cost = std::max<int64_t>(shape.n * shape.k, 1);
+  const int64_t band = std::clamp<int64_t>(kMostPlainWork / row_cost, 1, shape.m);
+  const int64_t bands = ceil_div(shape.m, band);
+  step.run([=](const Memory& m) {
+    parallel_for(count * bands, band * row_cost, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin, i = begin / bands, row = begin % bands * band; task < end; ++task) {
+        if (bands > 1) checkpoint(band * row_cost);
+        multiply_plainly({std::min(band, shape.m - row), shape.n, shape.k}, a.matrix<T>(m, i) + row * a.strides[0],
+                         a.strides.data(), b.matrix<T>(m, i), b.strides.data(),
+                         m.get<T>(out) + (i * shape.m + row) * shape.n);
+        row += band;
+        if (row >= shape.m) row = 0, ++i;
+      }
+    });
+  });
+}
+
+template <typename T>
+void prepare_packed_products(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  const int64_t count = std::ssize(a.starts);
+  const int64_t size = round_up(Packed<T>::size(shape.k, shape.n), kAlignment / sizeof(T));
+  const auto multiply = [=](const Memory& m, int64_t i, const T* packed) {
+    Packed<T>::multiply(shape, a.matrix<T>(m, i), a.strides[0], packed, m.get<T>(out) + i * shape.m * shape.n);
+  };
+  if (std::ranges::count(b.starts, 0) == count) {
+    // One matrix serves the whole batch, and if that is a weight, it is packed once for all calls.
+    const auto pack = [shape, strides = b.strides](void* to, const void* from) {
+      Packed<T>::pack(static_cast<const T*>(from), strides, shape, static_cast<T*>(to));
+    };
+    const Operand packed = step.derive(b.operand, "right factor", checked_mul(size, sizeof(T)), pack);
+    return step.run(
+        [=](const Memory& m) { parallel_tasks(count, [&](int64_t i, int) { multiply(m, i, m.get<T>(packed)); }); });
+  }
+  const Operand panels = step.scratch(checked_mul(size, sizeof(T) * thread_count()));
+  step.run([=](const Memory& m) {
+    parallel_tasks(count, [&](int64_t i, int worker) {
+      T* packed = m.get<T>(panels) + worker * size;
+      Packed<T>::pack(b.matrix<T>(m, i), b.strides, shape, packed);
+      multiply(m, i, packed);
+    });
   });
 }
 
@@ -67,39 +162,34 @@ void prepare_batched(Step& step, const Tensor& a, const Tensor& b) {
   const Operand out = step.output(a.dtype(), batch + Dims{shape.m, shape.n}, computed);
   if (!step.needs_kernel()) return;
 
+  const double work = static_cast<double>(shape.m) * shape.n * shape.k;
+  step.flops = 2 * work * batch.product();
   const auto layout = [&](const Tensor& x, bool usable) {
     return usable ? readable_as(x, computed) : TensorType::contiguous(computed, x.sizes());
   };
-  const TensorType a_type = layout(a, a.stride(-1) == 1);
-  const TensorType b_type = layout(b, computed == DType::Float32);
-  const Operand left = step.input(a, a_type);
-  const Operand right = step.input(b, b_type);
-  const std::vector<int64_t> a_at = matrix_offsets(a_type, batch);
-  const std::vector<int64_t> b_at = matrix_offsets(b_type, batch);
-  const int64_t a_stride = a_type.strides[a.dim() - 2];
-  const int64_t count = batch.product();
-  step.flops = 2.0 * count * shape.m * shape.n * shape.k;
-
-  if (computed != DType::Float32) {
-    return Types<double, int64_t, Complex>::visit(a.dtype(), [&]<typename T>() {
-      step.run([=](const Memory& m) {
-        for (int64_t i = 0; i < count; ++i) {
-          multiply_plainly(shape, m.get<T>(left) + a_at[i], a_stride, m.get<T>(right) + b_at[i],
-                           m.get<T>(out) + i * shape.m * shape.n);
-        }
-      });
-    });
-  }
-  const int64_t panel = round_up(kernels::packed_matrix_size(shape.k, shape.n), kAlignment / sizeof(float));
-  const Operand panels = step.scratch(panel * sizeof(float) * thread_count());
-  step.run([=, b_strides = b_type.strides.slice(b.dim() - 2)](const Memory& m) {
-    parallel_tasks(count, [&](int64_t i, int worker) {
-      float* packed = m.get<float>(panels) + worker * panel;
-      kernels::pack_matrix({m.get<float>(right) + b_at[i], b_strides[0], b_strides[1]}, shape.k, shape.n, packed);
-      kernels::matmul(shape, m.get<float>(left) + a_at[i], a_stride, packed, m.get<float>(out) + i * shape.m * shape.n,
-                      shape.n, {});
-    });
+  const bool is_small = work <= kMostPlainWork;
+  const Factor left(step, a, layout(a, is_small || a.stride(-1) == 1), batch);
+  Numbers::visit(a.dtype(), [&]<typename T>() {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!is_small) return prepare_packed_products<T>(step, shape, left, Factor(step, b, layout(b, true), batch), out);
+    }
+    // A large B is read a column at a time, so its columns are made consecutive.
+    const Dims by_columns = Dims::range(b.dim() - 2) + Dims{b.dim() - 1, b.dim() - 2};
+    const TensorType columns{computed, b.sizes(), dense_strides(b.sizes(), by_columns)};
+    prepare_plain_products<T>(step, shape, left, Factor(step, b, is_small ? layout(b, true) : columns, batch), out);
   });
+}
+
+Tensor multiply(const Tensor& a, const Tensor& b);
+
+/// One real product: a row of A holds the parts of its elements in turn, and each element of B becomes the 2x2 matrix
+/// that multiplies by it.
+Tensor multiply_complex(const Tensor& a, const Tensor& b) {
+  const Tensor real = call("aten::real", b);
+  const Tensor imag = call("aten::imag", b);
+  const Tensor blocks = stack({stack({real, imag}, -1), stack({-imag, real}, -1)}, -3);
+  const Tensor y = multiply(flatten(call("aten::view_as_real", a), -2), flatten(flatten(blocks, -2), -3, -2));
+  return call("aten::view_as_complex", view(y, y.sizes().with(y.dim() - 1, b.size(-1)) + Dims{2}));
 }
 
 Tensor multiply(const Tensor& a, const Tensor& b) {
@@ -109,7 +199,12 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
   check(a.dtype() != DType::Bool, "bool tensors can't be multiplied as matrices");
   if (b.dim() == 1) return squeeze(multiply(a, unsqueeze(b, 1)), -1);
   if (b.dim() == 2 && compute_dtype(a.dtype()) == DType::Float32) return call("rush::linear", a, transpose(b, 0, 1));
-  return a.dim() == 1 ? squeeze(multiply(unsqueeze(a, 0), b), -2) : call("rush::batched_matmul", a, b);
+  if (a.dim() == 1) return squeeze(multiply(unsqueeze(a, 0), b), -2);
+  const bool is_large = static_cast<double>(a.size(-2)) * a.size(-1) * b.size(-1) > kMostPlainWork;
+  if (is_complex(a.dtype()) && is_large && a.numel() > 0 && b.numel() > 0) return multiply_complex(a, b);
+  if (b.dim() > 2 || a.dim() == 2) return call("rush::batched_matmul", a, b);
+  // With one matrix on the right, the rows on the left are one tall matrix.
+  return view(multiply(flatten(a, 0, -2), b), a.sizes().with(a.dim() - 1, b.size(1)));
 }
 
 Tensor apply_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {

@@ -8,11 +8,12 @@
 namespace rush::ops {
 namespace {
 
-template <typename Round>
-void define_rounder(Definitions& ops, std::string_view name, Round) {
-  ops.primitive(fmt::format("aten::{}(Tensor self) -> Tensor", name), [](Step& step, const Tensor& x) {
-    const auto round = []<typename T>(T a) { return std::is_integral_v<T> ? a : static_cast<T>(Round()(a)); };
-    elementwise<Reals>(step, x.dtype(), round, x);
+using kernels::Elementary;
+
+void define_rounder(Definitions& ops, std::string_view name, Elementary vector, auto round) {
+  ops.primitive(fmt::format("aten::{}(Tensor self) -> Tensor", name), [=](Step& step, const Tensor& x) {
+    if (compute_dtype(x.dtype()) != DType::Int64) return vectorised(step, x.dtype(), vector, round, round, x);
+    elementwise<Integers>(step, x.dtype(), [](int64_t a) { return a; }, x);
   });
 }
 
@@ -76,10 +77,10 @@ Tensor divide(const Tensor& a, const Value& b, const std::optional<std::string>&
 }  // namespace
 
 void define_rounding(Definitions& ops) {
-  define_rounder(ops, "floor", [](auto x) { return std::floor(x); });
-  define_rounder(ops, "ceil", [](auto x) { return std::ceil(x); });
-  define_rounder(ops, "trunc", [](auto x) { return std::trunc(x); });
-  define_rounder(ops, "round", [](auto x) { return std::rint(x); });
+  define_rounder(ops, "floor", Elementary::Floor, [](auto x) { return std::floor(x); });
+  define_rounder(ops, "ceil", Elementary::Ceil, [](auto x) { return std::ceil(x); });
+  define_rounder(ops, "trunc", Elementary::Trunc, [](auto x) { return std::trunc(x); });
+  define_rounder(ops, "round", Elementary::Round, [](auto x) { return std::rint(x); });
   ops.primitive("aten::round(Tensor self, *, int decimals) -> Tensor", prepare_round_to_decimals);
   ops.alias("aten::special_round", "aten::round");
   ops.alias("aten::fix", "aten::trunc");

@@ -1,50 +1,49 @@
+#include "base/blocks.h"
 #include "base/parallel.h"
-#include "kernels/pooling.h"
+#include "kernels/elementary.h"
 #include "kernels/rows.h"
+#include "ops/aten/math/folding.h"
 #include "ops/aten/math/folds.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {
 
+using kernels::Fold;
+
 // A shorter row is summed before the vector kernel has got going.
 constexpr int64_t kShortestVectorRow = 16;
 
-/// Sums of a channels-last image over its positions, which would otherwise be transposed first.
-bool prepare_column_sums(Step& step, const Tensor& x, const Reduction& reduction, bool average) {
-  if (x.dtype() != DType::Float32 || x.dim() < 3 || x.numel() == 0 || x.size(1) == 1 ||
-      reduction.dims != Dims::range(x.dim()).slice(2) || !lies_as(x.type(), channels_last_strides(x.sizes()))) {
-    return false;
+template <typename T>
+void prepare_real_sum(Step& step, const Tensor& x, const Folding& folding, double divisor) {
+  const kernels::FoldShape shape = folding.shape;
+  // Long rows of float32 are summed in float32, a stretch at a time, which is twice as fast.
+  if (std::is_same_v<T, float> && shape.inner == 1 && shape.length >= kShortestVectorRow) {
+    const Operand in = folding.input(step, x, DType::Float32);
+    const Operand out = folding.output(step, x.dtype(), DType::Float32);
+    return step.run([=](const Memory& m) {
+      kernels::sum_rows(m.get<float>(in), m.get<float>(out), shape.outer, shape.length, 1 / divisor);
+    });
   }
-  const Operand in = step.input(x, x.type());
-  const Operand out = step.output(DType::Float32, reduction.result_sizes);
-  const int64_t width = x.size(-1);
-  const int64_t height = reduction.length / width;
-  step.run([=, batch = x.size(0), channels = x.size(1)](const Memory& m) {
-    const kernels::PoolSpan rows[] = {{0, height, average ? height : 1}};
-    const kernels::PoolSpan columns[] = {{0, width, average ? width : 1}};
-    kernels::average_pool({batch, channels, height, width, rows, columns}, m.get<float>(in), m.get<float>(out));
+  fold_lines<T>(step, x, folding, [divisor](const kernels::Lines<T>& lines, double* sums) {
+    lines.fold(Fold::Sum, sums);
+    if (divisor != 1) fill_in_blocks(sums, lines.count, [&](int64_t i, int64_t j) { return sums[i + j] / divisor; });
   });
-  return true;
 }
 
 void prepare_sum(Step& step, const Tensor& x, const Dims& dims, bool keepdim, bool average) {
   const Reduction reduction(x, dims, keepdim);
-  if (prepare_column_sums(step, x, reduction, average)) return;
   const double divisor = average ? reduction.length : 1;
-  if (compute_dtype(x.dtype()) == DType::Float32 && reduction.length >= kShortestVectorRow) {
-    const Operand in = reduction.input(step, x, DType::Float32);
-    const Operand out = step.output(x.dtype(), reduction.result_sizes, DType::Float32);
-    return step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-      kernels::sum_rows(m.get<float>(in), m.get<float>(out), rows, length, 1 / divisor);
-    });
-  }
   Numbers::visit(x.dtype(), [&]<typename T>() {
-    fold_rows<T>(step, x, reduction, [divisor](const T* values, int64_t length) {
-      auto total = sum_of(length, [&](int64_t i) { return values[i]; });
-      if constexpr (!std::is_integral_v<T>) total /= divisor;
-      return total;
-    });
+    if constexpr (std::is_floating_point_v<T>) {
+      prepare_real_sum<T>(step, x, Folding(x, reduction), divisor);
+    } else {
+      fold_rows<T>(step, x, reduction, [=](const T* values, int64_t length) {
+        auto total = sum_of(length, [&](int64_t i) { return values[i]; });
+        if constexpr (!std::is_integral_v<T>) total /= divisor;
+        return total;
+      });
+    }
   });
 }
 
@@ -60,10 +59,12 @@ void prepare_product(Step& step, const Tensor& x, const Dims& dims, bool keepdim
 
 void prepare_logsumexp(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
   Floats::visit(x.dtype(), [&]<typename T>() {
-    fold_rows<T>(step, x, Reduction(x, dims, keepdim), [](const T* values, int64_t length) {
-      T peak = length > 0 ? *std::max_element(values, values + length) : 0;
-      if (std::isinf(peak)) peak = 0;
-      return peak + std::log(sum_of(length, [&](int64_t i) { return std::exp(values[i] - peak); }));
+    fold_lines<T>(step, x, Folding(x, Reduction(x, dims, keepdim)), [](const kernels::Lines<T>& lines, double* y) {
+      double peaks[kernels::Lines<T>::kMost];
+      lines.fold(Fold::Maximum, peaks);
+      lines.fold(Fold::Exponentials, y, peaks);
+      kernels::elementary(kernels::Elementary::Log, [](double a) { return std::log(a); }, y, y, lines.count);
+      for (int64_t i = 0; i < lines.count; ++i) y[i] = std::isfinite(peaks[i]) ? peaks[i] + y[i] : peaks[i];
     });
   });
 }

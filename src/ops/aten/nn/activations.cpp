@@ -8,8 +8,7 @@ namespace rush::ops {
 namespace {
 
 using kernels::Activation;
-using kernels::Binary;
-using kernels::Row;
+using kernels::Elementary;
 using kernels::Unary;
 
 /// An activation with a vector kernel, and `function` for float64.
@@ -61,75 +60,23 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   return call("aten::_prelu_kernel", x, reshape(weight, x.dim() > 1 ? ones.with(1, weight.numel()) : ones));
 }
 
-constexpr int64_t kChunk = 512;
-
-/// Prepares `function(rows, y, count)`, a chain of vector kernels, over at most `kChunk` float32 elements at a time,
-/// so that what passes between them stays in the L1 cache. `y` may be the first row.
-template <typename F>
-void chain(Step& step, std::initializer_list<Value> operands, const F& function) {
-  const auto apply = [function, arity = operands.size()](const Lane* lanes, void* out, int64_t count) {
-    for (int64_t done = 0; done < count; done += kChunk) {
-      Row rows[kMostLanes];
-      for (size_t a = 0; a < arity; ++a) rows[a] = lanes[a].from<float>(done).row();
-      function(rows, static_cast<float*>(out) + done, std::min(kChunk, count - done));
-    }
-  };
-  map_rows(step, operands.begin()->tensor().dtype(), operands, {DType::Float32, 4, apply});
-}
-
-/// A row that repeats `value`, which must outlive it.
-Row all(const float& value) { return {&value, true}; }
-
 void prepare_prelu(Step& step, const Tensor& x, const Tensor& slope) {
-  if (compute_dtype(x.dtype()) != DType::Float32) {
-    return elementwise<Types<double>>(step, x.dtype(), [](double a, double k) { return a > 0 ? a : k * a; }, x, slope);
-  }
-  chain(step, {x, slope}, [](const Row* rows, float* y, int64_t count) {
-    float above[kChunk];
-    binary(Binary::Maximum, rows[0], all(0), above, count);
-    binary(Binary::Minimum, rows[0], all(0), y, count);
-    multiply_add({y}, rows[1], {above}, y, count);
-  });
+  const auto prelu = [](double a, double k) { return a > 0 ? a : k * a; };
+  vectorised_or<Types<double>>(step, x.dtype(), kernels::Binary::Prelu, prelu, x, slope);
 }
 
-/// With `e = exp(x)` and `n = e * (e + 2)`, `tanh(log(1 + e))` is `n / (n + 2)`, which is 1 in float32 from x = 20 on.
-void prepare_mish(Step& step, const Tensor& x) {
-  if (compute_dtype(x.dtype()) != DType::Float32) {
-    return elementwise<Types<double>>(
-        step, x.dtype(), [](double a) { return a * std::tanh(std::log1p(std::exp(a))); }, x);
-  }
-  chain(step, {x}, [](const Row* rows, float* y, int64_t count) {
-    float n[kChunk];
-    float two_more[kChunk];
-    binary(Binary::Minimum, rows[0], all(20), n, count);
-    kernels::unary({Unary::Exp}, n, n, count);
-    binary(Binary::Add, {n}, all(2), two_more, count);
-    binary(Binary::Multiply, {n}, {two_more}, n, count);
-    binary(Binary::Add, {n}, all(2), two_more, count);
-    binary(Binary::Divide, {n}, {two_more}, n, count);
-    binary(Binary::Multiply, rows[0], {n}, y, count);
-  });
+/// `exact` is a generic lambda.
+void map_elementary(Step& step, const Tensor& x, Elementary function, const auto& exact) {
+  require_floating(x, "input");
+  vectorised(step, x.dtype(), function, exact, exact, x);
 }
 
 void prepare_softplus(Step& step, const Tensor& x, double beta, double threshold) {
-  if (compute_dtype(x.dtype()) != DType::Float32) {
-    const auto softplus = [=](double a) { return a * beta > threshold ? a : std::log1p(std::exp(a * beta)) / beta; };
-    return elementwise<Types<double>>(step, x.dtype(), softplus, x);
-  }
-  chain(step, {x}, [beta = float(beta), threshold = float(threshold)](const Row* rows, float* y, int64_t count) {
-    float e[kChunk];
-    float logarithm[kChunk];
-    binary(Binary::Multiply, rows[0], all(beta), e, count);
-    kernels::unary({Unary::Exp}, e, e, count);
-    binary(Binary::Add, {e}, all(1), logarithm, count);
-    kernels::unary({Unary::Log}, logarithm, logarithm, count);
-    for (int64_t i = 0; i < count; ++i) {
-      const float a = rows[0].values[rows[0].repeated ? 0 : i];
-      const float sum = 1 + e[i];
-      const float lost = std::isfinite(sum) ? (e[i] - (sum - 1)) / sum : 0;  // Makes `log(sum)` as good as `log1p(e)`.
-      y[i] = a * beta > threshold ? a : (logarithm[i] + lost) / beta;
-    }
-  });
+  require_floating(x, "input");
+  const auto softplus = [=]<typename T>(const T* from, T* to, int64_t count) {
+    kernels::softplus(static_cast<T>(beta), static_cast<T>(threshold), from, to, count);
+  };
+  vectorised_floats(step, x.dtype(), softplus, x);
 }
 
 Tensor glu(const Tensor& x, int64_t dim) {
@@ -178,9 +125,10 @@ void define_rectifiers(Definitions& ops) {
 void define_smooth_activations(Definitions& ops) {
   ops.primitive("aten::gelu(Tensor self, *, str approximate='none') -> Tensor", prepare_gelu);
   ops.primitive("aten::silu(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
-    const auto silu = [](auto a) { return a / (1.0 + std::exp(-a)); };
+    const auto silu = []<typename T>(T a) { return a / (T(1) + std::exp(-a)); };
     if (is_complex(x.dtype())) return elementwise<Types<Complex>>(step, x.dtype(), silu, x);
-    activate(step, x, {Unary::Silu}, silu);
+    if (compute_dtype(x.dtype()) == DType::Float32) return vectorised(step, x.dtype(), {Unary::Silu}, x);
+    map_elementary(step, x, Elementary::Silu, silu);
   });
   ops.primitive("aten::elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1) -> Tensor", prepare_elu);
   ops.composite("aten::selu(Tensor self) -> Tensor",
@@ -190,9 +138,12 @@ void define_smooth_activations(Definitions& ops) {
     return call("aten::elu", x, alpha, 1, 1 / alpha);
   });
   ops.primitive("aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor", prepare_softplus);
-  ops.primitive("aten::mish(Tensor self) -> Tensor", prepare_mish);
+  ops.primitive("aten::mish(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    map_elementary(step, x, Elementary::Mish, [](auto a) { return a * std::tanh(std::log1p(std::exp(a))); });
+  });
   ops.primitive("aten::log_sigmoid(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
-    map_floats(step, x, []<typename T>(T a) { return smaller(a, T(0)) - std::log1p(std::exp(-std::abs(a))); });
+    map_elementary(step, x, Elementary::LogSigmoid,
+                   []<typename T>(T a) { return smaller(a, T(0)) - std::log1p(std::exp(-std::abs(a))); });
   });
   ops.composite("aten::log_sigmoid_forward(Tensor self) -> (Tensor output, Tensor buffer)",
                 [](const Tensor& x) { return Tuple{call("aten::log_sigmoid", x), exp(-abs(x))}; });

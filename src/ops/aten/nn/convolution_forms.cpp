@@ -45,7 +45,8 @@ struct Phases {
     int64_t lag;  ///< How far the last input that a position reads is behind it.
   };
 
-  Phases(const kernels::Window& transposed, int64_t output_padding) : window(transposed) {
+  /// Without `may_share`, each phase is a run of its own.
+  Phases(const kernels::Window& transposed, int64_t output_padding, bool may_share) : window(transposed) {
     check(output_padding < std::max(window.stride, window.dilation),
           "the output padding {} must be less than the stride {} or the dilation {}", output_padding, window.stride,
           window.dilation);
@@ -65,8 +66,8 @@ struct Phases {
     }
     for (int64_t phase = 0; phase < window.stride; ++phase) {
       const Run& own = each[phase];
-      if (runs.empty() || runs.back().taps != own.taps || runs.back().lag != own.lag)
-        runs.push_back({phase, 0, own.taps, own.lag});
+      const bool joins = !runs.empty() && runs.back().taps == own.taps && runs.back().lag == own.lag;
+      if (!joins || (!may_share && own.taps > 0)) runs.push_back({phase, 0, own.taps, own.lag});
       ++runs.back().count;
     }
   }
@@ -184,11 +185,16 @@ Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bi
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                               const Dims& output_padding, int64_t groups, PlainConvolution plain) {
   Interleaver interleaver{x, weight, bias, groups, weight.size(1), plain};
+  // Sharing would give a depthwise convolution several outputs in each group, which its kernel doesn't take.
+  constexpr int64_t kMostPhasesApart = 16;
+  const auto is_short = [](int64_t stride) { return stride <= kMostPhasesApart; };
+  const bool stays_depthwise = groups > 1 && weight.size(0) == groups && weight.size(1) == 1 && x.dim() <= 4 &&
+                               std::ranges::all_of(sliding.stride, is_short) && is_short(sliding.stride.product());
   Dims sizes{x.size(0)};
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
     const kernels::Window w{x.size(d + 2),      0, weight.size(d + 2), sliding.stride[d], sliding.padding[d],
                             sliding.dilation[d]};
-    const Phases& axis = interleaver.axes.emplace_back(w, output_padding[d]);
+    const Phases& axis = interleaver.axes.emplace_back(w, output_padding[d], !stays_depthwise);
     sizes.push_back((axis.end - axis.begin) * w.stride);
   }
   Tensor y = movedim(reshape(interleaver.join({}), sizes + Dims{groups * weight.size(1)}), -1, 1);

@@ -2,31 +2,57 @@
 #include <cmath>
 #include <limits>
 
+#include "base/blocks.h"
+#include "base/integers.h"
 #include "base/parallel.h"
+#include "kernels/elementary.h"
 #include "kernels/rows.h"
-#include "ops/aten/math/reduction.h"
+#include "ops/aten/math/folds.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {
 
-void softmax_rows(const float* x, float* y, int64_t rows, int64_t length, bool logarithmic) {
-  (logarithmic ? kernels::log_softmax : kernels::softmax)(x, y, rows, length);
-}
-
-void softmax_rows(const double* x, double* y, int64_t rows, int64_t length, bool logarithmic) {
-  parallel_for(rows, 16 * length, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin * length; at < end * length; at += length) {
-      const double peak = *std::max_element(x + at, x + at + length);
-      double total = 0;
-      for (int64_t i = at; i < at + length; ++i) total += std::exp(x[i] - peak);
-      const double log_total = std::log(total);
-      for (int64_t i = at; i < at + length; ++i) {
-        y[i] = logarithmic ? x[i] - peak - log_total : std::exp(x[i] - peak) / total;
-      }
+/// For float64, and for rows too short to fill a vector. The exponentials are taken a chunk at a time, across rows.
+template <typename T>
+void softmax_in_chunks(const T* x, T* y, int64_t rows, int64_t length, bool logarithmic) {
+  constexpr int64_t kChunk = 256;
+  const int64_t height = std::max<int64_t>(kChunk / length, 1);
+  parallel_each(ceil_div(rows, height), 8 * height * length, [&](int64_t band) {
+    const int64_t begin = band * height * length;
+    const int64_t end = std::min((band + 1) * height, rows) * length;
+    for (int64_t at = begin; at < end; at += length) {
+      T peak = x[at];
+      for (int64_t i = 1; i < length; ++i) peak = std::max(peak, x[at + i]);
+      fill_in_blocks(y + at, length, [&](int64_t i, int64_t j) { return x[at + i + j] - peak; });
+    }
+    Accumulator<T> totals[kChunk];
+    std::fill_n(totals, height, 0);
+    for (int64_t start = begin; start < end; start += kChunk) {
+      const int64_t count = std::min(kChunk, end - start);
+      T terms[kChunk];
+      T* const weights = logarithmic ? terms : y + start;
+      kernels::elementary(kernels::Elementary::Exp, [](T a) { return std::exp(a); }, y + start, weights, count);
+      for (int64_t row = 0, at = 0; at < count; ++row, at += length)
+        totals[row] += sum_of(std::min(length, count), [&](int64_t i) { return weights[at + i]; });
+    }
+    for (int64_t row = 0, at = begin; at < end; ++row, at += length) {
+      const T shift = logarithmic ? std::log(totals[row]) : 0;
+      const T scale = logarithmic ? 1 : 1 / totals[row];
+      fill_in_blocks(y + at, length, [&](int64_t i, int64_t j) { return y[at + i + j] * scale - shift; });
     }
   });
+}
+
+template <typename T>
+void softmax_rows(const T* x, T* y, int64_t rows, int64_t length, bool logarithmic) {
+  constexpr int64_t kShortestVectorRow = 16;
+  if constexpr (std::is_same_v<T, float>) {
+    if (length >= kShortestVectorRow)
+      return (logarithmic ? kernels::log_softmax : kernels::softmax)(x, y, rows, length);
+  }
+  softmax_in_chunks(x, y, rows, length, logarithmic);
 }
 
 template <bool kLogarithmic>

@@ -21,7 +21,7 @@ class Draws {
   uint64_t bits(int64_t i) const { return scramble(first_ + i); }
   /// A multiple of `2^-digits` in `[0, 1)`.
   double unit(int64_t i, int digits = 53) const {
-    return static_cast<double>(bits(i) >> (64 - digits)) / static_cast<double>(uint64_t{1} << digits);
+    return static_cast<double>(static_cast<int64_t>(bits(i) >> (64 - digits) << (53 - digits))) * 0x1p-53;
   }
   /// A whole number in `[0, bound)`.
   uint64_t below(int64_t i, uint64_t bound) const { return (static_cast<__uint128_t>(bits(i)) * bound) >> 64; }

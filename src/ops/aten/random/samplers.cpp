@@ -5,7 +5,10 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/blocks.h"
+#include "base/integers.h"
 #include "base/parallel.h"
+#include "kernels/elementary.h"
 #include "ops/aten/random/generator.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -34,8 +37,29 @@ void prepare_uniform(Step& step, const Dims& sizes, DType dtype) {
 
 /// The method of Box and Muller.
 void prepare_normal(Step& step, const Dims& sizes, DType dtype) {
-  prepare_sample<Floats>(step, sizes, dtype, 2, [](const Draws& draws, int64_t i) {
-    return std::sqrt(-2 * std::log(1 - draws.unit(2 * i))) * std::cos(2 * std::numbers::pi * draws.unit(2 * i + 1));
+  using kernels::Elementary;
+  constexpr int64_t kChunk = 256;
+  const Operand out = step.output(dtype, sizes, compute_dtype(dtype));
+  Floats::visit(dtype, [&]<typename T>() {
+    step.run([=, total = sizes.product()](const Memory& m) {
+      const Draws draws(2 * total);
+      parallel_each(ceil_div(total, kChunk), 16 * kChunk, [&](int64_t chunk) {
+        const int64_t first = chunk * kChunk;
+        const int64_t count = std::min(kChunk, total - first);
+        double radii[kChunk];
+        double angles[kChunk];
+        for (int64_t i = 0; i < count; ++i) {
+          radii[i] = 1 - draws.unit(2 * (first + i));
+          angles[i] = 2 * std::numbers::pi * draws.unit(2 * (first + i) + 1);
+        }
+        kernels::elementary(Elementary::Log, [](double a) { return std::log(a); }, radii, radii, count);
+        fill_in_blocks(radii, count, [&](int64_t i, int64_t j) { return -2 * radii[i + j]; });
+        kernels::elementary(Elementary::Sqrt, [](double a) { return std::sqrt(a); }, radii, radii, count);
+        kernels::elementary(Elementary::Cos, [](double a) { return std::cos(a); }, angles, angles, count);
+        fill_in_blocks(m.get<T>(out) + first, count,
+                       [&](int64_t i, int64_t j) { return static_cast<T>(radii[i + j] * angles[i + j]); });
+      });
+    });
   });
 }
 

@@ -10,6 +10,28 @@
 namespace rush::ops {
 namespace {
 
+/// `to[i] = from[i * step + positions[i] * stride]`, where the positions must be below `size`.
+template <typename T>
+void gather_row(T* to, const T* from, int64_t step, const int64_t* positions, int64_t size, int64_t stride,
+                int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = from[i * step + checked_index(positions[i], size) * stride];
+}
+
+/// The same for slices of `width` consecutive elements.
+template <typename T>
+void gather_slices(T* to, const T* from, const int64_t* positions, int64_t size, int64_t width, int64_t count) {
+  constexpr int64_t kWidestWithoutCall = 4;
+  if (width == 1) return gather_row(to, from, 0, positions, size, 1, count);
+  for (int64_t i = 0; i < count; ++i, to += width) {
+    const T* slice = from + checked_index(positions[i], size) * width;
+    if (width > kWidestWithoutCall) {
+      std::copy_n(slice, width, to);
+    } else {
+      for (int64_t j = 0; j < kWidestWithoutCall && j < width; ++j) to[j] = slice[j];
+    }
+  }
+}
+
 void prepare_index_select(Step& step, const Tensor& x, int64_t dim, const Tensor& index) {
   require_index_dtype(index);
   check(index.dim() <= 1, "the index {} has more than one dimension", index.sizes());
@@ -27,11 +49,10 @@ void prepare_index_select(Step& step, const Tensor& x, int64_t dim, const Tensor
   step.run(visit_width(x.dtype(), [&]<typename T>() -> Step::Kernel {
     return [=](const Memory& m) {
       parallel_for(outer * count, inner, [&](int64_t begin, int64_t end) {
-        for (int64_t row = begin, block = begin / count, i = begin % count; row < end; ++row) {
-          const T* source = m.get<T>(from) + (block * size + checked_index(m.get<int64_t>(positions)[i], size)) * inner;
-          T* target = m.get<T>(to) + row * inner;
-          inner == 1 ? void(*target = *source) : void(std::copy_n(source, inner, target));
-          if (++i == count) i = 0, ++block;
+        for (int64_t row = begin, run = 0; row < end; row += run) {
+          run = std::min(count - row % count, end - row);
+          gather_slices(m.get<T>(to) + row * inner, m.get<T>(from) + row / count * size * inner,
+                        m.get<int64_t>(positions) + row % count, size, inner, run);
         }
       });
     };
@@ -58,10 +79,8 @@ void prepare_gather(Step& step, const Tensor& x, int64_t dim, const Tensor& inde
   step.run(visit_width(x.dtype(), [&]<typename T>() -> Step::Kernel {
     return [=](const Memory& m) {
       loop.visit_in_parallel(2, [&](const int64_t* at, int64_t count) {
-        for (int64_t i = 0; i < count; ++i) {
-          const int64_t position = checked_index(m.get<int64_t>(positions)[at[0] + i], size);
-          m.get<T>(to)[at[0] + i] = m.get<T>(from)[at[1] + i * loop.step(1) + position * stride];
-        }
+        gather_row(m.get<T>(to) + at[0], m.get<T>(from) + at[1], loop.step(1), m.get<int64_t>(positions) + at[0], size,
+                   stride, count);
       });
     };
   }));

@@ -50,6 +50,10 @@ bool holds_positions(const Tensor& index, int64_t size) {
 
 }  // namespace
 
+void refuse_index(int64_t index, int64_t size) {
+  fail("index {} is out of range for a dimension of size {}", index, size);
+}
+
 void require_index_dtype(const Tensor& index) {
   check(index.dtype() == DType::Int64 || index.dtype() == DType::Int32,
         "indices must be int64 or int32, but they are {}", index.type());

@@ -7,9 +7,12 @@
 
 namespace rush::ops {
 
+/// It takes its arguments by value, so that a loop over indices can keep them in registers.
+[[noreturn, gnu::cold]] void refuse_index(int64_t index, int64_t size);
+
 /// Checks an index that a kernel has read from a tensor.
 inline int64_t checked_index(int64_t index, int64_t size) {
-  check(index >= 0 && index < size, "index {} is out of range for a dimension of size {}", index, size);
+  if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) refuse_index(index, size);
   return index;
 }
 

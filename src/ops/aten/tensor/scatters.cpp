@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/blocks.h"
 #include "base/watchdog.h"
 #include "core/strided_loop.h"
 #include "ops/aten/tensor/indices.h"
@@ -13,39 +14,67 @@
 namespace rush::ops {
 namespace {
 
-/// Combines `count` elements, with steps that count elements.
-using RowCombiner = void (*)(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count);
+/// The two innermost dimensions of a scatter's index space. The strides count elements.
+struct ScatterMatrix {
+  struct Strides {
+    int64_t down;
+    int64_t across;
+  };
+
+  int64_t columns;
+  Strides positions;
+  Strides source;
+  Strides target;
+  int64_t size;    ///< Of the dimension that the positions are in.
+  int64_t stride;  ///< The target's, along that.
+};
+
+using MatrixCombiner = void (*)(const ScatterMatrix&, int64_t rows, void* target, const void* source,
+                                const int64_t* positions);
+
+template <Combine kHow, typename T>
+T combined(T a, T b) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if constexpr (kHow == Combine::Sum) return static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
+  if constexpr (kHow == Combine::Product) return static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
+  if constexpr (kHow == Combine::Maximum) return b != b ? b : std::max(a, b);
+  if constexpr (kHow == Combine::Minimum) return b != b ? b : std::min(a, b);
+  return b;
+}
 
 template <typename T, Combine kHow>
-void combine_row(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (kHow == Combine::Replace && to_step == 1 && from_step == 1 && count > 1) {
-    std::memmove(to, from, count * sizeof(T));
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    T& a = static_cast<T*>(to)[i * to_step];
-    const T b = static_cast<const T*>(from)[i * from_step];
-    if constexpr (kHow == Combine::Replace) a = b;
-    if constexpr (kHow == Combine::Sum) a = static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
-    if constexpr (kHow == Combine::Product) a = static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
-    if constexpr (kHow == Combine::Maximum) a = b > a || std::isnan(static_cast<double>(b)) ? b : a;
-    if constexpr (kHow == Combine::Minimum) a = b < a || std::isnan(static_cast<double>(b)) ? b : a;
+void combine_matrix(const ScatterMatrix& given, int64_t rows, void* target, const void* source,
+                    const int64_t* positions) {
+  const ScatterMatrix m = given;  // A store to the target can't change this copy.
+  const bool is_dense = m.positions.across == 0 && m.target.across == 1 && m.source.across == 1;
+  for (int64_t row = 0; row < rows; ++row) {
+    T* to = static_cast<T*>(target) + row * m.target.down;
+    const T* from = static_cast<const T*>(source) + row * m.source.down;
+    const int64_t* at = positions + row * m.positions.down;
+    if (is_dense) {
+      to += checked_index(*at, m.size) * m.stride;
+      fill_in_blocks(to, m.columns, [&](int64_t i, int64_t j) { return combined<kHow>(to[i + j], from[i + j]); });
+      continue;
+    }
+    for (int64_t i = 0; i < m.columns; ++i) {
+      T& place = to[i * m.target.across + checked_index(at[i * m.positions.across], m.size) * m.stride];
+      place = combined<kHow>(place, from[i * m.source.across]);
+    }
   }
 }
 
-RowCombiner row_combiner(DType dtype, Combine how) {
+MatrixCombiner matrix_combiner(DType dtype, Combine how) {
   switch (how) {
     case Combine::Replace:
-      return visit_width(dtype, []<typename T>() -> RowCombiner { return combine_row<T, Combine::Replace>; });
+      return visit_width(dtype, []<typename T>() -> MatrixCombiner { return combine_matrix<T, Combine::Replace>; });
     case Combine::Sum:
     case Combine::Product:
       return Numbers::visit(dtype, [&]<typename T>() {
-        return how == Combine::Sum ? combine_row<T, Combine::Sum> : combine_row<T, Combine::Product>;
+        return how == Combine::Sum ? combine_matrix<T, Combine::Sum> : combine_matrix<T, Combine::Product>;
       });
     default:
       return Reals::visit(dtype, [&]<typename T>() {
-        return how == Combine::Maximum ? combine_row<T, Combine::Maximum> : combine_row<T, Combine::Minimum>;
+        return how == Combine::Maximum ? combine_matrix<T, Combine::Maximum> : combine_matrix<T, Combine::Minimum>;
       });
   }
 }
@@ -67,40 +96,53 @@ class ScatterKernel {
     distinct_positions_.visit([&](const int64_t* at, int64_t count) {
       checkpoint(count);
       const int64_t* positions = m.get<int64_t>(positions_) + at[0];
-      for (int64_t i = 0; i < count; ++i) checked_index(positions[i * distinct_positions_.step(0)], size_);
+      for (int64_t i = 0; i < count; ++i) checked_index(positions[i * distinct_positions_.step(0)], matrix_.size);
     });
   }
 
   void operator()(const Memory& m, std::byte* target) const {
-    loop_.visit([&](const int64_t* at, int64_t count) {
-      // An expanded index and source may stand for far more elements than memory holds.
-      constexpr int64_t kLongestRun = 4096;
-      for (int64_t i = 0, run = 0; i < count; i += run) {
-        if (i % kLongestRun == 0) checkpoint(std::min(count - i, kLongestRun));
-        run = loop_.step(1) == 0 ? std::min(count - i, kLongestRun) : 1;  // The elements that share one index.
-        const int64_t position = checked_index(m.get<int64_t>(positions_)[at[1] + i * loop_.step(1)], size_);
-        combine_(target + (at[3] + i * loop_.step(3) + position * stride_) * width_, loop_.step(3),
-                 m.get<std::byte>(source_) + (at[2] + i * loop_.step(2)) * width_, loop_.step(2), run);
+    if (matrix_.columns == 0) return;
+    const int64_t most_rows = std::max<int64_t>(kLongestRun / matrix_.columns, 1);
+    rows_.visit([&](const int64_t* at, int64_t count) {
+      for (int64_t row = 0; row < count; row += most_rows) {
+        const int64_t rows = std::min(count - row, most_rows);
+        const auto start = [&](size_t array) { return at[array] + row * rows_.step(array); };
+        checkpoint(rows * matrix_.columns);
+        combine_(matrix_, rows, target + start(3) * width_, m.get<std::byte>(source_) + start(2) * width_,
+                 m.get<int64_t>(positions_) + start(1));
       }
     });
   }
 
  private:
+  // An expanded index and source may stand for far more elements than memory holds, so a timeout is checked this often.
+  static constexpr int64_t kLongestRun = 1 << 16;
+
   ScatterKernel(const TensorType& target, int64_t dim, const TensorType& index, const TensorType& source, Combine how)
       : width_(size_of(target.dtype)),
-        size_(target.sizes[dim]),
-        stride_(target.strides[dim]),
-        loop_(index.sizes,
+        rows_(index.sizes,
               {contiguous_strides(index.sizes), index.strides, source.strides, target.strides.with(dim, 0)}),
         distinct_positions_(distinct_sizes(index), {index.strides}),
-        combine_(row_combiner(target.dtype, how)) {}
+        combine_(matrix_combiner(target.dtype, how)) {
+    // The innermost dimension goes to the combiner, unless it is very long.
+    const bool has_columns = rows_.sizes().back() <= kLongestRun;
+    matrix_ = {has_columns ? rows_.sizes().back() : 1,
+               {0, rows_.step(1)},
+               {0, rows_.step(2)},
+               {0, rows_.step(3)},
+               target.sizes[dim],
+               target.strides[dim]};
+    if (has_columns) rows_.keep_outer(rows_.sizes().size() - 1);
+    matrix_.positions.down = rows_.step(1);
+    matrix_.source.down = rows_.step(2);
+    matrix_.target.down = rows_.step(3);
+  }
 
   int64_t width_;
-  int64_t size_;
-  int64_t stride_;
-  StridedLoop loop_;
+  ScatterMatrix matrix_;
+  StridedLoop rows_;
   StridedLoop distinct_positions_;
-  RowCombiner combine_;
+  MatrixCombiner combine_;
   Operand positions_;
   Operand source_;
 };

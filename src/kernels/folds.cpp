@@ -1,0 +1,226 @@
+#include "kernels/folds.h"
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+#include "base/integers.h"
+#include "base/parallel.h"
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/folds.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/vector-inl.h"
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace rush::kernels::HWY_NAMESPACE {
+namespace {
+
+template <typename T, Fold kFold>
+struct Folder {
+  /// The type of a total. Choosing among the values rounds nothing, so it needn't be wider than they are.
+  using Total = std::conditional_t<kFold == Fold::Maximum || kFold == Fold::Minimum, T, double>;
+  // Wider vectors would only leave more lines over, since memory sets the pace.
+  using Wide = hn::CappedTag<Total, 32 / sizeof(Total)>;
+  using Single = hn::CappedTag<Total, 1>;
+
+  static constexpr int64_t kWide = hn::MaxLanes(Wide());
+  static constexpr Total kEnd = std::numeric_limits<Total>::infinity();
+  static constexpr Total kIdentity = kFold == Fold::Maximum ? -kEnd : kFold == Fold::Minimum ? kEnd : 0;
+
+  template <typename D, typename V>
+  static HWY_INLINE hn::Vec<D> widened(D d, V x) {
+    if constexpr (std::is_same_v<T, Total>) {
+      return x;
+    } else {
+      return hn::PromoteTo(d, x);
+    }
+  }
+
+  template <typename D, typename V>
+  static HWY_INLINE hn::Vec<D> narrowed(D d, V x) {
+    if constexpr (std::is_same_v<T, Total>) {
+      return x;
+    } else {
+      return hn::DemoteTo(d, x);
+    }
+  }
+
+  template <typename D>
+  static HWY_INLINE hn::Vec<D> term(D d, const T* values, hn::Vec<D> centre) {
+    const hn::Rebind<T, D> given;
+    if constexpr (kFold == Fold::Exponentials) {
+      // Terms below this are lost beside the largest, which is 1.
+      const auto least = hn::Set(given, -80);
+      const auto power = hn::LoadU(given, values) - narrowed(given, centre);
+      return widened(d, hn::Exp(given, hn::IfThenElse(hn::And(power > least, power <= hn::Zero(given)), power, least)));
+    }
+    const hn::Vec<D> x = widened(d, hn::LoadU(given, values));
+    if constexpr (kFold == Fold::Magnitudes) return hn::Abs(x);
+    if constexpr (kFold == Fold::Squares) return (x - centre) * (x - centre);
+    return x;
+  }
+
+  template <typename V>
+  static HWY_INLINE V combine(V total, V x) {
+    if constexpr (kFold == Fold::Maximum) return hn::IfThenElse(hn::Or(x > total, hn::IsNaN(x)), x, total);
+    if constexpr (kFold == Fold::Minimum) return hn::IfThenElse(hn::Or(x < total, hn::IsNaN(x)), x, total);
+    return total + x;
+  }
+
+  /// Adds `count` terms, a step apart, to the total.
+  template <typename D>
+  static HWY_INLINE hn::Vec<D> chain(D d, hn::Vec<D> total, const T* values, int64_t count, int64_t step,
+                                     hn::Vec<D> centre) {
+    for (int64_t i = 0; i < count; ++i) total = combine(total, term(d, values + i * step, centre));
+    return total;
+  }
+
+  /// The same from nothing, in four chains that hide the latency of `combine`.
+  template <typename D>
+  static HWY_INLINE hn::Vec<D> chains(D d, const T* values, int64_t count, int64_t step, hn::Vec<D> centre) {
+    const hn::Vec<D> identity = hn::Set(d, kIdentity);
+    hn::Vec<D> totals[] = {identity, identity, identity, identity};
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+      RUSHLIGHT_UNROLL
+      for (int j = 0; j < 4; ++j) totals[j] = combine(totals[j], term(d, values + (i + j) * step, centre));
+    }
+    const hn::Vec<D> total = combine(combine(totals[0], totals[1]), combine(totals[2], totals[3]));
+    return i == count ? total : chain(d, total, values + i * step, count - i, step, centre);
+  }
+
+  /// The lanes lie along one line, if its values are consecutive and enough.
+  static HWY_INLINE Total along(const T* values, int64_t length, int64_t step, Total centre) {
+    const Single one;
+    if (length < 2 * kWide)
+      return hn::GetLane(chain(one, hn::Set(one, kIdentity), values, length, step, hn::Set(one, centre)));
+    if (step != 1) return hn::GetLane(chains(one, values, length, step, hn::Set(one, centre)));
+    HWY_ALIGN Total lanes[kWide];
+    hn::Store(chains(Wide(), values, length / kWide, kWide, hn::Set(Wide(), centre)), Wide(), lanes);
+    auto total = hn::Set(one, lanes[0]);
+    RUSHLIGHT_UNROLL
+    for (int j = 1; j < kWide; ++j) total = combine(total, hn::Set(one, lanes[j]));
+    const int64_t rest = length % kWide;
+    return hn::GetLane(chain(one, total, values + length - rest, rest, 1, hn::Set(one, centre)));
+  }
+
+  /// The lanes lie across neighbouring lines. It reads a few rows at a time, since the processor follows few streams.
+  static HWY_INLINE void across(const Lines<T>& lines, double* results, const double* centres) {
+    constexpr int64_t kRows = 8;
+    const int64_t count = lines.count;
+    const int64_t step = lines.step;
+    Total totals[Lines<T>::kMost];
+    std::fill_n(totals, count, kIdentity);
+    for (int64_t row = 0; row < lines.length; row += kRows) {
+      const int64_t rows = std::min(kRows, lines.length - row);
+      const T* values = lines.values + row * step;
+      const auto add = [&](auto d, int64_t line) {
+        auto centre = hn::Zero(d);
+        if constexpr (kFold == Fold::Squares || kFold == Fold::Exponentials) {
+          if (centres != nullptr) centre = hn::LoadU(d, centres + line);
+        }
+        hn::StoreU(chain(d, hn::LoadU(d, totals + line), values + line, rows, step, centre), d, totals + line);
+      };
+      int64_t line = 0;
+      for (; line + kWide <= count; line += kWide) add(Wide(), line);
+      for (; line < count; ++line) add(Single(), line);
+    }
+    std::copy_n(totals, count, results);
+  }
+
+  static HWY_NOINLINE HWY_FLATTEN void run(const Lines<T>& given, double* results, const double* centres) {
+    const Lines<T> lines = given;  // A store to the results can't change this copy.
+    if (lines.line_stride == 1) return across(lines, results, centres);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      const Total centre = centres != nullptr ? centres[line] : 0;
+      results[line] = along(lines.values + line * lines.line_stride, lines.length, lines.step, centre);
+    }
+  }
+};
+
+template <typename T>
+void fold(const Lines<T>& lines, Fold how, double* results, const double* centres) {
+  switch (how) {
+    case Fold::Sum:
+      return Folder<T, Fold::Sum>::run(lines, results, centres);
+    case Fold::Magnitudes:
+      return Folder<T, Fold::Magnitudes>::run(lines, results, centres);
+    case Fold::Squares:
+      return Folder<T, Fold::Squares>::run(lines, results, centres);
+    case Fold::Exponentials:
+      return Folder<T, Fold::Exponentials>::run(lines, results, centres);
+    case Fold::Maximum:
+      return Folder<T, Fold::Maximum>::run(lines, results, centres);
+    case Fold::Minimum:
+      return Folder<T, Fold::Minimum>::run(lines, results, centres);
+  }
+}
+
+}  // namespace
+
+void fold32(const Lines<float>& lines, Fold how, double* results, const double* centres) {
+  fold(lines, how, results, centres);
+}
+void fold64(const Lines<double>& lines, Fold how, double* results, const double* centres) {
+  fold(lines, how, results, centres);
+}
+
+}  // namespace rush::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace rush::kernels {
+
+HWY_EXPORT(fold32);
+HWY_EXPORT(fold64);
+
+template <typename T>
+void Lines<T>::fold(Fold how, double* results, const double* centres) const {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    HWY_DYNAMIC_DISPATCH(fold32)(*this, how, results, centres);
+  } else {
+    HWY_DYNAMIC_DISPATCH(fold64)(*this, how, results, centres);
+  }
+}
+
+template <typename T>
+void for_each_lines(const FoldShape& shape, const T* x, FunctionRef<void(const Lines<T>&)> body) {
+  constexpr int64_t kFewestAcross = 4;
+  constexpr int64_t kCachedValues = 4096;
+  constexpr int64_t kValuesInCacheLine = 16;
+  const int64_t length = shape.length;
+  const int64_t inner = shape.inner;
+  const int64_t slab = length * inner;
+  if (shape.outer == 0 || inner == 0) return;
+  if (inner >= kFewestAcross) {
+    const int64_t share = ceil_div(inner, ceil_div(thread_count(), shape.outer));
+    const int64_t width = std::min({round_up(share, kValuesInCacheLine), Lines<T>::kMost, inner});
+    const int64_t groups = ceil_div(inner, width);
+    return parallel_each(shape.outer * groups, width * length, [&](int64_t task) {
+      const int64_t block = task / groups;
+      const int64_t first = task % groups * width;
+      const T* values = length > 0 ? x + block * slab + first : x;
+      body({values, std::min(width, inner - first), length, 1, inner, block * inner + first, 1});
+    });
+  }
+  const int64_t height = std::clamp<int64_t>(kCachedValues / std::max<int64_t>(slab, 1), 1, Lines<T>::kMost);
+  parallel_each(ceil_div(shape.outer, height), height * slab, [&](int64_t task) {
+    const int64_t block = task * height;
+    const int64_t count = std::min(height, shape.outer - block);
+    for (int64_t j = 0; j < inner; ++j)
+      body({length > 0 ? x + block * slab + j : x, count, length, slab, inner, block * inner + j, inner});
+  });
+}
+
+template struct Lines<float>;
+template struct Lines<double>;
+template void for_each_lines(const FoldShape&, const float*, FunctionRef<void(const Lines<float>&)>);
+template void for_each_lines(const FoldShape&, const double*, FunctionRef<void(const Lines<double>&)>);
+
+}  // namespace rush::kernels
+#endif

@@ -1,0 +1,156 @@
+"""Loops, reductions and products on seeded random shapes and layouts, at sizes that reach their vector kernels.
+
+PyTorch's samples are too small for that.
+"""
+
+import math
+import random
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from oracle import matches_torch
+
+SIZES = (1, 2, 3, 4, 5, 12, 17, 64, 257, 1100)
+MOST_ELEMENTS = 40_000
+SEEDS = [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(12, 200))]
+
+
+def random_shape(rng, rank=None):
+    while True:
+        shape = rng.choices(SIZES, k=rank or rng.randint(1, 4))
+        if 50 <= math.prod(shape) <= MOST_ELEMENTS:
+            return shape
+
+
+def laid_out(rng, shape, dtype):
+    """Random values, with the dimensions in any order, and perhaps with gaps or with repeats."""
+    order = rng.sample(range(len(shape)), len(shape)) if rng.random() < 0.5 else list(range(len(shape)))
+    parts = [
+        rng.choice(
+            [*[(size, slice(None))] * 4, (2 * size, slice(size, None)), (2 * size, slice(0, None, 2)), (1, slice(None))]
+        )
+        for size in shape
+    ]
+    whole = torch.randn([parts[d][0] for d in order], dtype=torch.complex128 if dtype.is_complex else torch.float64)
+    whole = (whole if dtype.is_floating_point or dtype.is_complex else (whole * 3).abs()).to(dtype)
+    return whole.permute([order.index(d) for d in range(len(shape))])[tuple(part for _, part in parts)].expand(shape)
+
+
+def broadcastable(rng, shape):
+    return [size if rng.random() < 0.6 else 1 for size in shape[rng.randint(0, 1) :]]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("threads", [1, 2])
+def test_elementwise_loops(seed, threads):
+    def loops(a, b, c):
+        fused = torch.tanh(a) * torch.sigmoid(b) - a
+        return fused, a + c, a > b, torch.atan2(a, b), F.softplus(b, 3), torch.where(c > 1, a, b), c * c, a.double() * b
+
+    rng = random.Random(seed * 2 + threads)
+    shape = random_shape(rng)
+    dtype = rng.choice([torch.float32, torch.float32, torch.float64, torch.float16])
+    a, b = (laid_out(rng, sizes, dtype) for sizes in (rng.choice([shape, broadcastable(rng, shape)]), shape))
+    c = laid_out(rng, broadcastable(rng, shape), rng.choice([torch.uint8, torch.int64, torch.float32, torch.bool]))
+    matches_torch(loops, *rng.sample([a, b], 2), c, trace=True, threads=threads)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32, torch.int64, torch.complex128])
+def test_copies(seed, dtype):
+    def copies(x):
+        return (
+            x.contiguous() + 0,
+            torch.cat([x, x[..., :1], x], -1),
+            x.flip(0),
+            F.pad(x, (1, 2), value=1),
+            x.repeat_interleave(3, -1),
+        )
+
+    rng = random.Random(f"{seed} {dtype}")
+    matches_torch(copies, laid_out(rng, random_shape(rng), dtype), trace=True, threads=2, tolerance=0)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_reductions(seed, dtype):
+    def reduce(x):
+        ties = (x * 2).round()  # Sums of these are exact, where PyTorch's norms would drift.
+        sums = (
+            x.sum(dims, keep),
+            x.mean(dims, keep),
+            x.logsumexp(dims, keep),
+            ties.norm(1, dims, keep),
+            ties.norm(2, dims, keep),
+        )
+        extremes = x.amax(dims, keep), x.amin(dims, keep), *ties.max(dims[0], keep), ties.argmin()
+        return (
+            sums,
+            extremes,
+            torch.var_mean(x + 1, dims, correction=0, keepdim=keep)[1],
+            x.var(dims, False) + 1,
+            x.softmax(dims[0]),
+        )
+
+    rng = random.Random(f"{seed} {dtype}")
+    shape = random_shape(rng)
+    dims, keep = rng.sample(range(len(shape)), rng.randint(1, len(shape))), rng.random() < 0.5
+    x = laid_out(rng, shape, dtype)
+    x[tuple(slice(None) if step else slice(1) for step in x.stride())].add_(1)  # So that the sums don't cancel.
+    matches_torch(reduce, x, trace=True, threads=2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64, torch.complex128, torch.int64])
+def test_products(seed, dtype):
+    rng = random.Random(f"{seed} {dtype}")
+    batch = rng.choices([1, 2, 5], k=rng.randint(0, 2))
+    m, n, k = random_shape(rng, 3) if rng.random() < 0.7 else rng.choices([1, 2, 3, 4], k=3)
+    a, b = laid_out(rng, [*batch, m, k], dtype), laid_out(rng, [*broadcastable(rng, batch), k, n], dtype)
+    weight = b.clone()
+    matches_torch(lambda a, b: (a @ b, a @ weight), a, b, threads=2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_gathers_and_scatters(seed):
+    def move(x, source, positions, index):
+        slices = x.index_select(dim, positions), x.index_add(dim, positions, source)
+        return (
+            slices,
+            x.gather(dim, index),
+            [x.scatter_reduce(dim, index, source, how) for how in ("sum", "amax", "amin")],
+        )
+
+    rng = random.Random(seed)
+    shape, dtype = random_shape(rng), rng.choice([torch.float32, torch.float64, torch.int64])
+    dim = rng.randrange(len(shape))
+    x, source = laid_out(rng, [*shape[:dim], 7, *shape[dim + 1 :]], dtype), laid_out(rng, shape, dtype)
+    index = torch.randint(7, broadcastable(rng, shape)).expand(shape)
+    matches_torch(move, x, source, torch.randint(7, [shape[dim]]), index, trace=True, threads=2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_narrow_convolutions(seed, transposed):
+    rng = random.Random(f"{seed} {transposed}")
+    rank, groups = rng.choice([1, 2, 2]), rng.choice([1, 3, 11])
+    depth, filters = rng.choice([(1, 1), (1, 1), (1, 2), (4, 4), (9, 3), (5, 1)])
+    sizes = [rng.randint(300, 900)] if rank == 1 else [rng.randint(12, 40), rng.randint(12, 40)]
+    taps = [rng.randint(8, 70)] if rank == 1 else rng.choices([2, 3, 4, 5], k=2)
+    options = {
+        name: rng.choices(values, k=rank)
+        for name, values in [("stride", [1, 1, 2, 3]), ("padding", [0, 1, 3]), ("dilation", [1, 1, 2])]
+    }
+    convolve = getattr(F, f"conv{'_transpose' * transposed}{rank}d")
+    weight = torch.randn([groups * depth, filters, *taps] if transposed else [groups * filters, depth, *taps])
+    bias = torch.randn(groups * filters)
+
+    def layers(x):
+        y = convolve(x, weight, bias, groups=groups, **options)
+        return torch.relu(convolve(x * x, weight, groups=groups, **options) + y)
+
+    matches_torch(
+        layers, laid_out(rng, [rng.randint(1, 2), groups * depth, *sizes], torch.float32), trace=True, threads=2
+    )
