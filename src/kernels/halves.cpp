@@ -17,8 +17,7 @@ using HalfWords = hn::Rebind<uint16_t, Floats>;
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 
 // Where the processor has no float16, Highway's stand-in mistakes infinities and rounds toward zero.
-constexpr bool kHasFloat16 =
-    HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || (HWY_ARCH_ARM_A64 && kLanes == 4 && HWY_NATIVE_FMA);
+constexpr bool kHasFloat16 = HWY_NATIVE_FMA;  // Among our instruction sets, the two come together.
 
 template <typename Convert>
 HWY_INLINE HWY_FLATTEN int64_t in_whole_vectors(int64_t count, const Convert& convert) {

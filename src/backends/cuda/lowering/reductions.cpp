@@ -179,8 +179,7 @@ void lower_extremes(Program& program, const Instruction& call) {
   for (int64_t i = dims.size() - 1, stride = 1; i >= 0; stride *= x.size(dims[i--])) row_major[dims[i]] = stride;
   Kernel kernel = over_rows("extremes", x, dims);
   kernel.array("values", with_kept_dims(call.results[0], x, dims))
-      .array("positions", with_kept_dims(call.results.back(), x, dims))
-      .constant("kHasPositions", call.results.size() > 1 ? 1 : 0)
+      .array("positions", call.results.size() > 1 ? with_kept_dims(call.results[1], x, dims) : Tensor())
       .offset("position", row_major)
       .type("X", x.dtype())
       .integer("largest", call["largest"].to_bool() ? 1 : 0);
@@ -197,7 +196,7 @@ void lower_extremes(Program& program, const Instruction& call) {
   best = team.reduce(best, better);
   if (!is_live || team.member != 0) return;
   *values = convert<X>(best.value);
-  if (kHasPositions) *(int64*)positions = best.position;)"));
+  if (has_positions) *positions = best.position;)"));
 }
 
 /// Each member totals a stretch of the row, learns the total of the stretches before its own, and goes over it again.

@@ -32,7 +32,7 @@ void locate(const kernels::Lines<T>& lines, const double* extremes, int64_t* pos
   for (int64_t i = 0; i < lines.count; ++i) {
     const auto is_in_block = [&, extreme = static_cast<T>(extremes[i])](const T* values) {
       int found = 0;
-      for (int64_t j = 0; j < kBlock; ++j) found |= (values[j] == extreme ? 1 : 0) | (values[j] != values[j] ? 1 : 0);
+      for (int64_t j = 0; j < kBlock; ++j) found |= (values[j] == extreme ? 1 : 0) | (std::isnan(values[j]) ? 1 : 0);
       return found != 0;
     };
     const T* line = lines.values + i * lines.line_stride;

@@ -37,8 +37,8 @@ T combined(T a, T b) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   if constexpr (kHow == Combine::Sum) return static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
   if constexpr (kHow == Combine::Product) return static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
-  if constexpr (kHow == Combine::Maximum) return b != b ? b : std::max(a, b);
-  if constexpr (kHow == Combine::Minimum) return b != b ? b : std::min(a, b);
+  if constexpr (kHow == Combine::Maximum) return std::isnan(b) ? b : std::max(a, b);
+  if constexpr (kHow == Combine::Minimum) return std::isnan(b) ? b : std::min(a, b);
   return b;
 }
 
