@@ -15,19 +15,21 @@ import trace_sweep
 # These need sparse tensors, complex32 or uint64, for some samples or for all.
 UNSUPPORTED = {"sparse.sampled_addmm", "sparse.mm.reduce", "to_sparse", "chalf", "complex", "view_as_complex"}
 UNSUPPORTED |= {"hash_tensor"}
-# These call operators that PyTorch defines in Python.
-UNSUPPORTED |= {f"nn.functional.linear_cross_entropy.{variant}" for variant in ("chunked", "chunked_none")}
-UNSUPPORTED |= {"nn.LinearCrossEntropyLoss"}
+# In a captured graph, these call operators that PyTorch defines in Python.
+NOT_CAPTURED = UNSUPPORTED | {
+    f"nn.functional.linear_cross_entropy.{variant}" for variant in ("chunked", "chunked_none")
+}
+NOT_CAPTURED |= {"nn.LinearCrossEntropyLoss"}
 
 
-def check(results, least_right, most_faults=0, unsupported=UNSUPPORTED):
-    """`results` pairs each sample's entry with its result. docs/operators.md lists the faults that remain."""
+def check(results, least_right, unsupported=UNSUPPORTED):
+    """`results` pairs each sample's entry with its result."""
     faults = [
         f"{name}, {result.outcome}: {result.explanation}"
         for name, result in results
         if result.outcome not in ("right", "left out") and (result.outcome != "unsupported" or name not in unsupported)
     ]
-    assert len(faults) <= most_faults, "\n".join(faults[:20])
+    assert not faults, "\n".join(faults[:20])
     right = sum(result.outcome == "right" for _, result in results)
     assert right >= least_right
 
@@ -37,28 +39,28 @@ def slow(*values):
 
 
 @pytest.mark.parametrize(
-    ("database", "full", "least_right", "most_faults"),
+    ("database", "full", "least_right"),
     [
-        ("OPERATORS", False, 981, 0),
-        ("MODULES", False, 104, 0),
-        slow("OPERATORS", True, 47433, 20),
-        slow("MODULES", True, 1788, 0),
+        ("OPERATORS", False, 981),
+        ("MODULES", False, 104),
+        slow("OPERATORS", True, 47453),
+        slow("MODULES", True, 1788),
     ],
 )
-def test_script(database, full, least_right, most_faults):
+def test_script(database, full, least_right):
     names = script_sweep.entries(getattr(script_sweep, database), full)
     results = [(name, each) for name in names for each in script_sweep.results(name, None if full else 1)]
-    check(results, least_right, most_faults)
+    check(results, least_right)
 
 
-@pytest.mark.parametrize(("full", "least_right", "most_faults"), [(False, 1271, 0), slow(True, 25455, 8)])
-def test_trace(full, least_right, most_faults):
+@pytest.mark.parametrize(("full", "least_right"), [(False, 1271), slow(True, 25703)])
+def test_trace(full, least_right):
     """Short of a full run, each entry gives one sample in float32, and one in another dtype."""
     results = []
     for name, dtype in zip(trace_sweep.ENTRIES, itertools.cycle(trace_sweep.OTHER_DTYPES)):
         found = trace_sweep.results(name) if full else trace_sweep.results(name, 1, (torch.float32, dtype))
         results += [(name, each) for each in found]
-    check(results, least_right, most_faults, UNSUPPORTED | {"item"})  # A trace can't give a complex number.
+    check(results, least_right, UNSUPPORTED | {"item"})  # A trace can't give a complex number.
     assert all(result.is_planned for _, result in results if result.outcome == "right")
 
 
@@ -77,7 +79,9 @@ def test_captured(route, full, least_right):
     """Short of a full run, each route takes one sample from its own third of the entries."""
     names = list(captured.INFOS)
     share = names if full else names[list(captured.ROUTES).index(route) :: len(captured.ROUTES)]
-    check([(each.name, each) for each in captured.sweep(route, share, most=8 if full else 1)], least_right)
+    check(
+        [(each.name, each) for each in captured.sweep(route, share, most=8 if full else 1)], least_right, NOT_CAPTURED
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,4 +89,6 @@ def test_captured(route, full, least_right):
 )
 def test_captured_in_other_dtypes(route, least_right):
     dtypes = (torch.float16, torch.bfloat16, torch.int32, torch.complex64)
-    check([(each.name, each) for each in captured.sweep(route, captured.INFOS, dtypes, most=1)], least_right)
+    check(
+        [(each.name, each) for each in captured.sweep(route, captured.INFOS, dtypes, most=1)], least_right, NOT_CAPTURED
+    )
