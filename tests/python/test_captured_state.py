@@ -156,6 +156,19 @@ def test_state_in_an_attribute_that_is_assigned_is_refused(step, name, wrap):
         assert_same(model(x), eager)
 
 
+def test_uninitialised_memory_is_no_state():
+    seen = []
+
+    def step(self, x):
+        self.count += 1
+        torch.full([1000], self.count)  # The next tensors may get its memory.
+        seen.append(torch.cat([torch.empty(2000), x.clone().resize_(2000)[2:]]))
+        return seen[-1]
+
+    trace(Keeps(step))
+    assert len(seen) == 4 and not torch.stack(seen[1:]).any()
+
+
 def test_the_search_for_state_leaves_no_mark():
     def step(self, x):
         self.count += 1

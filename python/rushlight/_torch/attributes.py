@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
@@ -71,6 +72,18 @@ class Attributes:
                 (container.update if isinstance(container, set) else container.extend)(before)
 
 
+class _Zeroing(TorchDispatchMode):
+    """Memory that PyTorch leaves as it found it would make two calls differ by chance."""
+
+    def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.overloadpacket.__name__
+        kept = args[0].untyped_storage().nbytes() if name.startswith("resize") else 0
+        result = func(*args, **kwargs or {})
+        if name.startswith(("empty", "new_empty", "resize")) and result.layout == torch.strided:
+            torch.empty(0, dtype=torch.uint8).set_(result.untyped_storage())[kept:].zero_()
+        return result
+
+
 def _copied(value: Any) -> Any:
     return map_leaves(lambda x: x.clone() if isinstance(x, torch.Tensor) else x, value)
 
@@ -98,7 +111,7 @@ def require_no_state(
     kept = [(x, x.clone()) for x in (*buffers, *written) if x.layout == torch.strided and 0 not in x.stride()]
 
     def answer(given: Any) -> list[Any] | None:
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(), contextlib.suppress(Exception):
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(), _Zeroing(), contextlib.suppress(Exception):
             try:
                 found = leaves(_copied(call(_copied(given))))
                 return [x for x in found if isinstance(x, torch.Tensor | int | float | complex)]
