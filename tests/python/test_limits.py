@@ -10,7 +10,7 @@ import torch
 
 import rushlight
 from command import fails
-from oracle import saved
+from oracle import load, saved
 
 
 def spin(forever: bool) -> int:
@@ -57,3 +57,12 @@ def test_conversions_with_different_options_run_at_once():
     with saved(torch.jit.script(halves)) as path, ThreadPoolExecutor(2) as pool:
         both = [rushlight.load(path, threads=1, default_dtype=dtype) for dtype in ("float32", "float64")]
         assert list(pool.map(dtypes_of, both)) == [{"float32"}, {"float64"}]
+
+
+@pytest.mark.parametrize("with_replacement", [False, True])
+def test_long_combinations_of_one_element_need_little_memory(with_replacement):
+    def combine(x, count: int, repeats: bool):
+        return torch.combinations(x, count, repeats)
+
+    got = load(combine, max_memory=1 << 24)(torch.tensor([7.0]), 100_000, with_replacement)
+    assert torch.equal(torch.from_dlpack(got), torch.full([int(with_replacement), 100_000], 7.0))

@@ -98,9 +98,13 @@ Tensor cartesian_product(const Tensors& axes) {
 Tensor combinations(const Tensor& x, int64_t count, bool with_replacement) {
   check(x.dim() == 1 && count >= 0, "the input {} must be a vector, and r = {} not negative", x.sizes(), count);
   if (count == 0) return zeros({0}, x.dtype());
+  // With fewer than two elements, nothing would limit the number of dimensions of the grids below.
+  if (x.numel() < 2) {
+    const int64_t choices = with_replacement || count == 1 ? x.numel() : 0;
+    return clone(expand(unsqueeze(narrow(x, 0, 0, choices), 1), {choices, count}));
+  }
+  check_allocatable(count, sizeof(int64_t));
   const int64_t tuples = Dims::filled(count, x.numel()).product();
-  check_allocatable(count,
-                    checked_mul(count, 2 * sizeof(int64_t)));  // Each of that many grids has that many dimensions.
   const Tensor all = reshape(cartesian_product(Tensors(count, arange(x.numel()))), {tuples, count});
   const Tensor rising = call("aten::all", ge(call("aten::diff", all), with_replacement ? 0 : 1), 1);
   return call("aten::take", x, call("aten::index", all, Tensors{rising}));
