@@ -110,3 +110,10 @@ def test_average_pools(pool, dtype):
 def test_output_padding_must_be_less_than_the_stride():
     with pytest.raises(rushlight.Error, match="the output padding 2 must be less than the stride 2"):
         rushlight.ops.call("aten::conv_transpose1d", randn(1, 2, 5), randn(2, 2, 3), None, [2], [0], [2])
+
+
+def test_integer_sums_wrap_around():
+    least = torch.iinfo(torch.int64).min
+    matches_torch(lambda x: F.avg_pool2d(x, 2), torch.full([1, 1, 2, 2], least // 3))
+    negated = rushlight.ops.call("aten::avg_pool2d", torch.full([1, 1, 1, 1], least), [1, 1], divisor_override=-1)
+    assert negated.item() == least

@@ -4,6 +4,7 @@
 
 #include "base/watchdog.h"
 #include "kernels/pooling.h"
+#include "ops/aten/math/element_functions.h"
 #include "ops/aten/nn/images.h"
 #include "ops/aten/nn/pool_axis.h"
 #include "ops/aten/tensor/memory_format.h"
@@ -24,10 +25,12 @@ T pool_one(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, 
     const T* line = channel + (row.first + i * shape.row_dilation) * shape.width * shape.channels;
     for (int64_t j = 0; j < column.count; ++j) {
       const T value = line[(column.first + j * shape.column_dilation) * shape.channels];
-      result = !max ? result + value : value > result || std::isnan(value) ? value : result;
+      result = !max ? Plus()(result, value) : value > result || std::isnan(value) ? value : result;
     }
   }
-  return max ? result : result / (row.divisor * column.divisor);
+  if (max) return result;
+  if constexpr (std::is_integral_v<T>) return truncated_quotient(result, row.divisor * column.divisor);
+  return result / (row.divisor * column.divisor);
 }
 
 template <typename T>
