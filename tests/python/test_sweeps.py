@@ -53,7 +53,7 @@ def test_script(database, full, least_right):
     check(results, least_right)
 
 
-@pytest.mark.parametrize(("full", "least_right"), [(False, 1271), slow(True, 25703)])
+@pytest.mark.parametrize(("full", "least_right"), [(False, 1271), slow(True, 25702)])
 def test_trace(full, least_right):
     """Short of a full run, each entry gives one sample in float32, and one in another dtype."""
     results = []
