@@ -14,7 +14,7 @@ import pickle
 import platform
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +38,12 @@ def race(
     seconds: float,
     field: Mapping[str, Sequence[Contestant]] = CONTESTANTS,
     starts: int = 1,
+    optional: Collection[str] = (),
 ) -> dict[str, Score]:
-    """Each contestant's best figures. Where the model has a series of calls, a round makes its share of them."""
+    """Each contestant's best figures. Where the model has a series of calls, a round makes its share of them.
+
+    Those that are `optional` are left out if they can't give the right answer.
+    """
     series = len(pickle.loads((folder / "case.pickle").read_bytes()).calls) - 1
     quickest = dict.fromkeys(field, math.inf)
     for _, (name, contestants) in itertools.product(range(starts - 1), field.items()):
@@ -47,10 +51,12 @@ def race(
             with started(name, contestant, folder, threads) as entrant:
                 quickest[name] = min(quickest[name], entrant.seconds_to_first_answer)
     with contextlib.ExitStack() as stack:
-        entrants = {
-            name: [stack.enter_context(started(name, contestant, folder, threads)) for contestant in contestants]
-            for name, contestants in field.items()
-        }
+        entrants: dict[str, list[Entrant]] = {}
+        for name, contestants in field.items():
+            for contestant in contestants:
+                with contextlib.suppress(*[ContestantError] if name in optional else []):
+                    entrant = stack.enter_context(started(name, contestant, folder, threads))
+                    entrants.setdefault(name, []).append(entrant)
         times: dict[Entrant, list[float]] = {entrant: [] for group in entrants.values() for entrant in group}
         order = list(times)
         for number in range(rounds):

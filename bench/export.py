@@ -1,5 +1,6 @@
 """Writes a model in the form that each contestant reads, with inputs and PyTorch's answer to them."""
 
+import contextlib
 import hashlib
 import pickle
 import subprocess
@@ -22,17 +23,26 @@ CHECKED_CALLS = 3
 
 
 def write_traced(name: str, folder: Path, batch: int = 1, axes: dict[int, str] | None = None) -> Case:
+    return write_model(models.build(name), models.WORKLOADS[name].inputs(batch), folder, axes)
+
+
+def write_model(
+    model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], folder: Path, axes: dict[int, str] | None = None
+) -> Case:
     """`axes` are the dimensions of the inputs that may vary."""
-    model, inputs = models.build(name), models.WORKLOADS[name].inputs(batch)
     outputs = model(*inputs)
     torch.jit.trace(model, inputs, check_trace=False).save(folder / "model.pt")
     # The tracing exporter gives the peers the same graph that Rushlight gets, with recurrent layers kept whole.
     names = [f"input{i}" for i in range(len(inputs))]
     varying = dict.fromkeys(names, axes) if axes else None
     torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no form of PyTorch's fused attention layer.
-    torch.onnx.export(
-        model, inputs, folder / "model.onnx", dynamo=False, opset_version=17, input_names=names, dynamic_axes=varying
-    )
+    to_onnx = partial(torch.onnx.export, model, inputs, folder / "model.onnx", input_names=names)
+    try:
+        to_onnx(dynamo=False, opset_version=17, dynamic_axes=varying)
+    except torch.onnx.OnnxExporterError:
+        # The newer exporter has more operators. If it fails too, the model has no ONNX form.
+        with contextlib.suppress(torch.onnx.OnnxExporterError):
+            to_onnx(dynamo=True, verbose=False)
     torch.backends.mha.set_fastpath_enabled(True)
     answer = [output.numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
     return Case([[x.numpy() for x in inputs]], [answer] * CHECKED_CALLS)
@@ -71,14 +81,27 @@ WRITERS: dict[str, Callable[[Path], Case]] = {
 
 
 def exported(name: str, cache: Path) -> Path:
+    return cached(name, WRITERS[name], [Path(models.__file__)], cache)
+
+
+def exported_from_zoo(name: str, cache: Path) -> Path:
+    import zoo_models
+
+    def write(folder: Path) -> Case:
+        return write_model(*zoo_models.build(name), folder)
+
+    return cached(name, write, sorted(Path(zoo_models.__file__).parent.glob("*.py")), cache)
+
+
+def cached(name: str, write: Callable[[Path], Case], code: list[Path], cache: Path) -> Path:
     """A folder that holds model.pt, model.onnx and case.pickle. It is made only if the code that makes it changed."""
-    sources = Path(models.__file__).read_bytes() + Path(__file__).read_bytes() + torch.__version__.encode()
+    sources = b"".join(path.read_bytes() for path in [*code, Path(__file__)]) + torch.__version__.encode()
     folder = cache / f"{name}-{hashlib.sha256(sources).hexdigest()[:12]}"
     if not folder.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             torch.set_num_threads(1)
-            (Path(scratch) / "case.pickle").write_bytes(pickle.dumps(WRITERS[name](Path(scratch))))
+            (Path(scratch) / "case.pickle").write_bytes(pickle.dumps(write(Path(scratch))))
             Path(scratch).rename(folder)
     return folder

@@ -21,20 +21,23 @@ def _end(x: torch.Tensor) -> int:
     return _start(x) + int(extent * x.itemsize)
 
 
+def _has_storage(x: torch.Tensor) -> bool:
+    return type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout == torch.strided
+
+
 def _is_plain(x: torch.Tensor) -> bool:
-    is_special = x.is_nested or x.is_quantized or x.is_meta or x.is_conj() or x.is_neg()
-    return type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout == torch.strided and not is_special
+    return not (x.is_nested or x.is_quantized or x.is_meta or x.is_conj() or x.is_neg()) and x.numel() > 0
 
 
 def _overlapping_groups(tensors: Iterable[torch.Tensor]) -> Iterator[list[torch.Tensor]]:
     by_storage: dict[int, dict[int, torch.Tensor]] = collections.defaultdict(dict)
     for x in tensors:
-        if _is_plain(x) and x.numel() > 0:
+        if _has_storage(x):
             by_storage[x.untyped_storage().data_ptr()][id(x)] = x
-    for sharers in by_storage.values():
+    for sharers in (each.values() for each in by_storage.values() if len(each) > 1):
         groups: list[list[torch.Tensor]] = []
         reach = 0
-        for x in sorted(sharers.values(), key=_start):
+        for x in sorted(filter(_is_plain, sharers), key=_start):
             if _start(x) >= reach:
                 groups.append([])
             groups[-1].append(x)

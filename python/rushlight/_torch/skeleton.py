@@ -83,11 +83,15 @@ class Skeleton:
 
 
 def _own_tensors(module: torch.nn.Module) -> Iterator[torch.Tensor]:
-    yield from module.parameters(recurse=False)
-    yield from module.buffers(recurse=False)
+    found = [*module._parameters.values(), *module._buffers.values()]
     for value in vars(module).values():
-        items = value if type(value) in (list, tuple) else value.values() if type(value) is dict else [value]
-        yield from (item for item in items if isinstance(item, torch.Tensor))
+        if type(value) is dict:
+            found += value.values()
+        elif type(value) in (list, tuple):
+            found += value
+        elif type(value) in (torch.Tensor, torch.nn.Parameter):
+            found.append(value)
+    return (item for item in found if isinstance(item, torch.Tensor))
 
 
 def as_state(x: Tensor) -> Tensor:
