@@ -7,6 +7,7 @@
 #include "cli/json.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "rushlight/base/instruction_set.h"
 #include "rushlight/jit/devices.h"
 
 namespace rush::cli {
@@ -48,8 +49,8 @@ std::vector<double> time_calls(const std::function<void()>& call, double seconds
 
 void print_timings(const Timings& timings) {
   const std::string spread =
-      fmt::format("the median of {} calls on {} thread{}; best {}, 99th percentile {}",
-                  show_count(timings.calls.size()), timings.threads, timings.threads == 1 ? "" : "s",
+      fmt::format("the median of {} calls on {} thread{} with {}; best {}, 99th percentile {}",
+                  show_count(timings.calls.size()), timings.threads, timings.threads == 1 ? "" : "s", instruction_set(),
                   show_seconds(timings.percentile(0)), show_seconds(timings.percentile(99)));
   print_table({{"load", show_seconds(timings.load)},
                {"first call", show_seconds(timings.first_call)},
@@ -57,25 +58,42 @@ void print_timings(const Timings& timings) {
               "<><");
 }
 
-void print_profile(const Profile& profile) {
+std::vector<Profile::Step> rows_of(const Profile& profile, const std::string& grouping) {
+  using enum Profile::Grouping;
+  return grouping.empty() ? profile.steps
+                          : profile.totals(grouping == "step"     ? Step
+                                           : grouping == "module" ? Module
+                                                                  : Operator);
+}
+
+void print_profile(const Profile& profile, const std::string& grouping) {
   Profile::Step total{.operation = "total"};
   for (const Profile::Step& step : profile.steps) {
     total.seconds += step.seconds;
     total.flops += step.flops;
+    total.bytes += step.bytes;
   }
-  Table rows = {{"plan", "module", "operation", "result", "runs", "time", "share", "GFLOP/s"}};
+  const bool has_steps = grouping.empty() || grouping == "step";
+  Table rows = {has_steps ? Table::value_type{"plan", "module", "operation", "result"} : Table::value_type{grouping}};
+  rows[0].insert(rows[0].end(), {"runs", "time", "share", "GFLOP/s", "GB/s"});
   const auto add_row = [&](const Profile::Step& step, const std::string& plan, const std::string& runs) {
     const bool timed = step.seconds > 0;
-    rows.push_back({plan, step.module, step.operation, step.result, runs, show_seconds(step.seconds),
-                    fmt::format("{:.1f}%", timed ? 100 * step.seconds / total.seconds : 0),
-                    timed && step.flops > 0 ? fmt::format("{:.1f}", step.flops / step.seconds / 1e9) : ""});
+    const auto rate = [&](double amount) {
+      return timed && amount > 0 ? fmt::format("{:.1f}", amount / step.seconds / 1e9) : "";
+    };
+    const std::string name = step.operation + step.module;
+    rows.push_back(has_steps ? Table::value_type{plan, step.module, step.operation, step.result}
+                             : Table::value_type{name.empty() ? "(root)" : name});
+    rows.back().insert(rows.back().end(), {runs, show_seconds(step.seconds),
+                                           fmt::format("{:.1f}%", timed ? 100 * step.seconds / total.seconds : 0),
+                                           rate(step.flops), rate(step.bytes)});
   };
-  for (const Profile::Step& step : profile.steps) {
+  for (const Profile::Step& step : rows_of(profile, grouping)) {
     add_row(step, step.plan < 0 ? "-" : std::to_string(step.plan), show_count(step.runs));
   }
   add_row(total, "", "");
   say(stdout, "\n");
-  print_table(rows, "><<<>>>>");
+  print_table(rows, has_steps ? "><<<>>>>>" : "<>>>>>");
 
   for (size_t i = 0; i < profile.plans.size(); ++i) {
     const Profile::Plan& plan = profile.plans[i];
@@ -89,8 +107,9 @@ void print_profile(const Profile& profile) {
   }
 }
 
-Dict report(const Timings& timings, const std::optional<Profile>& profile) {
+Dict report(const Timings& timings, const std::optional<Profile>& profile, const std::string& grouping) {
   const Dict result = {{"threads", timings.threads},
+                       {"instruction_set", std::string(instruction_set())},
                        {"load_seconds", timings.load},
                        {"first_call_seconds", timings.first_call},
                        {"calls", timings.calls.size()},
@@ -99,14 +118,15 @@ Dict report(const Timings& timings, const std::optional<Profile>& profile) {
                        {"p99_seconds", timings.percentile(99)}};
   if (!profile) return result;
   const List steps, plans;
-  for (const Profile::Step& step : profile->steps) {
+  for (const Profile::Step& step : rows_of(*profile, grouping)) {
     steps.edit().emplace_back(Dict{{"operation", step.operation},
                                    {"module", step.module},
                                    {"result", step.result},
                                    {"plan", step.plan < 0 ? Value() : Value(step.plan)},
                                    {"runs", step.runs},
                                    {"seconds", step.seconds},
-                                   {"flops", step.flops}});
+                                   {"flops", step.flops},
+                                   {"bytes", step.bytes}});
   }
   for (const Profile::Plan& plan : profile->plans) {
     plans.edit().emplace_back(Dict{{"begins", plan.begins},
@@ -137,9 +157,9 @@ void bench(const Request& request) {
   timings.calls = time_calls(call_and_wait, request.seconds);
 
   const std::optional<Profile> profile = request.profile ? std::optional(call.profile()) : std::nullopt;
-  if (request.json) return print_json(report(timings, profile));
+  if (request.json) return print_json(report(timings, profile, request.grouping));
   print_timings(timings);
-  if (profile) print_profile(*profile);
+  if (profile) print_profile(*profile, request.grouping);
 }
 
 }  // namespace rush::cli

@@ -35,6 +35,7 @@ struct Request {
   std::string output;
   double seconds = 1;
   bool profile = false;
+  std::string grouping;  ///< Of the profile: "step", "operator" or "module". Empty keeps the steps in their order.
   std::string filter;
   std::string stage = "source";
   int depth = 0;

@@ -94,7 +94,9 @@ CLI::App* add_call_command(CLI::App& app, Request& request, const char* name, co
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("S");
   command->add_flag("!--no-compile", request.options.compile, "Run one operator at a time, in the interpreter");
-  command->add_flag("!--no-winograd", request.options.winograd, "Keep 3x3 convolutions direct, which rounds less");
+  command->add_flag("!--no-winograd", request.options.winograd, "Keep convolutions direct, which rounds less");
+  command->add_flag("--skip-padding", request.options.skip_padding,
+                    "Leave out the tokens that an attention mask hides");
   command->footer(kInputExamples);
 
   // The two flags share one order.
@@ -177,7 +179,11 @@ int execute(int argc, char** argv) {
       ->final_callback([&] { inspect(request); });
 
   CLI::App* timing = add_call_command(app, request, "bench", "Time loading, the first call and the steady state");
-  timing->add_flag("--profile", request.profile, "Also show the time of each layer, and where each plan ends");
+  CLI::Option* profile =
+      timing->add_flag("--profile", request.profile, "Also show the time of each layer, and where each plan ends");
+  timing->add_option("--by", request.grouping, "Total the profile by this, with the slowest first")
+      ->check(CLI::IsMember({"step", "operator", "module"}))
+      ->needs(profile);
   timing->add_option("--seconds", request.seconds, "How long to keep calling (1)")
       ->check(CLI::Range(0.0, 3600.0).description(""))
       ->type_name("S");

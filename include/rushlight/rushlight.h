@@ -4,6 +4,7 @@
 
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/base/error.h"
+#include "rushlight/base/instruction_set.h"
 #include "rushlight/base/settings.h"
 #include "rushlight/base/version.h"
 #include "rushlight/core/object.h"

@@ -50,7 +50,8 @@ nb::object load_module(nb::handle source, const nb::kwargs& given) {
       .verify_checksums = nb::cast<bool>(given["verify_checksums"]),
       .realtime = nb::cast<bool>(given["realtime"]),
       .device = from_str(given["device"]),
-      .tf32 = given["tf32"].is_none() ? std::nullopt : std::optional(nb::cast<bool>(given["tf32"]))};
+      .tf32 = given["tf32"].is_none() ? std::nullopt : std::optional(nb::cast<bool>(given["tf32"])),
+      .skip_padding = nb::cast<bool>(given["skip_padding"])};
   return wrap_module(read_source(source, [&](const auto& file) { return load(file, options); }));
 }
 

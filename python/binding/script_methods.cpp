@@ -44,7 +44,9 @@ nb::object profile(const BoundMethod& self, const nb::args& args, const nb::kwar
   nb::list steps, plans;
   for (const Profile::Step& s : result.steps) {
     const Value plan = s.plan < 0 ? Value() : Value(s.plan);
-    steps.append(record("Step", {s.operation, s.module, s.result, plan, s.runs, s.seconds, s.flops}));
+    const nb::object step = record("Step", {s.operation, s.module, s.result, plan, s.runs, s.seconds, s.flops});
+    step.attr("bytes") = s.bytes;
+    steps.append(step);
   }
   for (const Profile::Plan& p : result.plans) {
     plans.append(record("Plan", {p.begins, p.ends, p.reason, p.runs, p.arena_bytes}));

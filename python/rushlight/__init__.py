@@ -111,6 +111,7 @@ def load(
     realtime: bool = False,
     device: Any = "cpu",
     tf32: bool | None = None,
+    skip_padding: bool = False,
 ) -> Module:
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
@@ -118,7 +119,7 @@ def load(
         path: The model file. Its contents as bytes, or a file that is open in binary mode, are copied instead.
         threads: The most that a call uses. None takes every available core, up to `OMP_NUM_THREADS`.
         compile: False runs one operator at a time, in the interpreter.
-        winograd: False keeps 3x3 convolutions direct, which is slower but rounds less.
+        winograd: False keeps convolutions direct, which is slower but rounds less.
         default_dtype: What `torch.set_default_dtype` would set: a name, or a NumPy or PyTorch dtype.
         operators: Functions by schema, such as "my::scale(Tensor x, float by=2.0) -> Tensor". Each gets one
             positional argument for each parameter, and may replace a built-in operator.
@@ -131,6 +132,8 @@ def load(
         device: "cpu", "cuda" or "cuda:N". A GPU needs the CUDA plug-in.
         tf32: Whether a GPU may round the factors of float32 products to TF32. None allows it for convolutions alone,
             as PyTorch does.
+        skip_padding: Lets the CPU leave out the tokens that an attention mask hides at the end of each sequence. The
+            outputs at those places then mean nothing.
     """
     if threads is not None and not 0 < threads < 2**31:
         raise Error(f"threads must be a positive number, or None for every core, but is {threads}")
@@ -151,6 +154,7 @@ def load(
         realtime=bool(realtime),
         device=str(device),
         tf32=None if tf32 is None else bool(tf32),
+        skip_padding=bool(skip_padding),
     )
 
 

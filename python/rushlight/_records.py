@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import keyword
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class MissingOperator(NamedTuple):
@@ -14,9 +14,7 @@ class MissingOperator(NamedTuple):
     locations: list[str]  # One "file:line" for each use.
 
 
-class Step(NamedTuple):
-    """One step of a plan, or one tensor operator that the interpreter ran."""
-
+class _StepFields(NamedTuple):
     operation: str  # With what was fused into it, such as "convolution+affine+relu".
     module: str  # The path of the module that it came from. Empty for the root.
     result: str  # Such as "float32[1, 64, 56, 56]".
@@ -24,6 +22,12 @@ class Step(NamedTuple):
     runs: int  # How often one call runs it.
     seconds: float  # Over those runs.
     flops: float  # Over those runs. 0 where they aren't counted.
+
+
+class Step(_StepFields):
+    """One step of a plan, or one tensor operator that the interpreter ran."""
+
+    bytes: float = 0  # Of its arguments and results, over its runs. It isn't an item of the tuple.
 
 
 class Plan(NamedTuple):
@@ -39,8 +43,25 @@ class Plan(NamedTuple):
 class Profile(NamedTuple):
     """Where the time of one call goes."""
 
-    steps: list[Step]
+    steps: list[Step]  # In the order in which they first ran.
     plans: list[Plan]
+
+    def totals(self, by: Literal["step", "operator", "module"] = "operator") -> list[Step]:
+        """The sums over the steps of each operator or module, the slowest first. What they don't share is empty."""
+        if by not in ("step", "operator", "module"):
+            raise ValueError(f"by must be 'step', 'operator' or 'module', but is {by!r}")
+        groups: dict[tuple[str, str], list[Step]] = collections.defaultdict(list)
+        for step in self.steps:
+            groups[("", step.module) if by == "module" else (step.operation.partition("+")[0], "")].append(step)
+        rows = self.steps if by == "step" else [_total(*names, steps) for names, steps in groups.items()]
+        return sorted(rows, key=lambda row: -row.seconds)
+
+
+def _total(operation: str, module: str, steps: list[Step]) -> Step:
+    runs, seconds, flops = (sum(getattr(step, name) for step in steps) for name in ("runs", "seconds", "flops"))
+    total = Step(operation, module, "", None, runs, seconds, flops)
+    total.bytes = sum(step.bytes for step in steps)
+    return total
 
 
 @functools.cache

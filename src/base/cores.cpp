@@ -79,6 +79,15 @@ int available_cores() {
   return std::min(cores_in_affinity(), quota.value_or(kMostThreads));
 }
 
+int64_t core_cache_size() {
+  return made_once([] {
+    constexpr int64_t kUsual = 512;
+    int64_t kilobytes = 0;
+    std::istringstream(text_of("/sys/devices/system/cpu/cpu0/cache/index2/size")) >> kilobytes;
+    return 1024 * (kilobytes > 0 ? std::clamp<int64_t>(kilobytes, 256, 2048) : kUsual);
+  });
+}
+
 int default_threads() {
   const char* asked = std::getenv("OMP_NUM_THREADS");
   return std::min(available_cores(), parse_omp_num_threads(asked != nullptr ? asked : "").value_or(kMostThreads));

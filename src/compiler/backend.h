@@ -25,6 +25,7 @@ struct Target {
   Tf32 tf32 = Tf32::Convolutions;
   bool is_eager = false;            ///< The dataflow is one call outside any plan, so its arena is new on each run.
   bool has_aligned_inputs = false;  ///< Each input of such a call starts at a multiple of 16 bytes.
+  bool skips_padding = false;       ///< The results at an encoder's padded tokens aren't wanted.
 
   friend auto operator<=>(const Target&, const Target&) = default;
 };
@@ -33,6 +34,7 @@ struct Target {
 struct Pass {
   std::string_view name;
   void (*run)(Dataflow& dataflow);
+  bool Target::* option = nullptr;  ///< If not null, it runs only for a target that has this set.
 };
 
 /// The memory of one run of an executable.

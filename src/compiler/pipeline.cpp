@@ -64,8 +64,10 @@ void Pipeline::run(std::span<const Pass> passes, Dataflow& dataflow) const {
   Deriver deriver(pool_);
   context().recorder = &deriver;
   context().grad_enabled = false;
+  context().threads = target_.threads;
   for (const Pass& pass : passes) {
-    if (diagnostics_.disabled_passes.contains(pass.name)) continue;
+    if (diagnostics_.disabled_passes.contains(pass.name) || (pass.option != nullptr && !(target_.*pass.option)))
+      continue;
     pass.run(dataflow);
     if (diagnostics_.verify) verify_after(pass.name, dataflow);
   }

@@ -64,10 +64,14 @@ void convert_row(void* to, int64_t to_step, const void* from, int64_t from_step,
   const bool is_dense = to_step == 1 && from_step == 1;
   if constexpr (std::is_same_v<To, Stored> && !std::is_same_v<From, bool>) {
     if (is_dense) return void(std::memcpy(to, from, count * sizeof(To)));
+    if (to_step == 1 && from_step == -1 && sizeof(To) == sizeof(float))
+      return kernels::reverse(static_cast<const float*>(from), static_cast<float*>(to), count);
     if (to_step == 1 && from_step == -1)
       return fill_in_blocks(target, count, [=](int64_t i, int64_t j) { return element(-i - j); });
     if (to_step == 1 && from_step == 0 && count > 0)
       return fill_in_blocks(target, count, [value = element(0)](int64_t, int64_t) { return value; });
+  } else if constexpr (is_complex(dtype_of<To>()) && is_complex(dtype_of<From>())) {
+    if (is_dense) return convert_row<typename To::value_type, typename From::value_type>(to, 1, from, 1, 2 * count);
   } else if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>) {
     if (is_dense) return fill_in_blocks(target, count, [=](int64_t i, int64_t j) { return element(i + j); });
   }
@@ -105,6 +109,16 @@ void copy_matrix(void* to, const int64_t* to_strides, const void* from, const in
       cover_row<Width>(length * Size, [&](int64_t at) { std::memcpy(y + at, repeats, Width); });
     });
   };
+  if constexpr (Size >= sizeof(float)) {
+    constexpr int64_t kFloats = Size / sizeof(float);
+    if (to_step == Size && from_step == Size && length * Size >= 32) {
+      return kernels::copy_rows(static_cast<const float*>(from), from_strides[0] * kFloats, static_cast<float*>(to),
+                                to_strides[0] * kFloats, rows, length * kFloats);
+    }
+  }
+  if (Size == sizeof(float) && to_step == Size && from_step == 0 && to_strides[0] == length)
+    return kernels::repeat_along_rows(static_cast<const float*>(from), from_strides[0], static_cast<float*>(to), rows,
+                                      length);
   if (to_step == Size && (from_step == Size || from_step == 0)) {
     if (length * Size >= 16) return in_pieces.template operator()<16>();
     if constexpr (Size < 8) {
@@ -138,7 +152,8 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
     if (loop_.strides(1)[d] == 1) across_ = d;
   }
   if (outer == 0 || sizes.back() > kLongestShortRow / to_size_ || loop_.numel() < kFewestRows * sizes.back()) return;
-  if (loop_.numel() == 0) return;
+  constexpr int64_t kShortestReversedRow = 32;  // From here on, a vector kernel repays its call.
+  if (loop_.numel() == 0 || (loop_.step(1) == -1 && sizes.back() >= kShortestReversedRow)) return;
   short_rows_.emplace(loop_).keep_outer(outer);
   constexpr MatrixCopier kByWidth[] = {copy_matrix<1>, copy_matrix<2>, copy_matrix<4>, copy_matrix<8>, copy_matrix<16>};
   copy_matrix_ = kByWidth[std::countr_zero(static_cast<uint64_t>(to_size_))];
@@ -169,26 +184,30 @@ void StridedCopy::copy_range(int64_t begin, int64_t end, void* to, const void* f
 }
 
 void StridedCopy::transpose(float* to, const float* from) const {
-  constexpr int64_t kBand = 256;
   const Dims& sizes = loop_.sizes();
   const int64_t rows = sizes.back();
   const int64_t columns = sizes[across_];
   const int64_t to_stride = loop_.strides(0)[across_];
   if (loop_.numel() == 0) return;
 
-  const int64_t bands = ceil_div(columns, kBand);
+  constexpr int64_t kWidth = 256;
+  constexpr int64_t kHeight = 4096;
+  const int64_t across = ceil_div(columns, kWidth);
+  const int64_t blocks = across * ceil_div(rows, kHeight);
   const int64_t matrices = loop_.numel() / (rows * columns);
-  parallel_each(matrices * bands, rows * std::min(columns, kBand), [&](int64_t task) {
-    const int64_t column = task % bands * kBand;
-    int64_t to_at = column * to_stride;
-    int64_t from_at = column;
-    for (int64_t d = sizes.size() - 2, rest = task / bands; d >= 0; --d) {
+  parallel_each(matrices * blocks, std::min(rows, kHeight) * std::min(columns, kWidth), [&](int64_t task) {
+    const int64_t column = task % across * kWidth;
+    const int64_t row = task % blocks / across * kHeight;
+    int64_t to_at = column * to_stride + row;
+    int64_t from_at = row * loop_.step(1) + column;
+    for (int64_t d = sizes.size() - 2, rest = task / blocks; d >= 0; --d) {
       if (d == across_) continue;
       to_at += rest % sizes[d] * loop_.strides(0)[d];
       from_at += rest % sizes[d] * loop_.strides(1)[d];
       rest /= sizes[d];
     }
-    kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, rows, std::min(kBand, columns - column));
+    kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, std::min(kHeight, rows - row),
+                       std::min(kWidth, columns - column));
   });
 }
 

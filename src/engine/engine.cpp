@@ -15,6 +15,7 @@
 #include "engine/dry_run.h"
 #include "engine/missing_operators.h"
 #include "ops/dispatch/taping.h"
+#include "rushlight/base/instruction_set.h"
 #include "rushlight/jit/devices.h"
 
 namespace rush {
@@ -51,6 +52,8 @@ Engine::Engine(const LoadOptions& options)
       check_interrupt_(options.check_interrupt),
       budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
       operators_(&ops::OperatorTable::builtin()) {
+  target_.skips_padding = options.skip_padding;
+  instruction_set();  // A bad setting shows before the file is read.
   check(options.compile || !realtime_, "a real-time model must be compiled");
   check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
   check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);

@@ -8,12 +8,33 @@
 #include "base/check.h"
 #include "compiler/cache/runner.h"
 #include "core/format.h"
+#include "core/layout.h"
 #include "core/nested.h"
 #include "engine/dry_run.h"
 #include "program/module/tree.h"
 
 namespace rush {
 namespace {
+
+double bytes_in(const Tensor& x) {
+  return static_cast<double>(distinct_sizes(x.type()).product()) * size_of(x.dtype());
+}
+
+double bytes_in(std::span<const Value> values) {
+  double bytes = 0;
+  for (const Value& value : values) for_each_tensor(value, [&](const Tensor& x) { bytes += bytes_in(x); });
+  return bytes;
+}
+
+double bytes_moved_by(const compiler::Instruction& instruction) {
+  const std::span<const Value> args = instruction.args;
+  // An update changes as much as it reads, and a lookup reads as much of its table as it writes.
+  if (instruction.is_update()) return 2 * bytes_in(args.subspan(1));
+  double written = 0;
+  for (const Tensor& y : instruction.results) written += bytes_in(y);
+  const bool is_lookup = instruction.is("aten::index_select") || instruction.is("aten::gather");
+  return is_lookup ? 2 * written + bytes_in(args.subspan(1)) : written + bytes_in(args);
+}
 
 /// An interpreter that writes down what one call does.
 class Profiler final : public interpret::Interpreter, compiler::PlanListener, public TransferListener {
@@ -48,14 +69,14 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener, pu
     for (const auto& [instruction, backend, flops] : plan->executable()->stages()) {
       const std::string where = backend == target_.backend ? "" : fmt::format(" on the {}", backend->name());
       count({instruction, nullptr}, instruction->label + where, conversion.origins[instruction->origin].back(),
-            describe(instruction->results[0].type()), entry->second, *time++, flops);
+            describe(instruction->results[0].type()), entry->second, *time++, flops, bytes_moved_by(*instruction));
     }
   }
 
   void copied(const Accelerator* to, int64_t bytes, double seconds) override {
     const std::string operation = fmt::format("copy to {}", to != nullptr ? to->name() : "the cpu");
     count({trace_.back().node, trace_.back().module, to == nullptr ? bytes + 1 : -bytes - 1}, operation, trace_.back(),
-          fmt::format("{} bytes", bytes), -1, seconds, 0);
+          fmt::format("{} bytes", bytes), -1, seconds, 0, bytes);
   }
 
   void fell_back(const ops::Operator& op) override { fallbacks_.insert(without_namespace(op.name())); }
@@ -70,7 +91,8 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener, pu
     if (has_computed || !fallbacks_.empty()) {
       const std::string where = fallbacks_.empty() ? "" : fmt::format(" with {} on the cpu", join(fallbacks_));
       count({&node, trace_.back().module}, std::string(without_namespace(node.name)) + where, trace_.back(),
-            first.is_tensor() ? describe(first.tensor().type()) : "", -1, elapsed.count(), 0);
+            first.is_tensor() ? describe(first.tensor().type()) : "", -1, elapsed.count(), 0,
+            bytes_in(arguments.values) + bytes_in({&result, 1}));
     }
     return result;
   }
@@ -93,7 +115,7 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener, pu
   };
 
   void count(const StepKey& key, const std::string& operation, const interpret::Site& site, const std::string& result,
-             int plan, double seconds, double flops) {
+             int plan, double seconds, double flops, double bytes) {
     const auto [entry, is_new] = steps_.emplace(key, profile_.steps.size());
     if (is_new) {
       profile_.steps.push_back({operation, nn::join_path(paths_[site.module], site.node->module), result, plan});
@@ -102,6 +124,7 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener, pu
     ++step.runs;
     step.seconds += seconds;
     step.flops += flops;
+    step.bytes += bytes;
   }
 
   std::optional<compiler::Runner> plan_runner_;
@@ -120,6 +143,28 @@ bool same_steps(const Profile& a, const Profile& b) {
 }
 
 }  // namespace
+
+std::vector<Profile::Step> Profile::totals(Grouping grouping) const {
+  std::vector<Step> all;
+  std::map<std::string, size_t> places;
+  for (const Step& step : steps) {
+    if (grouping == Grouping::Step) {
+      all.push_back(step);
+      continue;
+    }
+    const std::string key =
+        grouping == Grouping::Module ? step.module : step.operation.substr(0, step.operation.find('+'));
+    const auto [place, is_new] = places.emplace(key, all.size());
+    if (is_new) all.push_back(grouping == Grouping::Module ? Step{.module = key} : Step{.operation = key});
+    Step& total = all[place->second];
+    total.runs += step.runs;
+    total.seconds += step.seconds;
+    total.flops += step.flops;
+    total.bytes += step.bytes;
+  }
+  std::ranges::stable_sort(all, std::greater(), &Step::seconds);
+  return all;
+}
 
 Profile profile_call(Engine& engine, const ir::Function& function, const Values& arguments, int calls) {
   check(calls > 0, "a profile needs at least one call, but {} were asked for", calls);

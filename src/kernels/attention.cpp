@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/integers.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "kernels/product.h"
+#include "kernels/rows.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,6 +45,17 @@ float weigh_keys(float* scores, int64_t count, float peak) {
   return total == 0 ? 0 : 1 / total;
 }
 
+/// How many keys of a query have to be scored, if at least `least` are. The mask gives the others no weight.
+int64_t keys_in_sight(const float* mask, int64_t count, int64_t least) {
+  // A score that is lowered by the first of these is lost beside one that is lowered by less than the second.
+  constexpr float kHidden = -1e30f;
+  constexpr float kVisible = -1e20f;
+  int64_t end = count;
+  while (end - kLanes >= least && hn::AllTrue(Floats(), load(mask + end - kLanes) <= splat(kHidden))) end -= kLanes;
+  if (end == count) return end;
+  return largest(end, [&](int64_t i, auto lanes) { return lanes.load(mask + i); }) > kVisible ? end : count;
+}
+
 void scale_row(float* row, int64_t count, float factor) {
   for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(row + i) * splat(factor), row + i); });
 }
@@ -55,6 +68,7 @@ namespace rush::kernels {
 
 HWY_EXPORT(score_keys);
 HWY_EXPORT(weigh_keys);
+HWY_EXPORT(keys_in_sight);
 HWY_EXPORT(scale_row);
 
 namespace {
@@ -93,14 +107,32 @@ struct Head {
   Heads<const float> q;
   Heads<const float> mask;
   Heads<float> out;
+  std::optional<bool> is_finite;  // Of the keys and values, once it has been asked.
 
-  void attend(Range queries) const {
+  /// The keys after the last that some query of the block sees are left out, unless one of them would spread a NaN.
+  int64_t keys_to_score(Range queries) {
+    const int64_t width = panel_layout().width;
+    int64_t end = shape.causal ? queries.end : mask.values == nullptr ? shape.keys : 1;
+    const int64_t first = mask.row_stride == 0 ? queries.end - 1 : queries.begin;
+    for (int64_t i = queries.end - 1; i >= first && !shape.causal && end < shape.keys; --i)
+      end = HWY_DYNAMIC_DISPATCH(keys_in_sight)(mask.values + i * mask.row_stride, shape.keys, end);
+    end = std::min(round_up(end, width), shape.keys);
+    if (end == shape.keys || shape.causal) return end;
+    if (!is_finite) {
+      const double keys = sum_row(memory, packed_matrix_size(shape.depth, shape.keys));
+      is_finite =
+          std::isfinite(keys + sum_row(memory + workspace.values, packed_matrix_size(shape.keys, shape.value_depth)));
+    }
+    return *is_finite ? end : shape.keys;
+  }
+
+  void attend(Range queries) {
     const int64_t count = queries.size();
     const int64_t stride = workspace.score_stride;
     float* scores = memory + workspace.scores;
     float* result = out.values + queries.begin * out.row_stride;
 
-    const int64_t seen = shape.causal ? std::min(round_up(queries.end, panel_layout().width), shape.keys) : shape.keys;
+    const int64_t seen = keys_to_score(queries);
     multiply({.shape = {count, shape.keys, shape.depth},
               .a = {q.values + queries.begin * q.row_stride, q.row_stride},
               .packed_b = memory,
@@ -110,9 +142,7 @@ struct Head {
              {0, count}, {0, seen});
 
     // In two loops, a query's work needn't wait for the reduction that ends the last.
-    const auto visible = [&](int64_t i) {
-      return shape.causal ? std::min(queries.begin + i + 1, shape.keys) : shape.keys;
-    };
+    const auto visible = [&](int64_t i) { return shape.causal ? std::min(queries.begin + i + 1, shape.keys) : seen; };
     float peaks[kBlockQueries];
     for (int64_t i = 0; i < count; ++i) {
       const float* bias = mask.values != nullptr ? mask.values + (queries.begin + i) * mask.row_stride : nullptr;
@@ -141,7 +171,7 @@ struct Head {
 int64_t attention_scratch_size(const AttentionShape& shape) { return thread_count() * Workspace(shape).size; }
 
 void attention(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
-               Heads<const float> mask, Heads<float> out, float* scratch) {
+               Heads<const float> mask, Heads<float> out, float* scratch, const int64_t* counts) {
   const Workspace workspace(shape);
   const int64_t heads = shape.batch * shape.heads;
   const int64_t blocks = ceil_div(shape.queries, kBlockQueries);
@@ -156,15 +186,19 @@ void attention(const AttentionShape& shape, Heads<const float> q, Heads<const fl
     const int64_t index = task / tasks_per_head % shape.heads;
     const int64_t key_index = index / (shape.heads / shape.key_heads);
     float* memory = scratch + worker * workspace.size;
-    pack_panels({select(k, batch, key_index).values, 1, k.row_stride}, shape.depth, shape.keys, memory);
-    pack_panels({select(v, batch, key_index).values, v.row_stride}, shape.keys, shape.value_depth,
+    AttentionShape own = shape;
+    if (counts != nullptr) own.queries = own.keys = counts[batch];
+    pack_panels({select(k, batch, key_index).values, 1, k.row_stride}, own.depth, own.keys, memory);
+    pack_panels({select(v, batch, key_index).values, v.row_stride}, own.keys, own.value_depth,
                 memory + workspace.values);
-    const Head head{
-        shape, workspace, memory, select(q, batch, index), select(mask, batch, index), select(out, batch, index)};
+    Head head{own, workspace, memory, select(q, batch, index), select(mask, batch, index), select(out, batch, index)};
     // Dealt out in turn, because later blocks of causal attention cost more.
-    for (int64_t block = task % tasks_per_head; block < blocks; block += tasks_per_head) {
-      head.attend(share(shape.queries, kTileRows, blocks, block));
+    const int64_t own_blocks = ceil_div(own.queries, kBlockQueries);
+    for (int64_t block = task % tasks_per_head; block < own_blocks; block += tasks_per_head) {
+      head.attend(share(own.queries, kTileRows, own_blocks, block));
     }
+    for (int64_t row = own.queries; row < shape.queries && task % tasks_per_head == 0; ++row)
+      std::fill_n(head.out.values + row * out.row_stride, shape.value_depth, 0.0f);
   };
   if (threads > 1) return parallel_tasks(heads * tasks_per_head, run);
   for (int64_t task = 0; task < heads; ++task) run(task, 0);

@@ -29,8 +29,9 @@ struct Heads {
 int64_t attention_scratch_size(const AttentionShape& shape);
 
 /// `softmax(scale * q k' + mask) v` on the context's threads. `mask.values` may be null. A query whose scores are
-/// all minus infinity gives zeros, as in PyTorch. No size is zero.
+/// all minus infinity gives zeros, as in PyTorch. No size is zero. With `counts`, each sequence of the batch has only
+/// that many queries and keys, and its other results are zeros.
 void attention(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
-               Heads<const float> mask, Heads<float> out, float* scratch);
+               Heads<const float> mask, Heads<float> out, float* scratch, const int64_t* counts = nullptr);
 
 }  // namespace rush::kernels

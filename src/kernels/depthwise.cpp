@@ -1,10 +1,14 @@
 // Depthwise convolution, with channels in the lanes. A tile is a few neighbouring pixels of one output line, so each
 // input vector is loaded once for all the taps of a line that use it.
+//
+// Narrow groups take the same tiles. Each *member* of a group is spread over the group's lanes in turn, and has weights
+// of its own, as if it were one more row of taps.
 
 #include "kernels/depthwise.h"
 
 #include <algorithm>
 
+#include "base/cores.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "base/watchdog.h"
@@ -25,9 +29,6 @@ namespace {
 // 7 sums, up to 7 weights and 1 input fill 15 of 16 registers.
 constexpr int kTilePixels = 7;
 
-// An image of up to 512 KB is likely to be in the second-level cache still, where prefetching would only cost time.
-constexpr int64_t kCachedImageSize = 128 * 1024;
-
 /// What the tiles of one output line share.
 struct Line {
   const float* x;        ///< The first input line under the window that lies inside the image,
@@ -37,6 +38,8 @@ struct Line {
   int64_t wrap_row;  ///< The rows from this one on lie `wrap_size` earlier.
   int64_t wrap_size;
   int64_t channels;
+  int64_t members;   ///< The channels in a group: 1, 4, or all the lanes.
+  int64_t x_stride;  ///< From one pixel to the next, as is the next.
   int64_t y_stride;
   Window width;
   Finisher finisher;
@@ -48,22 +51,44 @@ struct Line {
 
 using Sums = Vector[kTilePixels][1];
 
-/// Any window, any place in the line, and any number of channels: one load and one test for each product.
-template <typename Lanes>
+/// The vector at `from`, with one member of each group in all of the group's lanes.
+template <int Members, typename Lanes>
+HWY_INLINE Vector load_member(const float* from, int member, Lanes lanes) {
+  if constexpr (Members == 1) {
+    return lanes.load(from);
+  } else if constexpr (Members >= kLanes) {
+    return splat(from[member]);
+  } else {
+    const auto bytes = hn::Set(Integers(), 0x03020100 + 0x04040404 * member);
+    return hn::BitCast(Floats(), hn::TableLookupBytes(hn::BitCast(Integers(), lanes.load(from)), bytes));
+  }
+}
+
+/// Any window, any place in the line, and any number of channels: one load for each product.
+template <int Members, typename Lanes>
 HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t channel, Lanes lanes) {
-  const Window& width = line.width;
+  const Window width = line.width;
+  const int64_t x_stride = line.x_stride;
+  const int64_t step = std::min(width.stride, width.input) * x_stride;
   Sums sums;
   line.finisher.start(sums, channel, lanes);
   const float* weights = line.weights + channel;
-  for (int64_t row = 0; row < line.rows; ++row) {
-    const float* x = line.x + line.row_offset(row) + channel;
+  for (int64_t row = 0; row < line.rows * Members; ++row) {
+    const float* x = line.x + line.row_offset(row / Members) + channel;
+    const auto input = [&](const float* from) { return load_member<Members>(from, row % Members, lanes); };
     for (int64_t tap = 0; tap < width.taps; ++tap) {
       const Vector weight = lanes.load(weights + (row * width.taps + tap) * line.channels);
       int64_t column = pixel * width.stride - width.padding + tap * width.dilation;
+      if (column >= 0 && column + (kTilePixels - 1) * width.stride < width.input) {
+        const float* first = x + column * x_stride;
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < kTilePixels; ++i) sums[i][0] = hn::MulAdd(input(first + i * step), weight, sums[i][0]);
+        continue;
+      }
       RUSHLIGHT_UNROLL
       for (int i = 0; i < kTilePixels; ++i, column += width.stride) {
         if (static_cast<uint64_t>(column) < width.input) {
-          sums[i][0] = hn::MulAdd(lanes.load(x + column * line.channels), weight, sums[i][0]);
+          sums[i][0] = hn::MulAdd(input(x + column * x_stride), weight, sums[i][0]);
         }
       }
     }
@@ -72,14 +97,15 @@ HWY_INLINE void convolve_any_tile(const Line& line, int64_t pixel, int64_t chann
   line.finisher.store(sums, {offset, line.y_stride, channel, width.output - pixel}, lanes);
 }
 
+template <int Members>
 HWY_NOINLINE void convolve_any_tiles(const Line& line, int64_t pixel, int64_t first_channel) {
   checkpoint(kTilePixels * line.rows * line.width.taps * line.channels);
   for_each_vector(line.channels - first_channel,
-                  [&](int64_t i, auto lanes) { convolve_any_tile(line, pixel, first_channel + i, lanes); });
+                  [&](int64_t i, auto lanes) { convolve_any_tile<Members>(line, pixel, first_channel + i, lanes); });
 }
 
 /// A full tile under an undilated window, of which only half a window at either end can lie outside the image.
-template <int Taps, int Stride>
+template <int Taps, int Stride, int Members>
 struct RegularTile {
   static constexpr int kColumns = (kTilePixels - 1) * Stride + Taps;
   static constexpr int kMargin = Taps / 2;
@@ -92,14 +118,15 @@ struct RegularTile {
   }
 
   /// `x` points at column `kMargin`, the first that is sure to exist.
-  HWY_INLINE void add_row(const float* x, const float* weights, int64_t channels, Sums& sums) const {
+  HWY_INLINE void add_row(const float* x, int member, const float* weights, int64_t channels, int64_t x_stride,
+                          Sums& sums) const {
     Vector taps[Taps];
     RUSHLIGHT_UNROLL
     for (int tap = 0; tap < Taps; ++tap) taps[tap] = load(weights + tap * channels);
     RUSHLIGHT_UNROLL
     for (int column = 0; column < kColumns; ++column) {
       if ((column < kMargin && column < begin) || (column >= kColumns - kMargin && column >= end)) continue;
-      const Vector input = load(x + (column - kMargin) * channels);
+      const Vector input = load_member<Members>(x + (column - kMargin) * x_stride, member, Whole());
       RUSHLIGHT_UNROLL
       for (int i = 0; i < kTilePixels; ++i) {
         const int tap = column - i * Stride;
@@ -108,16 +135,19 @@ struct RegularTile {
     }
   }
 
-  /// Computes the channels that fill whole vectors, and returns their number.
+  /// Computes the channels that whole vectors can cover, and returns their number.
   HWY_INLINE int64_t convolve(const Line& line) const {
     const int64_t channels = line.channels;
+    const int64_t x_stride = line.x_stride;
     const int64_t rows = line.rows;
     const int64_t row_step = line.row_step;
     const int64_t offset = line.offset + pixel * line.y_stride;
-    const float* x = line.x + (kMargin - begin) * channels;
+    const float* x = line.x + (kMargin - begin) * x_stride;
     const float* weights = line.weights;
-    int64_t channel = 0;
-    for (; channel + kLanes <= channels; channel += kLanes) {
+    // The last vector moves back to be a whole one, and computes some channels a second time.
+    const int64_t covered = channels > kLanes && !line.finisher.in_place() ? channels : channels / kLanes * kLanes;
+    for (int64_t next = 0; next < covered; next += kLanes) {
+      const int64_t channel = std::min(next, covered - kLanes);
       if (line.prefetches) {
         // The tile reads across its pixels, which the hardware can't follow. Fetch what the next line's tile adds.
         for (int row = 0; row < Stride; ++row) {
@@ -129,11 +159,14 @@ struct RegularTile {
       Sums sums;
       line.finisher.start(sums, channel, Whole());
       for (int64_t row = 0; row < rows; ++row) {
-        add_row(x + line.row_offset(row) + channel, weights + row * Taps * channels + channel, channels, sums);
+        for (int member = 0; member < Members; ++member) {
+          add_row(x + line.row_offset(row) + channel, member,
+                  weights + (row * Members + member) * Taps * channels + channel, channels, x_stride, sums);
+        }
       }
       line.finisher.store(sums, {offset + channel, line.y_stride, channel, kTilePixels}, Whole());
     }
-    return channel;
+    return covered;
   }
 
   int64_t begin;  ///< The image's columns, counted from the tile's first.
@@ -141,16 +174,24 @@ struct RegularTile {
   int64_t pixel;
 };
 
-template <int Taps, int Stride>
+template <int Taps, int Stride, int Members = 1>
 HWY_NOINLINE int64_t convolve_regular_tiles(const Line& line, int64_t pixel) {
-  const RegularTile<Taps, Stride> tile(line.width, pixel);
+  const RegularTile<Taps, Stride, Members> tile(line.width, pixel);
   return tile.fits(line.width) ? tile.convolve(line) : 0;
 }
 
 using TileKernel = int64_t (*)(const Line& line, int64_t pixel);
 
-TileKernel choose_regular_kernel(const Window& width) {
-  if (width.dilation != 1 || width.stride > 2) return nullptr;
+TileKernel choose_regular_kernel(const Window& width, int64_t members) {
+  if (width.stride > (width.dilation == 1 ? 2 : 1)) return nullptr;
+  if (members > 1) {
+    if (width.taps != 3) return nullptr;
+    if (members == 4) return width.stride == 1 ? convolve_regular_tiles<3, 1, 4> : convolve_regular_tiles<3, 2, 4>;
+    return width.stride == 1 ? convolve_regular_tiles<3, 1, kLanes> : convolve_regular_tiles<3, 2, kLanes>;
+  }
+  if (width.stride == 1 && width.taps <= 2)
+    return width.taps == 1 ? convolve_regular_tiles<1, 1> : convolve_regular_tiles<2, 1>;
+  if (width.stride == 1 && width.taps == 4) return convolve_regular_tiles<4, 1>;
   if (width.taps == 3) return width.stride == 1 ? convolve_regular_tiles<3, 1> : convolve_regular_tiles<3, 2>;
   if (width.taps == 5) return width.stride == 1 ? convolve_regular_tiles<5, 1> : convolve_regular_tiles<5, 2>;
   if (width.taps == 7) return width.stride == 1 ? convolve_regular_tiles<7, 1> : convolve_regular_tiles<7, 2>;
@@ -171,14 +212,34 @@ void add_pixels(const float* y, int64_t pixels, int64_t stride, int64_t channels
 
 void convolve_line(const Line& line, TileKernel regular) {
   const int64_t pixels = line.width.output;
+  auto any = line.members == 1 ? convolve_any_tiles<1> : convolve_any_tiles<kLanes>;
+  if (line.members == 4) any = convolve_any_tiles<4>;
   // The last tile moves back to be a full one, and computes some pixels a second time.
   const int64_t last = pixels >= kTilePixels && !line.finisher.in_place() ? pixels - kTilePixels : pixels;
   for (int64_t next = 0; next < pixels; next += kTilePixels) {
     const int64_t pixel = std::min(next, last);
     const int64_t done = regular != nullptr ? regular(line, pixel) : 0;
-    if (done < line.channels) convolve_any_tiles(line, pixel, done);
+    if (done < line.channels) any(line, pixel, done);
     line.finisher.activate(line.offset + pixel * line.y_stride, std::min<int64_t>(kTilePixels, pixels - pixel),
                            line.channels, line.y_stride);
+  }
+}
+
+/// Under a dilated window with no stride, every so many pixels form a line of their own under an undilated one.
+void convolve_dilated_line(const Line& whole, TileKernel regular) {
+  const Window& width = whole.width;
+  Line line = whole;
+  line.x_stride *= width.dilation;
+  line.y_stride *= width.dilation;
+  line.prefetches = false;
+  for (int64_t pixel = 0; pixel < width.dilation; ++pixel) {
+    const int64_t padding = -floor_div(pixel - width.padding, width.dilation);
+    const int64_t first = pixel - width.padding + padding * width.dilation;
+    line.x = whole.x + first * whole.x_stride;
+    line.width = {ceil_div(width.input - first, width.dilation), ceil_div(width.output - pixel, width.dilation),
+                  width.taps, 1, padding};
+    line.offset = whole.offset + pixel * whole.y_stride;
+    convolve_line(line, regular);
   }
 }
 
@@ -186,9 +247,15 @@ void convolve_line(const Line& line, TileKernel regular) {
 
 void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
   const Window& height = shape.height;
-  const int64_t channels = shape.groups;
-  const int64_t line_size = shape.width.input * channels;
-  const TileKernel regular = choose_regular_kernel(shape.width);
+  const int64_t channels = shape.in_channels;
+  const int64_t members = channels / shape.groups;
+  const int64_t line_size = shape.width.input * (channels + shape.x_gap);
+  const bool is_dilated = shape.width.dilation > 1;
+  const bool has_full_tiles = std::min(shape.width.input, shape.width.output) / shape.width.dilation >= kTilePixels;
+  const TileKernel regular = !is_dilated || has_full_tiles ? choose_regular_kernel(shape.width, members) : nullptr;
+  // An image that is likely to be in the core's cache still isn't prefetched, which would only cost time.
+  const bool prefetches =
+      band.held_lines * line_size * sizeof(float) > core_cache_size() && shape.x_gap + shape.y_gap == 0;
   Finisher finisher(band.epilogue, band.y);
   finisher.start_with_bias();
   for (int64_t index = band.lines.begin; index < band.lines.end; ++index) {
@@ -198,19 +265,21 @@ void convolve_band(const ConvolutionShape& shape, const DepthwiseBand& band) {
     const int64_t rows = end_tap - first_tap;
     const int64_t first_line = rows > 0 ? (top + first_tap * height.dilation) % band.held_lines : 0;
     const Line line{band.x + first_line * line_size,
-                    band.weights + (rows > 0 ? first_tap * shape.width.taps * channels : 0),
+                    band.weights + (rows > 0 ? first_tap * members * shape.width.taps * channels : 0),
                     rows,
                     height.dilation * line_size,
                     band.held_lines - first_line,
                     band.held_lines * line_size,
                     channels,
+                    members,
+                    channels + shape.x_gap,
                     band.y_stride,
                     shape.width,
                     finisher,
                     (index - band.lines.begin) * shape.width.output * band.y_stride,
-                    band.held_lines * line_size > kCachedImageSize};
+                    prefetches};
     checkpoint(shape.width.output * channels * rows);
-    convolve_line(line, regular);
+    is_dilated&& regular != nullptr ? convolve_dilated_line(line, regular) : convolve_line(line, regular);
     if (band.sums != nullptr) add_pixels(band.y + line.offset, shape.width.output, band.y_stride, channels, band.sums);
   }
 }
@@ -231,37 +300,75 @@ namespace {
 
 class DepthwiseConvolution final : public Convolution {
  public:
-  explicit DepthwiseConvolution(const ConvolutionShape& shape)
-      : shape_(shape), taps_(shape.height.taps * shape.width.taps) {}
+  explicit DepthwiseConvolution(const ConvolutionShape& shape) : shape_(shape), taps_(shape.filter_size()) {}
 
   std::string packing_format() const override { return "depthwise"; }
-  int64_t packed_size() const override { return taps_ * shape_.groups; }
+  int64_t packed_size() const override { return taps_ * shape_.out_channels; }
   int64_t scratch_size() const override { return 0; }
 
   void pack(const float* weights, float* packed) const override {
-    transpose(weights, taps_, packed, shape_.groups, shape_.groups, taps_);
+    const int64_t channels = shape_.out_channels;
+    const int64_t members = channels / shape_.groups;
+    const int64_t width = shape_.width.taps;
+    if (members == 1) return transpose(weights, taps_, packed, channels, channels, taps_);
+    for (int64_t i = 0; i < members * shape_.height.taps; ++i) {
+      const float* row = weights + (i % members * shape_.height.taps + i / members) * width;
+      transpose(row, taps_, packed + i * width * channels, channels, channels, width);
+    }
   }
 
   void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float*) const override {
-    const int64_t cost = shape_.width.output * shape_.groups * ceil_div(taps_, 4);
-    const int64_t channels = shape_.groups;
+    const int64_t cost = shape_.width.output * shape_.out_channels * ceil_div(taps_, 4);
     const int64_t height = shape_.height.output;
+    if (shape_.batch * height < 2 * thread_count()) return run_in_pieces(x, packed, y, epilogue);
     parallel_for(shape_.batch * height, cost, [&](int64_t begin, int64_t end) {
       for (int64_t image = begin / height; image * height < end; ++image) {
         const Range lines{std::max<int64_t>(begin - image * height, 0), std::min(end - image * height, height)};
-        const int64_t offset = (image * height + lines.begin) * shape_.width.output * channels;
-        convolve_band(shape_, {lines, x + image * shape_.height.input * shape_.width.input * channels,
-                               shape_.height.input, packed, y + offset, channels, epilogue.from(0, offset)});
+        const int64_t offset = (image * height + lines.begin) * shape_.width.output * shape_.y_pixel();
+        convolve_band(shape_, {lines, x + image * shape_.input_pixels() * shape_.x_pixel(), shape_.height.input, packed,
+                               y + offset, shape_.y_pixel(), epilogue.from(0, offset)});
       }
     });
   }
 
  private:
+  /// With too few lines to go round, as in one signal, threads share each line.
+  void run_in_pieces(const float* x, const float* packed, float* y, const Epilogue& epilogue) const {
+    const int64_t channels = shape_.out_channels;
+    const int64_t height = shape_.height.output;
+    for (int64_t line = 0; line < shape_.batch * height; ++line) {
+      const float* image = x + line / height * shape_.input_pixels() * shape_.x_pixel();
+      parallel_for(shape_.width.output, channels * ceil_div(taps_, 4), [&](int64_t begin, int64_t end) {
+        ConvolutionShape piece = shape_;
+        piece.width.output = end - begin;
+        piece.width.padding -= begin * piece.width.stride;
+        const int64_t offset = (line * shape_.width.output + begin) * shape_.y_pixel();
+        convolve_band(piece, {{line % height, line % height + 1},
+                              image,
+                              shape_.height.input,
+                              packed,
+                              y + offset,
+                              shape_.y_pixel(),
+                              epilogue.from(0, offset)});
+      });
+    }
+  }
+
   ConvolutionShape shape_;
   int64_t taps_;
 };
 
 }  // namespace
+
+bool suits_depthwise(const ConvolutionShape& shape) {
+  constexpr int64_t kMostMembers = 8;  // Wider groups fill a product's tiles.
+  const int64_t members = shape.in_channels / shape.groups;
+  const int64_t lanes = panel_layout().lanes;
+  if (shape.in_channels != shape.out_channels) return false;
+  const bool fills_lanes =
+      shape.groups > 1 && members <= std::min(lanes, kMostMembers) && (members == 4 || members == lanes);
+  return members == 1 || (fills_lanes && shape.width.output >= HWY_NAMESPACE::kTilePixels);
+}
 
 std::shared_ptr<const Convolution> depthwise_convolution(const ConvolutionShape& shape) {
   return std::make_shared<DepthwiseConvolution>(shape);

@@ -5,13 +5,13 @@
 
 namespace rush::kernels {
 
-/// Some output lines of one image under a depthwise convolution, with `shape.groups` channels.
+/// Some output lines of one image under a depthwise convolution, or one of narrow groups.
 struct DepthwiseBand {
   Range lines;
   const float* x;
   /// Input line `i` lies at line `i % held_lines` of `x`. Only an undilated window can do with less than the image.
   int64_t held_lines;
-  const float* weights;  ///< As `[tap, channel]`.
+  const float* weights;  ///< As `[row of taps, member of a group, tap, channel]`.
   float* y;              ///< The first of `lines`.
   int64_t y_stride;      ///< From one pixel to the next.
   Epilogue epilogue;

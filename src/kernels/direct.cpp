@@ -42,28 +42,36 @@ class DirectConvolution final : public Convolution {
       : batch_(shape.batch),
         channels_(shape.in_channels),
         groups_(shape.groups),
+        is_volume_(shape.is_volume()),
+        depth_(shape.depth),
         height_(shape.height),
         width_(shape.width),
-        padded_(height_.overhangs() || width_.overhangs()),
+        padded_(depth_.overhangs() || height_.overhangs() || width_.overhangs()),
         planar_(padded_ && shape.offers_planes),
-        line_size_(checked_mul(padded_ ? width_.extent() : width_.input, channels_)),
-        image_size_(checked_mul(padded_ ? height_.extent() : height_.input, line_size_)),
-        images_at_once_(padded_ ? ceil_div(batch_, ceil_div(batch_, ceil_div(kFrameSize, image_size_))) : batch_),
-        group_{height_.output * width_.output, shape.out_channels / groups_,
-               height_.taps * width_.taps * channels_ / groups_} {
-    const int64_t runs_per_line = groups_ == 1 && width_.dilation == 1 ? 1 : width_.taps;
-    for (int64_t row = 0; row < height_.taps; ++row) {
-      for (int64_t run = 0; run < runs_per_line; ++run) {
-        runs_.push_back(row * height_.dilation * line_size_ + run * width_.dilation * channels_);
-      }
+        x_pixel_(shape.x_pixel()),
+        y_pixel_(shape.y_pixel()),
+        pixel_size_(padded_ ? channels_ : x_pixel_),
+        line_size_(checked_mul(padded_ ? width_.extent() : width_.input, pixel_size_)),
+        layer_size_(checked_mul(padded_ ? height_.extent() : height_.input, line_size_)),
+        image_size_(checked_mul(padded_ ? depth_.extent() : depth_.input, layer_size_)),
+        images_at_once_(is_volume_ ? 1
+                        : padded_  ? ceil_div(batch_, ceil_div(batch_, ceil_div(kFrameSize, image_size_)))
+                                   : batch_),
+        group_{shape.output_pixels(), shape.out_channels / groups_,
+               depth_.taps * height_.taps * width_.taps * channels_ / groups_} {
+    const int64_t runs_per_line = groups_ == 1 && width_.dilation == 1 && pixel_size_ == channels_ ? 1 : width_.taps;
+    for (int64_t line = 0; line < depth_.taps * height_.taps; ++line) {
+      const int64_t start =
+          line / height_.taps * depth_.dilation * layer_size_ + line % height_.taps * height_.dilation * line_size_;
+      for (int64_t run = 0; run < runs_per_line; ++run) runs_.push_back(start + run * width_.dilation * pixel_size_);
     }
   }
 
   bool reads_planes() const override { return planar_; }
 
   std::string packing_format() const override {
-    return fmt::format("direct, {} columns a panel, taps {}+{} by {}+{}", panel_layout().width, height_.first_tap,
-                       height_.taps, width_.first_tap, width_.taps);
+    return fmt::format("direct, {} columns a panel, taps {}+{} by {}+{} by {}+{}", panel_layout().width,
+                       depth_.first_tap, depth_.taps, height_.first_tap, height_.taps, width_.first_tap, width_.taps);
   }
 
   int64_t packed_size() const override { return groups_ * packed_matrix_size(group_.k, group_.n); }
@@ -82,21 +90,29 @@ class DirectConvolution final : public Convolution {
   }
 
   void run(const float* x, const float* packed, float* y, const Epilogue& epilogue, float* scratch) const override {
-    const int64_t outputs = groups_ * group_.n;
     for (int64_t first = 0; first < batch_; first += images_at_once_) {
       const int64_t count = std::min(images_at_once_, batch_ - first);
-      if (padded_) pad(x + first * height_.input * width_.input * channels_, count, scratch);
-      const float* corner = padded_ ? scratch : x - height_.padding * line_size_ - width_.padding * channels_;
-      const Patches patches{
-          corner, width_.stride * channels_, width_.output, height_.stride * line_size_, height_.output, image_size_,
-          runs_};
-      const int64_t offset = first * group_.m * outputs;
+      const float* images = x + first * input_pixels() * x_pixel_;
+      if (padded_) pad(images, count, scratch);
+      const int64_t cropped =
+          -depth_.padding * layer_size_ - height_.padding * line_size_ - width_.padding * pixel_size_;
+      // To the product, the layers of a volume are a batch.
+      const Patches patches{padded_ ? scratch : images + cropped,
+                            width_.stride * pixel_size_,
+                            width_.output,
+                            height_.stride * line_size_,
+                            height_.output,
+                            is_volume_ ? depth_.stride * layer_size_ : image_size_,
+                            runs_};
+      const int64_t offset = first * group_.m * y_pixel_;
       multiply_groups(
-          {{count * group_.m, group_.n, group_.k}, patches, packed, y + offset, outputs, epilogue.from(0, offset)});
+          {{count * group_.m, group_.n, group_.k}, patches, packed, y + offset, y_pixel_, epilogue.from(0, offset)});
     }
   }
 
  private:
+  int64_t input_pixels() const { return depth_.input * height_.input * width_.input; }
+
   void multiply_groups(const Product& first) const {
     if (groups_ == 1) return multiply_in_parallel(first);
 
@@ -109,13 +125,15 @@ class DirectConvolution final : public Convolution {
     });
   }
 
-  /// Packs consecutive filters, with their values reordered from `[channel, row, column]` to `[row, column, channel]`.
+  /// Packs consecutive filters, with their values reordered from `[channel, tap]` to `[tap, channel]`.
   void pack_panel(const float* weights, int64_t first_filter, int64_t filters, float* panel) const {
     const int64_t depth = channels_ / groups_;
-    const int64_t area = height_.stored_taps * width_.stored_taps;
-    for (int64_t row = 0; row < height_.taps; ++row) {
+    const int64_t area = depth_.stored_taps * height_.stored_taps * width_.stored_taps;
+    for (int64_t line = 0; line < depth_.taps * height_.taps; ++line) {
+      const int64_t row =
+          (depth_.first_tap + line / height_.taps) * height_.stored_taps + height_.first_tap + line % height_.taps;
       for (int64_t column = 0; column < width_.taps; ++column) {
-        const int64_t tap = (height_.first_tap + row) * width_.stored_taps + width_.first_tap + column;
+        const int64_t tap = row * width_.stored_taps + width_.first_tap + column;
         pack_panels({weights + first_filter * depth * area + tap, area, depth * area}, depth, filters, panel);
         panel += packed_matrix_size(depth, filters);
       }
@@ -124,23 +142,29 @@ class DirectConvolution final : public Convolution {
 
   /// Copies the images into a frame of zeros, after which no patch is a special case.
   void pad(const float* x, int64_t images, float* framed) const {
+    constexpr int64_t kPiece = 1024;  // Pixels. Threads can then share even the one line of a signal.
     const int64_t lines = height_.extent();
-    const int64_t area = height_.input * width_.input;
-    const int64_t begin = std::clamp<int64_t>(width_.padding, 0, width_.extent());
-    const int64_t end = std::clamp(width_.padding + width_.input, begin, width_.extent());
-    parallel_each(images * lines, line_size_, [&](int64_t line) {
-      float* to = framed + line * line_size_;
+    const int64_t layers = depth_.extent();
+    const int64_t pieces = ceil_div(width_.extent(), kPiece);
+    parallel_each(images * layers * lines * pieces, line_size_ / pieces, [&](int64_t task) {
+      const int64_t line = task / pieces;
       const int64_t row = line % lines - height_.padding;
-      if (row < 0 || row >= height_.input || begin == end) return std::fill(to, to + line_size_, 0.0f);
-      const float* image = x + line / lines * area * channels_;
-      const int64_t pixel = row * width_.input + begin - width_.padding;
-      std::fill(to, to + begin * channels_, 0.0f);
+      const int64_t layer = line / lines % layers - depth_.padding;
+      const Range piece{task % pieces * kPiece, std::min((task % pieces + 1) * kPiece, width_.extent())};
+      const bool is_inside = row >= 0 && row < height_.input && layer >= 0 && layer < depth_.input;
+      const int64_t begin = is_inside ? std::clamp(width_.padding, piece.begin, piece.end) : piece.end;
+      const int64_t end = std::clamp(width_.padding + width_.input, begin, piece.end);
+      float* to = framed + line * line_size_;
+      std::fill(to + piece.begin * channels_, to + begin * channels_, 0.0f);
+      std::fill(to + end * channels_, to + piece.end * channels_, 0.0f);
+      if (begin == end) return;
+      const float* image = x + line / lines / layers * input_pixels() * x_pixel_;
+      const int64_t pixel = (layer * height_.input + row) * width_.input + begin - width_.padding;
       if (planar_) {
-        transpose(image + pixel, area, to + begin * channels_, channels_, channels_, end - begin);
+        transpose(image + pixel, input_pixels(), to + begin * channels_, channels_, channels_, end - begin);
       } else {
-        std::copy_n(image + pixel * channels_, (end - begin) * channels_, to + begin * channels_);
+        copy_rows(image + pixel * x_pixel_, x_pixel_, to + begin * channels_, channels_, end - begin, channels_);
       }
-      std::fill(to + end * channels_, to + line_size_, 0.0f);
     });
   }
 
@@ -155,11 +179,17 @@ class DirectConvolution final : public Convolution {
   int64_t batch_;
   int64_t channels_;
   int64_t groups_;
+  bool is_volume_;
+  Axis depth_;
   Axis height_;
   Axis width_;
   bool padded_;
   bool planar_;
-  int64_t line_size_;  ///< This and the next describe the images that the product reads, which may be the framed ones.
+  int64_t x_pixel_;
+  int64_t y_pixel_;
+  int64_t pixel_size_;  ///< This and the next three describe the images that the product reads, which may be framed.
+  int64_t line_size_;
+  int64_t layer_size_;
   int64_t image_size_;
   int64_t images_at_once_;
   MatmulShape group_;  ///< For one image.

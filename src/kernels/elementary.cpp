@@ -1,6 +1,7 @@
 #include "kernels/elementary.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -40,14 +41,75 @@ struct Functions {
 
   static HWY_INLINE V all(T value) { return hn::Set(d, value); }
 
-  /// Both are right to the ends of the range, for finite arguments.
-  static HWY_INLINE V exp_of(V x) {
+  /// `c0 + c1 x + c2 x^2 + ...`, as two chains in `x^2` that can run side by side.
+  template <size_t N>
+  static HWY_INLINE V series(V x, const double (&c)[N]) {
+    const V square = x * x;
+    V sums[] = {all(c[N - 1 - (N - 1) % 2]), all(c[N - 1 - N % 2])};
+    RUSHLIGHT_UNROLL
+    for (int i = N - 3; i >= 0; --i) sums[i % 2] = hn::MulAdd(sums[i % 2], square, all(c[i]));
+    return hn::MulAdd(sums[1], x, sums[0]);
+  }
+
+  /// Adding this rounds a small number to an integer, and leaves that integer, biased as an exponent, in the lowest
+  /// bits.
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr T kRounding = T(1.5) * (uint64_t{1} << kFractionBits) + (std::numeric_limits<T>::max_exponent - 1);
+
+  static HWY_INLINE V two_to_the(V rounded) {
+    return hn::BitCast(d, hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+  }
+
+  /// `exp(r) - 1` for `|r| <= ln(2) / 2`.
+  static HWY_INLINE V excess_of(V r) {
     if constexpr (kIsFloat) {
-      return exp(x);
+      return excess_of_exp(r);
     } else {
-      return hn::Exp(d, x);
+      return hn::MulAdd(
+          r * r,
+          series(r, {0.5, 0.1666666666666667, 0.04166666666666667, 0.00833333333332612, 0.0013888888888883737,
+                     0.00019841269874873975, 2.480158732558584e-05, 2.755725533255441e-06, 2.7557273594799413e-07,
+                     2.510524515390137e-08, 2.0914707069612355e-09}),
+          r);
     }
   }
+
+  /// `exp(x) + shift`, for `|x| <= kMostExponent`. The shift is 0 or -1.
+  static HWY_INLINE V exp_of(V x, T shift = 0) {
+    // ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+    constexpr T kHigh = kIsFloat ? kLn2High : 0x1.62e42feep-1;
+    constexpr T kLow = kIsFloat ? kLn2Low : 0x1.a39ef35793c76p-33;
+    const V rounded = hn::MulAdd(x, all(std::numbers::log2e_v<T>), all(kRounding));
+    const V n = rounded - all(kRounding);
+    const V power = two_to_the(rounded);
+    return hn::MulAdd(excess_of(hn::NegMulAdd(n, all(kLow), hn::NegMulAdd(n, all(kHigh), x))), power,
+                      shift == 0 ? power : power + all(shift));
+  }
+
+  static HWY_INLINE V erf_of(V x) {
+    if constexpr (kIsFloat) {
+      return erf(x);
+    } else {
+      const V a = hn::Min(hn::Abs(x), all(6));
+      const V near =
+          hn::MulAdd(a,
+                     series(a * a, {0.12837916709551256, -0.37612638903183543, 0.11283791670945006,
+                                    -0.02686617064323777, 0.0052239776071164225, -0.0008548325975389692,
+                                    0.00012055294904839707, -1.492473690741966e-05, 1.6447424703317362e-06,
+                                    -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10}),
+                     a);
+      if (hn::AllTrue(d, a <= all(1))) return hn::CopySign(near, x);
+      // `erfc(a) exp(a^2)` is nearly a polynomial in this quotient.
+      const V scaled =
+          series((a - all(2.5)) / (a + all(2.5)),
+                 {0.2108063640611436, -0.37173673394897294, 0.2517131932174488, -0.12503305237891782,
+                  0.03992253907546523, -0.003993701160123029, -0.0026423659518134547, 0.0008759152875774328,
+                  0.0002283799633257643, -0.00012887483134837842, -3.4175718896856294e-05, 1.8596747731144528e-05,
+                  7.499735050763299e-06, -2.2328516517555215e-06, -1.587633893127344e-06});
+      return hn::CopySign(hn::IfThenElse(a <= all(1), near, hn::NegMulAdd(scaled, exp_of(hn::Neg(a * a)), all(1))), x);
+    }
+  }
+
   static HWY_INLINE V log_of(V x) {
     if constexpr (kIsFloat) {
       return log(x);
@@ -78,12 +140,9 @@ struct Functions {
 
   /// The fraction of `x` goes through the exponential, and its whole part straight into the exponent's bits.
   static HWY_INLINE V exp2_of(V x) {
-    constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-    const hn::RebindToUnsigned<D> bits;
-    const V rounder = all(T(1.5) * (uint64_t{1} << kFractionBits) + (std::numeric_limits<T>::max_exponent - 1));
-    const V rounded = x + rounder;
-    const V power = hn::BitCast(d, hn::ShiftLeft<kFractionBits>(hn::BitCast(bits, rounded)));
-    return exp_of((x - (rounded - rounder)) * all(std::numbers::ln2_v<T>)) * power;
+    const V rounded = x + all(kRounding);
+    const V power = two_to_the(rounded);
+    return hn::MulAdd(excess_of((x - (rounded - all(kRounding))) * all(std::numbers::ln2_v<T>)), power, power);
   }
 
   /// With `e = exp(x)` and `n = e (e + 2)`, `tanh(log(1 + e))` is `n / (n + 2)`, which is 1 from x = 20 on.
@@ -93,30 +152,44 @@ struct Functions {
     return x * (n / (n + all(2)));
   }
 
-  /// `y = vector(x...)` in the lanes where `is_ordinary(x...)`, and `exact(x...)` in the others.
+  /// `y = vector(x...)` in the lanes where `is_ordinary(x...)`, and `exact(x...)` in the others, for whole vectors.
   template <typename Test, typename Vector, typename Exact, typename... Arrays>
-  static HWY_NOINLINE HWY_FLATTEN void map(T* y, int64_t count, Test is_ordinary, Vector vector, Exact exact,
-                                           const Arrays*... x) {
+  static RUSHLIGHT_INTERLEAVE void map_vectors(T* y, int64_t count, Test is_ordinary, Vector vector, Exact exact,
+                                               const Arrays*... x) {
     for (int64_t i = 0; i < count; i += kCount) {
-      const int64_t present = std::min(kCount, count - i);
-      const auto load = [&](const T* values) {
-        if (HWY_LIKELY(present == kCount)) return hn::LoadU(d, values + i);
-        HWY_ALIGN T lanes[kCount];
-        for (int64_t j = 0; j < kCount; ++j) lanes[j] = values[i + std::min(j, present - 1)];
-        return hn::Load(d, lanes);
-      };
-      const auto compute = [&](auto... arguments) {
-        const Mask ordinary = is_ordinary(arguments...);
-        const V results = vector(hn::IfThenElse(ordinary, arguments, all(1))...);
-        if (HWY_LIKELY(present == kCount && hn::AllTrue(d, ordinary))) return hn::StoreU(results, d, y + i);
-        HWY_ALIGN T lanes[kCount];
-        HWY_ALIGN T flags[kCount];
-        hn::Store(results, d, lanes);
-        hn::Store(hn::IfThenElseZero(ordinary, all(1)), d, flags);
-        for (int64_t j = 0; j < present; ++j) y[i + j] = flags[j] != 0 ? lanes[j] : exact(x[i + j]...);
-      };
-      compute(load(x)...);
+      // The inner loop calls nothing, so its constants stay in registers.
+      V results;
+      Mask ordinary;
+      for (;; i += kCount) {
+        if (i == count) return;
+        ordinary = is_ordinary(hn::LoadU(d, x + i)...);
+        results = vector(hn::LoadU(d, x + i)...);
+        if (HWY_UNLIKELY(!hn::AllTrue(d, ordinary))) break;
+        hn::StoreU(results, d, y + i);
+      }
+      HWY_ALIGN T lanes[kCount];
+      HWY_ALIGN T flags[kCount];
+      hn::Store(results, d, lanes);
+      hn::Store(hn::IfThenElseZero(ordinary, all(1)), d, flags);
+      for (int64_t j = 0; j < kCount; ++j) y[i + j] = flags[j] != 0 ? lanes[j] : exact(x[i + j]...);
     }
+  }
+
+  /// The same for any count. The last vector is filled up with copies.
+  template <typename Test, typename Vector, typename Exact, typename... Arrays>
+  static HWY_INLINE void map(T* y, int64_t count, Test is_ordinary, Vector vector, Exact exact, const Arrays*... x) {
+    const int64_t whole = count / kCount * kCount;
+    map_vectors(y, whole, is_ordinary, vector, exact, x...);
+    if (whole == count) return;
+    T results[kCount];
+    map_vectors(results, kCount, is_ordinary, vector, exact, filled_up(x + whole, count - whole).data()...);
+    std::copy_n(results, count - whole, y + whole);
+  }
+
+  static HWY_NOINLINE std::array<T, kCount> filled_up(const T* x, int64_t count) {
+    std::array<T, kCount> lanes;
+    for (int64_t j = 0; j < kCount; ++j) lanes[j] = x[std::min(j, count - 1)];
+    return lanes;
   }
 
   static void elementary(Elementary function, T (*exact)(T), const T* x, T* y, int64_t count) {
@@ -134,7 +207,7 @@ struct Functions {
       case Elementary::Exp2:
         return within(1 - std::numeric_limits<T>::min_exponent, [](V v) { return exp2_of(v); });
       case Elementary::Expm1:
-        return within(kMostExponent, [](V v) { return hn::CopySign(hn::Expm1(d, v), v); });
+        return within(kMostExponent, [](V v) { return hn::CopySign(exp_of(v, -1), v); });
       case Elementary::Log:
         return between(kLeast, kMost, [](V v) { return log_of(v); });
       case Elementary::Log2:
@@ -163,7 +236,15 @@ struct Functions {
           return (e + all(1) / e) * all(0.5);
         });
       case Elementary::Tanh:
-        return within(kMost, [](V v) { return hn::Tanh(d, v); });
+        return within(kMost, [](V v) {
+          const V e = exp_of(hn::Min(hn::Abs(v), all(20)) * all(-2), -1);
+          return hn::CopySign(e / (e + all(2)), v);
+        });
+      case Elementary::Erf:
+        return within(kMost, [](V v) { return erf_of(v); });
+      case Elementary::Gelu:
+        return within(kMost,
+                      [](V v) { return v * all(0.5) * (erf_of(v * all(std::numbers::sqrt2_v<T> / 2)) + all(1)); });
       case Elementary::Asinh:
         return within(kMostRoot, [](V v) {
           const V a = hn::Abs(v);
@@ -222,7 +303,7 @@ struct Functions {
   static void softplus(T beta, T threshold, const T* x, T* y, int64_t count) {
     const auto is_ordinary = [=](V v) {
       const V z = v * all(beta);
-      return hn::Or(z > all(threshold), hn::And(z >= all(kIsFloat ? -kMost : -kMostExponent), z <= all(kMostExponent)));
+      return hn::Or(z > all(threshold), hn::And(z >= all(-kMostExponent), z <= all(kMostExponent)));
     };
     const auto vector = [=](V v) {
       const V z = v * all(beta);
@@ -251,9 +332,6 @@ void elementary32(Elementary function, float (*exact)(float), const float* x, fl
 void elementary64(Elementary function, double (*exact)(double), const double* x, double* y, int64_t count) {
   Functions<double>::elementary(function, exact, x, y, count);
 }
-void softplus32(float beta, float threshold, const float* x, float* y, int64_t count) {
-  Functions<float>::softplus(beta, threshold, x, y, count);
-}
 void softplus64(double beta, double threshold, const double* x, double* y, int64_t count) {
   Functions<double>::softplus(beta, threshold, x, y, count);
 }
@@ -272,7 +350,6 @@ namespace rush::kernels {
 
 HWY_EXPORT(elementary32);
 HWY_EXPORT(elementary64);
-HWY_EXPORT(softplus32);
 HWY_EXPORT(softplus64);
 HWY_EXPORT(angles32);
 HWY_EXPORT(angles64);
@@ -283,10 +360,6 @@ void elementary(Elementary function, float (*exact)(float), const float* x, floa
 
 void elementary(Elementary function, double (*exact)(double), const double* x, double* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(elementary64)(function, exact, x, y, count);
-}
-
-void softplus(float beta, float threshold, const float* x, float* y, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(softplus32)(beta, threshold, x, y, count);
 }
 
 void softplus(double beta, double threshold, const double* x, double* y, int64_t count) {

@@ -33,6 +33,8 @@ enum class Elementary : uint8_t {
   LogSigmoid,
   Silu,
   Mish,
+  Erf,
+  Gelu,
   Floor,
   Ceil,
   Trunc,
@@ -44,7 +46,6 @@ void elementary(Elementary function, float (*exact)(float), const float* x, floa
 void elementary(Elementary function, double (*exact)(double), const double* x, double* y, int64_t count);
 
 /// `log(1 + exp(beta x)) / beta`, or `x` itself where `beta x` is above the threshold.
-void softplus(float beta, float threshold, const float* x, float* y, int64_t count);
 void softplus(double beta, double threshold, const double* x, double* y, int64_t count);
 
 /// The angles of the points `(x, y)`, as by `atan2`.

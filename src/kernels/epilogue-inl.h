@@ -39,12 +39,14 @@ class Finisher {
     if (epilogue_.scale == nullptr) start_ = std::exchange(epilogue_.bias, nullptr);
   }
 
+  // In these two, `lanes` is for the last vector of each row. The others are whole.
+
   /// Gives a tile's sums their first values.
   template <int Rows, int Vectors, typename Lanes>
   HWY_INLINE void start(Vector (&sums)[Rows][Vectors], int64_t column, Lanes lanes) const {
     RUSHLIGHT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const Vector first = start_ != nullptr ? lanes.load(start_ + column + v * kLanes) : zeros();
+      const Vector first = start_ != nullptr ? load_at<Vectors>(lanes, start_ + column, v) : zeros();
       RUSHLIGHT_UNROLL
       for (int row = 0; row < Rows; ++row) sums[row][v] = first;
     }
@@ -58,7 +60,7 @@ class Finisher {
       RUSHLIGHT_UNROLL
       for (int row = 0; row < Rows; ++row) {
         RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v) action(sums[row][v], v * kLanes);
+        for (int v = 0; v < Vectors; ++v) action(sums[row][v], v);
       }
     };
     // For an array laid out like the output.
@@ -70,19 +72,23 @@ class Finisher {
         if (row > 0) values += to.stride;
         asm volatile("" : "+r"(values));  // Or GCC works out all the addresses ahead, and spills them.
         RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v) action(sums[row][v], values + v * kLanes);
+        for (int v = 0; v < Vectors; ++v) action(sums[row][v], values, v);
       }
     };
-    const auto add = [&](Vector& sum, const float* term) { sum = sum + lanes.load(term); };
+    const auto add = [&](Vector& sum, const float* terms, int v) { sum = sum + load_at<Vectors>(lanes, terms, v); };
+    const auto put = [&](Vector sum, float* row, int v) {
+      v + 1 < Vectors ? Whole().store(sum, row + v * kLanes) : lanes.store(sum, row + v * kLanes);
+    };
     const auto& [scale, bias, residual, activation] = epilogue_;
     if (resume) each_in(output_, add);
-    if (scale != nullptr) each([&, from = scale + to.column](Vector& sum, int i) { sum = sum * lanes.load(from + i); });
-    if (bias != nullptr) each([&, from = bias + to.column](Vector& sum, int i) { add(sum, from + i); });
+    if (scale != nullptr)
+      each([&, from = scale + to.column](Vector& sum, int v) { sum = sum * load_at<Vectors>(lanes, from, v); });
+    if (bias != nullptr) each([&, from = bias + to.column](Vector& sum, int v) { add(sum, from, v); });
     if (residual != nullptr) each_in(residual, add);
-    if (!clamps_) return each_in(output_, [&](Vector sum, float* address) { lanes.store(sum, address); });
+    if (!clamps_) return each_in(output_, put);
     // Each is stored as soon as it is clamped. In two rounds, that holds up the next tile for 20 cycles on Zen 3.
-    each_in(output_, [&, low = splat(activation.alpha), high = splat(activation.beta)](Vector sum, float* address) {
-      lanes.store(clamp(sum, low, high), address);
+    each_in(output_, [&, low = splat(activation.alpha), high = splat(activation.beta)](Vector sum, float* row, int v) {
+      put(clamp(sum, low, high), row, v);
     });
   }
 
@@ -110,6 +116,11 @@ class Finisher {
   }
 
  private:
+  template <int Vectors, typename Lanes>
+  static HWY_INLINE Vector load_at(Lanes lanes, const float* row, int v) {
+    return v + 1 < Vectors ? load(row + v * kLanes) : lanes.load(row + v * kLanes);
+  }
+
   Epilogue epilogue_;
   float* output_;
   const float* start_ = nullptr;

@@ -46,12 +46,16 @@ struct Exponential {
   Vector excess;
 };
 
+/// `exp(r) - 1` for `|r| <= ln(2) / 2`.
+HWY_INLINE Vector excess_of_exp(Vector r) {
+  return hn::MulAdd(r * r, polynomial(r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f), r);
+}
+
 HWY_INLINE Exponential split_exp(Vector x) {
   const Vector rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
   const Vector n = rounded - splat(kRounder);
   const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
-  const Vector curve = polynomial(r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f);
-  return {rounded, hn::MulAdd(r * r, curve, r)};
+  return {rounded, excess_of_exp(r)};
 }
 
 HWY_INLINE Vector exp(Vector x) {
@@ -119,6 +123,23 @@ HWY_INLINE Vector log(Vector x) {
   y = hn::IfThenElse(x < splat(kInfinity), y, x);
   y = hn::IfThenElse(x == zeros(), splat(-kInfinity), y);
   return hn::IfThenElse(x < zeros(), splat(kNaN), y);
+}
+
+/// `log(1 + exp(x))`, as `max(x, 0) + 2 atanh(s)` for `s = e / (e + 2)` and `e = exp(-|x|)`, by Taylor's series.
+HWY_INLINE Vector softplus(Vector x) {
+  const auto [rounded, excess] = split_exp(at_least(hn::Neg(hn::Abs(x)), splat(-88.0f)));  // The least give zero.
+  const Vector e = hn::MulAdd(excess, power_of_two(rounded), power_of_two(rounded));
+  const Vector s = e / (e + splat(2.0f));
+  const Vector z = s * s;
+  const Vector series = polynomial(z, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9, 2.0f / 11, 2.0f / 13);
+  return at_least(x, zeros()) + hn::NegMulAdd(s, hn::NegMulAdd(z, series, e), e);
+}
+
+/// With `e = exp(x)` and `n = e (e + 2)`, `tanh(log(1 + e))` is `n / (n + 2)`, which is 1 from x = 20 on.
+HWY_INLINE Vector mish(Vector x) {
+  const Vector e = exp(at_most(x, splat(20.0f)));
+  const Vector n = e * (e + splat(2.0f));
+  return x * (n / (n + splat(2.0f)));
 }
 
 // Beyond this, and without fused multiply-adds, three parts of pi are too few to find an angle's remainder.

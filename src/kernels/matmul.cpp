@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cores.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/product.h"
@@ -66,6 +67,28 @@ void multiply_in_parallel(const Product& product) {
 void matmul(const MatmulShape& shape, const float* a, int64_t a_stride, const float* packed_b, float* c,
             int64_t c_stride, const Epilogue& epilogue) {
   multiply_in_parallel({shape, {a, a_stride}, packed_b, c, c_stride, epilogue});
+}
+
+void padded_matmul(const MatmulShape& shape, std::span<const int64_t> counts, const float* a, const float* packed_b,
+                   float* c, const Epilogue& epilogue) {
+  constexpr int64_t kBandRows = 128 * kTileRows;
+  const int64_t sequences = std::ssize(counts);
+  const int64_t length = shape.m / sequences;
+  const int64_t width = panel_layout().width;
+  // A block of B stays in the cache while a band of sequences goes past it.
+  const int64_t bands = std::min(ceil_div(shape.m, kBandRows), sequences);
+  const int64_t cached = ceil_div(shape.k * shape.n * sizeof(float), core_cache_size() / 4);
+  const int64_t blocks = std::min(std::max(cached, ceil_div(2 * thread_count(), bands)), ceil_div(shape.n, width));
+  parallel_each(bands * blocks, shape.m / bands * shape.n / blocks * shape.k / 4, [&](int64_t task) {
+    const Range band = share(sequences, 1, bands, task / blocks);
+    const Range columns = share(shape.n, width, blocks, task % blocks);
+    Product product{shape, {a, shape.k}, packed_b, c, shape.n, epilogue};
+    for (int64_t i = band.begin; i < band.end; ++i) {
+      product.next_b = i + 1 == band.end ? packed_b + columns.end % shape.n * shape.k : nullptr;
+      multiply(product, {i * length, i * length + counts[i]}, columns);
+      if (columns.begin == 0) std::fill(c + (i * length + counts[i]) * shape.n, c + (i + 1) * length * shape.n, 0.0f);
+    }
+  });
 }
 
 }  // namespace rush::kernels

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/epilogue.h"
 
@@ -29,5 +30,10 @@ void pack_matrix(const Matrix& b, int64_t k, int64_t n, float* packed);
 /// `C = epilogue(A B)` on the context's threads. The rows of A and C are consecutive values, a stride apart.
 void matmul(const MatmulShape& shape, const float* a, int64_t a_stride, const float* packed_b, float* c,
             int64_t c_stride, const Epilogue& epilogue);
+
+/// The same for dense A and C whose rows are equally long sequences, of each of which only the first `counts[i]` rows
+/// are wanted. The other rows of C become zeros.
+void padded_matmul(const MatmulShape& shape, std::span<const int64_t> counts, const float* a, const float* packed_b,
+                   float* c, const Epilogue& epilogue);
 
 }  // namespace rush::kernels

@@ -212,15 +212,16 @@ bool suits_planes(const ConvolutionShape& shape) {
   constexpr int64_t kLongestStride = 4;
   constexpr int64_t kFewestTaps = 8;
   constexpr int64_t kMostTaps = 1 << 16;  // It keeps an offset for each.
-  constexpr int64_t kFewestDepthwiseChannels = 8;
   // Most of the frame must be of use.
   const auto is_compact = [](const Window& w) { return w.stride <= kLongestStride && plane_extent(w) <= 2 * w.output; };
+  const auto has_few_lines = [](const Window& w) {
+    return w.stride <= kLongestStride && plane_extent(w) <= 2 * std::max(w.output, w.input / w.stride);
+  };
   const int64_t depth = shape.in_channels / shape.groups;
   const int64_t filters = shape.out_channels / shape.groups;
-  if (depth == 1 && filters == 1 && shape.groups >= kFewestDepthwiseChannels) return false;
   const int64_t taps = depth * shape.height.taps * shape.width.taps;
   return filters <= kMostPlanarFilters && taps >= kFewestTaps && taps <= kMostTaps &&
-         shape.height.output * shape.width.output >= kBand && is_compact(shape.height) && is_compact(shape.width);
+         shape.height.output * shape.width.output >= kBand && has_few_lines(shape.height) && is_compact(shape.width);
 }
 
 std::shared_ptr<const Convolution> planar_convolution(const ConvolutionShape& shape) {

@@ -60,6 +60,8 @@ HWY_NOINLINE void zip(float* y, int64_t count, Function function, Rows... rows) 
   zip_readers(y, count, function, std::array{RowReader(rows, *spare++)...}, std::index_sequence_for<Rows...>());
 }
 
+constexpr float kLargestExponent = 88.7228317f;
+
 HWY_INLINE Vector relu6_of_three_more(Vector x) { return clamp(x + splat(3.0f), zeros(), splat(6.0f)); }
 
 }  // namespace
@@ -111,6 +113,18 @@ void unary(const Activation& activation, const float* x, float* y, int64_t count
       return map(x, y, count, [](Vector v) { return hn::Abs(v); });
     case Unary::Negate:
       return map(x, y, count, [](Vector v) { return hn::Neg(v); });
+    case Unary::Mish:
+      return map(x, y, count, [](Vector v) { return mish(v); });
+    case Unary::Softplus:
+      // From 17 on, the function rounds to its argument.
+      if (alpha == 1 && beta >= 17 && beta <= kLargestExponent)
+        return map(x, y, count, [](Vector v) { return softplus(v); });
+      return map(x, y, count, [=, inverse = 1 / alpha](Vector v) {
+        const Vector z = v * splat(alpha);
+        const Vector overflowing =
+            hn::IfThenElse(z > splat(kLargestExponent), splat(kInfinity), softplus(z));  // As in PyTorch.
+        return hn::IfThenElse(z > splat(beta), v, overflowing * splat(inverse));
+      });
   }
 }
 

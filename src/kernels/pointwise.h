@@ -26,6 +26,8 @@ enum class Unary : uint8_t {
   Rsqrt,
   Abs,
   Negate,
+  Mish,
+  Softplus,  ///< `log(1 + exp(alpha * x)) / alpha`, or `x` where `alpha * x` is above `beta`.
 };
 
 struct Activation {

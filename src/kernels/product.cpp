@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/cores.h"
 #include "base/integers.h"
 #include "base/watchdog.h"
 #include "kernels/targets.h"
@@ -18,11 +19,9 @@ HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 namespace {
 
-// 128 KB of B. The next block arrives while this one is in use, and A and C pass through the same cache.
-constexpr int64_t kBlockSize = 32 * 1024;
-
-// A block is as deep as one panel allows: long rows of A stream well, and partial sums needn't go through C.
-constexpr int64_t kBlockDepth = kBlockSize / kPanelWidth;
+/// The floats in a block of B. The next block arrives while this one is in use, and A and C pass through the same
+/// cache.
+int64_t block_size() { return core_cache_size() / 4 / sizeof(float); }
 
 // Each block of B takes a pass over A and C. A band of them this tall is still in some cache for the next pass.
 constexpr int64_t kBandRows = 64 * kTileRows;
@@ -72,6 +71,18 @@ class RowCursor {
     return row;
   }
 
+  /// The same for `count` rows.
+  void next(const float** starts, int64_t count) {
+    for (const float** end = starts + count; starts < end;) {
+      const int64_t run = std::min(end - starts, a_.width - x_);
+      const int64_t step = a_.pixel_stride;
+      const float* first = a_.values + line_ + x_ * step;
+      for (int64_t i = 0; i < run; ++i) *starts++ = first + i * step;
+      x_ += run - 1;
+      next();
+    }
+  }
+
  private:
   const Patches& a_;
   int64_t x_;
@@ -91,9 +102,9 @@ const float* block_start(const Product& product, int64_t depth, int64_t column) 
 
 /// Blocks are made equally wide, since each prefetches only as much of the next as it reads itself.
 int64_t block_width(int64_t columns, int64_t depth) {
-  if (columns * depth <= kBlockSize) return columns;
+  if (columns * depth <= block_size()) return columns;
   const int64_t panels = ceil_div(columns, kPanelWidth);
-  const int64_t blocks = ceil_div(panels, std::max<int64_t>(kBlockSize / (depth * kPanelWidth), 1));
+  const int64_t blocks = ceil_div(panels, std::max<int64_t>(block_size() / (depth * kPanelWidth), 1));
   return ceil_div(panels, blocks) * kPanelWidth;
 }
 
@@ -176,11 +187,13 @@ void multiply_block(const Product& product, Range rows, const Block& block) {
 /// Runs the rows across every block. `following` is the block that will be wanted after those.
 void multiply_band(const Product& product, Range rows, Range columns, const float* following) {
   const int64_t k = std::min(product.shape.k, product.depth_limit);
+  // A block is as deep as one panel allows: long rows of A stream well, and partial sums needn't go through C.
+  const int64_t deepest = block_size() / kPanelWidth;
   // Partial sums wait in C, which they can't do if C still holds the residual.
-  const bool whole_depth = k <= kBlockDepth || product.epilogue.residual == product.c;
-  const int64_t depth = whole_depth ? k : ceil_div(k, ceil_div(k, kBlockDepth));
+  const bool whole_depth = k <= deepest || product.epilogue.residual == product.c;
+  const int64_t depth = whole_depth ? k : ceil_div(k, ceil_div(k, deepest));
   if (product.backwards && rows.size() <= kTileRows && k > 0) {
-    const int64_t step = round_up(ceil_div(kBlockSize / 2, k), 4 * kPanelWidth);
+    const int64_t step = round_up(ceil_div(block_size() / 2, k), 4 * kPanelWidth);
     for (int64_t block = ceil_div(columns.size(), step) - 1; block >= 0; --block) {
       const int64_t column = columns.begin + block * step;
       const Range across{column, std::min(column + step, columns.end)};
@@ -202,11 +215,39 @@ void multiply_band(const Product& product, Range rows, Range columns, const floa
   }
 }
 
+/// With a small B, a strip is over so soon that starting it would take much of the time. So tiles go down a band of
+/// rows, one panel after the other, and the band is activated at once.
+void multiply_thin(const Product& product, Range rows, Range columns) {
+  constexpr int64_t kRows = 8 * kTileRows;
+  Strip strip = common_strip(product, {0, product.shape.k}, columns);
+  RowCursor cursor(product.a, rows.begin);
+  const float* starts[kRows];
+  for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+    const int64_t count = std::min(kRows, rows.end - row);
+    checkpoint(count * product.shape.k * columns.size());
+    cursor.next(starts, count);
+    std::fill(starts + count, starts + round_up(count, kTileRows), starts[0]);
+    strip.offset = row * product.c_stride;
+    for (int64_t column = columns.begin; column < columns.end; column += kPanelWidth)
+      multiply_column(strip, starts, count, column);
+    strip.finisher.activate(strip.offset + columns.begin, count, columns.size(), product.c_stride);
+  }
+}
+
+bool is_thin(const Product& product, Range rows, Range columns) {
+  constexpr int64_t kMostWeights = 8192;  // They fill the first-level cache.
+  constexpr int64_t kMostColumns = 128;
+  const int64_t k = product.shape.k;
+  return rows.size() >= 4 * kTileRows && columns.size() <= kMostColumns && k * columns.size() <= kMostWeights &&
+         k > 0 && product.depth_limit >= k;
+}
+
 }  // namespace
 
 void multiply(const Product& product, Range rows, Range columns) {
   if (rows.size() == 0 || columns.size() == 0) return;
-  const bool has_blocks = product.shape.k * columns.size() > kBlockSize;
+  if (is_thin(product, rows, columns)) return multiply_thin(product, rows, columns);
+  const bool has_blocks = product.shape.k * columns.size() > block_size();
   for (; has_blocks && rows.size() >= 2 * kBandRows; rows.begin += kBandRows) {
     multiply_band(product, {rows.begin, rows.begin + kBandRows}, columns, block_start(product, 0, columns.begin));
   }

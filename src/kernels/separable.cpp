@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/cores.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/depthwise.h"
@@ -14,9 +15,6 @@ namespace {
 
 // A cache line, and whole vectors on every instruction set.
 constexpr int64_t kChannelStep = 16;
-// The floats of a slice's weights, and of its band. Together they fill half of a 512 KB cache.
-constexpr int64_t kSliceWeights = 32 * 1024;
-constexpr int64_t kBandSize = 32 * 1024;
 // In multiply-adds: fetching a value from beyond the core's own caches, and the least that is worth a thread.
 constexpr double kFetchCost = 8;
 constexpr double kLeastThreadWork = 1 << 17;
@@ -28,16 +26,18 @@ SeparableBlock::SeparableBlock(const SeparableShape& shape)
   const Window& height = shape.depthwise.height;
   const Window& width = shape.depthwise.width;
   split_among_threads();
+  // The floats of a slice's weights, and of its band. Together they fill half of the cache.
+  const int64_t room = core_cache_size() / 4 / sizeof(float);
   const int64_t steps = ceil_div(channels_, kChannelStep);
   if (shape.in_channels > 0) {
-    const int64_t needed = ceil_div(channels_ * (shape.in_channels + shape.out_channels), kSliceWeights);
+    const int64_t needed = ceil_div(channels_ * (shape.in_channels + shape.out_channels), room);
     slices_ = std::min(round_up(needed, channel_pieces_), steps);
   }
   const int64_t slice_width = ceil_div(steps, slices_) * kChannelStep;
   const int64_t ring_line = shape.in_channels > 0 ? width.input * slice_width : 0;
   const int64_t band_line = shape.out_channels > 0 ? width.output * slice_width : 0;
   const int64_t lines = ceil_div(height.output, line_pieces_);
-  const int64_t fitting = kBandSize / std::max<int64_t>(height.stride * ring_line + band_line, 1);
+  const int64_t fitting = room / std::max<int64_t>(height.stride * ring_line + band_line, 1);
   band_lines_ = ceil_div(lines, ceil_div(lines, std::max<int64_t>(fitting, 1)));
   ring_lines_ = std::min((band_lines_ - 1) * height.stride + height.taps, height.input);
   ring_size_ = ring_lines_ * ring_line;
@@ -119,7 +119,7 @@ void SeparableBlock::run(const Operands& operands) const {
 void SeparableBlock::run_slice(const Operands& operands, const Task& task, int64_t slice) const {
   const Range channels = slice_channels(slice);
   ConvolutionShape sliced = shape_.depthwise;
-  sliced.groups = channels.size();
+  sliced.in_channels = sliced.out_channels = sliced.groups = channels.size();
   const Window& height = sliced.height;
   const bool expands = shape_.in_channels > 0;
   const bool projects = shape_.out_channels > 0;

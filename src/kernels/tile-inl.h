@@ -7,6 +7,7 @@
 #endif
 
 #include <algorithm>
+#include <cstring>
 
 #include "kernels/epilogue-inl.h"
 #include "kernels/product.h"
@@ -125,30 +126,113 @@ RUSHLIGHT_KEEP_ORDER int64_t multiply_tiles(const Strip& strip, int64_t column) 
   return column;
 }
 
-/// The same for the whole panels of a plain strip with no lookahead. Without the bookkeeping, short tiles run up to a
-/// tenth faster.
+/// Adds the whole depth of the panel at `b`.
+template <int Rows, int Vectors>
+HWY_INLINE void accumulate_plainly(const Strip& strip, const float* const (&rows)[Rows], const float* b,
+                                   Vector (&sums)[Rows][Vectors]) {
+  const int64_t* run = strip.first_run;
+  const float* const panel_end = b + strip.k * Vectors * kLanes;
+  do {
+    int64_t i = *run++;
+    const int64_t end = i + strip.run_length;
+    do {
+      add_step(rows, i, b, 0, sums);
+      b += Vectors * kLanes;
+    } while (++i < end);
+  } while (b < panel_end);
+}
+
+/// `multiply_tiles` for the whole panels of a plain strip with no lookahead. Without the bookkeeping, short tiles run
+/// up to a tenth faster.
 template <int Rows>
 RUSHLIGHT_KEEP_ORDER int64_t multiply_plain_tiles(const Strip& strip, int64_t column) {
   const float* rows[Rows];
   RUSHLIGHT_UNROLL
   for (int r = 0; r < Rows; ++r) rows[r] = strip.rows[r];
-  const float* b = strip.packed_b + column * strip.k;
   for (; column + kPanelWidth <= strip.columns.end; column += kPanelWidth) {
     Vector sums[Rows][kPanelVectors];
     strip.finisher.start(sums, column, Whole());
-    const int64_t* run = strip.first_run;
-    const float* const panel_end = b + strip.k * kPanelWidth;
-    do {
-      int64_t i = *run++;
-      const int64_t end = i + strip.run_length;
-      do {
-        add_step(rows, i, b, 0, sums);
-        b += kPanelWidth;
-      } while (++i < end);
-    } while (b < panel_end);
+    accumulate_plainly(strip, rows, strip.packed_b + column * strip.k, sums);
     strip.finisher.store(sums, {strip.offset + column, strip.c_stride, column, Rows}, Whole());
   }
   return column;
+}
+
+#if HWY_TARGET != HWY_SCALAR
+/// The sums of a tile that is one vector wide, whose runs have an even length. Alone, a step of it would take more
+/// loads than multiply-adds. So each broadcast takes two steps of A, and the even and odd steps are summed in lanes
+/// side by side.
+HWY_INLINE void accumulate_in_pairs(const Strip& strip, const float* const (&rows)[kTileRows], const float* b,
+                                    Vector (&sums)[kTileRows][1]) {
+  const Floats d;
+  Vector lower[kTileRows];
+  Vector upper[kTileRows];
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < kTileRows; ++r) lower[r] = upper[r] = zeros();
+  const float* const panel_end = b + strip.k * kLanes;
+  const int64_t* run = strip.first_run;
+  do {
+    int64_t i = *run++;
+    const int64_t end = i + strip.run_length;
+    do {
+      const Vector low = hn::InterleaveLower(d, load(b), load(b + kLanes));
+      const Vector high = hn::InterleaveUpper(d, load(b), load(b + kLanes));
+      RUSHLIGHT_UNROLL
+      for (int r = 0; r < kTileRows; ++r) {
+        double bits = 0;
+        std::memcpy(&bits, rows[r] + i, sizeof(bits));
+        const Vector pair = hn::BitCast(d, hn::Set(hn::Repartition<double, Floats>(), bits));
+        lower[r] = hn::MulAdd(pair, low, lower[r]);
+        upper[r] = hn::MulAdd(pair, high, upper[r]);
+      }
+      b += 2 * kLanes;
+    } while ((i += 2) < end);
+  } while (b < panel_end);
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < kTileRows; ++r) {
+    const Vector first = hn::InterleaveLower(d, lower[r], upper[r]);
+    const Vector second = hn::InterleaveUpper(d, lower[r], upper[r]);
+    sums[r][0] = sums[r][0] + (hn::InterleaveLower(d, first, second) + hn::InterleaveUpper(d, first, second));
+  }
+}
+#endif
+
+/// Covers `count` rows with tiles that lie one below the other in the panel at `column`, and take the whole depth.
+/// `rows` is filled up to whole tiles. The strip has the place of the first row.
+template <int Vectors, bool kInPairs = false, typename Lanes>
+RUSHLIGHT_KEEP_ORDER void multiply_column(const Strip& strip, const float* const* rows, int64_t count, int64_t column,
+                                          Lanes lanes) {
+  const float* const panel = strip.packed_b + column * strip.k;
+  for (int64_t offset = strip.offset + column; count > 0; count -= kTileRows, offset += kTileRows * strip.c_stride) {
+    const float* tile_rows[kTileRows];
+    RUSHLIGHT_UNROLL
+    for (int r = 0; r < kTileRows; ++r) tile_rows[r] = rows[r];
+    rows += kTileRows;
+    Vector sums[kTileRows][Vectors];
+    strip.finisher.start(sums, column, lanes);
+    if constexpr (kInPairs) {
+      accumulate_in_pairs(strip, tile_rows, panel, sums);
+    } else {
+      accumulate_plainly(strip, tile_rows, panel, sums);
+    }
+    strip.finisher.store(sums, {offset, strip.c_stride, column, count}, lanes);
+  }
+}
+
+/// The same for a panel of any width.
+template <int Vectors = kPanelVectors>
+HWY_INLINE void multiply_column(const Strip& strip, const float* const* rows, int64_t count, int64_t column) {
+  const int64_t last = strip.columns.end - column - (Vectors - 1) * kLanes;
+  if constexpr (Vectors == 1 && kLanes > 1) {
+    constexpr int64_t kLeastPairedDepth = 16;
+    if (strip.run_length % 2 == 0 && strip.k >= kLeastPairedDepth) {
+      return last >= kLanes ? multiply_column<Vectors, true>(strip, rows, count, column, Whole())
+                            : multiply_column<Vectors, true>(strip, rows, count, column, Part{last});
+    }
+  }
+  if (last >= kLanes) return multiply_column<Vectors>(strip, rows, count, column, Whole());
+  if (last > 0) return multiply_column<Vectors>(strip, rows, count, column, Part{last});
+  if constexpr (Vectors > 1) multiply_column<Vectors - 1>(strip, rows, count, column);
 }
 
 /// Starts with the widest tile that has a use, and leaves the rest of the columns to ever narrower ones.

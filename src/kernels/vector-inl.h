@@ -72,27 +72,39 @@ struct Whole {
 struct Part {
   int64_t count;
 
-#if HWY_TARGET == HWY_AVX3
-  HWY_INLINE Vector load(const float* from) const { return hn::MaskedLoad(mask(), Floats(), from); }
-  HWY_INLINE void store(Vector v, float* to) const { hn::BlendedStore(v, mask(), Floats(), to); }
-#else
   HWY_INLINE Vector load(const float* from) const {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    return hn::MaskedLoad(mask(), Floats(), from);
+#else
+    // In pieces of fixed size, because a call to memcpy would spill every vector register.
     HWY_ALIGN float lanes[kLanes] = {};
-    copy(from, lanes);
-    return hn::Load(Floats(), lanes);
-  }
-  HWY_INLINE void store(Vector v, float* to) const {
-    HWY_ALIGN float lanes[kLanes];
-    hn::Store(v, Floats(), lanes);
-    copy(lanes, to);
-  }
-  // In pieces of fixed size, because a call to memcpy would spill every vector register.
-  HWY_INLINE void copy(const float* from, float* to) const {
     RUSHLIGHT_UNROLL
     for (int64_t piece = kLanes / 2; piece > 0; piece /= 2) {
       const int64_t done = count & (kLanes - 2 * piece);
-      if (count & piece) std::memcpy(to + done, from + done, piece * sizeof(float));
+      if (count & piece) std::memcpy(lanes + done, from + done, piece * sizeof(float));
     }
+    return hn::Load(Floats(), lanes);
+#endif
+  }
+
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE void store(Vector v, float* to) const { hn::BlendedStore(v, mask(), Floats(), to); }
+#elif HWY_TARGET == HWY_SCALAR
+  HWY_INLINE void store(Vector /*v*/, float* /*to*/) const {}
+#else
+  // AVX2's masked store is slower than this on AMD's processors.
+  HWY_INLINE void store(Vector v, float* to) const { store_halves(Floats(), v, to); }
+  template <typename D>
+  HWY_INLINE void store_halves(D /*d*/, hn::Vec<D> v, float* to) const {
+    constexpr hn::Half<D> kHalf;
+    constexpr int64_t kCount = hn::MaxLanes(kHalf);
+    auto rest = hn::LowerHalf(kHalf, v);
+    if (count & kCount) {
+      hn::StoreU(rest, kHalf, to);
+      rest = hn::UpperHalf(kHalf, v);
+      to += kCount;
+    }
+    if constexpr (kCount > 1) store_halves(kHalf, rest, to);
   }
 #endif
   HWY_INLINE Vector keep(Vector v, Vector otherwise) const { return hn::IfThenElse(mask(), v, otherwise); }

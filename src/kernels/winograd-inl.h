@@ -1,5 +1,5 @@
-// The one-dimensional transforms of Winograd's F(Outputs, 3), which makes `Outputs` results of a three-tap filter
-// from `Outputs + 2` products: it evaluates the inputs and the filter at that many points, and interpolates.
+// The one-dimensional transforms of Winograd's F(m, r), which makes m results of a filter of r taps from m + r - 1
+// products: it evaluates the inputs and the filter at that many points, and interpolates.
 #if defined(RUSHLIGHT_KERNELS_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUSHLIGHT_KERNELS_WINOGRAD_INL_H
 #undef RUSHLIGHT_KERNELS_WINOGRAD_INL_H
@@ -7,81 +7,91 @@
 #define RUSHLIGHT_KERNELS_WINOGRAD_INL_H
 #endif
 
+#include <array>
+
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 
-template <int Outputs>
-struct Winograd;
+/// The points are 0, then `a` and `-a` for each of some roots, and infinity.
+template <int Points>
+struct Winograd {
+  static constexpr int kPairs = Points / 2 - 1;
 
-/// The points are 0, 1, -1 and infinity.
-template <>
-struct Winograd<2> {
-  static HWY_INLINE void filter(const Vector (&g)[3], Vector (&u)[4]) {
-    u[0] = g[0];
-    u[1] = (g[0] + g[2] + g[1]) * splat(0.5f);
-    u[2] = (g[0] + g[2] - g[1]) * splat(0.5f);
-    u[3] = g[2];
+  /// Roots on either side of 1 and near to reciprocal round least. These also keep their powers exact in float32.
+  static constexpr float root(int pair) {
+    constexpr float kRoots[][3] = {{1}, {0.625f, 1.5f}, {1, 0.5f, 2}};
+    return kRoots[kPairs - 1][pair];
   }
 
-  static HWY_INLINE void input(const Vector (&d)[4], Vector (&v)[4]) {
-    v[0] = d[0] - d[2];
-    v[1] = d[2] + d[1];
-    v[2] = d[2] - d[1];
-    v[3] = d[3] - d[1];
+  static constexpr double power(double x, int n) { return n == 0 ? 1 : x * power(x, n - 1); }
+
+  /// For each pair, the coefficients in `x^2` of the polynomial whose roots are all the other pairs.
+  static constexpr auto kOthers = [] {
+    std::array<std::array<float, kPairs>, kPairs> all{};
+    for (int pair = 0; pair < kPairs; ++pair) {
+      all[pair][0] = 1;
+      for (int other = 0; other < kPairs; ++other) {
+        for (int i = kPairs - 1; i >= 0 && other != pair; --i)
+          all[pair][i] = (i > 0 ? all[pair][i - 1] : 0) - root(other) * root(other) * all[pair][i];
+      }
+    }
+    return all;
+  }();
+
+  static constexpr auto kPowers = [] {
+    std::array<std::array<float, Points>, kPairs> all{};
+    for (int i = 0; i < kPairs * Points; ++i) all[i / Points][i % Points] = power(root(i / Points), i % Points);
+    return all;
+  }();
+
+  /// What tap `tap` of a filter of `taps` adds to a point. This transform takes all the divisions, being done once.
+  static constexpr float filter_factor(int point, int tap, int taps) {
+    if (point == Points - 1) return tap == taps - 1 ? 1 : 0;
+    const int own = point == 0 ? -1 : (point - 1) / 2;
+    const double x = point == 0 ? 0 : point % 2 == 1 ? root(own) : -root(own);
+    double divisor = point == 0 ? 1 : 2 * x * x;
+    for (int pair = 0; pair < kPairs; ++pair) divisor *= pair == own ? 1 : x * x - power(root(pair), 2);
+    return power(x, tap) / divisor;
   }
 
-  static HWY_INLINE void output(const Vector (&m)[4], Vector (&y)[2]) {
-    y[0] = m[0] + m[1] + m[2];
-    y[1] = m[1] - m[2] + m[3];
-  }
-};
-
-/// The points are 0, a, -a, b, -b and infinity. With a and b on either side of 1 and near to reciprocal, the
-/// rounding error is well below that of the usual 1 and 2. These two also keep the powers exact in float32.
-template <>
-struct Winograd<4> {
-  static constexpr float kA = 0.625f;
-  static constexpr float kB = 1.5f;
-  static constexpr float kAA = kA * kA;
-  static constexpr float kBB = kB * kB;
-
-  static HWY_INLINE void filter(const Vector (&g)[3], Vector (&u)[6]) {
-    const Vector even_a = hn::MulAdd(splat(kAA), g[2], g[0]);
-    const Vector even_b = hn::MulAdd(splat(kBB), g[2], g[0]);
-    const Vector over_a = splat(1 / (2 * kAA * (kAA - kBB)));
-    const Vector over_b = splat(1 / (2 * kBB * (kBB - kAA)));
-    u[0] = g[0] * splat(1 / (kAA * kBB));
-    u[1] = hn::MulAdd(splat(kA), g[1], even_a) * over_a;
-    u[2] = hn::NegMulAdd(splat(kA), g[1], even_a) * over_a;
-    u[3] = hn::MulAdd(splat(kB), g[1], even_b) * over_b;
-    u[4] = hn::NegMulAdd(splat(kB), g[1], even_b) * over_b;
-    u[5] = g[2];
+  static HWY_INLINE void input(const Vector (&d)[Points], Vector (&v)[Points]) {
+    const auto filtered = [&](int pair, int first) {
+      Vector sum = d[first + 2 * (kPairs - 1)];
+      RUSHLIGHT_UNROLL
+      for (int i = kPairs - 2; i >= 0; --i) sum = hn::MulAdd(splat(kOthers[pair][i]), d[first + 2 * i], sum);
+      return sum;
+    };
+    RUSHLIGHT_UNROLL
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const Vector odd = filtered(pair, 1);
+      const Vector even = filtered(pair, 2);
+      v[1 + 2 * pair] = plus_multiple(even, kPowers[pair][1], odd);
+      v[2 + 2 * pair] = plus_multiple(even, -kPowers[pair][1], odd);
+      if (pair > 0) continue;
+      v[0] = plus_multiple(even, -kPowers[0][2], filtered(0, 0));
+      v[Points - 1] = plus_multiple(filtered(0, 3), -kPowers[0][2], odd);
+    }
   }
 
-  static HWY_INLINE void input(const Vector (&d)[6], Vector (&v)[6]) {
-    const Vector even_a = hn::NegMulAdd(splat(kBB), d[2], d[4]);
-    const Vector odd_a = hn::NegMulAdd(splat(kBB), d[1], d[3]);
-    const Vector even_b = hn::NegMulAdd(splat(kAA), d[2], d[4]);
-    const Vector odd_b = hn::NegMulAdd(splat(kAA), d[1], d[3]);
-    v[0] = hn::NegMulAdd(splat(kAA), hn::NegMulAdd(splat(kBB), d[0], d[2]), even_a);
-    v[1] = hn::MulAdd(splat(kA), odd_a, even_a);
-    v[2] = hn::NegMulAdd(splat(kA), odd_a, even_a);
-    v[3] = hn::MulAdd(splat(kB), odd_b, even_b);
-    v[4] = hn::NegMulAdd(splat(kB), odd_b, even_b);
-    v[5] = hn::NegMulAdd(splat(kAA), odd_a, hn::NegMulAdd(splat(kBB), d[3], d[5]));
+  template <int Outputs>
+  static HWY_INLINE void output(const Vector (&m)[Points], Vector (&y)[Outputs]) {
+    RUSHLIGHT_UNROLL
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const Vector parts[] = {m[1 + 2 * pair] + m[2 + 2 * pair], m[1 + 2 * pair] - m[2 + 2 * pair]};
+      RUSHLIGHT_UNROLL
+      for (int i = 0; i < Outputs; ++i) {
+        const bool is_started = pair > 0 || i == 0 || i == Outputs - 1;
+        const Vector start = pair > 0 ? y[i] : m[i == 0 ? 0 : Points - 1];
+        y[i] = is_started ? plus_multiple(start, kPowers[pair][i], parts[i % 2]) : splat(kPowers[0][i]) * parts[i % 2];
+      }
+    }
   }
 
-  static HWY_INLINE void output(const Vector (&m)[6], Vector (&y)[4]) {
-    const Vector even_a = m[1] + m[2];
-    const Vector odd_a = m[1] - m[2];
-    const Vector even_b = m[3] + m[4];
-    const Vector odd_b = m[3] - m[4];
-    y[0] = m[0] + even_a + even_b;
-    y[1] = hn::MulAdd(splat(kA), odd_a, splat(kB) * odd_b);
-    y[2] = hn::MulAdd(splat(kAA), even_a, splat(kBB) * even_b);
-    y[3] = hn::MulAdd(splat(kAA * kA), odd_a, hn::MulAdd(splat(kBB * kB), odd_b, m[5]));
+  /// `factor` is known when compiling. Additions have units of their own on some processors.
+  static HWY_INLINE Vector plus_multiple(Vector sum, float factor, Vector x) {
+    return factor == 1 ? sum + x : factor == -1 ? sum - x : hn::MulAdd(splat(factor), x, sum);
   }
 };
 
@@ -104,6 +114,17 @@ HWY_INLINE HWY_FLATTEN void transform_square(const Read& read, const Write& writ
     transform(halfway[column], after);
     write(column, after);
   }
+}
+
+/// The same along the one row of a line. All of the result goes to `write(0, vectors)`.
+template <int From, int To, void (*transform)(const Vector (&)[From], Vector (&)[To]), typename Read, typename Write>
+HWY_INLINE HWY_FLATTEN void transform_line(const Read& read, const Write& write) {
+  Vector before[From];
+  Vector after[To];
+  RUSHLIGHT_UNROLL
+  for (int column = 0; column < From; ++column) before[column] = read(0, column);
+  transform(before, after);
+  write(0, after);
 }
 
 }  // namespace rush::kernels::HWY_NAMESPACE

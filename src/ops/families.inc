@@ -17,7 +17,7 @@ RUSH_FAMILY(boxes) RUSH_FAMILY(convolutions) RUSH_FAMILY(deform_conv) RUSH_FAMIL
 RUSH_FAMILY(losses) RUSH_FAMILY(margin_losses) RUSH_FAMILY(packed_sequences) RUSH_FAMILY(pool_indices)
 RUSH_FAMILY(pools) RUSH_FAMILY(recurrent) RUSH_FAMILY(resample) RUSH_FAMILY(roi_align) RUSH_FAMILY(roi_pool)
 RUSH_FAMILY(separable_blocks) RUSH_FAMILY(softmax) RUSH_FAMILY(time_loops) RUSH_FAMILY(transformer)
-RUSH_FAMILY(upsample) RUSH_FAMILY(ctc)
+RUSH_FAMILY(upsample) RUSH_FAMILY(ctc) RUSH_FAMILY(padded_batches)
 // builtins
 RUSH_FAMILY(builtins) RUSH_FAMILY(characters) RUSH_FAMILY(dicts) RUSH_FAMILY(formatting) RUSH_FAMILY(lists)
 RUSH_FAMILY(math_module) RUSH_FAMILY(numbers) RUSH_FAMILY(properties) RUSH_FAMILY(strings)

@@ -281,7 +281,7 @@ def test_bench(cli):
 def test_bench_profiles_layers_and_says_why_a_plan_ends(cli):
     text = cli("bench m.pt --random 2x3 --seconds 0 --profile").stdout
     assert "GFLOP/s" in text and re.search(
-        r"0 +body\.0 +\S+ +float32\[2, 400\] +1 +[\d.]+ \w+ +[\d.]+% +[\d.]+\n", text
+        r"0 +body\.0 +\S+ +float32\[2, 400\] +1 +[\d.]+ \w+ +[\d.]+% +[\d.]+ +[\d.]+\n", text
     )
     assert re.search(
         r"ends at .*branch.*: \w", cli("bench m.pt --method branch --input a.npy --seconds 0 --profile").stdout
@@ -296,6 +296,35 @@ def test_bench_as_json(cli):
     assert 0 < compiled["best_seconds"] <= compiled["median_seconds"] <= compiled["p99_seconds"]
     assert (len(compiled["plans"]), len(interpreted["plans"])) == (1, 0)
     assert sum(step["flops"] for step in compiled["steps"]) == 2 * 2 * 3 * 400
+
+
+@pytest.mark.parametrize("grouping", ["step", "operator", "module"])
+def test_bench_totals_a_profile(cli, grouping):
+    command = "bench conv.pt --random 1x64x30x30 --seconds 0 --profile"
+    plain, totals = (json.loads(cli(f"{command} --json {flag}").stdout)["steps"] for flag in ("", f"--by {grouping}"))
+    assert [row["seconds"] for row in totals] == sorted((row["seconds"] for row in totals), reverse=True)
+    for field in ("runs", "flops", "bytes"):
+        assert sum(row[field] for row in totals) == sum(row[field] for row in plain) > 0
+    assert re.search(
+        rf"{grouping if grouping != 'step' else 'result'} +runs +time +share +GFLOP/s +GB/s",
+        cli(f"{command} --by {grouping}").stdout,
+    )
+
+
+def test_the_environment_caps_the_instruction_set(cli, folder, monkeypatch):
+    command = "bench m.pt --random 2x3 --seconds 0 --json"
+    best = json.loads(cli(command).stdout)["instruction_set"]
+    cli("run conv.pt --random 1x64x30x30 --output best.npy")
+    order = ["neon"] if best == "neon" else ["baseline", "avx2", "avx512"]
+    for cap in order:
+        monkeypatch.setenv("RUSHLIGHT_ISA", cap)
+        assert json.loads(cli(command).stdout)["instruction_set"] == min(cap, best, key=order.index)
+        cli("run conv.pt --random 1x64x30x30 --output capped.npy")
+        difference = np.abs(np.load(folder / "best.npy") - np.load(folder / "capped.npy")).max()
+        # The baseline has no fused multiply-add, so it shows in the rounding.
+        assert difference < 1e-4 and (difference > 0 or cap != "baseline" or best == "baseline")
+    monkeypatch.setenv("RUSHLIGHT_ISA", "mmx")
+    assert "RUSHLIGHT_ISA is 'mmx'" in cli(command, status=1).stderr
 
 
 def test_no_winograd_changes_only_the_rounding(cli, folder):

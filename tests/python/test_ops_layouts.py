@@ -154,3 +154,99 @@ def test_narrow_convolutions(seed, transposed):
     matches_torch(
         layers, laid_out(rng, [rng.randint(1, 2), groups * depth, *sizes], torch.float32), trace=True, threads=2
     )
+
+
+@pytest.mark.parametrize("shape", [(300_001,), (70_001, 3), (9001, 20), (3, 100_003), (5001, 7), (2, 4000, 2)])
+def test_long_and_short_lines(shape):
+    def folds(x):
+        results = [
+            (x.sum(d), x.var(d), x.max(d), x.logsumexp(d), x.log_softmax(d), x.cumsum(d)) for d in range(x.dim())
+        ]
+        return tuple(y for each in results for y in (*each[:2], *each[2], *each[3:]))
+
+    x = torch.randn(shape)
+    one, three = (matches_torch(folds, x, trace=True, threads=threads, tolerance=2e-5)(x) for threads in (1, 3))
+    assert all(torch.equal(torch.from_dlpack(a), torch.from_dlpack(b)) for a, b in zip(one, three))
+
+
+@pytest.mark.parametrize("largest", [False, True])
+@pytest.mark.parametrize("count", [1, 7, 40])
+def test_the_best_few_of_long_rows(count, largest):
+    x = torch.randn(8, 1001)
+    x[1], x[2], x[3, 40:], x[4] = x[1].round(), x[2].sort().values, math.nan, math.inf
+    x[5, ::97], x[6, 3::5], x[7] = math.nan, -math.inf, -x[7].sort().values
+    matches_torch(
+        lambda x: (
+            x.topk(count, largest=largest).values,
+            x.gather(1, x.topk(count, largest=largest).indices),
+            x.kthvalue(count).values,
+        ),
+        x,
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_norms_of_groups(seed):
+    rng = random.Random(seed)
+    groups, each = rng.choice([1, 3, 8]), rng.choice([1, 2, 5])
+    shape = [rng.randint(1, 3), groups * each, *rng.choice([[300], [9, 13], [4, 5, 6]])]
+    weight, bias = (rng.choice([None, torch.randn(shape[1])]) for _ in range(2))
+    x = torch.randn(shape).movedim(1, -1).contiguous().movedim(-1, 1) + 3
+
+    def norms(x):
+        return torch.group_norm(x, groups, weight, bias if weight is not None else None), F.instance_norm(
+            x, weight=weight, bias=bias
+        )
+
+    matches_torch(norms, rng.choice([x, x.contiguous()]), trace=True)
+
+
+@pytest.mark.parametrize("hidden", [-math.inf, torch.finfo(torch.float32).min])
+@pytest.mark.parametrize("spoilt", [None, 1, 2])
+def test_attention_leaves_out_only_keys_that_cannot_matter(hidden, spoilt):
+    args = [torch.randn(3, 2, 150, 8) for _ in range(3)]
+    visible = torch.stack([torch.ones(150, 150).tril(), torch.arange(150).expand(150, -1) < 21, torch.eye(150)])
+    visible[2, 60] = 0
+    mask = torch.zeros(3, 1, 150, 150).masked_fill(visible[:, None] == 0, hidden)
+    if spoilt:
+        args[spoilt][1, 1, -1, 0] = math.nan
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        matches_torch(F.scaled_dot_product_attention, *args, mask, trace=True)
+
+
+def test_powers_in_float32():
+    edges = torch.tensor([0, -0.0, 1, -1, 2, -2, 0.5, 3, 10, 1e-42, 3e38, math.inf, -math.inf, math.nan, 128, -150])
+    base, exponent = torch.cat([edges, torch.rand(300) * 9])[:, None], torch.cat([edges, torch.randn(40)])
+    got = torch.from_dlpack(matches_torch(torch.pow, base, exponent, tolerance=1e-6)(base, exponent))
+    torch.testing.assert_close(
+        got, (base.double() ** exponent.double()).float(), rtol=1.2e-7, atol=1.5e-45, equal_nan=True
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_where_max_pools_find_their_values(seed):
+    rng = random.Random(seed)
+    rank = 1 + seed % 3
+    x = torch.randn(2, rng.choice([3, 8, 21]), *rng.choices([6, 9], k=rank)).round()
+    x[x > 1.5] = math.nan
+    pool = [F.max_pool1d, F.max_pool2d, F.max_pool3d][rank - 1]
+    settings = rng.choice([2, 3]), rng.choice([1, 2]), rng.choice([0, 1]), rng.choice([1, 2])
+    matches_torch(lambda x: pool(x, *settings, return_indices=True), rng.choice([x, x[0], x.double()]))
+
+
+@pytest.mark.parametrize("order", [3, 12])
+@pytest.mark.parametrize(("batch", "left"), [((), True), ((1, 1, 1), True), ((1,), False)])
+def test_one_matrix_solves_a_batch(order, batch, left):
+    a = torch.randn(*batch, order, order, dtype=torch.float64) + 9 * torch.eye(order)
+    b = torch.randn(5, 2, *((order, 4) if left else (4, order)), dtype=torch.float64)
+    matches_torch(lambda a, b: tuple(torch.linalg.solve_ex(a, b, left=left)), a, b)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_complex_arithmetic(seed):
+    rng = random.Random(seed)
+    shape = random_shape(rng)
+    a = laid_out(rng, shape, torch.complex64)
+    b = laid_out(rng, broadcastable(rng, shape), rng.choice([torch.complex64, torch.float32, torch.int64]))
+    model = matches_torch(lambda a, b: (a * b, b - a, a + 2j, a * 0.5, a.abs(), a * a.conj()), a, b)
+    assert (torch.from_dlpack(model(a, b)[-1]).imag == 0).all()

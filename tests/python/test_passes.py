@@ -39,6 +39,22 @@ class Network(nn.Module):
         return y.sin() * y.sin() + y.cumsum(1) * y.cumsum(1)
 
 
+class Encoder(nn.Module):
+    """And this one, to those that the last leaves idle."""
+
+    def __init__(self):
+        super().__init__()
+        self.branches = nn.ModuleList(nn.Conv1d(3, 8, 1) for _ in range(2))
+        self.mix = nn.Linear(12, 12)
+
+    def forward(self, x):
+        joined = torch.cat([branch(x.flatten(2)) for branch in self.branches], 1)
+        distances = (x.view(-1, 1, 1) - x.view(-1, 1) * torch.arange(8)).abs().sum(-1)
+        tokens = self.mix(x[:, 0])[:, None]
+        hidden = F.scaled_dot_product_attention(tokens, tokens, tokens, torch.arange(13)[None] < 9)
+        return joined.amax(2), distances.amin(1), self.mix(hidden)[:, :, 0].sin(), x.cos()[:, 1].exp(), x.clone().sum(1)
+
+
 class Quantized(nn.Module):
     def __init__(self):
         super().__init__()
@@ -53,7 +69,8 @@ class Quantized(nn.Module):
 @functools.cache
 def examples():
     x = randn(1, 3, 13, 12)
-    return x, torch.jit.script(Network().eval().requires_grad_(False)), torch.jit.trace(Quantized(), x)
+    floats = (torch.jit.script(kind().eval().requires_grad_(False)) for kind in (Network, Encoder))
+    return x, *floats, torch.jit.trace(Quantized(), x)
 
 
 def run_examples(monkeypatch, capfd, setting):
@@ -63,18 +80,19 @@ def run_examples(monkeypatch, capfd, setting):
     results = []
     for module in modules:
         with saved(module) as path:
-            results.append(rushlight.load(path, threads=1)(x))
+            results.append(rushlight.load(path, threads=1, skip_padding=True)(x))
     return results, [part.split("guards:")[0] for part in capfd.readouterr().err.split("optimised for cpu:")[1:]]
 
 
 @pytest.mark.parametrize("name", PASSES)
 def test_networks_without_a_pass(name, monkeypatch, capfd):
-    x, network, _ = examples()
-    (_, quantized), with_all = run_examples(monkeypatch, capfd, "verify")
+    x, network, encoder, _ = examples()
+    (*_, quantized), with_all = run_examples(monkeypatch, capfd, "verify")
     results, without = run_examples(monkeypatch, capfd, f"no-{name}")
     assert without != with_all, "the pass had nothing to do"
     assert_matches(results[0], network(x))
-    assert_matches(results[1], torch.from_dlpack(quantized), 0)
+    assert_matches(results[1], encoder(x))
+    assert_matches(results[2], torch.from_dlpack(quantized), 0)
 
 
 @pytest.mark.parametrize("name", PASSES)

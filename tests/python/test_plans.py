@@ -39,6 +39,26 @@ def test_norm_residual_and_activation_are_fused(trace):
     assert operations(model, x) == ["convolution+silu", "convolution+multiply_add+add+relu"]
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_comparisons_join_loops(dtype):
+    def program(a, b):
+        return torch.where(a.sin() > b, a * 2, b) * (b != 0.25) <= 0.5, (a.float().exp() * b.double()).abs()
+
+    args = randn(700, 3, dtype=dtype), randn(3, dtype=dtype)
+    found = operations(matches_torch(program, *args, trace=True, tolerance=1e-6), *args)
+    assert sorted(found[1].split("+")) == ["gt", "le", "mul", "mul", "sin", "where"]
+
+
+def test_a_profile_is_totalled_by_operator_and_by_module():
+    x = randn(2, 5, 6, 7)
+    profile = load(Residual().eval().requires_grad_(False)).profile(x)
+    (total,) = profile.totals()
+    assert (total.operation, total.runs, total.flops) == ("convolution", 2, 2 * x.numel() * 5 * (9 + 1))
+    assert total.bytes == 4 * (5 * x.numel() + 25 * (9 + 1) + 2 * 5)
+    assert {row.module for row in profile.totals("module")} == {"first", "second"}
+    assert profile.totals("step") == sorted(profile.steps, key=lambda step: -step.seconds)
+
+
 def test_fusion_sees_through_views():
     weight, scale = randn(6, 4), randn(6)
 
@@ -139,7 +159,7 @@ def test_dead_and_repeated_work_is_dropped():
 
 def test_plan_ends_at_a_value_and_the_rest_is_planned():
     def program(x):
-        kept = x[x.exp() > 1]
+        kept = x[x.exp().cumsum(0) > 3]
         return kept.tanh().cumsum(0)
 
     x = randn(9)

@@ -23,6 +23,7 @@ struct Profile {
     int64_t runs = 0;       ///< How often one call runs it.
     double seconds = 0;     ///< Over those runs.
     double flops = 0;       ///< Over those runs. 0 where they aren't counted.
+    double bytes = 0;       ///< Of its arguments and results, over those runs.
   };
 
   /// One compiled region.
@@ -34,7 +35,17 @@ struct Profile {
     int64_t arena_bytes = 0;
   };
 
-  std::vector<Step> steps;
+  /// What the steps of one total have in common.
+  enum class Grouping : uint8_t {
+    Step,      ///< Nothing: each stands alone.
+    Operator,  ///< The operator, whatever was fused into it.
+    Module,
+  };
+
+  /// The sums over the steps of each group, the slowest first. What the steps don't share is empty.
+  std::vector<Step> totals(Grouping grouping) const;
+
+  std::vector<Step> steps;  ///< In the order in which they first ran.
   std::vector<Plan> plans;
 };
 

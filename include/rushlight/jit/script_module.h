@@ -37,7 +37,7 @@ struct CustomOperator {
 struct LoadOptions {
   int threads = 0;                       ///< The most that a call uses. 0 takes every available core.
   bool compile = true;                   ///< False runs one operator at a time, in the interpreter.
-  bool winograd = true;                  ///< False keeps 3x3 convolutions direct, which is slower but rounds less.
+  bool winograd = true;                  ///< False keeps convolutions direct, which is slower but rounds less.
   DType default_dtype = DType::Float32;  ///< What `torch.set_default_dtype` would set.
   std::vector<CustomOperator> operators;
   /// A call that is still running after this many seconds throws. 0 sets no limit.
@@ -54,6 +54,9 @@ struct LoadOptions {
   std::string device = "cpu";  ///< Or "cuda" or "cuda:N", which need the CUDA plug-in.
   /// Whether a GPU may round the factors of float32 products to TF32. By default, as in PyTorch, only convolutions may.
   std::optional<bool> tf32;
+  /// Lets the CPU leave out the tokens that an attention mask hides at the end of each sequence. The outputs at those
+  /// places then mean nothing.
+  bool skip_padding = false;
 };
 
 /// A method bound to its module.

@@ -350,10 +350,9 @@ class Gatherer:
         if not is_class:
             return (text, file, codes[0].co_firstlineno, label) if codes else ("", "", 0, label)
         # Of several classes of one name, it is the last that begins before its methods.
-        lines = [
-            text.count("\n", 0, match.start()) + 1
-            for match in re.finditer(rf"^[ \t]*class {definition.__name__}\b", text, re.MULTILINE)
-        ]
+        # A pattern that begins with plain text is searched for many times faster than one that begins with `^`.
+        starts = (match.start() for match in re.finditer(rf"class {definition.__name__}\b", text))
+        lines = [text.count("\n", 0, at) + 1 for at in starts if not text[text.rfind("\n", 0, at) + 1 : at].strip()]
         lines = [line for line in lines if line < codes[0].co_firstlineno][-1:] if codes else lines
         return (text, file, lines[0], label) if len(lines) == 1 else ("", "", 0, label)
 

@@ -20,12 +20,17 @@ void scale_short_filters(Dataflow& dataflow) {
 constexpr Pass kPasses[] = {
     {"fold_padding", fold_padding},
     {"fuse_epilogues", fuse_epilogues},
+    {"skip_padding", skip_padding, &Target::skips_padding},
+    {"narrow_to_demand", narrow_to_demand},
     {"fuse_requantization", fuse_requantization},
     {"scale_short_filters", scale_short_filters},
     {"fold_gates", fold_gates},
     {"fuse_separable_blocks", fuse_separable_blocks},
     {"fuse_elementwise", fuse_elementwise},
     {"choose_layouts", choose_layouts},
+    {"drop_copies", drop_copies},
+    {"write_into_concatenations", write_into_concatenations},
+    {"form_bands", form_bands},
 };
 
 class CpuBackend final : public Backend {

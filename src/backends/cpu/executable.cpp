@@ -1,14 +1,16 @@
 #include "backends/cpu/executable.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
+#include <ranges>
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/lowering.h"
 #include "base/watchdog.h"
 #include "compiler/arena_layout.h"
 #include "compiler/dataflow/buffer_table.h"
+#include "compiler/passes/uses.h"
+#include "core/layout.h"
 
 namespace rush::cpu {
 namespace {
@@ -16,18 +18,9 @@ namespace {
 using namespace compiler;
 using Slot = ops::Step::Slot;
 
-constexpr size_t kAbsolute = 0;
-constexpr size_t kArena = 1;
-constexpr size_t kFirstBuffer = 2;
-
-/// Computes a derived slot from the elements of the constant that it starts from.
-std::shared_ptr<Storage> pack_slot(const ops::Step& step, const Slot& slot, const Tensor& elements) {
-  const Slot& source = step.slots()[slot.link];
-  const auto intermediate = source.kind == Slot::Kind::Derived ? pack_slot(step, source, elements) : nullptr;
-  std::shared_ptr<Storage> packed = Storage::allocate(slot.bytes);
-  slot.transform(packed->data(), intermediate ? intermediate->data() : elements.bytes());
-  return packed;
-}
+constexpr size_t kAbsolute = Address::kAbsolute;
+constexpr size_t kArena = Address::kArena;
+constexpr size_t kFirstBuffer = Address::kFirstBuffer;
 
 }  // namespace
 
@@ -42,15 +35,19 @@ class CpuExecutable::Builder {
     size_t base = kFirstBuffer;
     for (const Tensor& input : dataflow_.inputs) buffers_[input.storage().get()].address = {base++};
     for (const auto& output : dataflow_.outputs) buffers_[output.get()].address = {base++};
+    find_parts_of_concatenations();
     for (const Instruction& instruction : dataflow_.instructions) {
       look_ahead(dataflow_, instruction);
-      for_each_tensor(instruction, [&](const Tensor& x) { ++buffers_[x.storage().get()].readers; });
+      for_each_tensor(instruction, [&](const Tensor& x) { ++buffers_[owner_of(x)].readers; });
     }
   }
 
   void build() {
-    executable_.steps_.reserve(dataflow_.instructions.size());
-    for (const Instruction& instruction : dataflow_.instructions) add_step(instruction);
+    executable_.entries_.reserve(dataflow_.instructions.size());
+    while (executable_.entries_.size() < dataflow_.instructions.size()) {
+      const Instruction& next = dataflow_.instructions[executable_.entries_.size()];
+      next.bands ? add_loop({&next, next.bands->length}) : add_step(next);
+    }
     executable_.arena_size_ = arena_.size();
   }
 
@@ -60,56 +57,110 @@ class CpuExecutable::Builder {
     int64_t readers = 0;  // Still to come.
   };
 
+  /// A buffer that lies inside another, which then counts its readers too.
+  struct Part {
+    const Storage* whole;
+    int64_t offset;
+  };
+
+  /// A part of a `cat` is made in its place in the result, if it has the strides for that and nothing changes either.
+  void find_parts_of_concatenations() {
+    const auto is_cat = [](const Instruction& instruction) { return instruction.is("aten::cat"); };
+    if (std::ranges::none_of(dataflow_.instructions, is_cat)) return;
+    const Buffers pinned = pinned_buffers(dataflow_);
+    BufferTable<int64_t> elements;
+    for (const Instruction& instruction : dataflow_.instructions) {
+      for (const Tensor& y : instruction.results) elements[y.storage().get()] = y.numel();
+    }
+    for (const Instruction& cat : std::views::reverse(dataflow_.instructions)) {
+      const Tensor& whole = cat.results[0];
+      if (!is_cat(cat) || pinned.contains(whole.storage().get()) || whole.numel() == 0) continue;
+      const int64_t dim = wrap_dim(cat["dim"].to_int(), whole.dim());
+      const auto outer = parts_.find(whole.storage().get());
+      Part place = outer != parts_.end() ? outer->second : Part{whole.storage().get(), 0};
+      for (const Value& item : cat["tensors"].items()) {
+        const Tensor& x = item.tensor();
+        const Storage* buffer = x.storage().get();
+        if (x.numel() == 0) continue;
+        const bool is_all_of_it =
+            elements[buffer] == x.numel() && extent(x.type()) * size_of(x.dtype()) == buffer->size();
+        if (is_all_of_it && x.dtype() == whole.dtype() && lies_as(x.type(), whole.strides()) &&
+            !pinned.contains(buffer))
+          parts_.emplace(buffer, place);
+        place.offset += x.size(dim) * whole.stride(dim) * size_of(whole.dtype());
+      }
+    }
+  }
+
+  const Storage* owner_of(const Tensor& x) const {
+    const auto part = parts_.empty() ? parts_.end() : parts_.find(x.storage().get());
+    return part != parts_.end() ? part->second.whole : x.storage().get();
+  }
+
   void add_step(const Instruction& instruction) {
     look_ahead(dataflow_, instruction);
-    PlacedStep& placed = executable_.steps_.emplace_back(PlacedStep{ops::Step(instruction.results)});
-    ops::Step& step = placed.step;
-    lower(step, instruction);
+    Entry& entry = executable_.entries_.emplace_back(Entry{{ops::Step(instruction.results)}});
+    ops::Step& step = entry.placed.step;
+    lower(step, instruction, instruction.args);
     checkpoint();
     constexpr int64_t kLong = 1 << 18;  // Bytes or operations, beside which reading the clock costs nothing.
     const Storage& first_result = *instruction.results[0].storage();
     // A timeout doesn't come between two updates, which are often parts of one state.
-    placed.is_long = !instruction.is_update() && (step.flops > 4 * kLong || first_result.size() > kLong);
+    entry.is_long = !instruction.is_update() && (step.flops > 4 * kLong || first_result.size() > kLong);
 
     const Storage* overwritten =
         instruction.is_update() ? instruction.args[0].tensor().storage().get() : reusable_buffer(step, first_result);
     if (overwritten != nullptr) buffers_[&first_result].address = buffers_[overwritten].address;
-    for (const Tensor& result : instruction.results) {
-      Address& address = buffers_[result.storage().get()].address;
-      if (address.base == kAbsolute) address = {kArena, arena_.take(result.storage()->size())};
-    }
-    place_operands(placed, instruction);
+    for (const Tensor& result : instruction.results) place(*result.storage());
+    const auto buffer_at = [&](const Storage* buffer) { return buffers_.at(buffer).address; };
+    entry.placed.place_operands(instruction.results, buffer_at, arena_, {kArena}, constants_);
+    executable_.most_operands_ = std::max(executable_.most_operands_, step.slots().size());
 
     for_each_tensor(instruction, [&](const Tensor& x) {
-      --buffers_[x.storage().get()].readers;
-      if (x.storage().get() != overwritten) free_if_unread(*x.storage());
+      --buffers_[owner_of(x)].readers;
+      if (x.storage().get() != overwritten && owner_of(x) != owner_of(instruction.results[0]))
+        free_if_unread(*owner_of(x));
     });
-    for (const Tensor& result : instruction.results) free_if_unread(*result.storage());
+    for (const Tensor& result : instruction.results) free_if_unread(*owner_of(result));
   }
 
-  void place_operands(PlacedStep& placed, const Instruction& instruction) {
-    const std::vector<Slot>& slots = placed.step.slots();
-    const auto is_temporary = [](const Slot& slot) {
-      return slot.kind == Slot::Kind::Staged || slot.kind == Slot::Kind::Scratch ||
-             (slot.kind == Slot::Kind::Derived && !is_constant(slot.tensor));
+  /// All that the loop reads or leaves behind has its room from the start of the loop to the end.
+  void add_loop(std::span<const Instruction> instructions) {
+    std::vector<const Storage*> shared;
+    for (const Instruction& instruction : instructions) {
+      for_each_tensor(instruction, [&](const Tensor& x) {
+        if (--buffers_[owner_of(x)].readers == 0) shared.push_back(owner_of(x));
+      });
+    }
+    for (const Instruction& instruction : instructions) {
+      for (const Tensor& result : instruction.results) {
+        if (buffers_[owner_of(result)].readers > 0 || parts_.contains(result.storage().get())) place(*result.storage());
+      }
+    }
+    const auto find = [&](const Storage* buffer) {
+      const Address& address = buffers_[buffer].address;
+      return address.base == kAbsolute ? std::nullopt : std::optional(address);
     };
-    placed.operands.reserve(slots.size());
-    for (const Slot& slot : slots) {
-      if (is_temporary(slot)) {
-        placed.operands.push_back({kArena, arena_.take(slot.bytes)});
-      } else {
-        const Tensor& x = slot.kind == Slot::Kind::Result ? instruction.results[slot.link] : slot.tensor;
-        placed.operands.push_back(is_constant(x) ? address_of_constant(placed.step, slot) : address_in_buffer(x));
-      }
-    }
-    for (int i = 0; i < slots.size(); ++i) {
-      if (is_temporary(slots[i])) {
-        arena_.give_back(placed.operands[i].offset, slots[i].bytes);
-      } else if (slots[i].kind == Slot::Kind::Derived) {
-        placed.step.skip_derivation(i);
-      }
-    }
-    executable_.most_operands_ = std::max(executable_.most_operands_, slots.size());
+    auto loop = std::make_unique<BandLoop>(instructions, find, constants_);
+    const int64_t memory = arena_.take(loop->memory_size());
+    loop->place_memory(memory);
+    arena_.give_back(memory, loop->memory_size());
+    for (const Storage* buffer : shared) free_if_unread(*buffer);
+
+    std::vector<Entry>& entries = executable_.entries_;
+    entries.resize(entries.size() + instructions.size());
+    Entry* first = &entries[entries.size() - instructions.size()];
+    for (size_t i = 0; i < instructions.size(); ++i) first[i].placed.step.flops = loop->flops(i);
+    first->loop = std::move(loop);
+  }
+
+  void place(const Storage& buffer) {
+    Address& address = buffers_[&buffer].address;
+    if (address.base != kAbsolute) return;
+    const auto part = parts_.find(&buffer);
+    if (part == parts_.end()) return void(address = {kArena, arena_.take(buffer.size())});
+    place(*part->second.whole);
+    address = {kArena, buffers_[part->second.whole].address.offset + part->second.offset};
   }
 
   /// The buffer whose place in the arena the step's first result can take, because this is its last reader.
@@ -117,6 +168,7 @@ class CpuExecutable::Builder {
     if (step.overwritable.index < 0 || buffers_[&result].address.base != kAbsolute) return nullptr;
     const Slot& slot = step.slots()[step.overwritable.index];
     const Storage* input = slot.tensor.storage().get();
+    if (parts_.contains(&result) || parts_.contains(input)) return nullptr;
     const bool whole = slot.kind == Slot::Kind::Input && slot.tensor.offset() == 0 && input->size() == result.size();
     return whole && buffers_[input].address.base == kArena && buffers_[input].readers == 1 ? input : nullptr;
   }
@@ -126,25 +178,12 @@ class CpuExecutable::Builder {
     if (buffer.readers == 0 && buffer.address.base == kArena) arena_.give_back(buffer.address.offset, storage.size());
   }
 
-  /// Null if the kernel reads only a packed form of it, so that a derived constant needn't be kept beside that.
-  Address address_of_constant(const ops::Step& step, const Slot& slot) {
-    if (slot.intermediate || !step.needs_kernel()) return {};
-    const auto pack = [&](const Tensor& elements) { return pack_slot(step, slot, elements); };
-    const void* start = slot.kind == Slot::Kind::Derived ? constants_.packed(slot.tensor, slot.packing_format, pack)
-                                                         : constants_.address_of(slot.tensor);
-    return {kAbsolute, reinterpret_cast<intptr_t>(start)};
-  }
-
-  Address address_in_buffer(const Tensor& x) const {
-    const Address start = buffers_.at(x.storage().get()).address;
-    return {start.base, start.offset + (x.numel() == 0 ? 0 : x.offset() * size_of(x.dtype()))};
-  }
-
   CpuExecutable& executable_;
   const Dataflow& dataflow_;
   PlanConstants& constants_;
   ArenaLayout arena_;
   BufferTable<Buffer> buffers_;
+  BufferTable<Part> parts_;
 };
 
 CpuExecutable::CpuExecutable(Dataflow dataflow, PlanConstants& constants) : dataflow_(std::move(dataflow)) {
@@ -159,14 +198,17 @@ void CpuExecutable::run(Frame& frame) const {
   bases[kArena] = frame.arena;
   void** const operands = std::ranges::copy(frame.buffers, bases + kFirstBuffer).out;
 
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    const PlacedStep& placed = steps_[i];
-    std::ranges::transform(placed.operands, operands, [&](const Address& address) {
-      return std::bit_cast<void*>(reinterpret_cast<intptr_t>(bases[address.base]) + address.offset);
-    });
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const auto& [placed, is_long, loop] = entries_[i];
+    if (loop != nullptr) {
+      loop->run(bases, frame.seconds != nullptr ? frame.seconds + i : nullptr, frame.failed);
+      i += loop->length() - 1;
+      continue;
+    }
+    std::ranges::transform(placed.operands, operands, [&](const Address& address) { return address.in(bases); });
     const Clock::time_point start = frame.seconds != nullptr ? Clock::now() : Clock::time_point();
     try {
-      if (placed.is_long) checkpoint();
+      if (is_long) checkpoint();
       placed.step.execute(operands);
     } catch (...) {
       frame.failed = &dataflow_.instructions[i];
@@ -178,9 +220,9 @@ void CpuExecutable::run(Frame& frame) const {
 
 std::vector<Executable::Stage> CpuExecutable::stages() const {
   std::vector<Stage> all;
-  all.reserve(steps_.size());
-  for (size_t i = 0; i < steps_.size(); ++i)
-    all.push_back({&dataflow_.instructions[i], &backend(), steps_[i].step.flops});
+  all.reserve(entries_.size());
+  for (size_t i = 0; i < entries_.size(); ++i)
+    all.push_back({&dataflow_.instructions[i], &backend(), entries_[i].placed.step.flops});
   return all;
 }
 

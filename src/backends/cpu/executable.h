@@ -2,8 +2,9 @@
 
 #include <vector>
 
+#include "backends/cpu/band_loop.h"
+#include "backends/cpu/placed_step.h"
 #include "compiler/backend.h"
-#include "ops/dispatch/step.h"
 
 namespace rush::cpu {
 
@@ -19,20 +20,15 @@ class CpuExecutable final : public compiler::Executable {
  private:
   class Builder;
 
-  /// A place in memory, as an offset from a base: null, the arena, or one of the frame's buffers.
-  struct Address {
-    size_t base = 0;
-    intptr_t offset = 0;
-  };
-
-  struct PlacedStep {
-    ops::Step step;
-    std::vector<Address> operands;  // One for each slot of the step.
-    bool is_long = false;           // Long enough to be worth asking the watchdog before it.
+  struct Entry {
+    PlacedStep placed;
+    bool is_long = false;  // Long enough to be worth asking the watchdog before it.
+    /// If not null, it runs this instruction and the next few, whose steps are empty.
+    std::unique_ptr<BandLoop> loop;
   };
 
   compiler::Dataflow dataflow_;
-  std::vector<PlacedStep> steps_;  // One for each instruction.
+  std::vector<Entry> entries_;  // One for each instruction.
   size_t most_operands_ = 0;
   int64_t arena_size_ = 0;
 };

@@ -18,7 +18,10 @@ namespace {
 using namespace compiler;
 
 void mark_elementwise(Dataflow& dataflow) {
-  for (Instruction& instruction : dataflow.instructions) instruction.is_elementwise = fits_in_loop(instruction);
+  for (Instruction& instruction : dataflow.instructions) {
+    instruction.is_elementwise = fits_in_loop(instruction);
+    instruction.loop_dtype = DType::Float32;  // A generated kernel can mix dtypes, so none is kept apart.
+  }
 }
 
 constexpr Pass kPasses[] = {

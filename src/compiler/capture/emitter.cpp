@@ -34,7 +34,9 @@ bool spans_meet(const Tensor& a, const Tensor& b) {
 
 /// A loop's body can read only the instruction's own tensors, and numbers.
 bool fits_in_loop(const ops::Step& step, ops::Args args) {
-  return step.elementwise && std::ranges::all_of(step.elementwise->operands, [&](const Tensor& x) {
+  const bool has_floats =
+      step.elementwise && (step.elementwise->common == DType::Float32 || step.elementwise->common == DType::Float64);
+  return has_floats && std::ranges::all_of(step.elementwise->operands, [&](const Tensor& x) {
            return (x.dim() == 0 && !x.storage()->is_symbolic()) ||
                   std::ranges::count(args, x.identity(), &Value::identity) > 0;
          });
@@ -117,6 +119,7 @@ Instruction Emitter::prepare(const ops::Operator& op, std::vector<Value> args) c
   op.prepare(step, args);
   Instruction instruction{.op = &op, .args = std::move(args), .label = short_name(op)};
   instruction.is_elementwise = fits_in_loop(step, instruction.args);
+  if (instruction.is_elementwise) instruction.loop_dtype = step.elementwise->common;
   for (const ops::Step::Result& result : step.results()) {
     instruction.results.push_back(new_buffer(result.type));
     if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))

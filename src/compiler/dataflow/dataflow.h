@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,14 @@
 #include "ops/dispatch/operator.h"
 
 namespace rush::compiler {
+
+/// Says that some instructions in a row run together, a band of their rows at a time. The rows of each are `parts`
+/// equal parts, and a band is `band` of those, or fewer at the end.
+struct Bands {
+  size_t length;  ///< The number of instructions.
+  int64_t parts;
+  int64_t band;
+};
 
 /// One call of a primitive.
 ///
@@ -31,8 +40,10 @@ struct Instruction {
   uint32_t origin = 0;    ///< The number of the one that this began as, which says where in the model it comes from.
   uint32_t position = 0;  ///< The number of the one whose place it has in the program's order.
 
-  bool is_elementwise = false;        ///< A fused loop may hold it. Capture says so of float32 calls alone.
+  bool is_elementwise = false;        ///< A fused loop may hold it. Capture says so of float32 and float64 calls.
+  DType loop_dtype = DType::Float32;  ///< If so, what it computes in. All the instructions of a loop agree on that.
   bool prefers_other_layout = false;  ///< A result would cost less with other strides than PyTorch gives it.
+  std::optional<Bands> bands;         ///< For the instructions from this one on.
 
   bool is(std::string_view operator_name) const { return op->name() == operator_name; }
   bool is_update() const { return op->kind == ops::Operator::Kind::Write; }

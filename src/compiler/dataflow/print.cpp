@@ -12,7 +12,16 @@ class Printer {
   std::string print(const Dataflow& dataflow) {
     const std::string inputs = join(dataflow.inputs, [&](const Tensor& x) { return define(x); });
     std::string code;
-    for (const Instruction& instruction : dataflow.instructions) code += line(instruction, "");
+    size_t banded = 0;
+    for (const Instruction& instruction : dataflow.instructions) {
+      if (const std::optional<Bands>& bands = instruction.bands) {
+        code += fmt::format("in bands of {} parts out of {} {{\n", bands->band, bands->parts);
+        banded = bands->length;
+      }
+      code += line(instruction, banded > 0 ? "  " : "");
+      if (banded == 1) code += "}\n";
+      if (banded > 0) --banded;
+    }
     const std::string outputs = join(dataflow.outputs, [&](const std::shared_ptr<Storage>& output) {
       const Storage* buffer = output.get();
       while (next_version_.contains(buffer)) buffer = next_version_[buffer];

@@ -97,6 +97,7 @@ class Verifier {
       });
       check_types(inner);
       require(inner.results[0].sizes() == loop.results[0].sizes(), "its body loops over several shapes");
+      require(inner.loop_dtype == loop.loop_dtype, "its body computes in several dtypes");
       visible.push_back(inner.results[0]);
     }
     require(loop.results.size() == 1 && visible.back().storage() == loop.results[0].storage(),

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
@@ -64,6 +65,24 @@ std::vector<ops::Step::Result> declared_results(const Instruction& instruction) 
   return step.results();
 }
 
+/// The buffers that some instruction wants with their positions innermost, or might.
+Buffers buffers_read_in_rows(const Dataflow& dataflow) {
+  Buffers buffers;
+  for (const Instruction& reader : dataflow.instructions) {
+    if (reader.is_elementwise || reader.is("rush::convolution") || reader.is("aten::cat") || reader.is("rush::moments"))
+      continue;
+    for_each_tensor(reader, [&](const Tensor& x) { buffers.insert(x.storage().get()); });
+  }
+  return buffers;
+}
+
+/// Whether it copies an image whose channels are innermost, as operators do to give PyTorch's layout.
+bool copies_pixels(const Instruction& instruction) {
+  if (!instruction.is("rush::copy")) return false;
+  const Tensor& x = instruction["self"].tensor();
+  return x.dim() >= 3 && x.sizes() == instruction.results[0].sizes() && x.size(1) > 1 && x.stride(1) == 1;
+}
+
 }  // namespace
 
 void choose_layouts(Dataflow& dataflow) {
@@ -71,6 +90,12 @@ void choose_layouts(Dataflow& dataflow) {
   const Buffers pinned = pinned_buffers(dataflow);
   auto views = views_by_buffer(dataflow);
   std::unordered_map<const Storage*, Relayout> changed;
+  std::optional<Buffers> read_in_rows;
+  const auto stays_in_pixels = [&](const Instruction& instruction) {
+    if (!copies_pixels(instruction)) return false;
+    if (!read_in_rows) read_in_rows = buffers_read_in_rows(dataflow);
+    return !read_in_rows->contains(instruction.results[0].storage().get());
+  };
   const auto follow = [&](const Tensor& x) {
     const auto found = changed.find(x.storage().get());
     return found == changed.end() ? x : found->second.follow(x);
@@ -84,7 +109,8 @@ void choose_layouts(Dataflow& dataflow) {
     for (size_t i = 0; i < instruction.results.size(); ++i) {
       Tensor& result = instruction.results[i];
       const Storage* buffer = result.storage().get();
-      const Dims& wanted = declared[i].kernel_strides;
+      const bool is_copy = stays_in_pixels(instruction);
+      const Dims wanted = is_copy ? channels_last_strides(result.sizes()) : declared[i].kernel_strides;
       if (pinned.contains(buffer) || wanted.size() != result.dim() || lies_as(result.type(), wanted)) continue;
       if (!is_dense(result.type()) || !is_dense({result.dtype(), result.sizes(), wanted})) continue;
       const Relayout relayout(result.type(), wanted);
@@ -92,6 +118,7 @@ void choose_layouts(Dataflow& dataflow) {
       if (!std::all_of(views[buffer].begin(), views[buffer].end(), can_follow)) continue;
       result = relayout.follow(result);
       if (instruction.is_fused_loop()) instruction.body.back().results[0] = result;
+      if (is_copy) instruction["stride"] = wanted;
       changed.emplace(buffer, relayout);
     }
   }

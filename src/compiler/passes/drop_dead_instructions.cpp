@@ -3,6 +3,7 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
+#include "ops/dispatch/table.h"
 
 namespace rush::compiler {
 namespace {
@@ -21,6 +22,13 @@ bool has_effect(const Instruction& instruction) {
   return instruction.op->kind == ops::Operator::Kind::Random || may_fail(instruction);
 }
 
+/// Finding where the extremes are takes longer than finding them.
+void drop_positions(Instruction& extremes) {
+  std::vector<Value> bound;
+  extremes.op = ops::OperatorTable::builtin().resolve("rush::extreme_values", ops::Args(extremes.args), bound);
+  extremes.results.pop_back();
+}
+
 }  // namespace
 
 void drop_dead_instructions(Dataflow& dataflow) {
@@ -29,6 +37,8 @@ void drop_dead_instructions(Dataflow& dataflow) {
   for (auto& instruction : std::views::reverse(dataflow.instructions)) {
     look_ahead(dataflow, instruction, -1);
     if (std::ranges::any_of(instruction.results, is_needed) || has_effect(instruction)) {
+      if (instruction.results.size() == 2 && instruction.is("rush::extremes") && !is_needed(instruction.results[1]))
+        drop_positions(instruction);
       for (const Tensor& x : instruction.results) needed.erase(x.storage().get());  // That keeps the set small.
       for_each_tensor(instruction, [&](const Tensor& x) { needed.insert(x.storage().get()); });
     } else {

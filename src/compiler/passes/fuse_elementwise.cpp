@@ -37,7 +37,8 @@ class LoopBuilder {
                      .results = last_.results,
                      .origin = last_.origin,
                      .position = last_.position,
-                     .is_elementwise = true};
+                     .is_elementwise = true,
+                     .loop_dtype = last_.loop_dtype};
     loop.args.reserve(arguments_.size());
     for (const Argument& argument : arguments_) loop.args.emplace_back(argument.view);
     loop.body.reserve(members_.size());
@@ -73,6 +74,7 @@ class LoopBuilder {
     if (is_constant(x) || x.sizes() != last_.results[0].sizes()) return false;
     const auto [maker, reads] = buffers_.at(x.storage().get());
     if (maker == nullptr || reads != argument.reads || !is_same_view(x, maker->results[0])) return false;
+    if (maker->loop_dtype != last_.loop_dtype) return false;
     size_t argument_count = arguments_.size() - 1;
     for_each_tensor(*maker, [&](const Tensor& read) { argument_count += find(read) == arguments_.end() ? 1 : 0; });
     return argument_count <= kMostLoopArguments && order_.can_move(*maker, last_);

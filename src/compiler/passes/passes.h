@@ -19,6 +19,9 @@ void fuse_epilogues(Dataflow& dataflow);
 /// Moves an epilogue's scale into the constant weights of each product for which that `pays`.
 void scale_weights(Dataflow& dataflow, FunctionRef<bool(const Instruction&)> pays);
 
+/// Where at most half of a result is read, computes only that part. It comes before loops are fused.
+void narrow_to_demand(Dataflow& dataflow);
+
 /// Joins elementwise instructions into fused loops. It comes after any pass that would rather take such an instruction
 /// into another kernel.
 void fuse_elementwise(Dataflow& dataflow);
@@ -26,6 +29,9 @@ void fuse_elementwise(Dataflow& dataflow);
 /// Lays each buffer out the way its kernel writes it, wherever the buffer's views can follow. This is what keeps
 /// images channels-last from one convolution to the next.
 void choose_layouts(Dataflow& dataflow);
+
+/// Removes the copies whose result lies just as their argument does.
+void drop_copies(Dataflow& dataflow);
 
 /// What a fused loop may hold. Numbers among the body's arguments don't count.
 constexpr size_t kMostLoopArguments = 8;

@@ -9,10 +9,11 @@ namespace rush::ops {
 namespace {
 
 // In the order of `kernels::Unary`.
-constexpr std::string_view kActivationNames[] = {
-    "identity",  "clamp", "leaky_relu", "elu", "sigmoid", "tanh", "silu", "gelu",  "gelu_tanh", "hardsigmoid",
-    "hardswish", "exp",   "log",        "sin", "cos",     "erf",  "sqrt", "rsqrt", "abs",       "neg"};
-static_assert(std::size(kActivationNames) == static_cast<size_t>(kernels::Unary::Negate) + 1);
+constexpr std::string_view kActivationNames[] = {"identity", "clamp", "leaky_relu", "elu",         "sigmoid",   "tanh",
+                                                 "silu",     "gelu",  "gelu_tanh",  "hardsigmoid", "hardswish", "exp",
+                                                 "log",      "sin",   "cos",        "erf",         "sqrt",      "rsqrt",
+                                                 "abs",      "neg",   "mish",       "softplus"};
+static_assert(std::size(kActivationNames) == static_cast<size_t>(kernels::Unary::Softplus) + 1);
 
 }  // namespace
 

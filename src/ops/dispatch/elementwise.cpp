@@ -130,7 +130,8 @@ Dims elementwise_strides(const Dims& sizes, std::span<const Dims> operand_stride
 }
 
 void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunction function) {
-  const DType computed = compute_dtype(common);
+  // Complex numbers are computed in double precision, unless the function says otherwise.
+  const DType computed = function.result == DType::Complex64 ? DType::Complex64 : compute_dtype(common);
   const DType dtype = function.result == computed      ? common
                       : function.result == DType::Bool ? DType::Bool
                                                        : real_dtype(common);
@@ -150,7 +151,7 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
 
   const Operand out = step.output(result, result);
   if (!step.needs_kernel()) {
-    if (common == DType::Float32 && dtype == common) step.elementwise = {std::move(function), std::move(tensors)};
+    step.elementwise = {common, std::move(function), std::move(tensors)};
     return;
   }
   std::vector<Access> arrays;

@@ -33,8 +33,9 @@ struct RowFunction {
 
 constexpr size_t kMostLanes = 8;
 
-/// A function that is computed in float32, and the tensors that give its lanes.
+/// A function, and the tensors that give its lanes.
 struct Elementwise {
+  DType common;  ///< What those are converted to.
   RowFunction function;
   std::vector<Tensor> operands;
 };

@@ -46,7 +46,20 @@ Operand Step::input(const Tensor& x, const TensorType& as) {
   if (!x.defined() || for_types_) return {};
   const Operand given = add({.kind = Step::Slot::Kind::Input, .tensor = x});
   if (same_layout(x.type(), as)) return given;
-  return derive(given, fmt::format("{}{}", as, as.strides), bytes_of(as), StridedCopy(as, x.type()));
+  const auto copied = [&](Operand from, const TensorType& source, const TensorType& target) {
+    return derive(from, fmt::format("{}{}", target, target.strides), bytes_of(target), StridedCopy(target, source));
+  };
+  // Converting takes a call for each row, so short rows are brought into their order first.
+  const TensorType ordered{x.dtype(), as.sizes, as.strides};
+  constexpr int64_t kFewElements = 1024;
+  constexpr int64_t kLongestShortRow = 8;
+  const auto has_short_rows = [&] {
+    return StridedLoop(as.sizes, {as.strides, broadcast_strides(x.type(), as.sizes)}).sizes().back() <=
+           kLongestShortRow;
+  };
+  if (as.dtype == x.dtype() || extent(as) <= kFewElements || !is_dense(as) || !has_short_rows())
+    return copied(given, x.type(), as);
+  return copied(copied(given, x.type(), ordered), ordered, as);
 }
 
 Operand Step::update(const Tensor& x) {

@@ -92,6 +92,9 @@ class Step {
   /// The next result, which the kernel writes in the layout `as`.
   Operand output(const TensorType& type, const TensorType& as);
 
+  /// The layout that a plan has chosen for the next result, or null.
+  const TensorType* next_layout() const { return placed_.empty() ? nullptr : &placed_[results_.size()].type(); }
+
   /// Uninitialised working memory, aligned to 64 bytes.
   Operand scratch(int64_t bytes);
 
@@ -105,7 +108,7 @@ class Step {
   double flops = 0;
   /// Set if all that the step does is apply this to the float32 tensor that is its first argument.
   std::optional<kernels::Activation> activation;
-  /// Set if all that the step does is compute each element of a float32 result from those of its operands.
+  /// Set if all that the step does is compute each element of its result from those of its operands.
   std::optional<Elementwise> elementwise;
   /// Set if the first result may take the memory of this input, when nothing else needs it.
   Operand overwritable;

@@ -5,35 +5,44 @@
 namespace rush::kernels {
 namespace {
 
-/// One output of one filter, whose group's channels start at `image`.
-double patch_sum(const ConvolutionShape& shape, const float* image, const float* filter, int64_t y, int64_t x) {
-  const Window& height = shape.height;
-  const Window& width = shape.width;
-  const int64_t depth = shape.in_channels / shape.groups;
-  double sum = 0;
-  for (int64_t i = 0; i < height.taps; ++i) {
-    for (int64_t j = 0; j < width.taps; ++j) {
-      const int64_t row = y * height.stride - height.padding + i * height.dilation;
-      const int64_t column = x * width.stride - width.padding + j * width.dilation;
-      if (row < 0 || row >= height.input || column < 0 || column >= width.input) continue;
-      const float* pixel = image + (row * width.input + column) * shape.in_channels;
-      for (int64_t c = 0; c < depth; ++c) sum += double{pixel[c]} * filter[(c * height.taps + i) * width.taps + j];
-    }
+/// The positions that an output's taps read, with -1 for those in the padding.
+std::vector<int64_t> positions(const Window& window, int64_t output) {
+  std::vector<int64_t> all;
+  for (int64_t tap = 0; tap < window.taps; ++tap) {
+    const int64_t position = output * window.stride - window.padding + tap * window.dilation;
+    all.push_back(position >= 0 && position < window.input ? position : -1);
   }
-  return sum;
+  return all;
 }
 
+/// The same as pixels, for all three axes.
+std::vector<int64_t> patch(const ConvolutionShape& shape, int64_t pixel) {
+  std::vector<int64_t> all;
+  for (const int64_t z : positions(shape.depth, pixel / shape.width.output / shape.height.output)) {
+    for (const int64_t y : positions(shape.height, pixel / shape.width.output % shape.height.output)) {
+      for (const int64_t x : positions(shape.width, pixel % shape.width.output))
+        all.push_back(std::min({x, y, z}) < 0 ? -1 : (z * shape.height.input + y) * shape.width.input + x);
+    }
+  }
+  return all;
+}
+
+/// The gaps of the result hold NaN, as those of a new `Array` do.
 std::vector<double> convolve(const ConvolutionShape& shape, const Array& x, const Array& weights) {
+  const int64_t depth = shape.in_channels / shape.groups;
   std::vector<double> y;
-  for (int64_t image = 0; image < shape.batch; ++image) {
-    for (int64_t pixel = 0; pixel < shape.height.output * shape.width.output; ++pixel) {
-      for (int64_t filter = 0; filter < shape.out_channels; ++filter) {
-        const int64_t group = filter / (shape.out_channels / shape.groups);
-        y.push_back(patch_sum(shape, &x[image * x.size() / shape.batch + group * shape.in_channels / shape.groups],
-                              &weights[filter * weights.size() / shape.out_channels], pixel / shape.width.output,
-                              pixel % shape.width.output));
+  for (int64_t pixel = 0; pixel < shape.batch * shape.output_pixels(); ++pixel) {
+    const std::vector<int64_t> read = patch(shape, pixel % shape.output_pixels());
+    const float* image = &x[pixel / shape.output_pixels() * shape.input_pixels() * shape.x_pixel()];
+    for (int64_t filter = 0; filter < shape.out_channels; ++filter) {
+      const float* group = image + filter / (shape.out_channels / shape.groups) * depth;
+      const float* weight = &weights[filter * shape.filter_size()];
+      double& sum = y.emplace_back();
+      for (int64_t c = 0; c < depth; ++c) {
+        for (const int64_t at : read) sum += (at < 0 ? 0 : double{group[at * shape.x_pixel() + c]}) * *weight++;
       }
     }
+    y.insert(y.end(), shape.y_gap, kNaN);
   }
   return y;
 }
@@ -51,11 +60,10 @@ void expect_right(const std::string& method, const ConvolutionShape& shape, doub
   SCOPED_TRACE(testing::Message() << shape.in_channels << " to " << shape.out_channels << " channels, "
                                   << shape.height.taps << " x " << shape.width.taps << " taps over "
                                   << shape.height.input << " x " << shape.width.input);
-  const Array x(random_values(shape.batch * shape.height.input * shape.width.input * shape.in_channels));
-  const Array weights(
-      random_values(shape.out_channels * shape.in_channels / shape.groups * shape.height.taps * shape.width.taps));
+  const Array x(random_values(shape.batch * shape.input_pixels() * shape.x_pixel()));
+  const Array weights(random_values(shape.out_channels * shape.filter_size()));
   const std::vector<double> sums = convolve(shape, x, weights);
-  const Epilogues epilogues(std::ssize(sums), shape.out_channels);
+  const Epilogues epilogues(std::ssize(sums), shape.y_pixel());
   for (const Epilogue& epilogue : epilogues.all()) {
     const std::vector<double> expected = epilogues.apply(epilogue, sums);
     on_every_target([&] {
@@ -106,7 +114,7 @@ TEST(Convolution, FewOutputsInEachGroup) {
   expect_right("planar", {2, 1, 1, 1, {}, window(400, 55)});
   expect_right("planar", {1, 2, 2, 1, {}, window(700, 9, 3, 20, 4)});
   expect_right("planar", {1, 13, 3, 1, window(11, 5, 1, 2), window(12, 5, 1, 2)});
-  expect_right("planar", {2, 36, 36, 9, window(21, 3, 2, 1), window(19, 3, 2, 1)});
+  expect_right("planar", {2, 27, 36, 9, window(21, 3, 2, 1), window(19, 3, 2, 1)});
   expect_right("planar", {1, 12, 36, 12, window(9, 3, 1, 2, 2), window(41, 4, 3, 5)});
   expect_right("planar", {1, 3, 3, 3, Window{14, 10, 3, 1, -2}, Window{25, 12, 3, 2, 0}});  // Cropped, and overhanging.
 }
@@ -117,6 +125,17 @@ TEST(Convolution, Groups) {
   expect_right("direct", {1, 5, 10, 5, window(6, 3, 1, 1), window(6, 3, 1, 1)});
 }
 
+TEST(Convolution, NarrowGroups) {
+  // Which method takes them depends on the width of a vector.
+  for (const int64_t members : {4, 8}) {
+    const int64_t channels = 9 * members;
+    for (const int64_t stride : {1, 2, 3})
+      expect_right("", {2, channels, channels, 9, window(6, 3, stride, 1), window(23, 3, stride, 1), false});
+    expect_right("", {1, channels, channels, 9, window(5, 2), window(30, 5, 1, 4, 2), false});
+    expect_right("", {1, channels, channels, 9, window(9, 3, 1, 2, 2), window(31, 3, 1, 2, 2), false});
+  }
+}
+
 TEST(Convolution, WinogradOnLargeMaps) {
   expect_right("winograd F(4", {1, 35, 83, 1, window(15, 3, 1, 1), window(18, 3, 1, 1)}, 1e-5);
   expect_right("winograd F(4", {3, 16, 16, 1, window(33, 3), window(30, 3, 1, 2)}, 1e-5);
@@ -125,6 +144,43 @@ TEST(Convolution, WinogradOnLargeMaps) {
 TEST(Convolution, WinogradOnSmallMaps) {
   expect_right("winograd F(2", {1, 75, 139, 1, window(7, 3, 1, 1), window(7, 3, 1, 1)});
   expect_right("winograd F(2", {2, 96, 96, 1, window(8, 3), window(6, 3, 1, 1)});
+}
+
+TEST(Convolution, WinogradAlongALine) {
+  for (const int64_t taps : {2, 3, 4, 5, 6, 7, 9, 11, 14})
+    expect_right("winograd", {2, 61, 62, 1, {}, window(131, taps, 1, taps / 2)}, 1e-5);
+  expect_right("winograd F(4, 5) in lines", {1, 48, 47, 1, {}, window(400, 11, 1, 3, 5)}, 1e-5);
+  expect_right("winograd F(7, 2) in lines", {1, 30, 95, 1, {}, window(500, 8, 4, 2)}, 1e-5);
+  expect_right("winograd F(4, 5) in lines", {1, 47, 48, 1, window(33, 7, 1, 3), window(5, 1)}, 1e-5);
+  expect_right("winograd F(4, 5) in lines", {1, 32, 47, 1, window(21, 3, 2, 2, 2), window(40, 5, 1, 2)}, 1e-5);
+}
+
+TEST(Convolution, WinogradOnOtherSquares) {
+  expect_right("winograd F(4, 3) in squares", {1, 31, 48, 1, window(23, 3, 1, 2, 2), window(24, 3, 1, 3, 3)}, 1e-5);
+  expect_right("winograd F(4, 3) in squares", {1, 93, 141, 3, window(16, 3, 1, 1), window(15, 3, 1, 1)}, 1e-5);
+  expect_right("winograd F(3, 4) in squares", {1, 45, 64, 1, window(15, 4), window(18, 4)}, 1e-5);
+  expect_right("winograd F(5, 2) in squares", {1, 45, 48, 1, window(21, 2), window(20, 2, 1, 1)}, 1e-5);
+  expect_right("winograd F(3, 2) in squares", {1, 16, 96, 1, window(30, 4, 2, 1), window(30, 4, 2, 1)}, 1e-5);
+}
+
+TEST(Convolution, Volumes) {
+  const Window three = window(8, 3, 1, 1);
+  expect_right("direct", {2, 3, 9, 1, window(6, 3, 2, 1), window(7, 2), true, false, window(5, 3, 2, 2, 2)});
+  expect_right("direct", {2, 6, 10, 2, window(4, 1), window(5, 2), true, false, window(7, 2, 3)});
+  expect_right("winograd", {2, 31, 32, 1, three, three, true, false, window(11, 3, 1, 1)}, 1e-5);
+  expect_right("winograd", {1, 32, 63, 1, three, three, true, false, window(9, 3, 2, 3, 2)}, 1e-5);
+}
+
+TEST(Convolution, GapsBetweenPixelsAreLeftAlone) {
+  const auto with_gaps = [](int64_t inputs, int64_t outputs, int64_t groups, const Window& height,
+                            const Window& width) {
+    return ConvolutionShape{2, inputs, outputs, groups, height, width, true, false, {}, 5, 3};
+  };
+  expect_right("direct", with_gaps(6, 21, 1, window(9, 2), window(8, 3)));
+  expect_right("direct", with_gaps(10, 14, 2, window(9, 3, 2, 1), window(11, 3, 2, 1)));
+  expect_right("depthwise", with_gaps(19, 19, 19, window(4, 3, 1, 1), window(31, 3, 1, 2, 2)));
+  expect_right("depthwise", with_gaps(19, 19, 19, {}, window(2000, 9, 1, 4)));
+  expect_right("winograd", with_gaps(35, 43, 1, window(12, 3, 1, 1), window(15, 3, 1, 1)), 1e-5);
 }
 
 TEST(Convolution, WinogradErrorStaysSmallThroughADeepStack) {

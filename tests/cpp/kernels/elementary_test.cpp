@@ -138,13 +138,21 @@ TYPED_TEST(OfEachWidth, PowersOfTheBaseAreExact) {
   });
 }
 
+TEST(Elementary, ErrorFunction) {
+  expect_function(Elementary::Erf, 4, [](Long x) { return std::erf(x); });
+}
+
 TYPED_TEST(OfEachWidth, Softplus) {
   using T = TypeParam;
   const std::vector<T> x = spread_of<T>();
   for (const T beta : {1, 64, -2}) {
     const auto check = [&] {
       std::vector<T> y(x.size());
-      softplus(beta, T(20), x.data(), y.data(), x.size());
+      if constexpr (sizeof(T) == sizeof(float)) {
+        unary({Unary::Softplus, beta, 20}, x.data(), y.data(), x.size());
+      } else {
+        softplus(beta, 20, x.data(), y.data(), x.size());
+      }
       for (size_t i = 0; i < x.size(); ++i) {
         const Long z = x[i] * beta;
         const Long exact = z > 20 ? x[i] : std::log1p(std::exp(z)) / beta;

@@ -144,6 +144,10 @@ inline double reference(const Activation& activation, double x) {
       return std::abs(x);
     case Unary::Negate:
       return -x;
+    case Unary::Mish:
+      return x * std::tanh(std::log1p(std::exp(x)));
+    case Unary::Softplus:
+      return x * activation.alpha > activation.beta ? x : std::log1p(std::exp(x * activation.alpha)) / activation.alpha;
   }
   return kNaN;
 }

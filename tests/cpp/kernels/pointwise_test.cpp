@@ -53,6 +53,10 @@ TEST(Unary, GeluTanh) { expect_accurate({Unary::GeluTanh}, 4, 1e-7); }
 TEST(Unary, Sigmoid) { expect_accurate({Unary::Sigmoid}, 3, 3e-39); }
 TEST(Unary, Silu) { expect_accurate({Unary::Silu}, 4, 3e-37); }
 
+// These two lose what is less than the least normal number, or comes from that.
+TEST(Unary, Softplus) { expect_accurate({Unary::Softplus, 1, 20}, 4, 1.2e-38); }
+TEST(Unary, Mish) { expect_accurate({Unary::Mish}, 5, 1e-42); }
+
 TEST(Unary, Roots) {
   expect_accurate({Unary::Sqrt}, 0);
   expect_accurate({Unary::Rsqrt}, 1.5);

@@ -19,4 +19,13 @@ void fold_gates(Dataflow& dataflow);
 /// Joins a depthwise convolution with the pointwise ones on either side of it, or with the mean of its result.
 void fuse_separable_blocks(Dataflow& dataflow);
 
+/// Has an encoder's products and attention leave out the tokens that its mask hides at the end of each sequence.
+void skip_padding(Dataflow& dataflow);
+
+/// Has convolutions write their results where a `cat` of channels wants them. It comes after layouts are chosen.
+void write_into_concatenations(Dataflow& dataflow);
+
+/// Marks the runs of instructions that gain from going a band of rows at a time. It comes last.
+void form_bands(Dataflow& dataflow);
+
 }  // namespace rush::cpu

@@ -124,7 +124,72 @@ bool convolve_in_library(Program& program, const Geometry& geometry, const ops::
   return lower_to_library(program, {x, weight, channels_last(y), 1}, prepare, epilogue, y);
 }
 
+void lower_convolution(Program& program, const Instruction& call);
+
+/// As images: the outputs along the depth join the batch, and the taps along it join the channels.
+void lower_volume_convolution(Program& program, const Instruction& call) {
+  const Tensor& x = call["input"].tensor();
+  const Tensor& weight = call["weight"].tensor();
+  const Tensor& y = call.results[0];
+  const ops::Sliding sliding = ops::Sliding::checked(
+      3, ops::unbox<Dims>(call["stride"]), ops::unbox<Dims>(call["padding"]), ops::unbox<Dims>(call["dilation"]));
+  const kernels::Window depth = sliding.along(0, x, weight);
+  const auto new_images = [&](const Tensor& like, int64_t channels) {
+    const Dims sizes{x.size(0) * depth.output, channels, like.size(3), like.size(4)};
+    return new_buffer({like.dtype(), sizes, channels_last_strides(sizes)});
+  };
+  const auto as_volumes = [&](const Tensor& images) {
+    const Dims& steps = images.strides();
+    return viewed(images, y.sizes(), {depth.output * steps[0], steps[1], steps[0], steps[2], steps[3]});
+  };
+
+  const Tensor windows = new_images(x, x.size(1) * depth.taps);
+  const Dims& steps = windows.strides();
+  const Dims sizes{x.size(0), depth.output, x.size(1), depth.taps, x.size(3), x.size(4)};
+  Kernel kernel("depth_windows", sizes);
+  kernel.array("y", windows, {depth.output * steps[0], steps[0], depth.taps * steps[1], steps[1], steps[2], steps[3]})
+      .array("x", x, {x.stride(0), 0, x.stride(1), 0, x.stride(3), x.stride(4)})
+      .type("Y", x.dtype())
+      .coordinate("output", 1)
+      .coordinate("tap", 3)
+      .integer("input", depth.input)
+      .integer("stride", depth.stride)
+      .integer("padding", depth.padding)
+      .integer("dilation", depth.dilation)
+      .integer("step", x.stride(2));
+  program.launch(kernel.code(R"(
+  const unsigned layer = unsigned(output) * stride - padding + unsigned(tap) * dilation;
+  *y = layer < input ? x[int(layer) * step] : Y(0.0f);)"));
+
+  const TensorType dense = TensorType::contiguous(weight.dtype(), weight.sizes());
+  const Tensor filters = weight.is_contiguous() ? weight : for_library(program, weight, dense);
+  const Dims flat_sizes = Dims{weight.size(0), weight.size(1) * depth.taps} + weight.sizes().slice(3);
+  const ops::Sliding rest = sliding.without_first();
+  Instruction flat = call;
+  flat["input"] = windows;
+  flat["weight"] = viewed(filters, flat_sizes, contiguous_strides(flat_sizes));
+  flat["stride"] = rest.stride;
+  flat["padding"] = rest.padding;
+  flat["dilation"] = rest.dilation;
+  if (call["residual"].is_tensor()) {
+    flat["residual"] = new_images(y, y.size(1));
+    copy(program, as_volumes(flat["residual"].tensor()), call["residual"].tensor());
+  }
+  flat.results = {new_images(y, y.size(1))};
+  lower_convolution(program, flat);
+  copy(program, y, as_volumes(flat.results[0]));
+}
+
+bool has_addressable_windows(const Instruction& call) {
+  const Tensor& x = call["input"].tensor();
+  if (x.dim() < 5) return true;
+  return static_cast<double>(x.sizes().with(2, 1).product()) * call.results[0].size(2) *
+             call["weight"].tensor().size(2) <=
+         INT32_MAX;
+}
+
 void lower_convolution(Program& program, const Instruction& call) {
+  if (call.results[0].dim() == 5) return lower_volume_convolution(program, call);
   const Geometry geometry(program, call, call["input"].tensor(), call["weight"].tensor(), call.results[0]);
   ops::Epilogue epilogue = epilogue_of(call, 1);
   for (Tensor* x : {&epilogue.bias, &epilogue.scale, &epilogue.residual}) *x = as_images(*x);
@@ -146,7 +211,7 @@ void lower_weight_gradient(Program& program, const Instruction& call) {
   copy(program, weight, sums);
 }
 
-constexpr Lowering kConvolutions[] = {{"convolution", lower_convolution},
+constexpr Lowering kConvolutions[] = {{"convolution", lower_convolution, has_addressable_windows},
                                       {"convolution_weight_gradient", lower_weight_gradient}};
 
 }  // namespace

@@ -187,7 +187,9 @@ std::string_view expression_of(kernels::Unary function) {
                                                                     {Sqrt, "sqrt"},
                                                                     {Rsqrt, "rsqrt"},
                                                                     {Abs, "abs"},
-                                                                    {Negate, "neg"}};
+                                                                    {Negate, "neg"},
+                                                                    {Mish, "mish"},
+                                                                    {Softplus, "softplus"}};
   for (const auto& [candidate, name] : kAlike) {
     const auto is_named = [&name = name](const Formula& formula) {
       return formula.names.substr(0, formula.names.find(' ')) == name;

@@ -54,12 +54,20 @@ Value solve(const Tensor& a, const Tensor& b, bool left, bool check_errors) {
   const Tensor sides = vectors ? unsqueeze(b, -1) : left ? b : transposed(b);
   const Dims batch = broadcast_sizes(batch_of(a), batch_of(sides));
   const Tensor matrices = left ? a : transposed(a);
+  const auto shaped = [&](const Tensor& x) { return vectors ? squeeze(x, -1) : left ? x : transposed(x); };
+  if (batch_of(a).product() == 1 && batch.product() > 1 && sides.size(-2) == a.size(-1) && sides.numel() > 0) {
+    // One factorisation serves the whole batch, whose right-hand sides are laid side by side.
+    const Tensor columns = transposed(expand(sides, batch + sides.sizes().slice(sides.dim() - 2)));
+    const auto one = call<std::vector<Tensor>>("rush::solve", reshape(matrices, a.sizes().slice(a.dim() - 2)),
+                                               transposed(flatten(columns, 0, -2)), check_errors);
+    return Tuple{shaped(transposed(reshape(transposed(one[0]), columns.sizes()))), reshape(one[1], batch_of(a))};
+  }
   const auto results = call<std::vector<Tensor>>("rush::solve", expand(matrices, batch + a.sizes().slice(a.dim() - 2)),
                                                  sides, check_errors);
   // Where `b` has the larger batch, the infos come from a second pass with nothing to solve for.
   const Value info =
       batch == batch_of(a) ? Value(results[1]) : call<Value>("rush::solve", matrices, zeros({a.size(-1), 0}), false)[1];
-  return Tuple{vectors ? squeeze(results[0], -1) : left ? results[0] : transposed(results[0]), info};
+  return Tuple{shaped(results[0]), info};
 }
 
 Value invert(const Tensor& a, bool check_errors) {

@@ -1,3 +1,5 @@
+#include "kernels/arithmetic_complex64.h"
+#include "kernels/arithmetic_float64.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -7,12 +9,32 @@ namespace {
 
 using kernels::Binary;
 
+/// One of the four operations, by a vector kernel where there is one, and by `Operation` for the rest of `TypeList`.
+template <typename TypeList, typename Operation>
+void prepare_arithmetic(Step& step, DType common, Binary function, const Value& a, const Value& b) {
+  const Value operands[] = {a, b};
+  if (common == DType::Complex64 && function != Binary::Divide) {
+    const auto apply = [function](const Lane* lanes, void* out, int64_t count) {
+      kernels::complex64::binary(function, lanes[0].row(), lanes[1].row(), static_cast<float*>(out), count);
+    };
+    return map_rows(step, common, operands, {common, 2, apply});
+  }
+  if (common != DType::Float64) return vectorised_or<TypeList>(step, common, function, Operation(), a, b);
+  const auto apply = [function](const Lane* lanes, void* out, int64_t count) {
+    const auto row = [&](int i) {
+      return kernels::float64::Row{static_cast<const double*>(lanes[i].values), lanes[i].repeated};
+    };
+    kernels::float64::binary(function, row(0), row(1), static_cast<double*>(out), count);
+  };
+  map_rows(step, common, operands, {DType::Float64, 2, apply});
+}
+
 /// `a + alpha * b`, or `a - alpha * b`.
 template <Binary kFunction, typename Operation>
 void prepare_sum(Step& step, const Value& a, const Value& b, const Value& alpha) {
   const DType common = result_type({a, b});
   check(kFunction == Binary::Add || common != DType::Bool, "bool tensors can't be subtracted. Use ^ or ~");
-  if (equal(alpha, 1)) return vectorised_or<Numbers>(step, common, kFunction, Operation(), a, b);
+  if (equal(alpha, 1)) return prepare_arithmetic<Numbers, Operation>(step, common, kFunction, a, b);
   if (!alpha.is_int() && !can_cast(natural_dtype(alpha), common))
     fail("alpha is {}, but the operands are {}", describe(alpha), common);
   elementwise<Numbers>(step, common, [](auto x, auto y, auto k) { return Operation()(x, Times()(k, y)); }, a, b, alpha);
@@ -62,11 +84,11 @@ void define_arithmetic(Definitions& ops) {
                 });
   ops.primitive("aten::mul(Tensor self, Tensor|Scalar other) -> Tensor",
                 [](Step& step, const Value& a, const Value& b) {
-                  vectorised_or<Numbers>(step, result_type({a, b}), Binary::Multiply, Times(), a, b);
+                  prepare_arithmetic<Numbers, Times>(step, result_type({a, b}), Binary::Multiply, a, b);
                 });
   ops.primitive("aten::true_divide(Tensor self, Tensor|Scalar other) -> Tensor",
                 [](Step& step, const Value& a, const Value& b) {
-                  vectorised_or<Inexact>(step, inexact(result_type({a, b})), Binary::Divide, std::divides(), a, b);
+                  prepare_arithmetic<Inexact, std::divides<>>(step, inexact(result_type({a, b})), Binary::Divide, a, b);
                 });
   // Exported programs may have the number on the left.
   ops.composite(

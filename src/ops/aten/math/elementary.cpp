@@ -112,7 +112,7 @@ constexpr Function kFunctions[] = {
     with_complex("expm1", Elementary::Expm1, [](auto x) { return std::expm1(x); }, complex_expm1),
     with_complex("log1p", Elementary::Log1p, [](auto x) { return std::log1p(x); }, complex_log1p),
     {"sinc", sinc_of, sinc_of, sinc_of},
-    {"erf", nullptr, [](double x) { return std::erf(x); }, nullptr, {}, Unary::Erf},
+    {"erf", nullptr, [](double x) { return std::erf(x); }, nullptr, Elementary::Erf, Unary::Erf},
     real("erfc", [](auto x) { return std::erfc(x); }),
     real("erfinv", []<typename T>(T x) -> T { return inverse_erf(x); }),
     real("lgamma", []<typename T>(T x) -> T { return log_gamma(x); }),

@@ -21,13 +21,21 @@ void locate(const kernels::Lines<T>& lines, const double* extremes, int64_t* pos
     const T value = lines.at(line, position);
     return value == static_cast<T>(extremes[line]) || std::isnan(value);
   };
-  if (lines.line_stride == 1) {
+  if (lines.line_stride == 1 && lines.count >= kBlock && lines.length < 1 << 24) {
+    // With the positions as numbers like the values, the loop takes whole vectors.
+    T wanted[kernels::Lines<T>::kMost];
+    T found[kernels::Lines<T>::kMost];
+    fill_in_blocks(wanted, lines.count, [&](int64_t i, int64_t j) { return static_cast<T>(extremes[i + j]); });
+    std::fill_n(found, lines.count, 0);
     for (int64_t position = lines.length - 1; position >= 0; --position) {
-      for (int64_t i = 0; i < lines.count; ++i) {
-        if (is_at(i, position)) positions[i] = position;
-      }
+      fill_in_blocks(found, lines.count,
+                     [&, row = lines.values + position * lines.step, here = T(position)](int64_t i, int64_t j) {
+                       const T earlier = found[i + j];
+                       const T if_equal = row[i + j] == wanted[i + j] ? here : earlier;
+                       return std::isnan(row[i + j]) ? here : if_equal;
+                     });
     }
-    return;
+    return void(std::copy_n(found, lines.count, positions));
   }
   for (int64_t i = 0; i < lines.count; ++i) {
     const auto is_in_block = [&, extreme = static_cast<T>(extremes[i])](const T* values) {

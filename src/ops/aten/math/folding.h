@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/blocks.h"
 #include "kernels/folds.h"
 #include "ops/aten/math/reduction.h"
 
@@ -12,7 +13,9 @@ class Folding {
   /// With `in_order`, a line's values come in row-major order.
   Folding(const Tensor& x, const Reduction& reduction, bool in_order = false);
 
-  Operand input(Step& step, const Tensor& x, DType as) const { return step.input(x, {as, x.sizes(), strides_}); }
+  Operand input(Step& step, const Tensor& x, DType as) const { return step.input(x, layout(x, as)); }
+  /// The layout in which the kernels see a tensor of the input's shape.
+  TensorType layout(const Tensor& x, DType as) const { return {as, x.sizes(), strides_}; }
   /// The next result, which the kernel writes by the numbers of the lines.
   Operand output(Step& step, DType dtype, DType as) const;
 
@@ -41,6 +44,9 @@ void fold_lines(Step& step, const Tensor& x, const Folding& folding, const Fold&
     double results[kernels::Lines<T>::kMost];
     fold(lines, results);
     T* y = m.get<T>(out);
+    if (lines.number_step == 1)
+      return fill_in_blocks(y + lines.first_number, lines.count,
+                            [&](int64_t i, int64_t j) { return static_cast<T>(results[i + j]); });
     for (int64_t i = 0; i < lines.count; ++i) y[lines.number(i)] = static_cast<T>(results[i]);
   });
 }

@@ -1,3 +1,4 @@
+#include "kernels/arithmetic_float64.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -46,7 +47,13 @@ Tensor float_power(const Value& base, const Value& exponent) {
 }
 
 void prepare_power(Step& step, const Value& base, const Value& exponent) {
-  elementwise<Numbers>(step, result_type({base, exponent}), Power(), base, exponent);
+  const DType common = result_type({base, exponent});
+  if (compute_dtype(common) != DType::Float32) return elementwise<Numbers>(step, common, Power(), base, exponent);
+  const Value operands[] = {base, exponent};
+  map_rows(step, common, operands, {DType::Float32, 8, [](const Lane* lanes, void* out, int64_t count) {
+                                      kernels::float64::power(lanes[0].row(), lanes[1].row(), static_cast<float*>(out),
+                                                              count);
+                                    }});
 }
 
 }  // namespace

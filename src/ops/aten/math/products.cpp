@@ -49,6 +49,16 @@ std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
   return offsets;
 }
 
+template <typename T>
+T plain_product(T a, T b) {
+  return a * b;
+}
+
+/// As in the large products, without the search for infinities that C++ makes when a part is NaN.
+Complex plain_product(Complex a, Complex b) {
+  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+}
+
 /// For integers, and for matrices so small that packing them would take longer.
 template <typename T>
 void multiply_plainly(const MatmulShape& shape, const T* a, const int64_t* a_strides, const T* b,
@@ -62,7 +72,7 @@ void multiply_plainly(const MatmulShape& shape, const T* a, const int64_t* a_str
       const T* row = a + i * a_strides[0];
       const T* column = b + j * b_strides[1];
       Sum total = 0;
-      for (int64_t p = 0; p < k; ++p) total += Sum(row[p * a_step]) * Sum(column[p * b_step]);
+      for (int64_t p = 0; p < k; ++p) total += plain_product(Sum(row[p * a_step]), Sum(column[p * b_step]));
       c[i * n + j] = static_cast<T>(total);
     }
   }

@@ -1,5 +1,7 @@
+#include "base/integers.h"
 #include "base/parallel.h"
 #include "ops/aten/math/element_functions.h"
+#include "ops/aten/math/folding.h"
 #include "ops/aten/math/folds.h"
 #include "ops/dispatch/define.h"
 
@@ -11,18 +13,46 @@ Operand output_rows(Step& step, const Tensor& x, const Reduction& lines, DType d
   return step.output(TensorType::contiguous(dtype, x.sizes()), lines.layout(x, as));
 }
 
+template <typename Combine, typename T>
+[[gnu::always_inline]] inline void scan_line(const T* x, T* y, int64_t length, int64_t step) {
+  Accumulator<T> total = y[0] = x[0];
+  for (int64_t i = 1; i < length; ++i) y[i * step] = total = Combine()(total, Accumulator<T>(x[i * step]));
+}
+
+/// Scans `count` neighbouring lines, whose values are `step` apart, a row of them at a time.
+template <typename Combine, int64_t kMostLines, typename T>
+void scan_lines(const T* x, T* y, int64_t length, int64_t count, int64_t step) {
+  if (count == 1) return scan_line<Combine>(x, y, length, step);
+  Accumulator<T> totals[kMostLines];
+  for (int64_t j = 0; j < count; ++j) totals[j] = y[j] = x[j];
+  for (int64_t i = step; i < length * step; i += step) {
+    for (int64_t j = 0; j < count; ++j) y[i + j] = totals[j] = Combine()(totals[j], Accumulator<T>(x[i + j]));
+  }
+}
+
 template <typename TypeList, typename Combine>
 void prepare_scan(Step& step, const Tensor& x, int64_t dim) {
-  const Reduction lines(x, {dim}, true);
+  constexpr int64_t kWidth = 256;
+  constexpr int64_t kFewestAcross = 8;  // Fewer lines are scanned one by one, with the total in a register.
+  const Folding folding(x, Reduction(x, {dim}, true));
   TypeList::visit(x.dtype(), [&]<typename T>() {
-    const Operand in = lines.input(step, x, dtype_of<T>());
-    const Operand out = output_rows(step, x, lines, x.dtype(), dtype_of<T>());
-    step.run([=, rows = lines.rows, length = lines.length](const Memory& m) {
-      parallel_each(rows, 2 * length, [&](int64_t row) {
-        const T* values = m.get<T>(in) + row * length;
-        T* totals = m.get<T>(out) + row * length;
-        Accumulator<T> total = totals[0] = values[0];
-        for (int64_t i = 1; i < length; ++i) totals[i] = total = Combine()(total, Accumulator<T>(values[i]));
+    const Operand in = folding.input(step, x, dtype_of<T>());
+    const Operand out = step.output(TensorType::contiguous(x.dtype(), x.sizes()), folding.layout(x, dtype_of<T>()));
+    step.run([=, shape = folding.shape](const Memory& m) {
+      const int64_t width = shape.inner < kFewestAcross ? 1 : std::min(kWidth, shape.inner);
+      const int64_t blocks = ceil_div(shape.inner, width);
+      parallel_for(shape.outer, 2 * shape.length * shape.inner, [&](int64_t begin, int64_t end) {
+        const auto scan = [&](int64_t slab, int64_t block) {
+          const int64_t at = slab * shape.length * shape.inner + block * width;
+          scan_lines<Combine, kWidth>(m.get<T>(in) + at, m.get<T>(out) + at, shape.length,
+                                      std::min(width, shape.inner - block * width), shape.inner);
+        };
+        const T* x = m.get<T>(in);
+        T* y = m.get<T>(out);
+        for (int64_t slab = begin, length = shape.length; shape.inner == 1 && slab < end; ++slab)
+          scan_line<Combine>(x + slab * length, y + slab * length, length, 1);
+        for (int64_t slab = begin; shape.inner > 1 && slab < end; ++slab)
+          parallel_each(blocks, 2 * shape.length * width, [&](int64_t block) { scan(slab, block); });
       });
     });
   });

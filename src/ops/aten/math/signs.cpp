@@ -19,6 +19,10 @@ constexpr auto negated = []<typename T>(T x) {
 constexpr auto magnitude = []<typename T>(T x) {
   if constexpr (std::is_integral_v<T>) {
     return x < 0 ? negated(x) : x;
+  } else if constexpr (std::is_same_v<T, Complex>) {
+    // The C library's takes five times as long, for the sake of squares that are out of range.
+    const double square = x.real() * x.real() + x.imag() * x.imag();
+    return square > 1e-290 && square < 1e290 ? std::sqrt(square) : std::abs(x);
   } else {
     return std::abs(x);
   }

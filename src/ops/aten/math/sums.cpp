@@ -1,4 +1,5 @@
 #include "base/blocks.h"
+#include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/elementary.h"
 #include "kernels/rows.h"
@@ -14,6 +15,23 @@ using kernels::Fold;
 // A shorter row is summed before the vector kernel has got going.
 constexpr int64_t kShortestVectorRow = 16;
 
+// So few rows lose no more in float32 than the result's own rounding does twice over.
+constexpr int64_t kMostAddedRows = 4;
+
+void add_rows(const kernels::FoldShape& shape, const float* x, float* y, float divisor) {
+  constexpr int64_t kWidth = 2048;
+  const int64_t blocks = ceil_div(shape.inner, kWidth);
+  parallel_each(shape.outer * blocks, shape.length * std::min(shape.inner, kWidth), [&](int64_t task) {
+    const int64_t column = task % blocks * kWidth;
+    const int64_t count = std::min(kWidth, shape.inner - column);
+    const float* first = x + task / blocks * shape.length * shape.inner + column;
+    float* sums = y + task / blocks * shape.inner + column;
+    for (int64_t row = 1; row < shape.length; ++row)
+      kernels::binary(kernels::Binary::Add, {row == 1 ? first : sums}, {first + row * shape.inner}, sums, count);
+    if (divisor != 1) kernels::binary(kernels::Binary::Divide, {sums}, {&divisor, true}, sums, count);
+  });
+}
+
 template <typename T>
 void prepare_real_sum(Step& step, const Tensor& x, const Folding& folding, double divisor) {
   const kernels::FoldShape shape = folding.shape;
@@ -24,6 +42,12 @@ void prepare_real_sum(Step& step, const Tensor& x, const Folding& folding, doubl
     return step.run([=](const Memory& m) {
       kernels::sum_rows(m.get<float>(in), m.get<float>(out), shape.outer, shape.length, 1 / divisor);
     });
+  }
+  if (std::is_same_v<T, float> && shape.length >= 2 && shape.length <= kMostAddedRows &&
+      shape.inner >= kShortestVectorRow) {
+    const Operand in = folding.input(step, x, DType::Float32);
+    const Operand out = folding.output(step, x.dtype(), DType::Float32);
+    return step.run([=](const Memory& m) { add_rows(shape, m.get<float>(in), m.get<float>(out), divisor); });
   }
   fold_lines<T>(step, x, folding, [divisor](const kernels::Lines<T>& lines, double* sums) {
     lines.fold(Fold::Sum, sums);

@@ -24,11 +24,19 @@ void map_floats(Step& step, const Tensor& x, const F& function) {
   elementwise<Floats>(step, x.dtype(), function, x);
 }
 
+/// `exact` is a generic lambda.
+void map_elementary(Step& step, const Tensor& x, Elementary function, const auto& exact) {
+  require_floating(x, "input");
+  vectorised(step, x.dtype(), function, exact, exact, x);
+}
+
 double hard_sigmoid(double x) { return smaller(larger(x + 3, 0.0), 6.0) / 6; }
 
 void prepare_gelu(Step& step, const Tensor& x, const std::string& approximate) {
   if (approximate == "none") {
-    return activate(step, x, {Unary::Gelu}, [](double a) { return a / 2 * std::erfc(-a / std::numbers::sqrt2); });
+    if (compute_dtype(x.dtype()) == DType::Float32) return vectorised(step, x.dtype(), {Unary::Gelu}, x);
+    return map_elementary(step, x, Elementary::Gelu,
+                          []<typename T>(T a) { return a / 2 * std::erfc(-a / std::numbers::sqrt2_v<T>); });
   }
   check(approximate == "tanh", "approximate must be 'none' or 'tanh', but is '{}'", approximate);
   activate(step, x, {Unary::GeluTanh}, [](double a) {
@@ -65,16 +73,12 @@ void prepare_prelu(Step& step, const Tensor& x, const Tensor& slope) {
   vectorised_or<Types<double>>(step, x.dtype(), kernels::Binary::Prelu, prelu, x, slope);
 }
 
-/// `exact` is a generic lambda.
-void map_elementary(Step& step, const Tensor& x, Elementary function, const auto& exact) {
-  require_floating(x, "input");
-  vectorised(step, x.dtype(), function, exact, exact, x);
-}
-
 void prepare_softplus(Step& step, const Tensor& x, double beta, double threshold) {
   require_floating(x, "input");
+  if (compute_dtype(x.dtype()) == DType::Float32)
+    return vectorised(step, x.dtype(), {Unary::Softplus, static_cast<float>(beta), static_cast<float>(threshold)}, x);
   const auto softplus = [=]<typename T>(const T* from, T* to, int64_t count) {
-    kernels::softplus(static_cast<T>(beta), static_cast<T>(threshold), from, to, count);
+    if constexpr (std::is_same_v<T, double>) kernels::softplus(beta, threshold, from, to, count);
   };
   vectorised_floats(step, x.dtype(), softplus, x);
 }
@@ -139,6 +143,7 @@ void define_smooth_activations(Definitions& ops) {
   });
   ops.primitive("aten::softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor", prepare_softplus);
   ops.primitive("aten::mish(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
+    if (compute_dtype(x.dtype()) == DType::Float32) return vectorised(step, x.dtype(), {Unary::Mish}, x);
     map_elementary(step, x, Elementary::Mish, [](auto a) { return a * std::tanh(std::log1p(std::exp(a))); });
   });
   ops.primitive("aten::log_sigmoid(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {

@@ -38,8 +38,9 @@ bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool groupe
   return k.size(0) == q.size(0) && (grouped ? q.size(1) % k.size(1) == 0 : q.size(1) == k.size(1));
 }
 
-void prepare_attention(Step& step, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool causal,
-                       double scale) {
+/// `counts` may give the number of tokens in each sequence, after which comes padding.
+void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const Tensor& k, const Tensor& v,
+                       const Tensor& mask, bool causal, double scale) {
   check(suits_kernel(q, k, v, true) && q.size(3) == k.size(3), "the query {}, the key {} and the value {} don't fit",
         q.type(), k.type(), v.type());
   const kernels::AttentionShape shape{
@@ -54,10 +55,12 @@ void prepare_attention(Step& step, const Tensor& q, const Tensor& k, const Tenso
   const Dims strides = dense_strides(sizes, q.stride(1) < q.stride(2) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3});
   const HeadsOperand out{step.output({q.dtype(), sizes, strides}, {DType::Float32, sizes, strides}), strides};
   const Operand scratch = step.scratch(kernels::attention_scratch_size(shape) * sizeof(float));
-  step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
+  const Operand lengths = step.input(counts);
+  if (!counts.defined())
+    step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
   step.run([=](const Memory& m) {
     kernels::attention(shape, queries.in<const float>(m), keys.in<const float>(m), values.in<const float>(m),
-                       bias.in<const float>(m), out.in<float>(m), m.get<float>(scratch));
+                       bias.in<const float>(m), out.in<float>(m), m.get<float>(scratch), m.get<int64_t>(lengths));
   });
 }
 
@@ -130,6 +133,12 @@ Tuple flash_attention(const Tensor& q, const Tensor& k, const Tensor& v, double 
 void define_attention(Definitions& ops) {
   ops.primitive(
       "rush::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale) -> Tensor",
+      [](Step& step, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool causal, double scale) {
+        prepare_attention(step, {}, q, k, v, mask, causal, scale);
+      });
+  ops.primitive(
+      "rush::padded_attention(Tensor counts, Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, "
+      "float scale) -> Tensor",
       prepare_attention);
   ops.composite(
       "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "

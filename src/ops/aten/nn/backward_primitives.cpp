@@ -144,6 +144,12 @@ Tensor weight_gradient(const Tensor& g, const Tensor& x, const Dims& sizes, cons
   if (g.numel() == 0 || x.numel() == 0) return zeros(sizes, x.dtype());
   if (x.dim() <= 4 && compute_dtype(x.dtype()) == DType::Float32)
     return call("rush::convolution_weight_gradient", g, x, sizes, s.stride, s.padding, s.dilation, groups);
+  if (x.dim() > 4) {
+    const Tensor images =
+        without_first_axis(x, {x.size(2), g.size(2), sizes[2], s.stride[0], s.padding[0], s.dilation[0]});
+    const Dims flat = Dims{sizes[0], sizes[1] * sizes[2]} + sizes.slice(3);
+    return reshape(weight_gradient(flatten(transpose(g, 1, 2), 0, 1), images, flat, s.without_first(), groups), sizes);
+  }
   const Tensor images = flatten(transpose(call("aten::unflatten", x, 1, Dims{groups, sizes[1]}), 0, 2), 1, 2);
   const Tensor y = plain_convolution(images, transpose(g, 0, 1), {}, {s.dilation, s.padding, s.stride}, groups);
   Tensor filters = transpose(y, 0, 1);
@@ -201,6 +207,11 @@ void define_backward_primitives(Definitions& ops) {
       "int[] size, int[] stride, int[] padding, int[] dilation, int groups) -> Tensor";
   ops.composite(fmt::format("rush::convolution_input_gradient(Tensor output, Tensor weight, {}", kSettings),
                 convolution_input_gradient);
+  ops.composite(fmt::format("rush::volume_weight_gradient(Tensor output, Tensor input, {}", kSettings),
+                [](const Tensor& g, const Tensor& x, const Dims& sizes, const Dims& stride, const Dims& padding,
+                   const Dims& dilation, int64_t groups) {
+                  return weight_gradient(g, x, sizes, Sliding::checked(3, stride, padding, dilation), groups);
+                });
   ops.primitive(fmt::format("rush::convolution_weight_gradient(Tensor output, Tensor input, {}", kSettings),
                 prepare_weight_gradient);
   ops.composite(

@@ -122,13 +122,11 @@ Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, 
   if (!use_input_statistics) return contiguous(normalize(norm, statistics(norm)));
   check_arguments(norm);
   const int64_t positions = x.sizes().slice(2).product();
-  const Tensor rows = reshape(x, {x.size(0), x.size(1), positions});
   if (running_mean.defined() || running_variance.defined()) {
-    const Moments each = moments(rows.detach(), {2});
+    const Moments each = moments(reshape(x.detach(), {x.size(0), x.size(1), positions}), {2});
     track(norm, {mean(each.mean, {0, 2}), mean(each.variance, {0, 2})}, positions);
   }
-  const Tensor standard = call("aten::layer_norm", rows, Dims{positions}, kw("eps", epsilon));
-  return scale_channels(view(standard, x.sizes()), weight, bias);
+  return contiguous(normalize_groups(x, std::max<int64_t>(x.size(1), 1), weight, bias, epsilon));
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include "base/budget.h"
 #include "base/function_ref.h"
 #include "base/integers.h"
+#include "kernels/convolution_methods.h"
+#include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
@@ -31,6 +33,21 @@ Tensor grouped_linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
   const Tensor columns = transpose(reshape(weight, {groups, weight.size(0) / groups, weight.size(1)}), 1, 2);
   const Tensor y = flatten(transpose(matmul(rows, columns), 0, 1), 1);
   return bias.defined() ? y + bias : y;
+}
+
+/// One real convolution: the parts of each number are two channels, and each weight is the 2x2 matrix that multiplies
+/// by it.
+Tensor complex_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
+                           int64_t groups) {
+  const Tensor real = call("aten::real", weight);
+  const Tensor imag = call("aten::imag", weight);
+  const Tensor blocks = stack({stack({real, -imag}, 2), stack({imag, real}, 2)}, 1);
+  const Tensor parts = flatten(movedim(call("aten::view_as_real", x), -1, 2), 1, 2);
+  const Tensor y =
+      plain_convolution(parts, flatten(flatten(blocks, 2, 3), 0, 1),
+                        bias.defined() ? flatten(call("aten::view_as_real", bias)) : bias, sliding, groups);
+  const Tensor pairs = reshape(y, Dims{y.size(0), weight.size(0), 2} + y.sizes().slice(2));
+  return call("aten::view_as_complex", contiguous(movedim(pairs, 2, -1)));
 }
 
 /// A transposed convolution along one axis. The outputs whose positions leave the same remainder by the stride, a
@@ -164,27 +181,36 @@ struct Interleaver {
 
 }  // namespace
 
+Tensor without_first_axis(const Tensor& x, const kernels::Window& w) {
+  const Tensor windows = tabulate(x, 2, {w.output, w.taps}, [&](int64_t output, int64_t tap) {
+    return output * w.stride - w.padding + tap * w.dilation;
+  });
+  return flatten(flatten(transpose(windows, 1, 2), 2, 3), 0, 1);
+}
+
 Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                          int64_t groups) {
   const int64_t rank = x.dim() - 2;
   if (rank == 0) return grouped_linear(x, weight, bias, groups);
-  if (rank <= 2 && compute_dtype(x.dtype()) == DType::Float32) {
+  if (x.dtype() == DType::Complex64 && x.numel() > 0 && weight.numel() > 0)
+    return complex_convolution(x, weight, bias, sliding, groups);
+  // The kernels for groups with few outputs take no window that reaches along all of a volume's axes.
+  const auto is_flat = [&] { return weight.size(2) == 1 || weight.size(3) * weight.size(4) == 1; };
+  const bool has_kernel =
+      rank <= 2 || (rank == 3 && (is_flat() || weight.size(0) > kernels::kMostPlanarFilters * groups));
+  if (has_kernel && compute_dtype(x.dtype()) == DType::Float32) {
     return call("rush::convolution", x, weight, sliding.stride, sliding.padding, sliding.dilation, groups, bias);
   }
-  // One dimension fewer: its outputs join the batch, and its taps join the channels.
   const kernels::Window w = sliding.along(0, x, weight);
-  const Tensor windows = tabulate(x, 2, {w.output, w.taps}, [&](int64_t output, int64_t tap) {
-    return output * w.stride - w.padding + tap * w.dilation;
-  });
   const Tensor y =
-      plain_convolution(flatten(flatten(transpose(windows, 1, 2), 2, 3), 0, 1), flatten(weight, 1, 2), bias,
-                        {sliding.stride.slice(1), sliding.padding.slice(1), sliding.dilation.slice(1)}, groups);
+      plain_convolution(without_first_axis(x, w), flatten(weight, 1, 2), bias, sliding.without_first(), groups);
   return transpose(reshape(y, Dims{x.size(0), w.output} + y.sizes().slice(1)), 1, 2);
 }
 
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                               const Dims& output_padding, int64_t groups, PlainConvolution plain) {
-  Interleaver interleaver{x, weight, bias, groups, weight.size(1), plain};
+  Tensor pixels = x;
+  Interleaver interleaver{pixels, weight, bias, groups, weight.size(1), plain};
   // Sharing would give a depthwise convolution several outputs in each group, which its kernel doesn't take.
   constexpr int64_t kMostPhasesApart = 16;
   const auto is_short = [](int64_t stride) { return stride <= kMostPhasesApart; };
@@ -197,6 +223,10 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tenso
     const Phases& axis = interleaver.axes.emplace_back(w, output_padding[d], !stays_depthwise);
     sizes.push_back((axis.end - axis.begin) * w.stride);
   }
+  // Each run is a convolution of its own, and each of those would turn the channels innermost.
+  const bool has_runs = std::ranges::any_of(interleaver.axes, [](const Phases& axis) { return axis.runs.size() > 1; });
+  if (has_runs && compute_dtype(x.dtype()) == DType::Float32 && !has_channels_innermost(x.type()))
+    pixels = copy_as(x, channels_last(x.dtype(), x.sizes()));
   Tensor y = movedim(reshape(interleaver.join({}), sizes + Dims{groups * weight.size(1)}), -1, 1);
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
     const kernels::Window& w = interleaver.axes[d].window;

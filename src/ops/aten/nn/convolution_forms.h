@@ -9,6 +9,9 @@
 
 namespace rush::ops {
 
+/// A convolution's input with one dimension fewer: the window's outputs join the batch, and its taps the channels.
+Tensor without_first_axis(const Tensor& x, const kernels::Window& window);
+
 Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                          int64_t groups);
 

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "base/context.h"
 #include "core/layout.h"
 #include "kernels/convolution.h"
@@ -30,26 +32,39 @@ const Tensor& layout_source(const Tensor& x, const Tensor& weight) {
   return has_channels_innermost(weight.type()) ? weight : x;
 }
 
-/// A batched 1-d or 2-d convolution with an epilogue, for dtypes that are computed as float32.
+/// For some of the channels of a float32 channels-last image, the number of the others. Otherwise 0.
+int64_t gap_between_pixels(const TensorType& x) {
+  int64_t pixel = 0;
+  for (int64_t d = 2; d < x.sizes.size(); ++d) pixel = x.sizes[d] > 1 ? x.strides[d] : pixel;
+  if (x.dtype != DType::Float32 || pixel <= x.sizes[1] || pixel > INT32_MAX) return 0;
+  return lies_as(x, channels_last_strides(x.sizes.with(1, pixel))) ? pixel - x.sizes[1] : 0;
+}
+
+/// A batched convolution over 1 to 3 dimensions, with an epilogue, for dtypes that are computed as float32.
 void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, const Dims& stride, const Dims& padding,
                          const Dims& dilation, int64_t groups, const Epilogue& epilogue) {
-  check((x.dim() == 3 || x.dim() == 4) && weight.dim() == x.dim(), "{} and {} don't fit", x.sizes(), weight.sizes());
+  check(x.dim() >= 3 && x.dim() <= 5 && weight.dim() == x.dim(), "{} and {} don't fit", x.sizes(), weight.sizes());
   const Sliding sliding = Sliding::uneven(x.dim() - 2, stride, padding, dilation);
-  const auto window = [&](int64_t d) { return sliding.along(d, x, weight); };
-  const bool flat = x.dim() == 3;
-  const TensorType pixels = channels_last(DType::Float32, x.sizes());
-  const kernels::ConvolutionShape shape{x.size(0),
-                                        x.size(1),
-                                        count_outputs(x, weight, groups, false),
-                                        groups,
-                                        flat ? kernels::Window() : window(0),
-                                        window(flat ? 0 : 1),
-                                        context().winograd,
-                                        !lies_as(x.type(), pixels.strides) && x.is_contiguous()};
-  Dims sizes{shape.batch, shape.out_channels, shape.height.output, shape.width.output};
-  if (flat) sizes.erase(2);
-
-  const TensorType layout = channels_last(DType::Float32, sizes);
+  Dims sizes{x.size(0), count_outputs(x, weight, groups, false)};
+  std::array<kernels::Window, 3> windows;  // The depth, the height and the width.
+  for (int64_t d = 2; d < x.dim(); ++d) {
+    kernels::Window& window = windows[d + 3 - x.dim()];
+    window = sliding.along(d - 2, x, weight);
+    sizes.push_back(window.output);
+  }
+  TensorType pixels = channels_last(DType::Float32, x.sizes());
+  kernels::ConvolutionShape shape{
+      x.size(0),  x.size(1),  sizes[1],           groups,
+      windows[1], windows[2], context().winograd, !lies_as(x.type(), pixels.strides) && x.is_contiguous(),
+      windows[0]};
+  TensorType layout = channels_last(DType::Float32, sizes);
+  if (x.numel() > 0 && sizes[1] > 0 && kernels::Convolution::takes_gaps(shape)) {
+    const TensorType* placed = epilogue.residual.defined() ? nullptr : step.next_layout();
+    shape.x_gap = shape.offers_planes ? 0 : gap_between_pixels(x.type());
+    shape.y_gap = placed != nullptr ? gap_between_pixels(*placed) : 0;
+    if (shape.x_gap > 0) pixels = x.type();
+    if (shape.y_gap > 0) layout = *placed;
+  }
   const Operand y = step.output({x.dtype(), sizes, image_like(layout_source(x, weight).type(), sizes).strides}, layout);
   if (!step.needs_kernel()) return;
 

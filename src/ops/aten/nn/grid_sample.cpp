@@ -76,6 +76,22 @@ struct Sampler {
     if (gives_nan(point, rank)) return void(std::fill_n(result, channels, std::numeric_limits<T>::quiet_NaN()));
     const int64_t height = sizes[rank - 2];
     const int64_t width = sizes[rank - 1];
+    const auto is_inside = [](T position, int64_t size) {
+      return position >= 0 && position < static_cast<double>(size - 1);
+    };
+    if (rank == 2 && interpolation == Interpolation::Linear && is_inside(point[0], width) &&
+        is_inside(point[1], height)) {
+      // Most points are between four pixels, where the padding doesn't matter.
+      const auto column = static_cast<int64_t>(point[0]);
+      const auto row = static_cast<int64_t>(point[1]);
+      const T right = point[0] - column;
+      const T down = point[1] - row;
+      const Tap<T> corners[] = {{0, (1 - down) * (1 - right)},
+                                {channels, (1 - down) * right},
+                                {width * channels, down * (1 - right)},
+                                {(width + 1) * channels, down * right}};
+      return blend<T>(image + (row * width + column) * channels, corners, result, channels);
+    }
     const AxisTaps<T> columns = taps(point[0], width);
     const AxisTaps<T> rows = taps(point[1], height);
     const AxisTaps<T> planes = rank == 3 ? taps(point[2], sizes[0]) : AxisTaps<T>();

@@ -70,19 +70,21 @@ Tuple native_layer_norm(const Tensor& x, const Dims& shape, const Tensor& weight
   return {y, centre.detach(), scale.detach()};
 }
 
-/// `x` as `[batch, group, element]`.
-Tensor grouped(const Tensor& x, int64_t groups) {
+void check_groups(const Tensor& x, int64_t groups) {
   check(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0, "the channels of {} can't be split into {} groups",
         x.sizes(), groups);
+}
+
+/// `x` as `[batch, group, element]`.
+Tensor grouped(const Tensor& x, int64_t groups) {
   return reshape(x, {x.size(0), groups, x.sizes().slice(1).product() / groups});
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon, Unused) {
-  const Tensor rows = grouped(x, groups);
+  check_groups(x, groups);
   check_norm_parameter(x, weight, {x.size(1)}, "weight");
   check_norm_parameter(x, bias, {x.size(1)}, "bias");
-  const Tensor standard = call("aten::layer_norm", rows, Dims{rows.size(2)}, kw("eps", epsilon));
-  return in_layout_of(x, scale_channels(view(standard, x.sizes()), weight, bias));
+  return in_layout_of(x, normalize_groups(x, groups, weight, bias, epsilon));
 }
 
 Tuple native_group_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t batch, int64_t channels,

@@ -28,4 +28,7 @@ std::pair<Tensor, Tensor> saved_statistics(const Moments& moments, double epsilo
 /// `x * scale + shift`, with one factor and one term for each channel. Either may be absent.
 Tensor scale_channels(const Tensor& x, const Tensor& scale, const Tensor& shift);
 
+/// Standardises each group of channels in each sample, and then scales the channels. Either parameter may be undefined.
+Tensor normalize_groups(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double epsilon);
+
 }  // namespace rush::ops

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cmath>
+#include <cstring>
 
 #include "base/parallel.h"
 #include "base/watchdog.h"
@@ -21,30 +21,56 @@ using kernels::PoolSpan;
 struct Volume {
   Dims sizes;
   std::vector<PoolAxis> axes;
+  int64_t channels;
+  bool has_few_positions = sizes.product() <= INT32_MAX;
 
-  /// The first of the largest values, or the last NaN.
-  template <typename T>
-  int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column) const {
-    checkpoint(plane.count * row.count * column.count);
-    int64_t best = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
+  /// The first of the largest values, or the last NaN, for some channels of channels-last values. `Values` and
+  /// `Positions` are one number each, or vectors of as many. It takes `Count` of them, and returns the channels in
+  /// those.
+  template <typename Values, typename Positions, int Count, typename T>
+  int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column, int64_t* y) const {
+    using Position = std::conditional_t<std::is_integral_v<Positions>, Positions, int32_t>;
+    const int64_t corner = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
+    Values best[Count];
+    Positions found[Count];
+    std::memcpy(best, x + corner * channels, sizeof(best));
+    std::fill_n(found, Count, Positions{} + static_cast<Position>(corner));
     for (int64_t i = 0; i < plane.count; ++i) {
       for (int64_t j = 0; j < row.count; ++j) {
-        const int64_t line = (plane.first + i * axes[0].dilation) * sizes[1] + row.first + j * axes[1].dilation;
-        for (int64_t k = 0; k < column.count; ++k) {
-          const int64_t at = line * sizes[2] + column.first + k * axes[2].dilation;
-          if (x[at] > x[best] || std::isnan(x[at])) best = at;
+        const int64_t line = corner + (i * axes[0].dilation * sizes[1] + j * axes[1].dilation) * sizes[2];
+        for (int64_t k = i + j == 0 ? 1 : 0; k < column.count; ++k) {
+          const int64_t at = line + k * axes[2].dilation;
+#pragma GCC unroll 4
+          for (int v = 0; v < Count; ++v) {
+            Values values;
+            std::memcpy(&values, x + at * channels + v * (sizeof(Values) / sizeof(T)), sizeof(values));
+            const auto wins = values > best[v] || values != values;  // NOLINT(misc-redundant-expression): a NaN.
+            best[v] = wins ? values : best[v];
+            found[v] = wins ? Positions{} + static_cast<Position>(at) : found[v];
+          }
         }
       }
     }
-    return best;
+    Position all[Count * (sizeof(Values) / sizeof(T))];
+    std::memcpy(all, found, sizeof(found));
+    return std::ranges::copy(all, y).out - y;
   }
 
+  /// One line of the result.
   template <typename T>
-  void locate_all(const T* x, int64_t* y) const {
-    for (const PoolSpan& plane : axes[0].spans) {
-      for (const PoolSpan& row : axes[1].spans) {
-        for (const PoolSpan& column : axes[2].spans) *y++ = locate(x, plane, row, column);
+  void locate_line(const T* x, const PoolSpan& plane, const PoolSpan& row, int64_t* y) const {
+    using Four [[gnu::vector_size(16)]] = float;
+    using FourPositions [[gnu::vector_size(16)]] = int32_t;
+    for (const PoolSpan& column : axes[2].spans) {
+      checkpoint(plane.count * row.count * column.count * channels);
+      int64_t c = 0;
+      if constexpr (std::is_same_v<T, float>) {
+        const int64_t most = has_few_positions ? channels : 0;
+        while (c + 16 <= most) c += locate<Four, FourPositions, 4>(x + c, plane, row, column, y + c);
+        while (c + 4 <= most) c += locate<Four, FourPositions, 1>(x + c, plane, row, column, y + c);
       }
+      while (c < channels) c += locate<T, int64_t, 1>(x + c, plane, row, column, y + c);
+      y += channels;
     }
   }
 };
@@ -52,21 +78,29 @@ struct Volume {
 void prepare_indices(Step& step, const Tensor& x, const std::vector<Dims>& flat_axes) {
   const int64_t rank = flat_axes.size();
   const int64_t first = x.dim() - rank;
-  check(rank <= 3 && first >= 0, "the input {} can't be pooled along {} dimensions", x.sizes(), rank);
-  Volume volume{Dims::filled(3 - rank, 1) + x.sizes().slice(first), std::vector(3 - rank, PoolAxis::identity(1))};
+  check(rank <= 3 && first >= 1, "the input {} can't be pooled along {} dimensions", x.sizes(), rank);
+  Volume volume{Dims::filled(3 - rank, 1) + x.sizes().slice(first), std::vector(3 - rank, PoolAxis::identity(1)),
+                x.size(first - 1)};
   Dims sizes = x.sizes().slice(0, first);
   for (const Dims& flat : flat_axes) {
     sizes.push_back(volume.axes.emplace_back(PoolAxis::unflatten(flat, x.size(sizes.size()))).spans.size());
   }
-  const auto layout = TensorType::contiguous(DType::Int64, sizes);
-  const Operand out =
-      step.output(first == 2 ? image_like({DType::Int64, x.sizes(), x.strides()}, sizes) : layout, layout);
+  const Dims order = Dims::range(first - 1) + Dims::range(x.dim()).slice(first) + Dims{first - 1};
+  const auto pixels = [&](DType dtype, const Dims& all) { return TensorType{dtype, all, dense_strides(all, order)}; };
+  const Operand out = step.output(first == 2 ? image_like({DType::Int64, x.sizes(), x.strides()}, sizes)
+                                             : TensorType::contiguous(DType::Int64, sizes),
+                                  pixels(DType::Int64, sizes));
   Reals::visit(x.dtype(), [&]<typename T>() {
-    const Operand in = step.input(x, dtype_of<T>());
-    step.run([=, channels = sizes.slice(0, first).product(), inputs = volume.sizes.product(),
-              outputs = sizes.slice(first).product()](const Memory& m) {
-      parallel_each(channels, inputs, [&](int64_t c) {
-        volume.locate_all(m.get<T>(in) + c * inputs, m.get<int64_t>(out) + c * outputs);
+    const Operand in = step.input(x, pixels(dtype_of<T>(), x.sizes()));
+    step.run([=, batch = sizes.slice(0, first - 1).product()](const Memory& m) {
+      const std::vector<PoolSpan>& planes = volume.axes[0].spans;
+      const std::vector<PoolSpan>& rows = volume.axes[1].spans;
+      const int64_t lines = planes.size() * rows.size();
+      const int64_t image_size = volume.sizes.product() * volume.channels;
+      parallel_each(batch * lines, image_size / lines, [&](int64_t i) {
+        volume.locate_line(m.get<T>(in) + i / lines * image_size, planes[i % lines / rows.size()],
+                           rows[i % rows.size()],
+                           m.get<int64_t>(out) + i * volume.axes[2].spans.size() * volume.channels);
       });
     });
   });

@@ -78,8 +78,11 @@ Tensor pool_volumes(const Tensor& x, const PoolAxis& depth, PoolAxis rows, PoolA
   }
   for (PoolSpan& row : rows.spans) row.divisor = 1;
   for (PoolSpan& column : columns.spans) column.divisor = 1;
-  const Tensor planes = pool_planes(flatten(to(x, compute_dtype(x.dtype())), 1, 2), rows, columns, max);
-  const Tensor y = pool_planes(reshape(planes, x.sizes().slice(0, 3) + Dims{std::ssize(area.spans)}), depth, area, max);
+  // The planes join the batch, which leaves the channels innermost where they are so.
+  const Tensor planes =
+      pool_planes(flatten(transpose(to(x, compute_dtype(x.dtype())), 1, 2), 0, 1), rows, columns, max);
+  const Tensor stacked = reshape(planes, {x.size(0), x.size(2), x.size(1), std::ssize(area.spans)});
+  const Tensor y = pool_planes(transpose(stacked, 1, 2), depth, area, max);
   const Tensor volumes = to(reshape(y, y.sizes().slice(0, 3) + planes.sizes().slice(2)), x.dtype());
   return max ? in_layout_of(x, volumes) : contiguous(volumes);
 }

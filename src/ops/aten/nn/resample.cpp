@@ -18,8 +18,12 @@ class AxisPass {
   AxisPass(Step& step, const Tensor& x, int64_t dim, int64_t size, DType as) : size_(size) {
     check(dim >= 2 && dim < x.dim() && x.size(dim) > 0 && size > 0, "dimension {} of {} can't be resized to {}", dim,
           x.sizes(), size);
+    // Where the result has to lie otherwise than the input, it is cheaper to turn the smaller of the two.
+    const TensorType* placed = step.next_layout();
+    const bool follows_result = placed != nullptr && size > x.size(dim) && dim < x.dim() - 1;
     const auto layout = [&](const Dims& sizes) {
-      return has_channels_innermost(x.type()) ? channels_last(as, sizes) : TensorType::contiguous(as, sizes);
+      return has_channels_innermost(follows_result ? *placed : x.type()) ? channels_last(as, sizes)
+                                                                         : TensorType::contiguous(as, sizes);
     };
     const TensorType result = layout(x.sizes().with(dim, size));
     in_ = step.input(x, layout(x.sizes()));

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "kernels/elementary.h"
 #include "kernels/rows.h"
+#include "ops/aten/math/folding.h"
 #include "ops/aten/math/folds.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -14,9 +15,9 @@
 namespace rush::ops {
 namespace {
 
-/// For float64, and for rows too short to fill a vector. The exponentials are taken a chunk at a time, across rows.
-template <typename T>
-void softmax_in_chunks(const T* x, T* y, int64_t rows, int64_t length, bool logarithmic) {
+/// The exponentials are taken a chunk at a time, across rows.
+void softmax_rows(const double* x, double* y, int64_t rows, int64_t length, bool logarithmic) {
+  using T = double;
   constexpr int64_t kChunk = 256;
   const int64_t height = std::max<int64_t>(kChunk / length, 1);
   parallel_each(ceil_div(rows, height), 8 * height * length, [&](int64_t band) {
@@ -45,14 +46,10 @@ void softmax_in_chunks(const T* x, T* y, int64_t rows, int64_t length, bool loga
   });
 }
 
-template <typename T>
-void softmax_rows(const T* x, T* y, int64_t rows, int64_t length, bool logarithmic) {
+void softmax_rows(const float* x, float* y, int64_t rows, int64_t length, bool logarithmic) {
   constexpr int64_t kShortestVectorRow = 16;
-  if constexpr (std::is_same_v<T, float>) {
-    if (length >= kShortestVectorRow)
-      return (logarithmic ? kernels::log_softmax : kernels::softmax)(x, y, rows, length);
-  }
-  softmax_in_chunks(x, y, rows, length, logarithmic);
+  if (length < kShortestVectorRow) return kernels::softmax_across(x, y, rows, length, 1, logarithmic);
+  (logarithmic ? kernels::log_softmax : kernels::softmax)(x, y, rows, length);
 }
 
 template <bool kLogarithmic>
@@ -60,6 +57,16 @@ void prepare_softmax(Step& step, const Tensor& x, int64_t dim, bool half_to_floa
   require_floating(x, "input");
   const Reduction along(x, {dim}, true);
   const auto type = TensorType::contiguous(half_to_float ? compute_dtype(x.dtype()) : x.dtype(), x.sizes());
+  constexpr int64_t kFewestAcross = 8;
+  if (const Folding folding(x, along);
+      compute_dtype(x.dtype()) == DType::Float32 && folding.shape.inner >= kFewestAcross) {
+    const Operand in = step.overwritable = folding.input(step, x, DType::Float32);
+    const Operand out = step.output(type, folding.layout(x, DType::Float32));
+    return step.run([=, shape = folding.shape](const Memory& m) {
+      kernels::softmax_across(m.get<float>(in), m.get<float>(out), shape.outer, shape.length, shape.inner,
+                              kLogarithmic);
+    });
+  }
   Floats::visit(x.dtype(), [&]<typename T>() {
     const Operand in = along.input(step, x, dtype_of<T>());
     const Operand out = step.output(type, along.layout(x, dtype_of<T>()));

@@ -23,6 +23,7 @@ struct Sliding {
 
   /// The window along spatial dimension `d` of a batched input.
   kernels::Window along(int64_t d, const Tensor& x, const Tensor& weight) const;
+  Sliding without_first() const { return {stride.slice(1), padding.slice(1), dilation.slice(1)}; }
 
   Dims stride;
   Dims padding;

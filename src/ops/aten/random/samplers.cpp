@@ -9,6 +9,7 @@
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/elementary.h"
+#include "kernels/pointwise.h"
 #include "ops/aten/random/generator.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -35,9 +36,19 @@ void prepare_uniform(Step& step, const Dims& sizes, DType dtype) {
                          [digits = digits_of(dtype)](const Draws& draws, int64_t i) { return draws.unit(i, digits); });
 }
 
+void apply(kernels::Unary function, float* x, int64_t count) { kernels::unary({function}, x, x, count); }
+
+void apply(kernels::Unary function, double* x, int64_t count) {
+  using kernels::Elementary;
+  if (function == kernels::Unary::Log)
+    return kernels::elementary(Elementary::Log, [](double a) { return std::log(a); }, x, x, count);
+  if (function == kernels::Unary::Sqrt)
+    return kernels::elementary(Elementary::Sqrt, [](double a) { return std::sqrt(a); }, x, x, count);
+  kernels::elementary(Elementary::Cos, [](double a) { return std::cos(a); }, x, x, count);
+}
+
 /// The method of Box and Muller.
 void prepare_normal(Step& step, const Dims& sizes, DType dtype) {
-  using kernels::Elementary;
   constexpr int64_t kChunk = 256;
   const Operand out = step.output(dtype, sizes, compute_dtype(dtype));
   Floats::visit(dtype, [&]<typename T>() {
@@ -46,18 +57,18 @@ void prepare_normal(Step& step, const Dims& sizes, DType dtype) {
       parallel_each(ceil_div(total, kChunk), 16 * kChunk, [&](int64_t chunk) {
         const int64_t first = chunk * kChunk;
         const int64_t count = std::min(kChunk, total - first);
-        double radii[kChunk];
-        double angles[kChunk];
+        T radii[kChunk];
+        T angles[kChunk];
         for (int64_t i = 0; i < count; ++i) {
           radii[i] = 1 - draws.unit(2 * (first + i));
           angles[i] = 2 * std::numbers::pi * draws.unit(2 * (first + i) + 1);
         }
-        kernels::elementary(Elementary::Log, [](double a) { return std::log(a); }, radii, radii, count);
+        apply(kernels::Unary::Log, radii, count);
         fill_in_blocks(radii, count, [&](int64_t i, int64_t j) { return -2 * radii[i + j]; });
-        kernels::elementary(Elementary::Sqrt, [](double a) { return std::sqrt(a); }, radii, radii, count);
-        kernels::elementary(Elementary::Cos, [](double a) { return std::cos(a); }, angles, angles, count);
+        apply(kernels::Unary::Sqrt, radii, count);
+        apply(kernels::Unary::Cos, angles, count);
         fill_in_blocks(m.get<T>(out) + first, count,
-                       [&](int64_t i, int64_t j) { return static_cast<T>(radii[i + j] * angles[i + j]); });
+                       [&](int64_t i, int64_t j) { return radii[i + j] * angles[i + j]; });
       });
     });
   });

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "base/blocks.h"
 #include "base/parallel.h"
 #include "base/watchdog.h"
+#include "ops/aten/nn/blending.h"
 #include "ops/aten/tensor/indices.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -52,24 +54,30 @@ struct Bags {
     int64_t* winner = mode == BagMode::Max ? m.get<int64_t>(winners) + bag * width : nullptr;
     if (mode == BagMode::Max) std::fill_n(winner, width, 0);
 
+    PixelSum<T> sum(m.get<T>(table), out, width);
+    std::fill(m.get<int64_t>(bag_of_entry) + begin, m.get<int64_t>(bag_of_entry) + end, bag);
+    const int64_t* named = m.get<int64_t>(indices);
+    const T* factors = m.get<T>(scales);
+    const T* values = m.get<T>(table);
     int64_t count = 0;
     for (int64_t entry = begin; entry < end; ++entry) {
-      m.get<int64_t>(bag_of_entry)[entry] = bag;
-      const int64_t index = checked_index(m.get<int64_t>(indices)[entry], rows);
+      const int64_t index = checked_index(named[entry], rows);
       if (index == padding) continue;
-      checkpoint(width);
-      const T* row = m.get<T>(table) + index * width;
+      if (count % 64 == 0) checkpoint(64 * width);
+      const T* row = values + index * width;
+      __builtin_prefetch(row);
       if (mode == BagMode::Max) {
         for (int64_t i = 0; i < width; ++i) {
           if (count == 0 || row[i] > out[i]) out[i] = row[i], winner[i] = index;
         }
       } else {
-        const T scale = m.get<T>(scales) != nullptr ? m.get<T>(scales)[entry] : 1;
-        for (int64_t i = 0; i < width; ++i) out[i] += scale * row[i];
+        sum.add(index, factors != nullptr ? factors[entry] : 1);
       }
       ++count;
     }
-    for (int64_t i = 0; mode == BagMode::Mean && count > 0 && i < width; ++i) out[i] /= count;
+    if (mode != BagMode::Max) sum.flush();
+    if (mode == BagMode::Mean && count > 0)
+      fill_in_blocks(out, width, [&](int64_t i, int64_t j) { return out[i + j] / count; });
     m.get<int64_t>(counts)[bag] = count;
     if (mode != BagMode::Max) m.get<int64_t>(winners)[bag] = count;
   }

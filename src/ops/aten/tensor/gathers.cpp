@@ -21,10 +21,15 @@ void gather_row(T* to, const T* from, int64_t step, const int64_t* positions, in
 template <typename T>
 void gather_slices(T* to, const T* from, const int64_t* positions, int64_t size, int64_t width, int64_t count) {
   constexpr int64_t kWidestWithoutCall = 4;
+  constexpr int64_t kLookahead = 8;
   if (width == 1) return gather_row(to, from, 0, positions, size, 1, count);
   for (int64_t i = 0; i < count; ++i, to += width) {
     const T* slice = from + checked_index(positions[i], size) * width;
     if (width > kWidestWithoutCall) {
+      // The processor can't guess where the slices to come lie. Within a long one, it follows by itself.
+      const int64_t ahead = std::clamp<int64_t>(positions[std::min(i + kLookahead, count - 1)], 0, size - 1);
+      __builtin_prefetch(from + ahead * width);
+      __builtin_prefetch(from + ahead * width + std::min<int64_t>(width - 1, 64 / sizeof(T)));
       std::copy_n(slice, width, to);
     } else {
       for (int64_t j = 0; j < kWidestWithoutCall && j < width; ++j) to[j] = slice[j];

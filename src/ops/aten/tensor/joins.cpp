@@ -29,7 +29,9 @@ void prepare_cat(Step& step, Tensors tensors, int64_t dim) {
   const auto layout = [&](bool last) {
     return last ? channels_last(dtype, sizes) : TensorType::contiguous(dtype, sizes);
   };
-  const TensorType written = layout(std::any_of(tensors.begin(), tensors.end(), interleaved));
+  const TensorType* placed = step.next_layout();
+  const TensorType written =
+      placed != nullptr ? *placed : layout(std::any_of(tensors.begin(), tensors.end(), interleaved));
   const bool image = sizes.size() == 4 || sizes.size() == 5;
   const Operand out = step.output(layout(image && std::all_of(tensors.begin(), tensors.end(), interleaved)), written);
 
@@ -45,7 +47,10 @@ void prepare_cat(Step& step, Tensors tensors, int64_t dim) {
     offset += x.size(dim) * written.strides[dim] * size_of(dtype);
   }
   step.run([out, parts = std::move(parts)](const Memory& m) {
-    for (const Part& part : parts) part.copy(m.get<std::byte>(out) + part.offset, m.get<void>(part.from));
+    for (const Part& part : parts) {
+      std::byte* to = m.get<std::byte>(out) + part.offset;
+      if (to != m.get<std::byte>(part.from)) part.copy(to, m.get<void>(part.from));  // A plan may have it made there.
+    }
   });
 }
 

@@ -53,6 +53,12 @@ void combine_matrix(const ScatterMatrix& given, int64_t rows, void* target, cons
     const int64_t* at = positions + row * m.positions.down;
     if (is_dense) {
       to += checked_index(*at, m.size) * m.stride;
+      if constexpr (kHow == Combine::Sum && std::is_same_v<T, float>) {
+        if (m.columns >= kBlock) {
+          kernels::binary(kernels::Binary::Add, {to}, {from}, to, m.columns);
+          continue;
+        }
+      }
       fill_in_blocks(to, m.columns, [&](int64_t i, int64_t j) { return combined<kHow>(to[i + j], from[i + j]); });
       continue;
     }

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/blocks.h"
+#include "base/integers.h"
 #include "base/parallel.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/compute.h"
@@ -43,6 +45,8 @@ auto sort_key(T x) {
 template <typename T>
 using Entry = std::conditional_t<sizeof(T) == 4, uint64_t, __uint128_t>;
 
+constexpr int64_t kLongestShortlist = 256;
+
 template <typename E>
 void order_part(E* begin, E* first, E* last, E* end) {
   // A heap of the best few turns most entries away with one comparison.
@@ -52,17 +56,48 @@ void order_part(E* begin, E* first, E* last, E* end) {
   std::sort(first, last);
 }
 
+/// Makes entries for few more than the first `count` of a row's order, and returns their number. The row is dealt into
+/// twice as many groups, and no wanted value can come after the best of the group that ranks `count` among those.
+template <typename T, typename Key>
+int64_t shortlist(const T* row, int64_t length, int64_t count, Key flip, Entry<T>* entries) {
+  const int64_t groups = round_up(2 * count, kBlock);
+  const T sign = flip == 0 ? 1 : -1;
+  const T worst = std::numeric_limits<T>::infinity();
+  T best[2 * kLongestShortlist];
+  std::fill_n(best, groups, worst);
+  for (int64_t start = 0; start + groups <= length; start += groups) {
+    fill_in_blocks(best, groups,
+                   [&](int64_t i, int64_t j) { return std::min(best[i + j], sign * row[start + i + j]); });
+  }
+  std::nth_element(best, best + count - 1, best + groups);
+  const T bound = best[count - 1];
+  int64_t found = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    entries[found] = i;
+    found += sign * row[i] > bound ? 0 : 1;  // A NaN stays in.
+  }
+  for (Entry<T>& entry : std::span(entries, found)) entry |= Entry<T>{sort_key(row[entry]) ^ flip} << 8 * sizeof(Key);
+  return found;
+}
+
 template <typename T>
 void rank_row(const T* row, int64_t length, const Ranks& ranks, Entry<T>* entries, T* values, int64_t* indices) {
   using Key = decltype(sort_key(T()));
   const Key flip = ranks.descending ? ~Key{0} : 0;
+  int64_t listed = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    const int64_t wanted = ranks.first + ranks.count;
+    if (ranks.from == Ranks::From::Fixed && wanted <= kLongestShortlist && length >= 8 * std::max(wanted, kBlock))
+      listed = shortlist(row, length, wanted, flip, entries);
+    if (listed < wanted) listed = 0;  // Another thread may be writing to the input.
+  }
   int64_t nans = 0;
-  for (int64_t i = 0; i < length; ++i) {
+  for (int64_t i = 0; i < length && listed == 0; ++i) {
     entries[i] = Entry<T>{sort_key(row[i]) ^ flip} << 8 * sizeof(Key) | i;
     nans += std::isnan(row[i]) ? 1 : 0;
   }
   Entry<T>* first = entries + ranks.first_for(length, nans);
-  order_part(entries, first, first + ranks.count, entries + length);
+  order_part(entries, first, first + ranks.count, entries + (listed > 0 ? listed : length));
   for (int64_t i = 0; i < ranks.count; ++i) {
     indices[i] = static_cast<Key>(first[i]);
     values[i] = row[indices[i]];

@@ -21,7 +21,8 @@ Tensor of_image(const Tensor& g, const Tensor& weight, const Dims& sizes, const 
 
 Tensor of_filters(const Tensor& g, const Tensor& x, const Dims& sizes, const Dims& stride, const Dims& padding,
                   const Dims& dilation, int64_t groups) {
-  return call("rush::convolution_weight_gradient", g, x, sizes, stride, padding, dilation, groups);
+  return call(x.dim() == 5 ? "rush::volume_weight_gradient" : "rush::convolution_weight_gradient", g, x, sizes, stride,
+              padding, dilation, groups);
 }
 
 Tensor convolved(const Tensor& x, const Tensor& weight, const Dims& stride, const Dims& padding, const Dims& dilation,

@@ -70,6 +70,37 @@ void subtract_multiple(T* target, const T* source, T factor, int64_t count) {
   for (int64_t i = 0; i < count; ++i) target[i] -= source[i] * factor;
 }
 
+// Up to this order, a system is solved before Eigen has allocated its matrices.
+constexpr int64_t kLargestSmallOrder = 8;
+
+template <typename T>
+int32_t solve_small(int64_t n, int64_t columns, const T* a, const T* b, T* x) {
+  T factors[kLargestSmallOrder * kLargestSmallOrder];
+  int64_t pivots[kLargestSmallOrder];
+  std::copy_n(a, n * n, factors);
+  const auto eliminate = [&](T* column, int64_t k) {
+    for (int64_t i = k + 1; i < n; ++i) column[i] -= factors[k * n + i] * column[k];
+  };
+  for (int64_t k = 0; k < n; ++k) {
+    T* column = factors + k * n;
+    pivots[k] = largest(column + k, column + n) - column;
+    if (column[pivots[k]] == T()) continue;
+    for (int64_t j = 0; j < n; ++j) std::swap(factors[j * n + k], factors[j * n + pivots[k]]);
+    for (int64_t i = k + 1; i < n; ++i) column[i] /= column[k];
+    for (int64_t j = k + 1; j < n; ++j) eliminate(factors + j * n, k);
+  }
+  std::copy_n(b, n * columns, x);
+  for (T* column = x; column != x + n * columns; column += n) {
+    for (int64_t k = 0; k < n; ++k) std::swap(column[k], column[pivots[k]]);
+    for (int64_t k = 0; k < n; ++k) eliminate(column, k);
+    for (int64_t k = n - 1; k >= 0; --k) {
+      column[k] /= factors[k * n + k];
+      for (int64_t i = 0; i < k; ++i) column[i] -= factors[k * n + i] * column[k];
+    }
+  }
+  return first_zero_on_diagonal(factors, n, n);
+}
+
 void blocked_lu(int64_t n, const double* a, double* factors, int32_t* pivots) {
   const Eigen::PartialPivLU<Matrix<double>> decomposition(load(a, n, n));
   store(decomposition.matrixLU(), factors);
@@ -202,6 +233,7 @@ void ldl_solve(int64_t n, int64_t columns, const T* factors, const int32_t* pivo
 template <typename T>
 int32_t solve(int64_t n, int64_t columns, const T* a, const T* b, T* x) {
   if (n == 0) return 0;
+  if (n <= kLargestSmallOrder) return solve_small(n, columns, a, b, x);
   const Eigen::PartialPivLU<Matrix<T>> decomposition(load(a, n, n));
   if (columns > 0) store(Matrix<T>(decomposition.solve(load(b, n, columns))), x);
   return first_zero_on_diagonal(decomposition.matrixLU().data(), n, n);

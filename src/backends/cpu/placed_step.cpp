@@ -1,0 +1,58 @@
+#include "backends/cpu/placed_step.h"
+
+#include "compiler/dataflow/dataflow.h"
+
+namespace rush::cpu {
+namespace {
+
+using compiler::is_constant;
+using Slot = ops::Step::Slot;
+
+/// Computes a derived slot from the elements of the constant that it starts from.
+std::shared_ptr<Storage> pack_slot(const ops::Step& step, const Slot& slot, const Tensor& elements) {
+  const Slot& source = step.slots()[slot.link];
+  const auto intermediate = source.kind == Slot::Kind::Derived ? pack_slot(step, source, elements) : nullptr;
+  std::shared_ptr<Storage> packed = Storage::allocate(slot.bytes);
+  slot.transform(packed->data(), intermediate ? intermediate->data() : elements.bytes());
+  return packed;
+}
+
+/// Null if the kernel reads only a packed form of it, so that a derived constant needn't be kept beside that.
+Address address_of_constant(const ops::Step& step, const Slot& slot, compiler::PlanConstants& constants) {
+  if (slot.intermediate || !step.needs_kernel()) return {};
+  const auto pack = [&](const Tensor& elements) { return pack_slot(step, slot, elements); };
+  const void* start = slot.kind == Slot::Kind::Derived ? constants.packed(slot.tensor, slot.packing_format, pack)
+                                                       : constants.address_of(slot.tensor);
+  return {Address::kAbsolute, reinterpret_cast<intptr_t>(start)};
+}
+
+bool is_temporary(const Slot& slot) {
+  return slot.kind == Slot::Kind::Staged || slot.kind == Slot::Kind::Scratch ||
+         (slot.kind == Slot::Kind::Derived && !is_constant(slot.tensor));
+}
+
+}  // namespace
+
+void PlacedStep::place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
+                                compiler::ArenaLayout& arena, Address arena_start, compiler::PlanConstants& constants) {
+  const std::vector<Slot>& slots = step.slots();
+  operands.reserve(slots.size());
+  for (const Slot& slot : slots) {
+    if (is_temporary(slot)) {
+      operands.emplace_back(arena_start).offset = arena.take(slot.bytes);
+    } else {
+      const Tensor& x = slot.kind == Slot::Kind::Result ? results[slot.link] : slot.tensor;
+      operands.push_back(is_constant(x) ? address_of_constant(step, slot, constants)
+                                        : buffer_at(x.storage().get()).of(x));
+    }
+  }
+  for (int i = 0; i < slots.size(); ++i) {
+    if (is_temporary(slots[i])) {
+      arena.give_back(operands[i].offset, slots[i].bytes);
+    } else if (slots[i].kind == Slot::Kind::Derived) {
+      step.skip_derivation(i);
+    }
+  }
+}
+
+}  // namespace rush::cpu
