@@ -52,6 +52,8 @@ def functions() -> Iterator[Case]:
 def layouts() -> Iterator[Case]:
     yield Case("add, long rows", torch.add, normal((1024, 1024), (1024,)))
     yield Case("add, float64", torch.add, normal((1024, 1024), (1024,), dtype=torch.float64))
+    yield Case("multiply, complex64", torch.mul, normal((MILLION // 2,), (MILLION // 2,), dtype=torch.complex64))
+    yield Case("abs, complex64", torch.abs, normal((MILLION // 2,), dtype=torch.complex64))
     yield Case("add, int64", torch.add, lambda: (randint(99, (MILLION,)), randint(99, (MILLION,))))
     yield Case("add, transposed", lambda a, b: a + b.T, normal((1024, 1024), (1024, 1024)))
     yield Case("subtract, pairs of points", torch.sub, normal((512, 1, 3), (1, 512, 3)))
@@ -96,6 +98,17 @@ def indexing() -> Iterator[Case]:
     for dim in (0, 1):
         gather = partial(lambda d, x, index: x.gather(d, index), dim)
         yield Case(f"gather, along {dim}", gather, lambda: (randn(512, 512), randint(512, (512, 512))))
+    yield Case(
+        "max_pool2d, with indices",
+        lambda x: F.max_pool2d_with_indices(x, 2)[1],
+        lambda: (channels_last(1, 64, 112, 112),),
+    )
+    yield Case("embedding_bag", F.embedding_bag, lambda: (randint(4096, (2048, 30)), randn(4096, 64)))
+    yield Case(
+        "grid_sample",
+        partial(F.grid_sample, align_corners=False),
+        lambda: (randn(4, 16, 96, 96), rand(4, 96, 96, 2) * 2 - 1),
+    )
     yield Case("topk", lambda x: x.topk(16).values, normal((512, 1024)))
     yield Case("sort", lambda x: x.sort().values, normal((128, 1024)))
 
@@ -114,6 +127,11 @@ def products() -> Iterator[Case]:
     depthwise = partial(F.conv_transpose2d, stride=2, padding=1, groups=64)
     yield Case("conv_transpose2d, depthwise", depthwise, normal((1, 64, 56, 56), (64, 1, 4, 4)))
     yield Case("inv, 3x3", torch.linalg.inv, lambda: (randn(16384, 3, 3) + 6 * torch.eye(3),))
+    yield Case(
+        "solve, one matrix for a batch",
+        torch.linalg.solve,
+        lambda: (randn(64, 64) + 20 * torch.eye(64), randn(1000, 64, 1)),
+    )
     yield Case("solve", torch.linalg.solve, lambda: (randn(256, 256) + 40 * torch.eye(256), randn(256, 16)))
 
 
