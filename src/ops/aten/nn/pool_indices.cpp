@@ -25,11 +25,12 @@ struct Volume {
   bool has_few_positions = sizes.product() <= INT32_MAX;
 
   /// The first of the largest values, or the last NaN, for some channels of channels-last values. `Values` and
-  /// `Positions` are one number each, or vectors of as many. It takes `Count` of them, and returns the channels in
+  /// `Positions` are one number each, or vectors of four. It takes `Count` of them, and returns the channels in
   /// those.
   template <typename Values, typename Positions, int Count, typename T>
   int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column, int64_t* y) const {
     using Position = std::conditional_t<std::is_integral_v<Positions>, Positions, int32_t>;
+    constexpr int64_t kLanes = std::is_integral_v<Positions> ? 1 : 4;
     const int64_t corner = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
     Values best[Count];
     Positions found[Count];
@@ -43,7 +44,7 @@ struct Volume {
 #pragma GCC unroll 4
           for (int v = 0; v < Count; ++v) {
             Values values;
-            std::memcpy(&values, x + at * channels + v * (sizeof(Values) / sizeof(T)), sizeof(values));
+            std::memcpy(&values, x + at * channels + v * kLanes, sizeof(values));
             const auto wins = values > best[v] || values != values;  // NOLINT(misc-redundant-expression): a NaN.
             best[v] = wins ? values : best[v];
             found[v] = wins ? Positions{} + static_cast<Position>(at) : found[v];
@@ -51,7 +52,7 @@ struct Volume {
         }
       }
     }
-    Position all[Count * (sizeof(Values) / sizeof(T))];
+    Position all[Count * kLanes];
     std::memcpy(all, found, sizeof(found));
     return std::ranges::copy(all, y).out - y;
   }

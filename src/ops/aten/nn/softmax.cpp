@@ -17,30 +17,29 @@ namespace {
 
 /// The exponentials are taken a chunk at a time, across rows.
 void softmax_rows(const double* x, double* y, int64_t rows, int64_t length, bool logarithmic) {
-  using T = double;
   constexpr int64_t kChunk = 256;
   const int64_t height = std::max<int64_t>(kChunk / length, 1);
   parallel_each(ceil_div(rows, height), 8 * height * length, [&](int64_t band) {
     const int64_t begin = band * height * length;
     const int64_t end = std::min((band + 1) * height, rows) * length;
     for (int64_t at = begin; at < end; at += length) {
-      T peak = x[at];
+      double peak = x[at];
       for (int64_t i = 1; i < length; ++i) peak = std::max(peak, x[at + i]);
       fill_in_blocks(y + at, length, [&](int64_t i, int64_t j) { return x[at + i + j] - peak; });
     }
-    Accumulator<T> totals[kChunk];
+    double totals[kChunk];
     std::fill_n(totals, height, 0);
     for (int64_t start = begin; start < end; start += kChunk) {
       const int64_t count = std::min(kChunk, end - start);
-      T terms[kChunk];
-      T* const weights = logarithmic ? terms : y + start;
-      kernels::elementary(kernels::Elementary::Exp, [](T a) { return std::exp(a); }, y + start, weights, count);
+      double terms[kChunk];
+      double* const weights = logarithmic ? terms : y + start;
+      kernels::elementary(kernels::Elementary::Exp, [](double a) { return std::exp(a); }, y + start, weights, count);
       for (int64_t row = 0, at = 0; at < count; ++row, at += length)
         totals[row] += sum_of(std::min(length, count), [&](int64_t i) { return weights[at + i]; });
     }
     for (int64_t row = 0, at = begin; at < end; ++row, at += length) {
-      const T shift = logarithmic ? std::log(totals[row]) : 0;
-      const T scale = logarithmic ? 1 : 1 / totals[row];
+      const double shift = logarithmic ? std::log(totals[row]) : 0;
+      const double scale = logarithmic ? 1 : 1 / totals[row];
       fill_in_blocks(y + at, length, [&](int64_t i, int64_t j) { return y[at + i + j] * scale - shift; });
     }
   });
