@@ -152,6 +152,12 @@ struct Functions {
     return x * (n / (n + all(2)));
   }
 
+  /// Where C++ emulates the lanes, converting a NaN or a huge number to an integer would be undefined.
+  static HWY_INLINE V harmless(V x, Mask ordinary) {
+    constexpr bool kIsEmulated = (HWY_TARGET & (HWY_EMU128 | HWY_SCALAR)) != 0;
+    return kIsEmulated ? hn::IfThenElse(ordinary, x, all(1)) : x;
+  }
+
   /// `y = vector(x...)` in the lanes where `is_ordinary(x...)`, and `exact(x...)` in the others, for whole vectors.
   template <typename Test, typename Vector, typename Exact, typename... Arrays>
   static RUSHLIGHT_INTERLEAVE void map_vectors(T* y, int64_t count, Test is_ordinary, Vector vector, Exact exact,
@@ -163,7 +169,7 @@ struct Functions {
       for (;; i += kCount) {
         if (i == count) return;
         ordinary = is_ordinary(hn::LoadU(d, x + i)...);
-        results = vector(hn::LoadU(d, x + i)...);
+        results = vector(harmless(hn::LoadU(d, x + i), ordinary)...);
         if (HWY_UNLIKELY(!hn::AllTrue(d, ordinary))) break;
         hn::StoreU(results, d, y + i);
       }
