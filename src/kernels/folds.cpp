@@ -146,10 +146,11 @@ struct Folder {
     constexpr int64_t kRows = 8;
     const int64_t count = lines.count;
     const int64_t step = lines.step;
+    if (lines.length == 0) return void(std::fill_n(results, count, kIdentity));
     Total narrow[Lines<T>::kMost];
     Total* totals = narrow;
     if constexpr (std::is_same_v<Total, double>) totals = results;
-    for (int64_t row = 0; row == 0 || row < lines.length; row += kRows) {
+    for (int64_t row = 0; row < lines.length; row += kRows) {
       const int64_t rows = std::min(kRows, lines.length - row);
       const T* values = lines.values + row * step;
       const auto add = [&](auto d, int64_t line) {
