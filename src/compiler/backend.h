@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -46,7 +47,9 @@ struct Frame {
   std::byte* device_arena = nullptr;    ///< and on the device.
   double* seconds = nullptr;            ///< If not null, it receives the time of each stage.
   const Instruction* failed = nullptr;  ///< Receives the instruction that threw, if one does.
-  std::vector<void*> addresses;         ///< Working space on the host, kept so that a run needn't allocate it.
+  /// If set, the host's back end calls it between stages, with the number of those that have run.
+  std::optional<FunctionRef<void(size_t)>> progress;
+  std::vector<void*> addresses;  ///< Working space on the host, kept so that a run needn't allocate it.
 };
 
 /// A compiled dataflow. It is immutable, so any number of threads may run it at once.

@@ -48,14 +48,20 @@ Diagnostics Diagnostics::from_environment(const Target& target) {
   return diagnostics;
 }
 
-std::unique_ptr<Executable> Pipeline::compile(Dataflow dataflow) const {
+std::unique_ptr<Executable> Pipeline::compile(Dataflow dataflow, Kept& kept) const {
   if (diagnostics_.print) fmt::print(stderr, "captured:\n{}\n", to_string(dataflow));
   if (diagnostics_.verify) verify_after("capture", dataflow);
   run(kGeneralPasses, dataflow);
-  if (target_.backend == target_.host) return compile_on(*target_.host, std::move(dataflow));
+  if (target_.backend == target_.host) {
+    run(target_.host->passes(), dataflow);
+    kept = make_outputs_of_kept(dataflow);
+    return lower(*target_.host, std::move(dataflow));
+  }
+  kept = make_outputs_of_kept(dataflow);
   return compile_in_parts(std::move(dataflow), target_, [&](const Backend& backend, Dataflow part) {
     if (diagnostics_.verify) verify_after("partitioning", part);
-    return compile_on(backend, std::move(part));
+    run(backend.passes(), part);
+    return lower(backend, std::move(part));
   });
 }
 
@@ -73,8 +79,7 @@ void Pipeline::run(std::span<const Pass> passes, Dataflow& dataflow) const {
   }
 }
 
-std::unique_ptr<Executable> Pipeline::compile_on(const Backend& backend, Dataflow dataflow) const {
-  run(backend.passes(), dataflow);
+std::unique_ptr<Executable> Pipeline::lower(const Backend& backend, Dataflow dataflow) const {
   if (diagnostics_.print) fmt::print(stderr, "optimised for {}:\n{}\n", backend.name(), to_string(dataflow));
   return backend.compile(std::move(dataflow), target_, constants_);
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "compiler/backend.h"
+#include "compiler/dataflow/kept.h"
 
 namespace rush::compiler {
 
@@ -23,11 +24,11 @@ class Pipeline {
   Pipeline(const Target& target, const Diagnostics& diagnostics, ConstantPool& pool, PlanConstants& constants)
       : target_(target), diagnostics_(diagnostics), pool_(pool), constants_(constants) {}
 
-  std::unique_ptr<Executable> compile(Dataflow dataflow) const;
+  std::unique_ptr<Executable> compile(Dataflow dataflow, Kept& kept) const;
 
  private:
   void run(std::span<const Pass> passes, Dataflow& dataflow) const;
-  std::unique_ptr<Executable> compile_on(const Backend& backend, Dataflow dataflow) const;
+  std::unique_ptr<Executable> lower(const Backend& backend, Dataflow dataflow) const;
 
   const Target& target_;
   const Diagnostics& diagnostics_;

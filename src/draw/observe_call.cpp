@@ -117,7 +117,7 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
     return result;
   }
 
-  void refuse_gradients() override {
+  void before_taping(const Tensor&, Taping) override {
     fail<UnsupportedError>("a model that takes gradients itself can be drawn only as its source");
   }
 

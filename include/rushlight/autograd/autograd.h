@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -46,6 +48,12 @@ void backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inp
 
 /// Makes backward passes fill in the `grad()` of a tensor that isn't a leaf.
 void retain_grad(const Tensor& x);
+
+/// Has `backward` call the hook as soon as the leaf's `grad()` has received the whole gradient of a pass, which then
+/// goes on with earlier layers. That lasts for as long as the result lives.
+[[nodiscard]] std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> hook);
+/// For such a hook: has the callback run at the end of the pass.
+void after_backward(std::function<void()> callback);
 
 }  // namespace autograd
 }  // namespace rush

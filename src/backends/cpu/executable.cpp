@@ -199,6 +199,7 @@ void CpuExecutable::run(Frame& frame) const {
   void** const operands = std::ranges::copy(frame.buffers, bases + kFirstBuffer).out;
 
   for (size_t i = 0; i < entries_.size(); ++i) {
+    if (frame.progress) (*frame.progress)(i);
     const auto& [placed, is_long, loop] = entries_[i];
     if (loop != nullptr) {
       loop->run(bases, frame.seconds != nullptr ? frame.seconds + i : nullptr, frame.failed);

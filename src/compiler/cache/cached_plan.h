@@ -13,9 +13,8 @@ constexpr int kSteadyRuns = 64;
 /// decision. A run that is like the last writes nothing here.
 class CachedPlan {
  public:
-  CachedPlan(Conversion conversion, const interpret::Site& start, const Target& target, const Diagnostics& diagnostics,
-             ConstantPool& pool)
-      : plan(std::move(conversion), start, target, diagnostics, pool) {}
+  CachedPlan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources)
+      : plan(std::move(conversion), start, target, resources) {}
 
   const Plan plan;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/watchdog.h"
+#include "compiler/gradients/compiled_tape.h"
 #include "ops/dispatch/dispatch.h"
 
 namespace rush::compiler {
@@ -18,8 +19,7 @@ int64_t estimate_code_bytes(const Conversion& conversion) {
 
 }  // namespace
 
-Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& target, const Diagnostics& diagnostics,
-           ConstantPool& pool)
+Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources)
     : conversion_(std::move(conversion)),
       device_(target.backend->device()),
       code_bytes_(estimate_code_bytes(conversion_)) {
@@ -28,9 +28,15 @@ Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& ta
   const ContextScope scope;
   context().observer = nullptr;
   context().device = nullptr;
+  context().grad_enabled = false;
   try {
     charge_.resize(code_bytes_);
-    executable_ = Pipeline(target, diagnostics, pool, constants_.emplace(pool)).compile(std::move(dataflow));
+    Kept kept;
+    auto executable = Pipeline(target, resources.diagnostics, resources.pool, constants_.emplace(resources.pool))
+                          .compile(std::move(dataflow), kept);
+    if (std::optional<TapeEffects> tape = std::exchange(conversion_.tape, {}))
+      tape_ = std::make_shared<CompiledTape>(std::move(*tape), std::move(kept), target, resources.shared_from_this());
+    executable_ = std::move(executable);
   } catch (const Error& error) {
     checkpoint();  // A timeout says nothing about the region.
     conversion_.obstacle = {{error.what(), PlanEnd::Cause::Failure}, start};
@@ -38,7 +44,7 @@ Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& ta
     constants_.reset();
     charge_ = {};
   }
-  if (diagnostics.print) fmt::print(stderr, "guards:\n{}\n", to_string(conversion_.guards));
+  if (resources.diagnostics.print) fmt::print(stderr, "guards:\n{}\n", to_string(conversion_.guards));
 }
 
 bool Plan::claim_inputs(const Workspace& workspace) const try {
@@ -61,11 +67,17 @@ void Plan::bind(Workspace& workspace) const {
     device_ == nullptr ? frame.buffers.push_back(static_cast<std::byte*>(const_cast<void*>(input.bytes())))
                        : frame.tensors.push_back(input);
   }
+  if (tape_ != nullptr) tape_->allocate_kept(workspace.outputs);
   for (size_t i = 0; i < workspace.outputs.size(); ++i) {
     std::shared_ptr<Storage>& output = workspace.outputs[i];
     if (!output) output = Storage::allocate(conversion_.dataflow.outputs[i]->size(), device_);
     device_ == nullptr ? frame.buffers.push_back(output->data()) : frame.tensors.push_back(bytes_of(output));
   }
+}
+
+void Plan::make_values(Workspace& workspace, bool has_failed) const {
+  conversion_.effects.reconstruct(workspace.found, workspace.outputs, workspace.made);
+  if (tape_ != nullptr) tape_->attach(workspace.made, workspace.outputs, has_failed);
 }
 
 void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret::Trace& trace, double* seconds) const {
@@ -75,7 +87,8 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
   frame.failed = nullptr;
 
   const auto keep_earlier_assignments = [&] {
-    conversion_.effects.assign_before(frame.failed->position, workspace.found, workspace.outputs);
+    make_values(workspace, /*has_failed=*/true);
+    conversion_.effects.assign_before(frame.failed->position, std::exchange(workspace.made, {}));
   };
   try {
     const Arena::Lease arena(workspace.arena, executable_->arena_size());
@@ -90,6 +103,10 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
     if (frame.failed == nullptr) throw;
     keep_earlier_assignments();
     const interpret::Trace& origin = conversion_.origins[frame.failed->origin];
+    if (origin.empty()) {  // It belongs to a backward pass, and so to no node.
+      ops::blame(error, frame.failed->op->name());
+      throw;
+    }
     const ir::Node& node = *origin.back().node;
     ops::blame(error, node.kind == ir::Node::Kind::Operator ? node.name : frame.failed->op->name());
     trace.pop_back();
@@ -99,7 +116,8 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
     if (frame.failed != nullptr) keep_earlier_assignments();
     throw;
   }
-  conversion_.effects.apply(workspace.found, workspace.outputs, registers, workspace.made);
+  make_values(workspace, /*has_failed=*/false);
+  conversion_.effects.apply(workspace.made, registers);
   workspace.outputs.clear();
 }
 

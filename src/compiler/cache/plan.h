@@ -4,18 +4,18 @@
 #include <vector>
 
 #include "base/budget.h"
-#include "compiler/cache/workspace.h"
+#include "compiler/cache/resources.h"
 #include "compiler/capture/converter.h"
-#include "compiler/pipeline.h"
 
 namespace rush::compiler {
+
+class CompiledTape;
 
 /// A region, ready to run: guards, an executable and effects. It is immutable, so any number of threads may run it.
 class Plan {
  public:
   /// If compiling throws an Error, the plan has no executable, and that is its obstacle.
-  Plan(Conversion conversion, const interpret::Site& start, const Target& target, const Diagnostics& diagnostics,
-       ConstantPool& pool);
+  Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
@@ -38,11 +38,13 @@ class Plan {
 
  private:
   void bind(Workspace& workspace) const;
+  void make_values(Workspace& workspace, bool has_failed) const;
 
   Conversion conversion_;
   Accelerator* device_;
   std::optional<PlanConstants> constants_;
   std::unique_ptr<Executable> executable_;
+  std::shared_ptr<const CompiledTape> tape_;  // Null unless gradients concern what leaves the region.
   int64_t code_bytes_;
   Charge charge_;
 };

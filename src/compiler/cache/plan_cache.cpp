@@ -33,9 +33,8 @@ std::shared_ptr<const Plan> plan_in(std::shared_ptr<CachedPlan> cached) {
 
 PlanCache::PlanCache(const ops::OperatorTable& operators, Options options)
     : options_(std::move(options)),
-      pool_(/*drops_pages=*/!options_.realtime),
-      environment_{operators, pool_, options_.home},
-      workspaces_(/*arenas_shrink=*/!options_.realtime) {}
+      resources_(std::make_shared<Resources>(options_.diagnostics, options_.realtime)),
+      environment_{operators, resources_->pool, options_.home} {}
 
 std::shared_ptr<const Plan> PlanCache::find(const Region& region, const Target& target, Workspace& workspace) {
   const PlanKey key = key_of(region, target);
@@ -116,7 +115,7 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
   }
   const bool is_dynamic = conversion.obstacle && conversion.obstacle->cause == PlanEnd::Cause::DynamicValue;
   const bool folds_all = count_unfolded_weights(conversion.guards) == 0;
-  auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, options_.diagnostics, pool_);
+  auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_);
   if (options_.realtime && plan->plan.executable() == nullptr) fail("{}", plan->plan.conversion().obstacle->reason);
   check(plan->guards().fetch(region.registers, found) == nullptr, "another thread changed the model during this call");
   if (!is_dynamic && folds_all) plan->settle_for(found);
@@ -172,7 +171,8 @@ bool PlanCache::reclaim() {
   const std::lock_guard lock(mutex_);
   drop_outdated(removed);
   if (!removed.empty() || options_.realtime) return !removed.empty();
-  return evict_oldest(1, removed) || workspaces_.reclaim() || evict_oldest(0, removed);
+  return resources_->blocks->reclaim() || evict_oldest(1, removed) || workspaces().reclaim() ||
+         evict_oldest(0, removed);
 }
 
 template <typename Predicate>

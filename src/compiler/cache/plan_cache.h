@@ -44,7 +44,7 @@ class PlanCache final : public Reclaimable {
   int64_t value_misses() const { return value_misses_; }
   int64_t plans_outdated() const { return plans_outdated_; }
 
-  WorkspacePool& workspaces() { return workspaces_; }
+  WorkspacePool& workspaces() { return resources_->workspaces; }
 
  private:
   using Plans = std::vector<std::shared_ptr<CachedPlan>>;
@@ -76,9 +76,8 @@ class PlanCache final : public Reclaimable {
   bool evict_oldest(size_t spared_in_each_bucket, Plans& removed);
 
   Options options_;
-  ConstantPool pool_;
+  std::shared_ptr<Resources> resources_;
   Environment environment_;
-  WorkspacePool workspaces_;
 
   Mutex mutex_;
   std::map<PlanKey, Bucket> buckets_;

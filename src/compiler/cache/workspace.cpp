@@ -48,6 +48,7 @@ Workspace& WorkspacePool::borrow() {
 void WorkspacePool::give_back(Workspace& workspace) {
   workspace.outputs.clear();
   workspace.frame.tensors.clear();
+  workspace.frame.progress.reset();
   if (Workspace* other = spare_.exchange(&workspace)) {
     const std::lock_guard lock(mutex_);
     idle_.push_back(other);

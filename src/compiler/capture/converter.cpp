@@ -6,6 +6,7 @@
 #include "base/context.h"
 #include "base/watchdog.h"
 #include "compiler/capture/plan_end.h"
+#include "core/format.h"
 #include "core/storage.h"
 #include "program/module/tree.h"
 
@@ -15,8 +16,6 @@ namespace {
 // A longer loop is left to the interpreter, with a plan for its body, since its length is likely to vary.
 constexpr int64_t kMostTripsUnrolled = 16;
 constexpr int64_t kMostTripsInAll = 4096;
-
-constexpr int kDeepestResult = 64;
 
 }  // namespace
 
@@ -45,6 +44,8 @@ Converter::Converter(const Environment& environment, const Region& region, Foldi
       region_(region),
       importer_(policy),
       emitter_(importer_, environment.pool, trace_),
+      exporter_(importer_, emitter_),
+      tape_(importer_, emitter_, exporter_),
       registers_(region.registers.size()),
       is_known_(region.registers.size()) {
   trace_.push_back(region.site);
@@ -52,7 +53,7 @@ Converter::Converter(const Environment& environment, const Region& region, Foldi
 
 Conversion Converter::run(size_t end) {
   const ContextScope scope;
-  context().recorder = &emitter_;
+  context().recorder = this;
   context().observer = nullptr;
   context().tracer = nullptr;
   size_t next = region_.begin;
@@ -67,13 +68,14 @@ Conversion Converter::run(size_t end) {
     }
     next = end - 1;  // If a result can't leave the plan, the last node is the one to give up.
     bind_registers(end);
-    effects_.grad_enabled = context().grad_enabled;
+    std::optional<TapeEffects> tape = tape_.finish();
     Dataflow dataflow = emitter_.take_dataflow();
     return {.end = end,
             .guards = std::move(importer_.guards()),
             .dataflow = std::move(dataflow),
             .origins = emitter_.take_origins(),
-            .effects = std::move(effects_)};
+            .effects = exporter_.take_effects(),
+            .tape = std::move(tape)};
   } catch (const PlanEnd& why) {
     return stop(why);
   } catch (const Error& error) {
@@ -89,6 +91,26 @@ void Converter::import_reads(const ir::Node& node) {
     is_known_[r] = true;
   }
   for (const ir::Register r : node.outputs) is_known_[r] = true;
+}
+
+Value Converter::record(const ops::Operator& op, ops::Args args) {
+  if (op.kind == ops::Operator::Kind::Edit && importer_.is_outside(args[0])) return edit(op, args);
+  if (op.kind == ops::Operator::Kind::Effect && tape_.admits(op, args)) return op.body(args);
+  Value results = emitter_.record(op, args);
+  if (!tape_.is_active() || !op.is_primitive()) return results;
+  // The tape may take up these tensors, and those of the instruction must stay out of that.
+  return map_tensors(results, [](const Tensor& y) { return Tensor(y.storage(), y.type(), y.offset()); });
+}
+
+/// The conversion edits its stand-in for the container, and each run then edits the real one.
+Value Converter::edit(const ops::Operator& op, ops::Args args) {
+  if (const std::optional<size_t> read = importer_.read_behind(args[0])) {
+    importer_.will_edit(*read);
+  } else if (!exporter_.has_assembled(args[0])) {
+    throw PlanEnd{fmt::format("{} changes a container that was taken as fixed", without_namespace(op.name()))};
+  }
+  exporter_.edit(op, args);
+  return op.body(args);
 }
 
 Value Converter::get_attr(const Value& object, const std::string& name) {
@@ -109,10 +131,7 @@ void Converter::set_attr(const Value& object, const std::string& name, Value val
   // What the slot holds now is only its first state, so one plan should serve this call and the next.
   instance.mark_state(slot);
   for_each_tensor(instance.slots()[slot], [](const Tensor& x) { x.storage()->mark_state(); });
-  // The value leaves the plan here and now, since it must be in its slot even if a later instruction fails.
-  const size_t owner = export_value(object);
-  const size_t exported = export_value(value);
-  effects_.assignments.push_back({owner, slot, exported, emitter_.write_back()});
+  exporter_.assign(object, slot, value);
   assigned_[{&instance, slot}] = std::move(value);
 }
 
@@ -128,44 +147,16 @@ void Converter::begin_trip(int64_t trip, int64_t most_trips) {
 }
 
 void Converter::bind_registers(size_t end) {
+  Effects& effects = exporter_.effects();
   std::set<ir::Register> live;
   for (size_t i = region_.begin; i < end; ++i) {
     const ir::Node& node = region_.block.nodes[i];
     live.insert(node.outputs.begin(), node.outputs.end());
     for (const ir::Register r : node.releases) {
-      if (live.erase(r) == 0) effects_.releases.push_back(r);
+      if (live.erase(r) == 0) effects.releases.push_back(r);
     }
   }
-  for (const ir::Register r : live) effects_.bindings.push_back({r, export_value(registers_[r])});
-}
-
-/// Has the effects make the value after a run, and returns its position among their values.
-size_t Converter::export_value(const Value& value, int depth) {
-  using Kind = Reconstruction::Kind;
-  check(depth < kDeepestResult, "a result is nested more than {} deep", kDeepestResult);
-  if (const auto known = exported_.find(value.identity()); known != exported_.end()) return known->second;
-
-  Reconstruction how{Kind::Fixed, value};
-  if (const std::optional<size_t> read = importer_.read_behind(value)) {
-    how = {Kind::Found, {}, *read};
-  } else if (value.is_tensor()) {
-    const std::shared_ptr<Storage>& storage = value.tensor().storage();
-    if (const std::optional<size_t> input = importer_.input_of(*storage)) {
-      how = {Kind::InputView, value, importer_.guards().inputs[*input]};
-    } else if (!storage->is_weight()) {
-      how = {Kind::OutputView, value, emitter_.output_for(storage)};
-    }
-  } else if (value.identity() != nullptr && nn::as_module(value) == nullptr && !importer_.is_outside(value)) {
-    how.kind = Kind::Assembled;
-    for (size_t i = 0; i < part_count(value); ++i) {
-      if (value.is_dict()) how.parts.push_back(export_value(value.dict().entries()[i].first, depth + 1));
-      how.parts.push_back(export_value(part_of(value, i), depth + 1));
-    }
-    importer_.count_as_outside(value);
-  }
-  if (value.identity() != nullptr) exported_.emplace(value.identity(), effects_.values.size());
-  effects_.values.push_back(std::move(how));
-  return effects_.values.size() - 1;
+  for (const ir::Register r : live) effects.bindings.push_back({r, exporter_.export_value(registers_[r])});
 }
 
 }  // namespace rush::compiler

@@ -8,6 +8,7 @@
 #include "compiler/capture/emitter.h"
 #include "compiler/capture/guards.h"
 #include "compiler/capture/importer.h"
+#include "compiler/capture/tape_capture.h"
 #include "compiler/dataflow/dataflow.h"
 #include "program/interpreter/interpreter.h"
 
@@ -41,13 +42,14 @@ struct Conversion {
   Dataflow dataflow;
   std::vector<interpret::Trace> origins;  ///< By an instruction's `origin`: the calls from the region's own inwards.
   Effects effects;
+  std::optional<TapeEffects> tape;
 
   bool has_failed() const { return obstacle && obstacle->cause == PlanEnd::Cause::Failure; }
 };
 
 /// The interpreter, run over symbolic tensors. All that a conversion knows lives in this object, and it changes
 /// nothing that the model's code could see, so any number may run at once.
-class Converter final : interpret::Interpreter {
+class Converter final : interpret::Interpreter, Recorder {
  public:
   /// Converts as many nodes of the region as one plan can cover, under the context's default dtype.
   static Conversion convert(const Environment& environment, const Region& region, FoldingPolicy policy = {});
@@ -58,7 +60,10 @@ class Converter final : interpret::Interpreter {
   Conversion run(size_t end);
   void import_reads(const ir::Node& node);
   void bind_registers(size_t end);
-  size_t export_value(const Value& value, int depth = 0);
+
+  Value record(const ops::Operator& op, ops::Args args) override;
+  void before_taping(const Tensor& x, Taping use) override { tape_.before_taping(x, use); }
+  Value edit(const ops::Operator& op, ops::Args args);
 
   Value constant(const Value& value) override { return importer_.from_code(value); }
   Value get_attr(const Value& object, const std::string& name) override;
@@ -69,11 +74,11 @@ class Converter final : interpret::Interpreter {
   const Region& region_;
   Importer importer_;
   Emitter emitter_;
-  Effects effects_;
+  Exporter exporter_;
+  TapeCapture tape_;
   interpret::Registers registers_;
-  std::vector<bool> is_known_;                        // By register: imported, or assigned by the region.
-  std::map<Source, Value> assigned_;                  // What the region has put in the slots of objects from outside.
-  std::unordered_map<const void*, size_t> exported_;  // By identity: a position among the values of the effects.
+  std::vector<bool> is_known_;        // By register: imported, or assigned by the region.
+  std::map<Source, Value> assigned_;  // What the region has put in the slots of objects from outside.
   int64_t trips_ = 0;
 };
 

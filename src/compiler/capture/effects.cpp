@@ -9,13 +9,13 @@
 namespace rush::compiler {
 namespace {
 
-Tensor view_of_input(const Tensor& input, const Tensor& like) {
+Tensor view_of_input(const Tensor& input, const Reconstruction& how) {
+  const Tensor& like = how.like.tensor();
   const int64_t start = input.offset() * size_of(input.dtype());
   check(start % size_of(like.dtype()) == 0, "a {} tensor at offset {} can't be viewed as {}", input.type(),
         input.offset(), like.dtype());
   Tensor view(input.storage(), like.type(), start / size_of(like.dtype()) + like.offset());
-  // A plan makes no view that needs gradients. Any other belongs to the input's family, unless it was detached.
-  if (like.variable()) return autograd::with_edge(view, {});
+  if (how.is_detached) return autograd::with_edge(view, {});
   if (input.variable()) autograd::follow(input, view);
   return view;
 }
@@ -36,15 +36,15 @@ Value assemble(const Reconstruction& how, const std::vector<Value>& made) {
   return std::shared_ptr<Object>(instance);
 }
 
-Value reconstruct(const Reconstruction& how, const Found& found, Effects::Outputs outputs,
-                  const std::vector<Value>& made) {
+Value make_value(const Reconstruction& how, const Found& found, Effects::Outputs outputs,
+                 const std::vector<Value>& made) {
   switch (how.kind) {
     case Reconstruction::Kind::Fixed:
       return how.like.is_object() ? nn::as_value(nn::as_module(how.like)->self()) : how.like;
     case Reconstruction::Kind::Found:
       return *found[how.index];
     case Reconstruction::Kind::InputView:
-      return view_of_input(found[how.index]->tensor(), how.like.tensor());
+      return view_of_input(found[how.index]->tensor(), how);
     case Reconstruction::Kind::OutputView:
       return Tensor(outputs[how.index], how.like.tensor().type(), how.like.tensor().offset());
     case Reconstruction::Kind::Assembled:
@@ -54,16 +54,21 @@ Value reconstruct(const Reconstruction& how, const Found& found, Effects::Output
 }
 
 void assign(const Effects::Assignment& assignment, const std::vector<Value>& made) {
-  ir::Instance::of(made[assignment.object]).set(assignment.slot, made[assignment.value]);
+  const std::vector<size_t>& at = assignment.arguments;
+  if (assignment.edit == nullptr) return ir::Instance::of(made[at[0]]).set(assignment.slot, made[at[1]]);
+  Values args;
+  for (const size_t value : at) args.push_back(made[value]);
+  assignment.edit->body(args);
 }
 
 }  // namespace
 
-void Effects::apply(const Found& found, Outputs outputs, interpret::Registers& registers,
-                    std::vector<Value>& made) const {
+void Effects::reconstruct(const Found& found, Outputs outputs, std::vector<Value>& made) const {
   made.clear();
-  for (const Reconstruction& how : values) made.push_back(reconstruct(how, found, outputs, made));
-  // `found` points into the slots and the registers, so they change only now.
+  for (const Reconstruction& how : values) made.push_back(make_value(how, found, outputs, made));
+}
+
+void Effects::apply(std::vector<Value>& made, interpret::Registers& registers) const {
   for (const Assignment& assignment : assignments) assign(assignment, made);
   for (const ir::Register r : releases) registers[r] = Value();
   for (const Binding& binding : bindings) registers[binding.target] = made[binding.value];
@@ -71,10 +76,7 @@ void Effects::apply(const Found& found, Outputs outputs, interpret::Registers& r
   made.clear();
 }
 
-void Effects::assign_before(uint32_t position, const Found& found, Outputs outputs) const {
-  std::vector<Value> made;
-  made.reserve(values.size());
-  for (const Reconstruction& how : values) made.push_back(reconstruct(how, found, outputs, made));
+void Effects::assign_before(uint32_t position, const std::vector<Value>& made) const {
   for (const Assignment& assignment : assignments) {
     if (assignment.position <= position) assign(assignment, made);
   }

@@ -21,6 +21,7 @@ struct Reconstruction {
   Value like;
   size_t index = 0;
   std::vector<size_t> parts;  ///< For a dict, keys and values in turn.
+  bool is_detached = false;   ///< A view of an input doesn't share that one's gradients.
 };
 
 /// What a region leaves behind, apart from its writes to tensors. Values that were one in the conversion are
@@ -31,10 +32,11 @@ struct Effects {
     ir::Register target;
     size_t value;
   };
+  /// A change to an object or a container from outside the region.
   struct Assignment {
-    size_t object;
+    const ops::Operator* edit;  ///< If null, the first argument's `slot` gets the second.
+    std::vector<size_t> arguments;
     size_t slot;
-    size_t value;
     uint32_t position;  ///< That of the next instruction in the program's order.
   };
 
@@ -46,10 +48,12 @@ struct Effects {
 
   using Outputs = std::span<const std::shared_ptr<Storage>>;
 
-  /// `made` is working space, and is left empty.
-  void apply(const Found& found, Outputs outputs, interpret::Registers& registers, std::vector<Value>& made) const;
+  /// Makes the values. `found` points into slots, registers and containers, so this comes before any of those change.
+  void reconstruct(const Found& found, Outputs outputs, std::vector<Value>& made) const;
+  /// Puts them in their places, and leaves `made` empty.
+  void apply(std::vector<Value>& made, interpret::Registers& registers) const;
   /// For a run that failed: makes the assignments that come before the instruction at that position.
-  void assign_before(uint32_t position, const Found& found, Outputs outputs) const;
+  void assign_before(uint32_t position, const std::vector<Value>& made) const;
 };
 
 }  // namespace rush::compiler

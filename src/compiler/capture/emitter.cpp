@@ -5,8 +5,10 @@
 
 #include "compiler/capture/plan_end.h"
 #include "compiler/constants/evaluate.h"
+#include "compiler/dataflow/kept.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "ops/autograd/saved.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 
@@ -56,7 +58,6 @@ Value Emitter::record(const ops::Operator& op, ops::Args args) {
     case Kind::Effect:
       throw PlanEnd{short_name(op) + " acts outside the plan"};
     case Kind::Edit:
-      if (importer_.is_outside(args[0])) throw PlanEnd{short_name(op) + " changes a container from outside the plan"};
       return op.body(args);
     case Kind::Reader: {
       std::vector<Value> known = current(args);
@@ -72,7 +73,9 @@ Value Emitter::record(const ops::Operator& op, ops::Args args) {
   }
 }
 
-void Emitter::refuse_gradients() { throw PlanEnd{"it needs gradients", PlanEnd::Cause::Gradients}; }
+void Emitter::before_taping(const Tensor& /*x*/, Taping /*use*/) {
+  throw PlanEnd{"it needs gradients", PlanEnd::Cause::Gradients};
+}
 
 const std::shared_ptr<Storage>& Emitter::contents_of(const std::shared_ptr<Storage>& storage) const {
   const auto found = written_.find(storage.get());
@@ -83,7 +86,8 @@ const std::shared_ptr<Storage>& Emitter::contents_of(const std::shared_ptr<Stora
 
 Tensor Emitter::current(const Tensor& x) const {
   const std::shared_ptr<Storage>& contents = contents_of(x.storage());
-  return contents == x.storage() ? x : Tensor(contents, x.type(), x.offset());
+  // A tensor that knows of gradients would keep the tape alive for as long as the plan.
+  return contents == x.storage() && !x.variable() ? x : Tensor(contents, x.type(), x.offset());
 }
 
 std::vector<Value> Emitter::current(ops::Args args) const {
@@ -152,6 +156,7 @@ void Emitter::write(const ops::Operator& op, ops::Args args) {
   const Tensor& target = args[0].tensor();
   if (const std::optional<size_t> input = importer_.input_of(*target.storage())) importer_.will_update(*input);
   if (target.storage()->is_weight()) importer_.will_update(*target.storage());
+  if (has_saved_tensors_ && !target.storage()->is_weight()) autograd::Saved::drop_overwritten(*target.storage());
   Written& written = track(target.storage());
   if (op.name() == "rush::write" && fills_storage(target) &&
       replace_contents(written, target, current(args[1].tensor()))) {
@@ -230,8 +235,18 @@ size_t Emitter::output_for(const std::shared_ptr<Storage>& storage) {
   return written.output.emplace(dataflow_.outputs.size() - 1);
 }
 
+bool Emitter::is_output(const Storage& storage) const {
+  const auto found = written_.find(&storage);
+  return found != written_.end() && found->second.output;
+}
+
+void Emitter::keep(std::vector<Value> views) { append(prepare(keep_operator(), {List(std::move(views))})); }
+
 Dataflow Emitter::take_dataflow() {
   write_back();
+  for (const auto& [storage, written] : written_) {
+    if (has_saved_tensors_ && !storage->is_weight()) written.storage->history() = nullptr;
+  }
   dataflow_.inputs = importer_.inputs();
   return std::move(dataflow_);
 }

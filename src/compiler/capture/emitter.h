@@ -25,12 +25,22 @@ class Emitter final : public Recorder {
       : importer_(importer), pool_(pool), trace_(trace) {}
 
   Value record(const ops::Operator& op, ops::Args args) override;
-  void refuse_gradients() override;
+  /// It refuses. Only a recorder that knows what comes from outside the region can let the tape in.
+  void before_taping(const Tensor& x, Taping use) override;
+  /// Says that the tape may have saved tensors from now on, which a write must then spoil.
+  void expect_saved_tensors() { has_saved_tensors_ = true; }
+
+  /// The view of the buffer that now has the tensor's contents.
+  Tensor current(const Tensor& x) const;
 
   /// Gives a storage a home among the outputs, unless it has one, and returns that output's number.
   size_t output_for(const std::shared_ptr<Storage>& storage);
   /// Brings every home up to date, and returns the position of the next instruction.
   uint32_t write_back();
+
+  bool is_output(const Storage& storage) const;
+  /// Ends the dataflow with an instruction that keeps these views of buffers for a backward pass.
+  void keep(std::vector<Value> views);
 
   Dataflow take_dataflow();
   /// Where each instruction comes from, by its `origin`.
@@ -45,7 +55,6 @@ class Emitter final : public Recorder {
   };
 
   const std::shared_ptr<Storage>& contents_of(const std::shared_ptr<Storage>& storage) const;
-  Tensor current(const Tensor& x) const;
   std::vector<Value> current(ops::Args args) const;
   bool is_home(const Storage& buffer) const { return homes_.contains(&buffer) || importer_.input_of(buffer); }
   Written& track(const std::shared_ptr<Storage>& storage);
@@ -64,6 +73,7 @@ class Emitter final : public Recorder {
   ConstantPool& pool_;
   const interpret::Trace& trace_;
   Dataflow dataflow_;
+  bool has_saved_tensors_ = false;
   std::vector<interpret::Trace> origins_;
   BufferTable<Written> written_;
   std::vector<Tensor> out_of_date_;  // Views that span the storages whose homes may be.

@@ -47,13 +47,12 @@ bool passes(const Read& read, const Value& value, const Found& found) {
     case Read::Test::Weight:
       return value.is_tensor() && value.tensor().storage() == read.like.tensor().storage() &&
              value.tensor().offset() == read.like.tensor().offset() &&
-             value.tensor().type() == read.like.tensor().type() &&
-             value.tensor().requires_grad() == read.like.tensor().requires_grad();
+             value.tensor().type() == read.like.tensor().type() && tracking_of(value.tensor()) == read.tracking;
     case Read::Test::Input:
     case Read::Test::AnyInput:
       return value.is_tensor() && value.tensor().type() == read.like.tensor().type() &&
              (read.test == Read::Test::AnyInput || !is_usually_folded(*value.tensor().storage())) &&
-             value.tensor().requires_grad() == read.like.tensor().requires_grad();
+             tracking_of(value.tensor()) == read.tracking;
     case Read::Test::Structure:
       return same_structure(value, read.like);
     case Read::Test::None:
@@ -127,7 +126,8 @@ std::string requirement_of(const Guards& guards, const Read& read) {
       return "is the same weight";
     case Read::Test::Input:
     case Read::Test::AnyInput:
-      return fmt::format("is a {} tensor with strides {}", read.like.tensor().type(), read.like.tensor().strides());
+      return fmt::format("is a {} tensor with strides {}{}", read.like.tensor().type(), read.like.tensor().strides(),
+                         read.tracking != Tracking::None ? " that requires gradients" : "");
     case Read::Test::Structure:
       return "is " + describe(read.like);
     case Read::Test::Repeat:
@@ -204,7 +204,12 @@ bool Guards::hold(const interpret::Registers& registers, Found& found) const {
       return false;
     }
   }
-  return all_distinct(distinct, found);
+  for (const size_t read : edited) {
+    const uint64_t& version = found[read]->is_list() ? found[read]->list().version() : found[read]->dict().version();
+    if (version == 0 && std::ranges::count(watches, &version, &Watch::counter) > 0) return false;
+  }
+  return std::ranges::none_of(untouched, [&](size_t read) { return found[read]->tensor().variable() != nullptr; }) &&
+         all_distinct(distinct, found);
 }
 
 uint64_t Guards::fingerprint(const Found& found) const {

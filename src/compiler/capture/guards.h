@@ -10,6 +10,13 @@
 
 namespace rush::compiler {
 
+/// What a tensor has to do with gradients.
+enum class Tracking : uint8_t { None, Leaf, Computed };
+
+inline Tracking tracking_of(const Tensor& x) {
+  return !x.requires_grad() ? Tracking::None : x.is_leaf() ? Tracking::Leaf : Tracking::Computed;
+}
+
 /// One value that a conversion read: how to find it again, and what has to hold of it.
 struct Read {
   enum class From : uint8_t {
@@ -35,6 +42,7 @@ struct Read {
   Test test = Test::None;
   size_t earlier = 0;
   Value like;
+  Tracking tracking = Tracking::None;  ///< A tensor must have this too.
 };
 
 /// What the reads found, in their order.
@@ -63,9 +71,11 @@ struct Guards {
   };
 
   std::vector<Read> reads;
-  std::vector<size_t> inputs;    ///< The read of each input of the dataflow.
-  std::vector<Written> written;  ///< None may overlap another input, or be a weight that the plan folded.
-  std::vector<size_t> distinct;  ///< Reads that found different things.
+  std::vector<size_t> inputs;     ///< The read of each input of the dataflow.
+  std::vector<Written> written;   ///< None may overlap another input, or be a weight that the plan folded.
+  std::vector<size_t> edited;     ///< Containers that the plan changes. None may be one that it took as fixed.
+  std::vector<size_t> untouched;  ///< Tensors that gradients have never concerned, and so have no `grad()`.
+  std::vector<size_t> distinct;   ///< Reads that found different things.
   /// Reads that a plan could be more specialised for: weights that came in as inputs, and what its obstacle read.
   std::vector<size_t> unspecialised;
   std::vector<Watch> watches;

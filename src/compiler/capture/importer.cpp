@@ -1,6 +1,7 @@
 #include "compiler/capture/importer.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/context.h"
 #include "compiler/capture/plan_end.h"
@@ -18,21 +19,25 @@ constexpr size_t kMostReads = 8192;
 constexpr int kDeepest = 32;
 
 /// A copy that stays as it is if the tensor is reshaped in place.
-Tensor snapshot(const Tensor& x) {
-  const Tensor copy(x.storage(), x.type(), x.offset());
-  return x.requires_grad() ? autograd::with_edge(copy, {std::make_shared<autograd::GradFn>()}) : copy;
-}
+Tensor snapshot(const Tensor& x) { return {x.storage(), x.type(), x.offset()}; }
+
+bool is_being_trained(const Tensor& x) { return context().grad_enabled && x.requires_grad(); }
+
+[[noreturn]] void refuse_shared_container() { throw PlanEnd{"it changes a container that is also a module's"}; }
 
 }  // namespace
 
 Importer::Importer(FoldingPolicy& policy) : policy_(policy) { guards_.grad_enabled = context().grad_enabled; }
+
+/// A weight that is being trained is an input, so that an optimizer's step outdates no plan.
+bool Importer::may_fold(const Tensor& x) const { return policy_.may_fold(*x.storage()) && !is_being_trained(x); }
 
 /// Whether a value is made of nothing but scalars, weights to fold and containers that have never changed, or is a
 /// module. Version counters are then all the guard that it needs.
 bool Importer::is_fixed(const Value& value, int depth) const {
   if (value.identity() == nullptr) return true;
   if (nn::as_module(value) != nullptr) return depth == 0;
-  if (value.is_tensor()) return policy_.may_fold(*value.tensor().storage());
+  if (value.is_tensor()) return may_fold(value.tensor());
   if (value.is_object() || depth == kDeepest) return false;
   if (!value.is_tuple() && (value.is_list() ? value.list().version() : value.dict().version()) != 0) return false;
   for (size_t i = 0; i < part_count(value); ++i) {
@@ -86,7 +91,8 @@ Value Importer::import(const Value& value, Read read, int depth) {
     expect(Read::Test::Equal, take_as_fixed(value));
     return guards_.reads[number].like;
   }
-  if (value.is_tensor() && policy_.may_fold(*value.tensor().storage())) {
+  if (value.is_tensor()) guards_.reads[number].tracking = tracking_of(value.tensor());
+  if (value.is_tensor() && may_fold(value.tensor())) {
     expect(Read::Test::Weight, snapshot(value.tensor()));
     return take_as_fixed(value);
   }
@@ -104,7 +110,7 @@ Value Importer::import(const Value& value, Read read, int depth) {
                                         : import_parts(value, number, depth).declare(value.declared_type());
   const bool is_weight = value.is_tensor() && value.tensor().storage()->is_weight();
   expect(is_weight ? Read::Test::AnyInput : value.is_tensor() ? Read::Test::Input : Read::Test::Structure, placeholder);
-  if (is_weight) guards_.unspecialised.push_back(number);
+  if (is_weight && !is_being_trained(value.tensor())) guards_.unspecialised.push_back(number);
   read_of_placeholder_.emplace(placeholder.identity(), number);
   return given_[number] = std::move(placeholder);
 }
@@ -112,7 +118,10 @@ Value Importer::import(const Value& value, Read read, int depth) {
 Value Importer::import_tensor(const Tensor& tensor, size_t read) {
   for (const Guards::Written& target : guards_.written) require_separate(target.read, read);
   const Tensor placeholder = new_buffer(tensor.type());
-  if (tensor.requires_grad()) autograd::start_family(placeholder, {std::make_shared<autograd::GradFn>()});
+  if (tensor.requires_grad()) {
+    tensor.is_leaf() ? void(placeholder.requires_grad_())
+                     : autograd::start_family(placeholder, {std::make_shared<autograd::GradFn>()});
+  }
   input_of_storage_.emplace(placeholder.storage().get(), inputs_.size());
   guards_.inputs.push_back(read);
   return inputs_.emplace_back(placeholder);
@@ -149,6 +158,8 @@ Value Importer::take_as_fixed(const Value& value) {
     watch(storage->version(), storage, /*is_structural=*/false, storage.get());
     if (value.tensor().requires_grad()) watch(storage->invalidations(), storage, /*is_structural=*/true);
   } else if (value.identity() != nullptr && !value.is_object() && fixed_.insert(value.identity()).second) {
+    const auto is_edited = [&](size_t read) { return found_[read].identity() == value.identity(); };
+    if (std::ranges::any_of(guards_.edited, is_edited)) refuse_shared_container();
     if (!value.is_tuple())
       watch(value.is_list() ? value.list().version() : value.dict().version(), std::make_shared<Value>(value));
     for (size_t i = 0; i < part_count(value); ++i) take_as_fixed(part_of(value, i));
@@ -190,6 +201,13 @@ void Importer::will_update(size_t input) {
 void Importer::will_update(const Storage& weight) {
   policy_.dynamic_weights.insert(&weight);
   has_folded_too_much_ = has_folded_too_much_ || counters_.contains(&weight.version());
+}
+
+void Importer::will_edit(size_t read) {
+  if (std::ranges::count(guards_.edited, read) > 0) return;
+  if (fixed_.contains(found_[read].identity())) refuse_shared_container();
+  guards_.edited.push_back(read);
+  guards_.reads[read].like = given_[read].map_items(std::identity());
 }
 
 void Importer::require_separate(size_t a, size_t b) const {

@@ -25,7 +25,9 @@ class Importer {
 
   /// The read whose value `value` is the placeholder of.
   std::optional<size_t> read_behind(const Value& value) const;
-  /// Whether it is a placeholder, or a container that came in as itself. The conversion may change neither.
+  /// The real value that a read found.
+  const Value& found(size_t read) const { return found_[read]; }
+  /// Whether it is a placeholder, a container that came in as itself, or one that has been handed out.
   bool is_outside(const Value& value) const;
   /// Makes that hold of a container or an object that the region has made and handed out.
   void count_as_outside(const Value& value) { fixed_.insert(value.identity()); }
@@ -37,12 +39,15 @@ class Importer {
   void will_update(size_t input);
   /// Notes a write to a weight, which the policy then keeps from being folded.
   void will_update(const Storage& weight);
+  /// Notes an edit of the placeholder of a list or a dict, before it is made.
+  void will_edit(size_t read);
   /// Whether it had folded such a weight already, so that the conversion must begin again.
   bool has_folded_too_much() const { return has_folded_too_much_; }
 
   Guards& guards() { return guards_; }
 
  private:
+  bool may_fold(const Tensor& x) const;
   bool is_fixed(const Value& value, int depth = 0) const;
   Value import(const Value& value, Read read, int depth);
   Value import_tensor(const Tensor& tensor, size_t read);

@@ -10,7 +10,7 @@ struct PlanEnd {
   enum class Cause : uint8_t {
     Code,          ///< The node does something that no plan can, such as reading a tensor's values.
     DynamicValue,  ///< It reads a value that changes too often to be worth a plan for each.
-    Gradients,     ///< It needs the tape.
+    Gradients,     ///< It needs a part of the tape that lies outside the plan.
     Failure,       ///< Converting it threw an error. If the fault is the model's, the interpreter will report it.
   };
 

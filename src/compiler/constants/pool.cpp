@@ -71,7 +71,9 @@ std::shared_ptr<PoolEntry> ConstantPool::entry_for(const std::string& key) {
   return entry;
 }
 
-void Deriver::refuse_gradients() { throw std::logic_error("constants are derived with gradients switched off"); }
+void Deriver::before_taping(const Tensor& /*x*/, Taping /*use*/) {
+  throw std::logic_error("constants are derived with gradients switched off");
+}
 
 const void* PlanConstants::address_of(const Tensor& x) {
   if (x.storage()->derived_constant() == nullptr) return x.bytes();

@@ -55,7 +55,7 @@ class Deriver final : public Recorder {
   Value record(const ops::Operator& op, ops::Args args) override {
     return pool_.derive(op, {args.begin(), args.end()});
   }
-  void refuse_gradients() override;
+  void before_taping(const Tensor& x, Taping use) override;
 
  private:
   ConstantPool& pool_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "compiler/dataflow/kept.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
 #include "core/layout.h"
@@ -69,7 +70,8 @@ std::vector<ops::Step::Result> declared_results(const Instruction& instruction) 
 Buffers buffers_read_in_rows(const Dataflow& dataflow) {
   Buffers buffers;
   for (const Instruction& reader : dataflow.instructions) {
-    if (reader.is_elementwise || reader.is("rush::convolution") || reader.is("aten::cat") || reader.is("rush::moments"))
+    if (reader.is_elementwise || reader.is("rush::convolution") || reader.is("aten::cat") ||
+        reader.is("rush::moments") || reader.is("rush::channel_sums") || is_keep(reader))
       continue;
     for_each_tensor(reader, [&](const Tensor& x) { buffers.insert(x.storage().get()); });
   }

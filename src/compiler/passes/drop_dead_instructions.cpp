@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/dataflow/kept.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/uses.h"
 #include "ops/dispatch/table.h"
@@ -19,7 +20,7 @@ bool may_fail(const Instruction& instruction) {
 
 /// A random instruction stays, so that a seed gives the same numbers with plans and without.
 bool has_effect(const Instruction& instruction) {
-  return instruction.op->kind == ops::Operator::Kind::Random || may_fail(instruction);
+  return instruction.op->kind == ops::Operator::Kind::Random || is_keep(instruction) || may_fail(instruction);
 }
 
 /// Finding where the extremes are takes longer than finding them.

@@ -5,9 +5,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
-#include "base/mutex.h"
 #include "core/format.h"
-#include "core/layout.h"
 #include "ops/autograd/backward_pass.h"
 #include "ops/autograd/variable.h"
 #include "rushlight/ops/functions.h"
@@ -54,24 +52,27 @@ BackwardPass run_pass(const std::vector<Tensor>& outputs, const std::vector<Tens
   return pass;
 }
 
-/// A leaf's gradient is laid out like the leaf, so that an optimizer streams through both.
-TensorType layout_for(const Variable& variable, const Tensor& gradient) {
-  if (variable.is_leaf && is_dense(variable.history->base.type)) return variable.history->base.type;
-  return TensorType::contiguous(gradient.dtype(), gradient.sizes());
-}
+// Those of the innermost call of `backward` on this thread, if there is one.
+thread_local std::vector<std::function<void()>>* final_callbacks = nullptr;
 
-void deposit(Variable& variable, Tensor gradient) {
-  static constinit Mutex mutex;  // Passes on several threads may reach one parameter.
-  const std::lock_guard lock(mutex);
-  if (!variable.grad.defined()) {
-    const TensorType layout = layout_for(variable, gradient);
-    variable.grad = claim_or_copy(std::move(gradient), layout);
-  } else if (context().grad_enabled || variable.grad.requires_grad()) {
-    variable.grad = variable.grad + gradient;
-  } else {
-    add_in_place(variable.grad, gradient);
+/// Collects what `after_backward` is given while it lives.
+class FinalCallbacks {
+ public:
+  FinalCallbacks() : outer_(std::exchange(final_callbacks, &callbacks_)) {}
+  ~FinalCallbacks() { final_callbacks = outer_; }
+  FinalCallbacks(const FinalCallbacks&) = delete;
+  FinalCallbacks& operator=(const FinalCallbacks&) = delete;
+
+  void run() {
+    while (!callbacks_.empty()) {
+      for (const std::function<void()>& callback : std::exchange(callbacks_, {})) callback();
+    }
   }
-}
+
+ private:
+  std::vector<std::function<void()>> callbacks_;
+  std::vector<std::function<void()>>* outer_;
+};
 
 }  // namespace
 
@@ -93,11 +94,27 @@ void backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inp
   for (const Tensor& x : inputs) {
     if (std::ranges::count(distinct, x.identity(), &Tensor::identity) == 0) distinct.push_back(x);
   }
+  FinalCallbacks callbacks;
   BackwardPass pass = run_pass(outputs, distinct, options);
   for (size_t i = 0; i < distinct.size(); ++i) {
-    if (pass.captured()[i].defined()) deposit(variable_of(distinct[i]), std::move(pass.captured()[i]));
+    if (pass.captured()[i].defined()) variable_of(distinct[i]).accumulate(std::move(pass.captured()[i]));
   }
-  for (auto& [variable, gradient] : pass.deposits()) deposit(*variable, std::move(gradient));
+  for (auto& [variable, gradient] : pass.deposits()) variable->accumulate(std::move(gradient));
+  callbacks.run();
+}
+
+std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> hook) {
+  check(leaf.is_leaf(), "the {} tensor was computed from others, so it has no gradient to wait for", leaf.type());
+  const auto held = std::make_shared<std::function<void()>>(std::move(hook));
+  auto& hooks = variable_of(leaf).hooks;
+  std::erase_if(hooks, [](const auto& earlier) { return earlier.expired(); });
+  hooks.push_back(held);
+  return held;
+}
+
+void after_backward(std::function<void()> callback) {
+  check(final_callbacks != nullptr, "after_backward can only be called during a backward pass, as by a hook");
+  final_callbacks->push_back(std::move(callback));
 }
 
 }  // namespace rush::autograd

@@ -10,37 +10,77 @@
 #include "ops/autograd/variable.h"
 
 namespace rush::autograd {
+namespace {
+
+/// Null unless the tensor lives, and still takes its gradient from that grad_fn.
+std::shared_ptr<Variable> variable_at(const GradFn& grad_fn, const GradFn::Keeper& keeper) {
+  std::shared_ptr<Variable> variable = keeper.variable.lock();
+  const bool is_current = variable && variable->edge.grad_fn && variable->edge.grad_fn->number() == grad_fn.number();
+  return is_current ? variable : nullptr;
+}
+
+}  // namespace
 
 BackwardPass::BackwardPass(std::vector<Edge> roots, std::vector<Edge> targets)
     : roots_(std::move(roots)), targets_(std::move(targets)), captured_(targets_.size()) {
   find_nodes();
-  for (size_t i = 0; i < targets_.size(); ++i) visits_[targets_[i].grad_fn.get()].targets.push_back(i);
-  for (const GradFn* grad_fn : grad_fns_) {
-    Visit& visit = visits_.at(grad_fn);
-    const auto is_wanted = [&](const Edge& input) { return sum_for(input) != nullptr; };
-    if (targets_.empty() || !visit.targets.empty() || std::ranges::any_of(grad_fn->inputs(), is_wanted)) {
-      visit.sums.resize(grad_fn->result_count());
+  for (size_t i = 0; i < targets_.size(); ++i) {
+    if (Visit* visit = visit_for(targets_[i])) visit->targets.push_back(i);
+  }
+  const auto is_wanted = [&](const Edge& input) { return sum_for(input) != nullptr; };
+  for (Visit* visit : order_) {
+    if (targets_.empty() || !visit->targets.empty() || std::ranges::any_of(visit->grad_fn->inputs(), is_wanted)) {
+      visit->sums.resize(visit->grad_fn->result_count());
     }
   }
+  has_hooks_ = targets_.empty() && count_awaited_edges();
 }
 
 void BackwardPass::find_nodes() {
   // A grad_fn that is older than every target can't lead to one.
   uint64_t oldest = targets_.empty() ? 0 : UINT64_MAX;
   for (const Edge& target : targets_) oldest = std::min(oldest, target.grad_fn->number());
-  const auto reach = [&](const Edge& edge) {
-    GradFn* grad_fn = edge.grad_fn.get();
-    if (grad_fn != nullptr && grad_fn->number() >= oldest && visits_.try_emplace(grad_fn).second)
-      grad_fns_.push_back(grad_fn);
+  const auto reach = [&](const Edge& given) {
+    const Edge& edge = GradFn::destination(given);
+    if (edge.grad_fn == nullptr || edge.grad_fn->number() < oldest) return;
+    const auto [entry, is_new] = visits_.try_emplace(edge.grad_fn->number());
+    if (!is_new) return;
+    Visit& visit = *order_.emplace_back(&entry->second);
+    visit.whole = edge.grad_fn->whole();
+    visit.grad_fn = (visit.whole ? visit.whole : edge.grad_fn).get();
   };
   std::ranges::for_each(roots_, reach);
-  for (size_t done = 0; done < grad_fns_.size();) std::ranges::for_each(grad_fns_[done++]->inputs(), reach);
-  std::ranges::sort(grad_fns_, {}, &GradFn::number);
+  for (size_t done = 0; done < order_.size();) std::ranges::for_each(order_[done++]->grad_fn->inputs(), reach);
+  std::ranges::sort(order_, {}, [](const Visit* visit) { return visit->grad_fn->number(); });
+}
+
+BackwardPass::Visit* BackwardPass::visit_for(const Edge& edge) {
+  const auto found =
+      edge.grad_fn != nullptr ? visits_.find(GradFn::destination(edge).grad_fn->number()) : visits_.end();
+  return found != visits_.end() ? &found->second : nullptr;
 }
 
 GradientSum* BackwardPass::sum_for(const Edge& edge) {
-  const auto found = visits_.find(edge.grad_fn.get());
-  return found == visits_.end() || found->second.sums.empty() ? nullptr : &found->second.sums[edge.result];
+  Visit* visit = visit_for(edge);
+  return visit == nullptr || visit->sums.empty() ? nullptr : &visit->sums[GradFn::destination(edge).result];
+}
+
+/// Says whether there are any. Leaves are the oldest grad_fns, so in their turn they would all come last.
+bool BackwardPass::count_awaited_edges() {
+  const auto has_hooks = [](const Visit* visit) {
+    GradFn& grad_fn = *visit->grad_fn;
+    return std::ranges::any_of(grad_fn.keepers(), [&](const GradFn::Keeper& keeper) {
+      const std::shared_ptr<Variable> variable = variable_at(grad_fn, keeper);
+      return variable && variable->is_leaf && variable->has_hooks();
+    });
+  };
+  if (std::ranges::none_of(order_, has_hooks)) return false;
+  for (const Visit* visit : order_) {
+    for (const Edge& input : visit->grad_fn->inputs()) {
+      if (Visit* source = visit_for(input); source != nullptr && has_hooks(source)) ++source->awaited;
+    }
+  }
+  return true;
 }
 
 void BackwardPass::run(std::vector<Tensor> gradients, bool retain_graph) {
@@ -49,36 +89,60 @@ void BackwardPass::run(std::vector<Tensor> gradients, bool retain_graph) {
     if (GradientSum* sum = sum_for(roots_[i])) sum->add(std::move(gradients[i]));
   }
   const int given = context().threads;
-  for (const auto& next : std::views::reverse(grad_fns_)) {
-    GradFn& grad_fn = *next;
-    context().threads = given != 0 ? given : grad_fn.threads();
-    context().winograd = grad_fn.winograd();
-    context().tf32 = grad_fn.tf32();
-    visit(grad_fn, retain_graph);
+  for (Visit* visit : std::views::reverse(order_)) {
+    context().threads = given != 0 ? given : visit->grad_fn->threads();
+    context().winograd = visit->grad_fn->winograd();
+    context().tf32 = visit->grad_fn->tf32();
+    serve(*visit, retain_graph);
   }
 }
 
-void BackwardPass::visit(GradFn& grad_fn, bool retain_graph) {
-  Visit& visit = visits_.at(&grad_fn);
+void BackwardPass::serve(Visit& visit, bool retain_graph) {
+  GradFn& grad_fn = *visit.grad_fn;
+  const std::vector<Edge>& inputs = grad_fn.inputs();
+  std::vector<bool> is_finished(has_hooks_ ? inputs.size() : 0);
+  const auto finish_input = [&](size_t input) {
+    if (!is_finished[input]) finish(inputs[input]);
+    is_finished[input] = true;
+  };
+
   std::vector<Tensor> gradients(visit.sums.size());
   std::ranges::transform(visit.sums, gradients.begin(), &GradientSum::take);
-  if (std::ranges::none_of(gradients, &Tensor::defined)) return;
+  if (const auto given = std::ranges::find_if(gradients, &Tensor::defined); given != gradients.end()) {
+    std::vector<size_t> observed;
+    std::vector<std::shared_ptr<Variable>> keepers;
+    for (const size_t target : visit.targets) observed.push_back(targets_[target].result);
+    for (const GradFn::Keeper& keeper : grad_fn.keepers()) {
+      std::shared_ptr<Variable> variable = targets_.empty() ? variable_at(grad_fn, keeper) : nullptr;
+      if (variable == nullptr) continue;
+      keepers.push_back(std::move(variable));
+      observed.push_back(keeper.result);
+    }
+    std::vector<Tensor> totals(observed.size());
+    std::vector<GradientSum*> sums(inputs.size());
+    std::ranges::transform(inputs, sums.begin(), [&](const Edge& input) { return sum_for(input); });
 
-  for (const size_t target : visit.targets) captured_[target] = gradients[targets_[target].result];
-  for (const auto& [keeper, result] : grad_fn.keepers()) {
-    std::shared_ptr<Variable> variable = keeper.lock();
-    if (targets_.empty() && variable != nullptr && variable->edge.grad_fn.get() == &grad_fn &&
-        gradients[result].defined()) {
-      deposits_.push_back({std::move(variable), gradients[result]});
+    context().device = given->storage()->device();
+    GradFn::Request request{gradients, sums, observed, totals, retain_graph};
+    if (has_hooks_) request.finish = finish_input;
+    grad_fn.serve(request);
+    gradients.clear();
+
+    for (size_t i = 0; i < visit.targets.size(); ++i) captured_[visit.targets[i]] = std::move(totals[i]);
+    for (size_t i = 0; i < keepers.size(); ++i) {
+      if (!totals[i].defined()) continue;
+      keepers[i]->has_hooks() ? keepers[i]->accumulate(std::move(totals[i]))
+                              : deposits_.push_back({std::move(keepers[i]), std::move(totals[i])});
     }
   }
+  for (size_t input = 0; input < is_finished.size(); ++input) finish_input(input);
+}
 
-  std::vector<GradientSum*> sums(grad_fn.inputs().size());
-  std::ranges::transform(grad_fn.inputs(), sums.begin(), [&](const Edge& input) { return sum_for(input); });
-  if (std::ranges::count(sums, nullptr) == std::ssize(sums)) return;
-  context().device = std::ranges::find_if(gradients, &Tensor::defined)->storage()->device();
-  grad_fn.backward(gradients, sums);
-  if (!retain_graph) grad_fn.release();
+void BackwardPass::finish(const Edge& edge) {
+  Visit* leaf = visit_for(edge);
+  if (leaf == nullptr || leaf->awaited == 0 || --leaf->awaited > 0) return;
+  const ContextScope scope;
+  serve(*leaf, /*retain_graph=*/true);
 }
 
 }  // namespace rush::autograd

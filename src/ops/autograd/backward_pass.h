@@ -9,7 +9,8 @@
 
 namespace rush::autograd {
 
-/// One walk back along the tape. It runs under the context's gradient mode, and changes no tensor's `grad()` itself.
+/// One walk back along the tape. It runs under the context's gradient mode. It changes the `grad()` only of tensors
+/// that have hooks, and does that as early as it can.
 class BackwardPass {
  public:
   /// A gradient that belongs in a variable.
@@ -31,18 +32,25 @@ class BackwardPass {
 
  private:
   struct Visit {
+    GradFn* grad_fn = nullptr;
+    std::shared_ptr<GradFn> whole;  ///< Owns `grad_fn` where that stands in for several.
     std::vector<GradientSum> sums;  ///< By result. Empty if no target lies at or before the grad_fn.
     std::vector<size_t> targets;
+    int64_t awaited = 0;  ///< For a leaf with hooks, the edges that have yet to bring their gradients.
   };
 
   void find_nodes();
+  Visit* visit_for(const Edge& edge);
   GradientSum* sum_for(const Edge& edge);
-  void visit(GradFn& grad_fn, bool retain_graph);
+  bool count_awaited_edges();
+  void serve(Visit& visit, bool retain_graph);
+  void finish(const Edge& edge);
 
   std::vector<Edge> roots_;
   std::vector<Edge> targets_;
-  std::vector<GradFn*> grad_fns_;  // In the order of their making.
-  std::unordered_map<const GradFn*, Visit> visits_;
+  std::unordered_map<uint64_t, Visit> visits_;  // By the grad_fn's number.
+  std::vector<Visit*> order_;                   // In the order of their making.
+  bool has_hooks_ = false;
   std::vector<Tensor> captured_;
   std::vector<Deposit> deposits_;
 };

@@ -1,5 +1,6 @@
 #include "ops/autograd/grad_fn.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -14,10 +15,10 @@ std::atomic<uint64_t> grad_fns_made;
 
 }  // namespace
 
-GradFn::GradFn(std::vector<Edge> inputs, size_t result_count)
+GradFn::GradFn(std::vector<Edge> inputs, size_t result_count, uint64_t number)
     : inputs_(std::move(inputs)),
       result_count_(result_count),
-      number_(grad_fns_made++),
+      number_(number),
       threads_(thread_count()),
       winograd_(context().winograd),
       tf32_(context().tf32) {}
@@ -33,6 +34,26 @@ GradFn::~GradFn() {
   }
 }
 
+void GradFn::serve(const Request& request) {
+  for (size_t i = 0; i < request.observed.size(); ++i) request.totals[i] = request.gradients[request.observed[i]];
+  if (std::ranges::count(request.sums, nullptr) == std::ssize(request.sums)) return;
+  backward(request.gradients, request.sums);
+  if (!request.retain_graph) release();
+}
+
+void GradFn::redirect(size_t result, Edge edge) {
+  redirections_.resize(result_count_);
+  redirections_[result] = std::move(edge);
+}
+
+const Edge& GradFn::destination(const Edge& edge) {
+  if (edge.grad_fn == nullptr || edge.grad_fn->redirections_.empty()) return edge;
+  const Edge& other = edge.grad_fn->redirections_[edge.result];
+  return other.grad_fn != nullptr ? destination(other) : edge;
+}
+
 uint64_t GradFn::next_number() { return grad_fns_made; }
+
+uint64_t GradFn::take_number() { return grad_fns_made++; }
 
 }  // namespace rush::autograd

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/context.h"
+#include "base/function_ref.h"
 #include "rushlight/core/tensor.h"
 
 namespace rush::autograd {
@@ -29,24 +31,52 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
     size_t result;
   };
 
-  explicit GradFn(std::vector<Edge> inputs = {}, size_t result_count = 1);
+  /// What a backward pass asks of it.
+  struct Request {
+    std::span<Tensor> gradients;         ///< By result. At least one is defined.
+    std::span<GradientSum* const> sums;  ///< By input. Null where no gradient is wanted.
+    std::span<const size_t> observed;    ///< The results whose gradients the pass itself wants,
+    std::span<Tensor> totals;            ///< and where they go.
+    bool retain_graph;
+    /// If set, someone is waiting for the gradients of inputs, and may be told of each as soon as it is complete.
+    std::optional<FunctionRef<void(size_t input)>> finish;
+  };
+
+  explicit GradFn(std::vector<Edge> inputs = {}, size_t result_count = 1, uint64_t number = take_number());
   virtual ~GradFn();
   GradFn(const GradFn&) = delete;
   GradFn& operator=(const GradFn&) = delete;
 
-  /// Takes a gradient for each result, of which at least one is defined, and adds to the sum of each input that has
-  /// one.
-  virtual void backward(std::span<Tensor> /*gradients*/, std::span<GradientSum* const> /*sums*/) {}
-  /// Lets go of the tensors that `backward` reads.
+  /// Only a grad_fn that stands for many calls overrides this. Some of its results may be computed from others, so
+  /// their totals are more than the gradients that it is given.
+  virtual void serve(const Request& request);
+  /// Several grad_fns with one number are parts of a whole, which a pass visits in their place. Null for all others.
+  virtual std::shared_ptr<GradFn> whole() { return nullptr; }
+
+  /// The tensors that `backward` reads. One that has been overwritten is undefined.
+  virtual std::vector<Tensor> saved() const { return {}; }
+  /// Lets go of them.
   virtual void release() {}
+  /// Whether it has, so that `backward` would raise.
+  virtual bool is_released() const { return false; }
+  /// The same step, with other inputs and other saved tensors. Null if it can't be copied.
+  virtual std::shared_ptr<GradFn> copy(std::vector<Edge> /*inputs*/, std::span<const Tensor> /*saved*/) const {
+    return nullptr;
+  }
 
   /// GradFns are numbered as they are made, so each comes after all that it depends on.
   static uint64_t next_number();
+  static uint64_t take_number();
   uint64_t number() const { return number_; }
 
   const std::vector<Edge>& inputs() const { return inputs_; }
   size_t result_count() const { return result_count_; }
   std::vector<Keeper>& keepers() { return keepers_; }
+
+  /// Has later passes send the gradient of a result along an older edge, and not here.
+  void redirect(size_t result, Edge edge);
+  /// Where the gradient that is sent along an edge arrives.
+  static const Edge& destination(const Edge& edge);
 
   /// The settings under which the grad_fn was made, which hold for its backward step too.
   int threads() const { return threads_; }
@@ -54,8 +84,12 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   Tf32 tf32() const { return tf32_; }
 
  private:
+  /// Takes a gradient for each result, and adds to the sum of each input that has one.
+  virtual void backward(std::span<Tensor> /*gradients*/, std::span<GradientSum* const> /*sums*/) {}
+
   std::vector<Edge> inputs_;
   std::vector<Keeper> keepers_;
+  std::vector<Edge> redirections_;  // By result, or empty.
   size_t result_count_;
   uint64_t number_;
   int threads_;

@@ -1,5 +1,7 @@
 #include "ops/autograd/gradient_sum.h"
 
+#include <utility>
+
 #include "base/context.h"
 #include "base/parallel.h"
 #include "core/layout.h"
@@ -12,6 +14,7 @@
 namespace rush::autograd {
 
 void GradientSum::add(Tensor gradient) {
+  is_writable_ = false;
   if (!total_.defined()) {
     total_ = std::move(gradient);
   } else if (claim(total_)) {
@@ -24,15 +27,51 @@ void GradientSum::add(Tensor gradient) {
   }
 }
 
+bool GradientSum::add_slice(const Tensor& gradient, const Dims& sizes, int64_t dim, int64_t start) {
+  if (slices_ == nullptr) slices_ = std::make_unique<Slices>(Slices{sizes, dim});
+  if (slices_->dim != dim) return false;
+  std::map<int64_t, Tensor>& parts = slices_->by_start;
+  const auto after = parts.lower_bound(start + gradient.size(dim));
+  if (after != parts.begin()) {
+    auto& [its_start, before] = *std::prev(after);
+    const bool is_same_part = its_start == start && before.size(dim) == gradient.size(dim);
+    if (is_same_part) before = before + gradient;
+    if (its_start + before.size(dim) > start) return is_same_part;
+  }
+  parts.emplace_hint(after, start, gradient);
+  return true;
+}
+
 const Tensor& GradientSum::writable(const TensorType& layout) {
-  total_ = claim_or_copy(total_.defined() ? take() : zeros({}, layout.dtype), layout);
+  if (!is_writable_ || total_.type() != layout)
+    total_ = claim_or_copy(total_.defined() ? std::exchange(total_, {}) : zeros({}, layout.dtype), layout);
+  is_writable_ = true;
   return total_;
+}
+
+Tensor GradientSum::take() {
+  if (const std::unique_ptr<Slices> slices = std::move(slices_)) {
+    const Tensor zero = zeros({}, slices->by_start.begin()->second.dtype());
+    std::vector<Tensor> parts;
+    int64_t end = 0;
+    const auto fill_up_to = [&](int64_t start) {
+      if (start > end) parts.push_back(expand(zero, slices->sizes.with(slices->dim, start - end)));
+    };
+    for (const auto& [start, part] : slices->by_start) {
+      fill_up_to(start);
+      end = start + parts.emplace_back(part).size(slices->dim);
+    }
+    fill_up_to(slices->sizes[slices->dim]);
+    add(cat(parts, slices->dim));
+  }
+  is_writable_ = false;
+  return std::exchange(total_, {});
 }
 
 bool claim(Tensor& gradient) {
   Storage& storage = *gradient.storage();
-  if (context().grad_enabled || storage.role() != Storage::Role::None || storage.access() != Storage::Access::Private ||
-      storage.history() != nullptr)
+  if (context().grad_enabled || context().recorder != nullptr || storage.role() != Storage::Role::None ||
+      storage.access() != Storage::Access::Private || storage.history() != nullptr)
     return false;
   if (gradient.numel() * size_of(gradient.dtype()) != storage.size() || !is_dense(gradient.type())) return false;
   // Handles to one tensor count once, so this one has to become a tensor of its own.
@@ -49,7 +88,7 @@ Tensor claim_or_copy(Tensor gradient, const TensorType& layout) {
 
 void add_in_place(const Tensor& total, const Tensor& gradient) {
   const bool is_on_host = total.storage()->device() == nullptr && gradient.storage()->device() == nullptr;
-  if (!is_on_host || total.dtype() != DType::Float32 || !is_dense(total.type()) ||
+  if (!is_on_host || context().recorder != nullptr || total.dtype() != DType::Float32 || !is_dense(total.type()) ||
       !lies_as(gradient.type(), total.strides())) {
     return copy_(total, total + gradient);
   }

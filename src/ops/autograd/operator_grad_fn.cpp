@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/context.h"
+#include "core/nested.h"
 #include "core/storage.h"
 #include "ops/autograd/gradient_sum.h"
 #include "ops/autograd/variable.h"
@@ -68,7 +69,36 @@ OperatorGradFn::ReadValue OperatorGradFn::value_for(const Formula::Read& read, c
   if (!value.is_tensor()) return {value.is_list() ? List(value.items()) : value};
   saved_.resize(args.size() + results.size());
   if (saved_[position] == nullptr) saved_[position] = std::make_unique<Saved>(value.tensor(), number());
-  return {{}, saved_[position].get(), position};
+  return {{}, position};
+}
+
+std::vector<Tensor> OperatorGradFn::saved() const {
+  std::vector<Tensor> tensors;
+  for (const std::unique_ptr<Saved>& each : saved_) {
+    if (each != nullptr) tensors.push_back(each->if_intact());
+  }
+  return tensors;
+}
+
+std::shared_ptr<GradFn> OperatorGradFn::copy(std::vector<Edge> inputs, std::span<const Tensor> saved) const {
+  bool reads_unsaved_tensors = false;
+  for (const Use& use : uses_) {
+    for (const ReadValue& read : use.values)
+      for_each_tensor(read.value, [&](const Tensor&) { reads_unsaved_tensors = true; });
+  }
+  if (reads_unsaved_tensors) return nullptr;
+
+  Inputs same;
+  same.tensors = tensors_;
+  same.edges = std::move(inputs);
+  const auto made = std::make_shared<OperatorGradFn>(name_, std::move(same), result_count());
+  made->released_ = released_;
+  if (released_) return made;
+  made->uses_ = uses_;
+  auto next = saved.begin();
+  for (const std::unique_ptr<Saved>& each : saved_)
+    made->saved_.push_back(each != nullptr ? std::make_unique<Saved>(*each, *next++, made->number()) : nullptr);
+  return made;
 }
 
 void OperatorGradFn::release() {
@@ -79,10 +109,10 @@ void OperatorGradFn::release() {
 /// In a pass that is itself taped, a saved tensor gets back the edge that it had.
 Tensor OperatorGradFn::restore(const Formula::Read& read, const ReadValue& read_value) {
   const bool is_result = read.kind == Formula::Read::Kind::Result;
-  const Tensor& x = read_value.saved->get(is_result ? "result" : read.name == "self" ? "input" : read.name);
+  const Tensor& x = saved_[*read_value.position]->get(is_result ? "result" : read.name == "self" ? "input" : read.name);
   if (!context().grad_enabled || !is_differentiable(x.dtype())) return x;
   if (is_result) return with_edge(x, {shared_from_this(), read.result});
-  const auto input = std::ranges::find(tensors_, read_value.parameter, &Input::parameter);
+  const auto input = std::ranges::find(tensors_, *read_value.position, &Input::parameter);
   return with_edge(x, input != tensors_.end() ? inputs()[input - tensors_.begin()] : Edge());
 }
 
@@ -105,7 +135,7 @@ void OperatorGradFn::apply(const Use& use, std::span<const Tensor> gradients, st
     } else if (read.kind == Formula::Read::Kind::Wanted) {
       values.emplace_back(wanted);
     } else {
-      values.push_back(use.values[i].saved != nullptr ? restore(read, use.values[i]) : use.values[i].value);
+      values.push_back(use.values[i].position ? restore(read, use.values[i]) : use.values[i].value);
     }
   }
   if (!has_gradient) return;

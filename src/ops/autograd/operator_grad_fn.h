@@ -20,7 +20,7 @@ struct Input {
 
 /// The inputs of one call, and the edge of each.
 struct Inputs {
-  explicit Inputs(ops::Args args);
+  explicit Inputs(ops::Args args = {});
 
   std::vector<Input> tensors;
   std::vector<Edge> edges;
@@ -36,15 +36,16 @@ class OperatorGradFn final : public GradFn {
   /// Takes up those of the operator's formulas that an input needs.
   void prepare(const Rule& rule, const Signature& signature, ops::Args args, std::span<const Value> results);
 
-  void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override;
+  std::vector<Tensor> saved() const override;
   void release() override;
+  bool is_released() const override { return released_; }
+  std::shared_ptr<GradFn> copy(std::vector<Edge> inputs, std::span<const Tensor> saved) const override;
 
  private:
   /// What one read of a formula gives: a tensor in `saved_`, or else `value`.
   struct ReadValue {
     Value value;
-    const Saved* saved = nullptr;
-    size_t parameter = 0;
+    std::optional<size_t> position;
   };
 
   struct Use {
@@ -53,6 +54,7 @@ class OperatorGradFn final : public GradFn {
     std::vector<ReadValue> values;
   };
 
+  void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override;
   ReadValue value_for(const Formula::Read& read, const Signature& signature, ops::Args args,
                       std::span<const Value> results);
   Tensor restore(const Formula::Read& read, const ReadValue& read_value);

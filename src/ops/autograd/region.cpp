@@ -47,6 +47,19 @@ bool Region::rearranges(const Region& other) const {
   return type.dtype == other.type.dtype && offset == other.offset && runs_of(type) == runs_of(other.type);
 }
 
+std::optional<Slice> Region::slice_like(const Region& part) const {
+  const int64_t count = part.type.sizes.product();
+  if (count == 0 || part.offset < offset || may_overlap()) return std::nullopt;
+  for (int64_t d = 0; d < type.sizes.size(); ++d) {
+    const int64_t each = type.sizes.with(d, 1).product();
+    if (type.sizes[d] <= 1 || each == 0 || count % each != 0 || (part.offset - offset) % type.strides[d] != 0) continue;
+    const int64_t start = (part.offset - offset) / type.strides[d];
+    const Region slice{{type.dtype, type.sizes.with(d, count / each), type.strides}, part.offset};
+    if (start + count / each <= type.sizes[d] && part.rearranges(slice)) return Slice{slice, d, start};
+  }
+  return std::nullopt;
+}
+
 Tensor Region::within(const Tensor& memory, int64_t origin) const {
   return memory.view_at(type.sizes, type.strides, memory.offset() + offset - origin);
 }

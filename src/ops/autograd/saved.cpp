@@ -8,6 +8,8 @@
 #include "base/mutex.h"
 #include "core/format.h"
 #include "core/storage.h"
+#include "rushlight/autograd/autograd.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush::autograd {
 namespace {
@@ -40,9 +42,16 @@ class Holders {
   std::set<std::pair<const Storage*, Saved*>> entries_;
 };
 
+Tensor copy_of(const Tensor& x) {
+  const NoGrad no_grad;
+  return clone(x);
+}
+
 }  // namespace
 
 Saved::Saved(const Tensor& x, uint64_t grad_fn) : type_(x.type()), grad_fn_(grad_fn) { hold(x); }
+
+Saved::Saved(const Saved& like, const Tensor& x, uint64_t grad_fn) : type_(like.type_), grad_fn_(grad_fn) { hold(x); }
 
 Saved::~Saved() { Holders::all().move(this, tensor_, {}); }
 
@@ -53,8 +62,12 @@ void Saved::hold(const Tensor& x) {
   tensor_ = std::move(view);
 }
 
+Tensor Saved::if_intact() const { return is_intact() ? tensor_ : Tensor(); }
+
+bool Saved::is_intact() const { return tensor_.defined() && tensor_.storage()->writes() == writes_; }
+
 const Tensor& Saved::get(std::string_view name) const {
-  check(tensor_.defined() && tensor_.storage()->writes() == writes_,
+  check(is_intact(),
         "its {}, a {} tensor, was overwritten by an in-place operation after it was saved for the gradient. Clone it "
         "before changing it",
         name, type_);
@@ -63,7 +76,7 @@ const Tensor& Saved::get(std::string_view name) const {
 
 void Saved::preserve(const Storage& storage, uint64_t first_node) {
   for (Saved* saved : Holders::all().of(storage)) {
-    if (saved->grad_fn_ >= first_node) saved->hold(saved->tensor_.dense_copy(saved->type_.dtype));
+    if (saved->grad_fn_ >= first_node) saved->hold(copy_of(saved->tensor_));
   }
 }
 

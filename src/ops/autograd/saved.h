@@ -12,12 +12,16 @@ class Saved {
  public:
   /// `grad_fn` is the number of the grad_fn that saves it.
   Saved(const Tensor& x, uint64_t grad_fn);
+  /// Saves `x` in the place of what `like` saved. If `x` is undefined, it counts as overwritten.
+  Saved(const Saved& like, const Tensor& x, uint64_t grad_fn);
   ~Saved();
   Saved(const Saved&) = delete;
   Saved& operator=(const Saved&) = delete;
 
   /// Throws if the tensor, which the message calls `name`, has been written since.
   const Tensor& get(std::string_view name) const;
+  /// The same, but undefined where that would throw.
+  Tensor if_intact() const;
 
   /// Gives copies to the grad_fns from `first_node` on, ahead of a write to `storage` that they should survive.
   static void preserve(const Storage& storage, uint64_t first_node);
@@ -28,6 +32,7 @@ class Saved {
 
  private:
   void hold(const Tensor& x);
+  bool is_intact() const;
 
   Tensor tensor_;
   TensorType type_;

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "core/nested.h"
 #include "core/storage.h"
 #include "ops/autograd/operator_grad_fn.h"
 #include "ops/autograd/variable.h"
@@ -22,12 +23,19 @@ bool takes_gradient(const Value& value) { return value.is_tensor() && is_differe
 
 Value run_untaped(const ops::Operator& op, ops::Args args) {
   const NoGrad no_grad;
-  return ops::run_eagerly(op, args);
+  return ops::dispatch(op, args);
+}
+
+void tell_recorder(ops::Args args, Recorder::Taping use) {
+  Recorder* recorder = context().recorder;
+  if (recorder == nullptr) return;
+  for (const Value& arg : args) for_each_tensor(arg, [&](const Tensor& x) { recorder->before_taping(x, use); });
 }
 
 void tape_write(const ops::Operator& op, ops::Args args) {
   const Tensor& target = args[0].tensor();
   const Tensor& source = args[1].tensor();
+  tell_recorder(args.first(1), Recorder::Taping::Written);
   check_writable(target);
   Edge edge = edge_of(source);
   run_untaped(op, args);
@@ -43,12 +51,16 @@ bool must_tape(ops::Args args) {
 }
 
 Value tape(const ops::Operator& op, ops::Args args) {
+  tell_recorder(args, Recorder::Taping::Read);
   if (op.kind == ops::Operator::Kind::Write) {
     tape_write(op, args);
     return {};
   }
   const Rule* rule = rule_for(op);
-  if (op.kind == ops::Operator::Kind::Reader && rule == nullptr) return mark_opaque(op.body(args), op.name(), args);
+  if (op.kind == ops::Operator::Kind::Reader && rule == nullptr) {
+    tell_recorder(args, Recorder::Taping::Opaque);
+    return mark_opaque(op.body(args), op.name(), args);
+  }
   if (rule != nullptr && rule->stand_in) return rule->stand_in(args);
 
   Value outcome = run_untaped(op, args);
@@ -67,8 +79,9 @@ Value tape_in_place(const ops::Operator& op, ops::Args args) {
   const Tensor& self = args[0].tensor();
   const uint64_t first_grad_fn = GradFn::next_number();
   const Tensor result = ops::dispatch(op, args).tensor();
-  if (context().recorder != nullptr || result.storage() == self.storage()) return ops::store_in_place(op, self, result);
+  if (result.storage() == self.storage()) return ops::store_in_place(op, self, result);
 
+  tell_recorder(args.first(1), Recorder::Taping::Written);
   check_writable(self);
   Saved::preserve(*self.storage(), first_grad_fn);
   {

@@ -1,18 +1,50 @@
 #include "ops/autograd/variable.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/check.h"
 #include "base/context.h"
+#include "base/mutex.h"
 #include "core/format.h"
+#include "core/layout.h"
 #include "core/storage.h"
+#include "ops/autograd/gradient_sum.h"
 #include "ops/autograd/views.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/promotion.h"
 #include "rushlight/autograd/autograd.h"
+#include "rushlight/ops/functions.h"
 
 namespace rush {
 namespace autograd {
+
+bool Variable::has_hooks() const {
+  return std::ranges::any_of(hooks, [](const auto& hook) { return !hook.expired(); });
+}
+
+void Variable::accumulate(Tensor gradient) {
+  {
+    static constinit Mutex mutex;  // Passes on several threads may reach one parameter.
+    const std::lock_guard lock(mutex);
+    if (!grad.defined()) {
+      // A leaf's gradient is laid out like the leaf, so that an optimizer streams through both.
+      const TensorType layout = is_leaf && is_dense(history->base.type)
+                                    ? history->base.type
+                                    : TensorType::contiguous(gradient.dtype(), gradient.sizes());
+      grad = claim_or_copy(std::move(gradient), layout);
+    } else if (context().grad_enabled || grad.requires_grad()) {
+      grad = grad + gradient;
+    } else {
+      add_in_place(grad, gradient);
+    }
+  }
+  if (hooks.empty()) return;
+  const ContextScope scope;
+  for (const auto& held : std::vector(hooks)) {  // One of them may add another.
+    if (const auto hook = held.lock()) (*hook)();
+  }
+}
 
 std::shared_ptr<History>& history_of(const Tensor& x) {
   return x.variable() && x.variable()->history ? x.variable()->history : x.storage()->history();
@@ -79,11 +111,13 @@ const Tensor& Tensor::requires_grad_(bool required) const {
     variable()->history->of_leaf = variable()->is_leaf = false;
     return *this;
   }
-  const Tensor earlier = grad();
+  const std::shared_ptr<autograd::Variable> earlier = variable();
   autograd::start_family(*this, {std::make_shared<autograd::GradFn>()});
   variable()->edge.grad_fn->keepers().push_back({variable(), 0});
   variable()->history->of_leaf = variable()->is_leaf = true;
-  variable()->grad = earlier;
+  if (earlier == nullptr) return *this;
+  variable()->grad = earlier->grad;
+  variable()->hooks = earlier->hooks;
   return *this;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <vector>
 
 #include "ops/autograd/grad_fn.h"
 #include "ops/autograd/region.h"
@@ -28,6 +30,11 @@ class Variable {
   bool is_leaf = false;
   bool retains_grad = false;
   Tensor grad;
+  std::vector<std::weak_ptr<const std::function<void()>>> hooks;  ///< Called when `grad` has had a gradient added.
+
+  bool has_hooks() const;
+  /// Adds to `grad`, and calls the hooks.
+  void accumulate(Tensor gradient);
 };
 
 constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_complex(dtype); }

@@ -52,6 +52,13 @@ class ViewGradFn final : public GradFn {
   ViewGradFn(Edge source, const Region& whole, const Region& part)
       : GradFn({std::move(source)}), dtype_(whole.type.dtype), whole_(whole.as_real()), part_(part.as_real()) {}
 
+  std::shared_ptr<GradFn> copy(std::vector<Edge> inputs, std::span<const Tensor> /*saved*/) const override {
+    const auto made = std::make_shared<ViewGradFn>(std::move(inputs[0]), whole_, part_);
+    made->dtype_ = dtype_;
+    return made;
+  }
+
+ private:
   void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override {
     const auto deliver = [&](const Tensor& x) { sums[0]->add(from_real_parts(x, dtype_)); };
     Tensor gradient = real_parts(std::exchange(gradients[0], {}));
@@ -66,12 +73,15 @@ class ViewGradFn final : public GradFn {
       gradient = reduced_to(gradient, part.type.sizes, gradient.dtype());
     }
     if (part.rearranges(whole_)) return deliver(rearranged(gradient, part, whole_));
+    // Either way, the slices of a long sequence cost their own size each, and not that of the sequence.
+    if (const std::optional<Slice> slice = is_complex(dtype_) ? std::nullopt : whole_.slice_like(part)) {
+      if (sums[0]->add_slice(rearranged(gradient, part, slice->region), whole_.type.sizes, slice->dim, slice->start))
+        return;
+    }
     if (!can_add_in_place(part)) return deliver(through_memory(gradient, part, whole_));
-    // The slices of a long sequence then cost their own size each, and not that of the sequence.
     add_in_place(part.within(sums[0]->writable(whole_.type), whole_.offset), gradient);
   }
 
- private:
   bool can_add_in_place(const Region& part) const {
     return !context().grad_enabled && !is_complex(dtype_) && is_dense(whole_.type) && !part.may_overlap() &&
            part.offset >= whole_.offset && part.offset + extent(part.type) <= whole_.offset + extent(whole_.type);
@@ -91,6 +101,11 @@ class WriteGradFn final : public GradFn {
         target_(std::move(target)),
         source_dtype_(source_dtype) {}
 
+  std::shared_ptr<GradFn> copy(std::vector<Edge> inputs, std::span<const Tensor> /*saved*/) const override {
+    return std::make_shared<WriteGradFn>(std::move(inputs[0]), std::move(inputs[1]), base_, target_, source_dtype_);
+  }
+
+ private:
   void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override {
     const auto deliver = [&](const Tensor& x) { sums[1]->add(reduced_to(x, x.sizes(), source_dtype_)); };
     Tensor gradient = std::exchange(gradients[0], {});
@@ -108,7 +123,6 @@ class WriteGradFn final : public GradFn {
     sums[0]->add(std::move(gradient));
   }
 
- private:
   Region base_;
   Region target_;
   DType source_dtype_;
@@ -135,7 +149,7 @@ void follow(const Tensor& source, const Tensor& view) {
   }
   if (source.variable() && source.variable()->history) variable_of(view).history = source.variable()->history;
   if (!required) return;
-  if (Recorder* recorder = context().recorder) recorder->refuse_gradients();
+  if (Recorder* recorder = context().recorder) recorder->before_taping(source, Recorder::Taping::Read);
   variable_of(view).edge = view_edge(edge_of(source), Region::of(source), Region::of(view));
   variable_of(view).edits = history_of(source)->edits;
 }

@@ -65,11 +65,8 @@ Value dispatch(const Operator& op, Args args) {
       op.kind != Operator::Kind::Edit && op.kind != Operator::Kind::Effect && autograd::must_tape(args);
   if (op.kind == Operator::Kind::Composite && (!needs_tape || autograd::rule_for(op) == nullptr))
     return op.is_view ? autograd::take_views(op, args) : op.body(args);
+  if (needs_tape) return autograd::tape(op, args);
   Recorder* recorder = context().recorder;
-  if (needs_tape) {
-    if (recorder != nullptr) recorder->refuse_gradients();
-    return autograd::tape(op, args);
-  }
   return recorder != nullptr ? recorder->record(op, args) : run_eagerly(op, args);
 }
 

@@ -12,9 +12,16 @@ namespace rush {
 /// While the context holds a recorder, it is handed every operator call but those of composites.
 class Recorder {
  public:
+  /// What the tape is about to do with a tensor.
+  enum class Taping : uint8_t {
+    Read,     ///< It is an argument of a call, or the source of a view.
+    Written,  ///< It is changed in place.
+    Opaque,   ///< It goes to an operator that reads its values before calling others.
+  };
+
   virtual Value record(const ops::Operator& op, ops::Args args) = 0;
-  /// Comes in place of a call, or a view, that the tape would have to hear of. It throws.
-  virtual void refuse_gradients() = 0;
+  /// Throws unless the recorder can go along with that. If it returns, the tape passes the call on to `record`.
+  virtual void before_taping(const Tensor& x, Taping use) = 0;
 
  protected:
   ~Recorder() = default;

@@ -55,7 +55,8 @@ void prepare_channel_sums(Step& step, const Tensor& a, const Tensor& a_centre, c
   const Operand sums = step.output(DType::Float32, {shape.channels});
   const Operand products = step.output(DType::Float32, {shape.channels});
   const Operand left = shape.image(step, a);
-  const Operand right = a.identity() == b.identity() ? left : shape.image(step, b);
+  const bool is_twice = a.storage() == b.storage() && a.offset() == b.offset() && a.type() == b.type();
+  const Operand right = is_twice ? left : shape.image(step, b);
   step.run([=, centres = std::array{shape.vector(step, a_centre), shape.vector(step, b_centre)}](const Memory& m) {
     kernels::channel_sums({m.get<float>(left), m.get<float>(centres[0])},
                           {m.get<float>(right), m.get<float>(centres[1])}, shape.rows, shape.channels,
