@@ -14,7 +14,7 @@ from contestants import Contestant, Model, rushlight_runtime
 
 OTHER = "The other build"
 INT8 = {f"{name}_int8": name for name in ("resnet18", "mobilenet_v2", "minilm")}
-TRAINING = {"train_head": False, "train_all": True}
+TRAINING = {"train_head": "resnet18_head", "train_all": "resnet18"}
 
 
 def other_build(package_folder: Path, contestant: Contestant) -> Callable[[Path, int], Model]:
@@ -32,8 +32,8 @@ def cases(names: list[str], cache: Path) -> Iterator[tuple[str, Path, Contestant
                 quantized.write_case(INT8[name], Path(scratch))
                 yield name, Path(scratch), rushlight_runtime, [1, 2]
             elif name in TRAINING:
-                training.write_case(Path(scratch), TRAINING[name])
-                yield name, Path(scratch), partial(training.with_rushlight, TRAINING[name]), [training.THREADS]
+                training.write_case(TRAINING[name], Path(scratch))
+                yield name, Path(scratch), training.with_rushlight, [training.THREADS]
             else:
                 yield name, exported(name, cache), rushlight_runtime, [1, 2]
 

@@ -38,6 +38,13 @@ void compile(const BoundMethod& self, const nb::args& args, const nb::kwargs& kw
   without_gil([&] { self.method.compile(example); });
 }
 
+void compile_range(const BoundMethod& self, const nb::tuple& smallest, const nb::tuple& largest) {
+  const auto example = [&](const nb::tuple& args) {
+    return from_python(nb::borrow<nb::args>(args), nb::borrow<nb::kwargs>(nb::dict()), self.method.signature());
+  };
+  without_gil([&, low = example(smallest), high = example(largest)] { self.method.compile_range(low, high); });
+}
+
 nb::object profile(const BoundMethod& self, const nb::args& args, const nb::kwargs& kwargs) {
   const Arguments example = from_python(args, kwargs, self.method.signature());
   const Profile result = without_gil([&] { return self.method.profile(example); });
@@ -77,6 +84,7 @@ auto on_forward(const Module& self, const nb::args& args, const nb::kwargs& kwar
 }
 
 constexpr const char* kCompileDoc = "Compiles for arguments like these ahead of the first call. Changes no state.";
+constexpr const char* kRangeDoc = "Compiles for every size from one tuple of arguments to the other. Changes no state.";
 constexpr const char* kProfileDoc = "Times each step of a call with these arguments. Changes no state.";
 
 }  // namespace
@@ -91,6 +99,7 @@ void bind_script_methods(nb::module_& extension, nb::class_<Module>& modules) {
   nb::class_<BoundMethod>(extension, "Method", nb::is_final(), "A method of a model, bound to its module.")
       .def("__call__", call_method)
       .def("compile", compile, kCompileDoc)
+      .def("compile_range", compile_range, nb::arg("smallest"), nb::arg("largest"), kRangeDoc)
       .def("profile", profile, kProfileDoc)
       .def_prop_ro("signature", [](const BoundMethod& self) { return to_str(to_string(self.method.signature())); })
       .def_prop_ro("example_inputs", [](const BoundMethod& self) { return to_python(self.method.example_inputs()); })

@@ -2,6 +2,7 @@
 #include "core/conform.h"
 #include "engine/engine.h"
 #include "engine/profiler.h"
+#include "engine/size_ranges.h"
 #include "program/module/access.h"
 
 namespace rush {
@@ -27,6 +28,16 @@ void Method::compile(const Arguments& example) const {
   const nn::Use use(*self_);
   Engine::of(*self_).compile(method_named(*self_, signature().name),
                              conform_arguments(std::shared_ptr<Object>(self_), signature(), example));
+}
+
+void Method::compile_range(const Arguments& smallest, const Arguments& largest) const {
+  const nn::Use use(*self_);
+  const ir::Function& function = method_named(*self_, signature().name);
+  const auto conformed = [&](const Arguments& example) {
+    return conform_arguments(std::shared_ptr<Object>(self_), signature(), example);
+  };
+  for_each_size(conformed(smallest), conformed(largest),
+                [&](const Values& example) { Engine::of(*self_).compile(function, example); });
 }
 
 Profile Method::profile(const Arguments& example, int calls) const {

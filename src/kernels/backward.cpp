@@ -1,6 +1,7 @@
 #include "kernels/backward.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/integers.h"
@@ -11,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/backward.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.h"
+#include "kernels/reduce-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
@@ -57,6 +58,26 @@ void batch_norm_rows(Centred x, const float* g, const float* slope, const float*
   }
 }
 
+void layer_norm_row_gradient(const LayerNorm& norm, const float* x, const float* g, int64_t count,
+                             LayerNormGradient y) {
+  *y.centres = sum(count, [&](int64_t i, auto lanes) { return lanes.load(x + i); }) / count;
+  const Vector centre = splat(*y.centres);
+  const auto centred = [&](int64_t i, auto lanes) { return lanes.load(x + i) - centre; };
+  const auto weighted = [&](int64_t i, auto lanes) {
+    return norm.weight != nullptr ? lanes.load(g + i) * lanes.load(norm.weight + i) : lanes.load(g + i);
+  };
+  const double squares = sum(count, [&](int64_t i, auto lanes) { return centred(i, lanes) * centred(i, lanes); });
+  const double products = sum(count, [&](int64_t i, auto lanes) { return centred(i, lanes) * weighted(i, lanes); });
+  const double precision = 1 / (squares / count + norm.epsilon);
+  *y.scales = std::sqrt(precision);
+  const Vector offset = splat(sum(count, weighted) / count);
+  const Vector slope = splat(products / count * precision);
+  const Vector scale = splat(*y.scales);
+  for_each_vector(count, [&](int64_t i, auto lanes) {
+    lanes.store(hn::NegMulAdd(centred(i, lanes), slope, weighted(i, lanes) - offset) * scale, y.of_input + i);
+  });
+}
+
 /// For one window. As in PyTorch, the first of equal values wins, but the last NaN.
 void route_window(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const float* x, const float* g,
                   float* y) {
@@ -92,6 +113,7 @@ namespace rush::kernels {
 HWY_EXPORT(gate);
 HWY_EXPORT(add_channel_sums);
 HWY_EXPORT(batch_norm_rows);
+HWY_EXPORT(layer_norm_row_gradient);
 HWY_EXPORT(route_window);
 
 void gate(const float* x, const float* g, float low, float high, float* y, int64_t count) {
@@ -125,6 +147,15 @@ void batch_norm_gradient(Centred x, const float* g, const float* slope, const fl
     const int64_t at = begin * channels;
     HWY_DYNAMIC_DISPATCH(batch_norm_rows)({x.values + at, x.centre}, g + at, slope, offset, scale, end - begin,
                                           channels, y + at);
+  });
+}
+
+void layer_norm_gradient(const LayerNorm& norm, const float* x, const float* g, int64_t rows, int64_t columns,
+                         LayerNormGradient y) {
+  parallel_each(rows, 6 * columns, [&](int64_t row) {
+    const int64_t at = row * columns;
+    HWY_DYNAMIC_DISPATCH(layer_norm_row_gradient)(norm, x + at, g + at, columns,
+                                                  {y.of_input + at, y.centres + row, y.scales + row});
   });
 }
 

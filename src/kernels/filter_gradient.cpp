@@ -24,6 +24,7 @@ constexpr int64_t kStepStride = kStepPixels + 16;
 
 FilterGradient::FilterGradient(const ConvolutionShape& shape)
     : shape_(shape),
+      winograd_(WinogradFilterGradient::for_shape(shape)),
       pixels_(shape.batch * shape.height.output * shape.width.output),
       steps_(std::max<int64_t>(ceil_div(pixels_, kStepPixels), 1)),
       depth_(shape.in_channels / shape.groups),
@@ -34,6 +35,7 @@ FilterGradient::FilterGradient(const ConvolutionShape& shape)
 }
 
 int64_t FilterGradient::scratch_size() const {
+  if (winograd_) return winograd_->scratch_size();
   return is_depthwise() ? 0 : 2 * kStepSize * threads_ + steps_ * shape_.out_channels * kStepStride;
 }
 
@@ -75,6 +77,7 @@ void FilterGradient::gather(const float* x, int64_t pixel, int64_t first, int64_
 }
 
 void FilterGradient::run(const float* x, const float* g, float* y, float* scratch) const {
+  if (winograd_) return winograd_->run(x, g, y, scratch);
   if (is_depthwise()) return run_depthwise(x, g, y);
   const int64_t filters = shape_.out_channels / shape_.groups;
   // Each step has its own pixels as one row for each channel.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/convolution.h"
+#include "kernels/winograd_gradient.h"
 
 namespace rush::kernels {
 
@@ -26,6 +29,7 @@ class FilterGradient {
   void gather(const float* x, int64_t pixel, int64_t first, int64_t last, float* row) const;
 
   ConvolutionShape shape_;
+  std::optional<WinogradFilterGradient> winograd_;
   int64_t pixels_;
   int64_t steps_;    ///< Of pixels.
   int64_t depth_;    ///< The input channels of a group.

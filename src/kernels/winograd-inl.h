@@ -89,6 +89,39 @@ struct Winograd {
     }
   }
 
+  /// The transposes of `output` and of the filter's transform, which take a gradient the other way.
+  template <int Outputs>
+  static HWY_INLINE void output_transposed(const Vector (&y)[Outputs], Vector (&m)[Points]) {
+    m[0] = y[0];
+    m[Points - 1] = y[Outputs - 1];
+    RUSHLIGHT_UNROLL
+    for (int pair = 0; pair < kPairs; ++pair) {
+      Vector parts[] = {y[0], splat(kPowers[pair][1]) * y[1]};
+      RUSHLIGHT_UNROLL
+      for (int i = 2; i < Outputs; ++i) parts[i % 2] = plus_multiple(parts[i % 2], kPowers[pair][i], y[i]);
+      m[1 + 2 * pair] = parts[0] + parts[1];
+      m[2 + 2 * pair] = parts[0] - parts[1];
+    }
+  }
+
+  template <int Taps>
+  static HWY_INLINE void filter_transposed(const Vector (&m)[Points], Vector (&w)[Taps]) {
+    constexpr auto kFactors = [] {
+      std::array<float, Points * Taps> all{};
+      for (int i = 0; i < Points * Taps; ++i) all[i] = filter_factor(i % Points, i / Points, Taps);
+      return all;
+    }();
+    RUSHLIGHT_UNROLL
+    for (int tap = 0; tap < Taps; ++tap) {
+      w[tap] = zeros();
+      RUSHLIGHT_UNROLL
+      for (int point = 0; point < Points; ++point) {
+        if (kFactors[tap * Points + point] != 0)
+          w[tap] = plus_multiple(w[tap], kFactors[tap * Points + point], m[point]);
+      }
+    }
+  }
+
   /// `factor` is known when compiling. Additions have units of their own on some processors.
   static HWY_INLINE Vector plus_multiple(Vector sum, float factor, Vector x) {
     return factor == 1 ? sum + x : factor == -1 ? sum - x : hn::MulAdd(splat(factor), x, sum);

@@ -283,6 +283,46 @@ void transform_outputs(const Tiling& tiling, Range tiles, int64_t layer, Range c
   }
 }
 
+void transform_gradients(const Tiling& tiling, Range tiles, Range channels, const float* g,
+                         const PointMatrices& points) {
+  constexpr int kPoints = 6;
+  constexpr int kOutputs = 4;
+  const int64_t row_step = tiling.rows.dilation * tiling.rows.y_step;
+  const int64_t column_step = tiling.columns.dilation * tiling.columns.y_step;
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+    const Series series(tiling, {tile, tile + 1});
+    const int64_t rows = outputs_from(tiling.rows, series.row, kOutputs);
+    const int64_t columns = outputs_from(tiling.columns, series.column, kOutputs);
+    const int64_t origin = series.image * tiling.shape.output_pixels() * tiling.shape.y_pixel() +
+                           series.row * tiling.rows.y_step + series.column * tiling.columns.y_step + channels.begin;
+    float* to = points.values + (tile - tiles.begin) * points.row_stride;
+    for_each_vector(channels.size(), [&](int64_t i, auto lanes) {
+      transform_square<kOutputs, kPoints, Winograd<kPoints>::output_transposed<kOutputs>>(
+          [&](int row, int column) {
+            return row < rows && column < columns ? lanes.load(g + (origin + row * row_step + column * column_step + i))
+                                                  : zeros();
+          },
+          [&](int column, const Vector(&values)[kPoints]) {
+            RUSHLIGHT_UNROLL
+            for (int row = 0; row < kPoints; ++row)
+              store(values[row], to + (column * kPoints + row) * points.point_stride + i);
+          });
+    });
+  }
+}
+
+void transform_filter_gradient(const PointMatrices& sums, int64_t channels, float* y) {
+  constexpr int kPoints = 6;
+  constexpr int kTaps = 3;
+  for_each_vector(channels, [&](int64_t i, auto lanes) {
+    transform_square<kPoints, kTaps, Winograd<kPoints>::filter_transposed<kTaps>>(
+        [&](int row, int column) { return lanes.load(sums.values + (column * kPoints + row) * sums.point_stride + i); },
+        [&](int column, const Vector(&taps)[kTaps]) {
+          for (int row = 0; row < kTaps; ++row) lanes.store(taps[row], y + (row * kTaps + column) * channels + i);
+        });
+  });
+}
+
 }  // namespace rush::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -292,6 +332,8 @@ namespace rush::kernels {
 HWY_EXPORT(transform_filters);
 HWY_EXPORT(transform_inputs);
 HWY_EXPORT(transform_outputs);
+HWY_EXPORT(transform_gradients);
+HWY_EXPORT(transform_filter_gradient);
 
 void transform_filters(const Tiling& tiling, const float* weights, Range filters, float* panel, int64_t point_stride) {
   HWY_DYNAMIC_DISPATCH(transform_filters)(tiling, weights, filters, panel, point_stride);
@@ -304,6 +346,15 @@ void transform_inputs(const Tiling& tiling, Range tiles, int64_t layer, const fl
 void transform_outputs(const Tiling& tiling, Range tiles, int64_t layer, Range channels, const PointMatrices& products,
                        float* y, const Epilogue& epilogue) {
   HWY_DYNAMIC_DISPATCH(transform_outputs)(tiling, tiles, layer, channels, products, y, epilogue);
+}
+
+void transform_gradients(const Tiling& tiling, Range tiles, Range channels, const float* g,
+                         const PointMatrices& points) {
+  HWY_DYNAMIC_DISPATCH(transform_gradients)(tiling, tiles, channels, g, points);
+}
+
+void transform_filter_gradient(const PointMatrices& sums, int64_t channels, float* y) {
+  HWY_DYNAMIC_DISPATCH(transform_filter_gradient)(sums, channels, y);
 }
 
 }  // namespace rush::kernels

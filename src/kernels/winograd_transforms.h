@@ -23,4 +23,13 @@ void transform_inputs(const Tiling& tiling, Range tiles, int64_t layer, const fl
 void transform_outputs(const Tiling& tiling, Range tiles, int64_t layer, Range channels, const PointMatrices& products,
                        float* y, const Epilogue& epilogue);
 
+// For the gradient of 3x3 filters, with tiles of 4x4 outputs.
+
+/// The transpose of `transform_outputs`: takes the gradient of the outputs to the points.
+void transform_gradients(const Tiling& tiling, Range tiles, Range channels, const float* g,
+                         const PointMatrices& points);
+
+/// The transpose of `transform_filters`, for one filter. `sums` has one row at each point, and `y` is `[tap, channel]`.
+void transform_filter_gradient(const PointMatrices& sums, int64_t channels, float* y);
+
 }  // namespace rush::kernels

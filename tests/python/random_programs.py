@@ -138,3 +138,35 @@ class Program:
         self.write(variables, depth + 1)
         self.emit(depth + 1, f"{items}.append({self.random.choice([x.name, x.name + ' + 1'])})")
         self.define(variables, depth, f"torch.stack({items}).sum(0).clamp(-99, 99).contiguous()", x.shape)
+
+
+class GradientProgram(Program):
+    """The same with products, which save their factors, and with gradients taken inside."""
+
+    def compute(self, variables, depth):
+        x = self.random.choice(variables)
+        operand = self.operand(variables, x.shape)
+        kind = self.random.choice(["plain", "product", "product", "inner", "inner", "untaped"])
+        if kind == "plain":
+            super().compute(variables, depth)
+        elif kind == "product":
+            self.define(variables, depth, f"({x.name}.clone() * {operand}).clamp(-9.5, 9.5).floor() + {x.name}", x.shape)
+        elif kind == "untaped":
+            self.emit(depth, "with torch.no_grad():")
+            self.define(variables, depth + 1, f"{x.name} + {operand}", x.shape)
+        else:
+            source, gradient = self.fresh_name(), self.fresh_name()
+            self.emit(depth, f"{source} = {x.name}.clamp(-3, 3){self.random.choice(['', '.detach()'])}")
+            self.emit(depth, f"{source}.requires_grad_(True)")
+            loss = f"({source} * {source} * {operand}.clamp(-3, 3)).sum()"
+            options = f"retain_graph=True, create_graph={self.random.random() < 0.5}"
+            self.emit(depth, f"{gradient} = torch.autograd.grad([{loss}], [{source}], {options})[0]")
+            self.emit(depth, f"assert {gradient} is not None")
+            self.define(variables, depth, f"{gradient}.contiguous() + {source}", x.shape)
+
+    def write(self, variables, depth):
+        """Most would spoil a saved tensor, which ends the story."""
+        if self.random.random() < 0.4:
+            super().write(variables, depth)
+        else:
+            self.emit(depth, "pass")

@@ -76,6 +76,8 @@ class Method {
 
   /// Compiles for arguments like these ahead of the first call. Neither the module nor the arguments change.
   void compile(const Arguments& example) const;
+  /// The same for every size from one example's to the other's. Dimensions that span the same range vary together.
+  void compile_range(const Arguments& smallest, const Arguments& largest) const;
   /// Times each step, taking its best of `calls` calls. Neither the module nor the arguments change.
   Profile profile(const Arguments& example, int calls = 10) const;
 

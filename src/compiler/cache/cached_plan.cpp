@@ -24,12 +24,31 @@ bool CachedPlan::note_run(const Found& found, int64_t now) {
 }
 
 int64_t rank_of(const Conversion& conversion) {
-  return (static_cast<int64_t>(conversion.end) << 32) - count_unfolded_weights(conversion.guards);
+  return (static_cast<int64_t>(conversion.end) << 32) - count_unfolded(conversion.guards);
 }
 
-int64_t count_unfolded_weights(const Guards& guards) {
-  return std::ranges::count(guards.unspecialised, Read::Test::AnyInput,
-                            [&](size_t read) { return guards.reads[read].test; });
+int64_t count_unfolded(const Guards& guards) {
+  return std::ranges::count_if(guards.unspecialised, [&](size_t read) {
+    return guards.reads[read].test == Read::Test::AnyInput || guards.reads[read].test == Read::Test::Scalar;
+  });
+}
+
+uint64_t hash_planned_work(const Dataflow& dataflow) {
+  // Below this, fusing a loop saves less time than planning it takes.
+  constexpr int64_t kFewestElementsWorthFusing = 1 << 14;
+  uint64_t hash = 0;
+  for (const Instruction& instruction : dataflow.instructions) {
+    const Tensor& y = instruction.results[0];
+    const bool has_weight = std::ranges::count(instruction.op->signature.parameters, "weight", &Parameter::name) > 0;
+    bool packs_constant = false;
+    for_each_tensor(instruction, [&](const Tensor& x) {
+      packs_constant |= x.dim() >= 2 && x.storage()->is_weight() && !instruction.is_elementwise;
+    });
+    if (!has_weight && !packs_constant && (!instruction.is_elementwise || y.numel() < kFewestElementsWorthFusing))
+      continue;
+    for (const int64_t size : y.sizes()) hash = (hash + size) * 0x9e3779b97f4a7c15;
+  }
+  return hash;
 }
 
 }  // namespace rush::compiler

@@ -9,13 +9,17 @@ namespace rush::compiler {
 /// This many runs in a row show that what kept changing has stopped.
 constexpr int kSteadyRuns = 64;
 
+/// A hash of the sizes of those instructions that gain much from being in a plan.
+uint64_t hash_planned_work(const Dataflow& dataflow);
+
 /// A plan, and what the cache has seen of its runs. Threads may miss each other's counts, which can only put off a
 /// decision. A run that is like the last writes nothing here.
 class CachedPlan {
  public:
   CachedPlan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources)
-      : plan(std::move(conversion), start, target, resources) {}
+      : planned_work(hash_planned_work(conversion.dataflow)), plan(std::move(conversion), start, target, resources) {}
 
+  const uint64_t planned_work;
   const Plan plan;
 
   const Guards& guards() const { return plan.conversion().guards; }
@@ -26,6 +30,7 @@ class CachedPlan {
   /// Says that no better plan is to be had for these values.
   void settle_for(const Found& found) { settled_ = guards().fingerprint(found); }
 
+  bool was_reused() const { return runs_ > 1; }
   bool has_paid_off() const { return runs_ == kSteadyRuns; }
   int64_t last_used() const { return last_used_; }
 
@@ -39,7 +44,7 @@ class CachedPlan {
 
 /// Where the guards of several plans hold, that of the highest rank runs: it covers most nodes, and then folds most.
 int64_t rank_of(const Conversion& conversion);
-/// How many weights it takes as inputs although it doesn't write to them.
-int64_t count_unfolded_weights(const Guards& guards);
+/// How many weights and numbers it takes as inputs although it could build them in.
+int64_t count_unfolded(const Guards& guards);
 
 }  // namespace rush::compiler

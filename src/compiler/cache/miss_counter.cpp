@@ -6,10 +6,12 @@ namespace {
 // A flag or a sample rate takes a few values and deserves a plan for each. A counter takes more than this.
 constexpr int kMissesUntilSourceIsDynamic = 8;
 constexpr int kMissesUntilWeightIsDynamic = 4;
+constexpr int kWastedPlansUntilShapeIsDynamic = 4;
 
 }  // namespace
 
 bool MissCounter::count(const Guards& guards, const interpret::Registers& registers, Found& found) {
+  reshaped_.reset();
   if (!guards.is_current()) {
     for (const Guards::Watch& watch : guards.watches) {
       if (watch.weight == nullptr || *watch.counter == watch.version) continue;
@@ -20,9 +22,17 @@ bool MissCounter::count(const Guards& guards, const interpret::Registers& regist
   const Read* cause = guards.fetch(registers, found);
   if (cause == nullptr || !cause->root) return false;
   const bool wants_tensor = cause->test == Read::Test::Input || cause->test == Read::Test::AnyInput;
-  if (wants_tensor && found.back()->is_tensor()) return false;
+  if (wants_tensor && found.back()->is_tensor()) {
+    reshaped_ = cause->root;
+    return false;
+  }
   if (++source_misses_[*cause->root] >= kMissesUntilSourceIsDynamic) policy_.dynamic_sources.insert(*cause->root);
   return true;
+}
+
+void MissCounter::count_new_shape(bool wasted) {
+  wasted_plans_ = reshaped_ && wasted ? wasted_plans_ + 1 : 0;
+  if (wasted_plans_ >= kWastedPlansUntilShapeIsDynamic) policy_.dynamic_sources.insert(*reshaped_);
 }
 
 }  // namespace rush::compiler

@@ -114,7 +114,7 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
     fmt::print(stderr, "graph of {}:\n{}\n", describe(region.site), to_string(region.site.function->graph()));
   }
   const bool is_dynamic = conversion.obstacle && conversion.obstacle->cause == PlanEnd::Cause::DynamicValue;
-  const bool folds_all = count_unfolded_weights(conversion.guards) == 0;
+  const bool folds_all = count_unfolded(conversion.guards) == 0;
   auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_);
   if (options_.realtime && plan->plan.executable() == nullptr) fail("{}", plan->plan.conversion().obstacle->reason);
   check(plan->guards().fetch(region.registers, found) == nullptr, "another thread changed the model during this call");
@@ -131,6 +131,10 @@ void PlanCache::keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan
   Bucket& bucket = buckets_[key];
   plans_outdated_ += remove_if(bucket, removed, [](const Entry& entry) { return !entry.plan->guards().is_current(); });
   const bool is_first = bucket.entries.empty();
+  if (!is_first && !options_.realtime) {
+    const CachedPlan& latest = *bucket.entries.back().plan;
+    bucket.misses.count_new_shape(!latest.was_reused() && latest.planned_work == plan->planned_work);
+  }
   if (is_first)
     weight_bytes_ += plan->plan.constant_bytes() - std::exchange(bucket.weight_bytes, plan->plan.constant_bytes());
   bytes_ +=

@@ -1,11 +1,13 @@
 #include "compiler/capture/converter.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/check.h"
 #include "base/context.h"
 #include "base/watchdog.h"
 #include "compiler/capture/plan_end.h"
+#include "compiler/capture/scalar_inputs.h"
 #include "core/format.h"
 #include "core/storage.h"
 #include "program/module/tree.h"
@@ -111,6 +113,17 @@ Value Converter::edit(const ops::Operator& op, ops::Args args) {
   }
   exporter_.edit(op, args);
   return op.body(args);
+}
+
+Value Converter::call_operator(const ir::Node& node, CallArguments arguments) {
+  const auto call = [&](CallArguments plain) { return Interpreter::call_operator(node, plain); };
+  const bool has_scalar_inputs =
+      importer_.has_scalar_inputs() && std::ranges::any_of(arguments.values, Importer::is_scalar_input);
+  return has_scalar_inputs ? call_with_scalar_inputs(importer_, node.name, arguments, call) : call(arguments);
+}
+
+void Converter::inspect(std::span<const Value> values) {
+  if (importer_.has_scalar_inputs() && std::ranges::any_of(values, Importer::is_scalar_input)) refuse_dynamic_value();
 }
 
 Value Converter::get_attr(const Value& object, const std::string& name) {

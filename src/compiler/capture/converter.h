@@ -65,6 +65,8 @@ class Converter final : interpret::Interpreter, Recorder {
   void before_taping(const Tensor& x, Taping use) override { tape_.before_taping(x, use); }
   Value edit(const ops::Operator& op, ops::Args args);
 
+  Value call_operator(const ir::Node& node, CallArguments arguments) override;
+  void inspect(std::span<const Value> values) override;
   Value constant(const Value& value) override { return importer_.from_code(value); }
   Value get_attr(const Value& object, const std::string& name) override;
   void set_attr(const Value& object, const std::string& name, Value value) override;

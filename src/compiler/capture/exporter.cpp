@@ -14,7 +14,7 @@ size_t Exporter::export_value(const Value& value, int depth) {
 
   Reconstruction how{Kind::Fixed, value};
   if (const std::optional<size_t> read = importer_.read_behind(value)) {
-    how = {Kind::Found, {}, *read};
+    how = {Kind::Found, value, *read};
   } else if (value.is_tensor()) {
     const std::shared_ptr<Storage>& storage = value.tensor().storage();
     if (const std::optional<size_t> input = importer_.input_of(*storage)) {
@@ -52,8 +52,10 @@ void Exporter::edit(const ops::Operator& op, ops::Args args) {
 
 Effects Exporter::take_effects() {
   for (Reconstruction& how : effects_.values) {
-    if (how.kind == Reconstruction::Kind::Found || how.kind == Reconstruction::Kind::Fixed) continue;
-    if (how.like.is_tensor()) {
+    if (how.kind == Reconstruction::Kind::Fixed) continue;
+    if (how.kind == Reconstruction::Kind::Found) {
+      how.like = {};
+    } else if (how.like.is_tensor()) {
       const Tensor& x = how.like.tensor();
       how.is_detached = x.variable() != nullptr;
       if (how.is_detached) how.like = Tensor(x.storage(), x.type(), x.offset());

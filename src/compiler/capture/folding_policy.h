@@ -21,9 +21,10 @@ inline bool is_usually_folded(const Storage& storage) { return storage.is_weight
 
 /// Which values a conversion may build into its plan. It bears on speed alone, since whatever is built in is guarded.
 struct FoldingPolicy {
-  /// These keep changing, so the interpreter runs the nodes that read them.
+  /// These keep changing. A plan takes a number as an input where it can, and the interpreter runs the other nodes
+  /// that read them.
   std::set<Source> dynamic_sources;
-  /// So do these, and a plan takes them as inputs.
+  /// These keep changing too, and a plan takes them as inputs.
   std::set<const Storage*> dynamic_weights;
   /// Folds even the weights that the model's code has written to, for when that has stopped.
   bool folds_state = false;

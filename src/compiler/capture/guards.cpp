@@ -44,6 +44,8 @@ bool passes(const Read& read, const Value& value, const Found& found) {
   switch (read.test) {
     case Read::Test::Equal:
       return identical(value, read.like);
+    case Read::Test::Scalar:
+      return value.kind() == read.like.kind();
     case Read::Test::Weight:
       return value.is_tensor() && value.tensor().storage() == read.like.tensor().storage() &&
              value.tensor().offset() == read.like.tensor().offset() &&
@@ -79,7 +81,15 @@ bool all_distinct(const std::vector<size_t>& reads, const Found& found) {
   return std::adjacent_find(identities.begin(), identities.end()) == identities.end();
 }
 
-const Value& locate(const Read& read, const interpret::Registers& registers, const Found& found) {
+/// A call that fails gives None, which fails its test. The interpreter then reports the error.
+Value try_call(const Read& read, const Found& found) try {
+  return make_call(read, [&](size_t earlier) -> const Value& { return *found[earlier]; });
+} catch (const Error&) {
+  return {};
+}
+
+const Value& locate(const Read& read, const interpret::Registers& registers, Found& found) {
+  if (read.from == Read::From::Call) return found.computed.emplace_back(try_call(read, found));
   if (read.from == Read::From::Part) return part_of(*found[read.parent], read.index);
   if (read.from == Read::From::Code) return read.constant;
   return read.root->module != nullptr ? read.root->module->slots()[read.root->index] : registers[read.root->index];
@@ -113,6 +123,12 @@ std::string name_of(const Guards& guards, const Read& read) {
   if (read.from == Read::From::Part)
     return fmt::format("{}[{}]", name_of(guards, guards.reads[read.parent]), read.index);
   if (read.from == Read::From::Code) return "a constant";
+  if (read.from == Read::From::Call) {
+    return fmt::format("{}({})", without_namespace(read.constant.string()),
+                       join(read.operands, [&](const auto& operand) {
+                         return operand.read ? name_of(guards, guards.reads[*operand.read]) : repr(operand.value);
+                       }));
+  }
   const auto [module, index] = *read.root;
   return module != nullptr ? module->type_name() + "." + module->cls()->fields()[index].name
                            : fmt::format("register %{}", index);
@@ -122,6 +138,8 @@ std::string requirement_of(const Guards& guards, const Read& read) {
   switch (read.test) {
     case Read::Test::Equal:
       return read.like.is_object() ? "is the same module" : "is " + repr(read.like);
+    case Read::Test::Scalar:
+      return read.like.is_int() ? "is an int" : "is a float";
     case Read::Test::Weight:
       return "is the same weight";
     case Read::Test::Input:
@@ -139,6 +157,15 @@ std::string requirement_of(const Guards& guards, const Read& read) {
 }
 
 }  // namespace
+
+Value make_call(const Read& read, FunctionRef<const Value&(size_t)> found) {
+  const ContextScope scope;
+  context().recorder = nullptr;
+  Values arguments;
+  for (const Read::Operand& operand : read.operands)
+    arguments.push_back(operand.read ? found(*operand.read) : operand.value);
+  return ops::OperatorTable::builtin().call(read.constant.string(), ops::Args(arguments));
+}
 
 size_t part_count(const Value& whole) {
   if (whole.is_object()) return ir::Instance::of(whole).slots().size();
@@ -158,14 +185,15 @@ void Guards::add_obstacle(const Guards& longer, PlanEnd::Cause cause) {
   settings = longer.settings;
   if (cause == Gradients || cause == Failure) {
     reads = longer.reads;
+    call_count = longer.call_count;
     grad_enabled = longer.grad_enabled;
     return;
   }
   // Testing all that the obstacle read would make a plan for each value of it, so only flags, which choose branches,
-  // are tested. For a dynamic value, the last read is the one that leads to it.
-  const auto first = cause == DynamicValue ? longer.reads.end() - 1 : longer.reads.begin() + reads.size();
-  for (auto read = first; read != longer.reads.end(); ++read) {
+  // are tested. For a dynamic value, only the reads that may have led to it matter.
+  for (auto read = longer.reads.begin() + reads.size(); read != longer.reads.end(); ++read) {
     if (read->from != Read::From::Source || read->like.is_object()) continue;
+    if (cause == DynamicValue && read->test != Read::Test::None && read->test != Read::Test::Scalar) continue;
     const bool is_flag = read->test == Read::Test::Equal && (read->like.is_bool() || read->like.is_none());
     if (!is_flag) unspecialised.push_back(reads.size());
     reads.push_back(is_flag ? *read : Read{.from = Read::From::Source, .root = read->root});
@@ -183,8 +211,12 @@ bool Guards::is_current() const {
 }
 
 const Read* Guards::fetch(const interpret::Registers& registers, Found& found) const {
-  found.clear();
-  for (const Read& read : reads) {
+  found.start(call_count);
+  return fetch_until(reads.size(), registers, found);
+}
+
+const Read* Guards::fetch_until(size_t end, const interpret::Registers& registers, Found& found) const {
+  for (const Read& read : std::span(reads).first(end).subspan(found.size())) {
     found.push_back(&locate(read, registers, found));
     if (!passes(read, *found.back(), found)) return &read;
   }
@@ -193,7 +225,12 @@ const Read* Guards::fetch(const interpret::Registers& registers, Found& found) c
 
 bool Guards::hold(const interpret::Registers& registers, Found& found) const {
   if (grad_enabled && context().grad_enabled != *grad_enabled) return false;
-  if (!is_current() || fetch(registers, found) != nullptr) return false;
+  // Most plans that don't suit are for other shapes, which the registers show sooner than all the counters could.
+  const auto needs_modules = [](const Read& read) { return read.root && read.root->module != nullptr; };
+  found.start(call_count);
+  if (fetch_until(std::ranges::find_if(reads, needs_modules) - reads.begin(), registers, found) != nullptr)
+    return false;
+  if (!is_current() || fetch_until(reads.size(), registers, found) != nullptr) return false;
   for (const auto& [read, storage] : written) {
     const Tensor& target = found[read]->tensor();
     for (const size_t other : inputs) {

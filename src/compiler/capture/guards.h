@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "compiler/capture/folding_policy.h"
 #include "compiler/capture/plan_end.h"
 #include "program/interpreter/interpreter.h"
@@ -23,9 +24,11 @@ struct Read {
     Source,  ///< `root` itself.
     Part,    ///< Item, dict value or slot `index` of what the read `parent` found.
     Code,    ///< `constant`, which the code or a built-in layer holds.
+    Call,    ///< The result of the operator that `constant` names, for `operands`. It works on numbers.
   };
   enum class Test : uint8_t {
     Equal,      ///< It is the scalar or the module `like`.
+    Scalar,     ///< It is an int or a float, as `like` is.
     Weight,     ///< It is the same view of the same weight as `like`.
     Input,      ///< It is a tensor of `like`'s type, and not one that a plan would usually fold.
     AnyInput,   ///< It is a tensor of `like`'s type.
@@ -34,10 +37,17 @@ struct Read {
     None,       ///< It may be anything.
   };
 
+  /// What an earlier read found, or else `value`.
+  struct Operand {
+    std::optional<size_t> read;
+    Value value;
+  };
+
   From from;
   size_t parent = 0;
   size_t index = 0;
   Value constant;
+  std::vector<Operand> operands;
   std::optional<Source> root;
   Test test = Test::None;
   size_t earlier = 0;
@@ -46,7 +56,18 @@ struct Read {
 };
 
 /// What the reads found, in their order.
-using Found = std::vector<const Value*>;
+struct Found : std::vector<const Value*> {
+  void start(size_t call_count) {
+    clear();
+    computed.clear();
+    computed.reserve(call_count);
+  }
+
+  std::vector<Value> computed;  ///< Holds the results of calls.
+};
+
+/// Makes the call of a read that is one. `found` gives what an earlier read found.
+Value make_call(const Read& read, FunctionRef<const Value&(size_t)> found);
 
 /// Everything that a conversion relied on. Its plan may run exactly when all of it still holds.
 struct Guards {
@@ -76,12 +97,13 @@ struct Guards {
   std::vector<size_t> edited;     ///< Containers that the plan changes. None may be one that it took as fixed.
   std::vector<size_t> untouched;  ///< Tensors that gradients have never concerned, and so have no `grad()`.
   std::vector<size_t> distinct;   ///< Reads that found different things.
-  /// Reads that a plan could be more specialised for: weights that came in as inputs, and what its obstacle read.
+  /// Reads that a plan could be more specialised for: weights and scalars that are inputs, and what its obstacle read.
   std::vector<size_t> unspecialised;
   std::vector<Watch> watches;
   std::vector<std::shared_ptr<const void>> watched;  ///< Keeps the counters alive, but no module.
   std::vector<Setting> settings;
   std::optional<bool> grad_enabled;
+  size_t call_count = 0;  ///< At least as many as the reads that are calls.
 
   /// Takes on what a longer conversion had read when it met an obstacle, so that the plan is made again where that may
   /// have gone. `reads` must be the first of that one's.
@@ -93,10 +115,14 @@ struct Guards {
   bool versions_hold() const;
   /// Fetches the values in order, up to and including the first whose test fails. Returns that read, or null.
   const Read* fetch(const interpret::Registers& registers, Found& found) const;
+  /// Whether it is current, and all the rest holds.
   bool hold(const interpret::Registers& registers, Found& found) const;
 
   /// A hash of what the unspecialised reads found. It is 0 if they found nothing to specialise for.
   uint64_t fingerprint(const Found& found) const;
+
+ private:
+  const Read* fetch_until(size_t end, const interpret::Registers& registers, Found& found) const;
 };
 
 /// One guard a line.

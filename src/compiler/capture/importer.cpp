@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/check.h"
 #include "base/context.h"
+#include "base/fork.h"
 #include "compiler/capture/plan_end.h"
 #include "compiler/dataflow/dataflow.h"
 #include "core/overlap.h"
@@ -24,6 +26,15 @@ Tensor snapshot(const Tensor& x) { return {x.storage(), x.type(), x.offset()}; }
 bool is_being_trained(const Tensor& x) { return context().grad_enabled && x.requires_grad(); }
 
 [[noreturn]] void refuse_shared_container() { throw PlanEnd{"it changes a container that is also a module's"}; }
+
+class ScalarInput final : public Object {
+ public:
+  const std::string& class_name() const override {
+    return made_once([] { return std::string("number"); });
+  }
+  std::vector<std::string> attribute_names() const override { return {}; }
+  Value attr(std::string_view name) const override { fail("a number has no attribute '{}'", name); }
+};
 
 }  // namespace
 
@@ -77,11 +88,14 @@ Value Importer::import(const Value& value, Read read, int depth) {
   if (guards_.reads.size() == kMostReads || depth == kDeepest) throw PlanEnd{"it reads a very large container"};
   const size_t number = guards_.reads.size();
   const std::optional<Source>& root = guards_.reads.emplace_back(std::move(read)).root;
-  if (root && policy_.dynamic_sources.contains(*root)) {
-    throw PlanEnd{"it reads a value that keeps changing", PlanEnd::Cause::DynamicValue};
-  }
   found_.push_back(value);
   given_.push_back(value);
+  const bool is_dynamic = root && policy_.dynamic_sources.contains(*root);
+  if ((value.is_int() || value.is_float()) && (is_dynamic || guards_.reads[number].from == Read::From::Call)) {
+    if (is_dynamic) guards_.unspecialised.push_back(number);
+    return import_scalar(number);
+  }
+  if (is_dynamic) refuse_dynamic_value();
   const auto expect = [&](Read::Test test, Value like) {
     guards_.reads[number].test = test;
     guards_.reads[number].like = std::move(like);
@@ -113,6 +127,33 @@ Value Importer::import(const Value& value, Read read, int depth) {
   if (is_weight && !is_being_trained(value.tensor())) guards_.unspecialised.push_back(number);
   read_of_placeholder_.emplace(placeholder.identity(), number);
   return given_[number] = std::move(placeholder);
+}
+
+Value Importer::import_scalar(size_t read) {
+  has_scalar_inputs_ = true;
+  guards_.reads[read].test = Read::Test::Scalar;
+  guards_.reads[read].like = found_[read];
+  given_[read] = std::shared_ptr<Object>(std::make_shared<ScalarInput>());
+  read_of_placeholder_.emplace(given_[read].identity(), read);
+  return given_[read];
+}
+
+bool Importer::is_scalar_input(const Value& value) {
+  return value.is_object() && dynamic_cast<const ScalarInput*>(value.object().get()) != nullptr;
+}
+
+Value Importer::from_call(const std::string& name, std::span<const Value> arguments) {
+  Read call{.from = Read::From::Call, .constant = name};
+  for (const Value& x : arguments)
+    call.operands.push_back(is_scalar_input(x) ? Read::Operand{read_behind(x)} : Read::Operand{{}, x});
+  Value result;
+  try {
+    result = make_call(call, [&](size_t read) -> const Value& { return found_[read]; });
+  } catch (const Error&) {
+    refuse_dynamic_value();  // Other numbers may do, so this isn't a failure of the region.
+  }
+  ++guards_.call_count;
+  return import(result, std::move(call), 0);
 }
 
 Value Importer::import_tensor(const Tensor& tensor, size_t read) {

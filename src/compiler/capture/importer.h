@@ -10,8 +10,8 @@
 namespace rush::compiler {
 
 /// Brings values from outside a region into its conversion, and guards each one. Scalars, modules and folded weights
-/// come in as themselves. Anything else comes in as a *placeholder*: a symbolic tensor, or a container or an object of
-/// placeholders. A module isn't kept alive, since it owns the plans.
+/// come in as themselves. Anything else comes in as a *placeholder*: a symbolic tensor, a stand-in for a number that
+/// keeps changing, or a container or an object of placeholders. A module isn't kept alive, since it owns the plans.
 class Importer {
  public:
   explicit Importer(FoldingPolicy& policy);
@@ -23,6 +23,12 @@ class Importer {
   /// For what the code holds: constants and default arguments.
   Value from_code(const Value& value);
 
+  /// For an operator on numbers, some of which are placeholders. Each run makes the call before its first instruction.
+  Value from_call(const std::string& name, std::span<const Value> arguments);
+
+  /// Whether it is the placeholder of an int or a float.
+  static bool is_scalar_input(const Value& value);
+  bool has_scalar_inputs() const { return has_scalar_inputs_; }
   /// The read whose value `value` is the placeholder of.
   std::optional<size_t> read_behind(const Value& value) const;
   /// The real value that a read found.
@@ -50,6 +56,7 @@ class Importer {
   bool may_fold(const Tensor& x) const;
   bool is_fixed(const Value& value, int depth = 0) const;
   Value import(const Value& value, Read read, int depth);
+  Value import_scalar(size_t read);
   Value import_tensor(const Tensor& tensor, size_t read);
   Value import_parts(const Value& whole, size_t read, int depth);
   Value take_as_fixed(const Value& value);
@@ -59,6 +66,7 @@ class Importer {
 
   FoldingPolicy& policy_;
   bool has_folded_too_much_ = false;
+  bool has_scalar_inputs_ = false;
   Guards guards_;
   std::vector<Value> found_;  // By read: the real value,
   std::vector<Value> given_;  // and what the conversion got for it.

@@ -18,4 +18,8 @@ struct PlanEnd {
   Cause cause = Cause::Code;
 };
 
+[[noreturn]] inline void refuse_dynamic_value() {
+  throw PlanEnd{"it reads a value that keeps changing", PlanEnd::Cause::DynamicValue};
+}
+
 }  // namespace rush::compiler

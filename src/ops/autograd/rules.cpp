@@ -42,6 +42,7 @@ Rules all_rules() {
   define_product_formulas(rules);
   define_reduction_formulas(rules);
   define_resampling_formulas(rules);
+  define_sequence_formulas(rules);
   define_signal_formulas(rules);
   define_special_formulas(rules);
   return rules;

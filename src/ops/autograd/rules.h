@@ -82,6 +82,7 @@ void define_norm_formulas(Rules& rules);
 void define_product_formulas(Rules& rules);
 void define_reduction_formulas(Rules& rules);
 void define_resampling_formulas(Rules& rules);
+void define_sequence_formulas(Rules& rules);
 void define_signal_formulas(Rules& rules);
 void define_special_formulas(Rules& rules);
 

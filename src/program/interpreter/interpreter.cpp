@@ -133,12 +133,16 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
     case Kind::New:
       return std::shared_ptr<Object>(std::make_shared<ir::Instance>(node.cls));
     case Kind::MakeTuple:
+      inspect(inputs);
       return Tuple(as_items(std::move(inputs)), node.type.names);
     case Kind::MakeList:
+      inspect(inputs);
       return as_declared_by(node, List(as_items(std::move(inputs))));
     case Kind::MakeDict:
+      inspect(inputs);
       return as_declared_by(node, make_dict(std::move(inputs)));
     case Kind::IsInstance:
+      inspect(inputs);
       return is_declared_instance(inputs[0], node.type);
     default:
       fail("this kind of node has no single value");
@@ -212,6 +216,7 @@ Value Interpreter::invoke(const ir::Function& function, Values inputs, size_t re
 
 Values Interpreter::run_loop(const ir::Block& body, Values inputs, Registers& registers) {
   const ir::Node* loop = trace_.back().node;
+  inspect(std::span(inputs).first(1));
   const int64_t most_trips = inputs[0].to_int();
   // A trip takes its number and gives whether to go on, both ahead of the carried values.
   Values carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));

@@ -58,6 +58,8 @@ class Interpreter {
   virtual void set_attr(const Value& object, const std::string& name, Value value);
   /// Calls a module that has hooks, is hand-written, or belongs to another model.
   virtual Value call_foreign(nn::Module& module, std::string_view method, const Arguments& arguments);
+  /// Comes before the interpreter itself looks at these values, or puts them in a container.
+  virtual void inspect(std::span<const Value> /*values*/) {}
   virtual void begin_trip(int64_t /*trip*/, int64_t /*most_trips*/) {}
 
   Trace trace_;

@@ -71,6 +71,23 @@ TEST(SteadyState, AControlLoopNeitherAllocatesNorLocks) {
   EXPECT_ERROR(model(noise({1, 47}).dense_copy(DType::Float64)), "real-time mode");
 }
 
+TEST(SteadyState, AnySizeOfARangeAndAChangingGainCostNothing) {
+  const ScriptModule model = script(
+      "def forward(self, x):\n  self.gain *= 0.999\n  return torch.conv1d(x, self.filter, padding=1).tanh() * "
+      "self.gain\n",
+      {{"filter", noise({2, 2, 3})}, {"gain", 1.0}}, {.threads = 1, .realtime = true});
+  const Method forward = model.method("forward");
+  forward.compile_range(Arguments::of(noise({1, 2, 1})), Arguments::of(noise({1, 2, 200})));
+  std::vector<Arguments> blocks;
+  for (int64_t i = 0; i < 200; ++i) blocks.push_back(Arguments::of(noise({1, 2, 1 + i * 77 % 200})));
+  forward.call(blocks[0]);
+
+  const int64_t before = system_calls;
+  for (const Arguments& block : blocks) forward.call(block);
+  EXPECT_EQ(system_calls - before, 0);
+  EXPECT_ERROR(model(noise({1, 2, 201})), "real-time mode");
+}
+
 TEST(SteadyState, ALargeResultGoesStraightToTheCaller) {
   const ScriptModule model = script("def forward(x):\n  return x.tanh() * 2\n", {}, {.threads = 1});
   const Method forward = model.method("forward");

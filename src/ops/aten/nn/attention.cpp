@@ -1,8 +1,11 @@
 #include "kernels/attention.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
 
+#include "kernels/attention_gradient.h"
+#include "ops/aten/nn/backward_kernels.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/taping.h"
 
@@ -31,6 +34,12 @@ HeadsOperand heads_input(Step& step, const Tensor& x, const Dims& sizes) {
   return {step.input(x, layout), broadcast_strides(layout, sizes)};
 }
 
+/// The next result. As in PyTorch, its heads lie like those of `x`, which makes joining them afterwards a view.
+HeadsOperand heads_output(Step& step, const Tensor& x, const Dims& sizes) {
+  const Dims strides = dense_strides(sizes, x.stride(1) < x.stride(2) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3});
+  return {step.output({x.dtype(), sizes, strides}, {DType::Float32, sizes, strides}), strides};
+}
+
 bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool grouped) {
   if (compute_dtype(q.dtype()) != DType::Float32 || q.dim() != 4 || k.dim() != 4 || v.dim() != 4) return false;
   if (q.numel() == 0 || k.numel() == 0 || v.numel() == 0 || k.sizes().slice(0, 3) != v.sizes().slice(0, 3))
@@ -50,10 +59,7 @@ void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const 
   const HeadsOperand values = heads_input(step, v, {shape.batch, shape.key_heads, shape.keys, shape.value_depth});
   const HeadsOperand bias = heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys});
 
-  // The result is laid out like the query, as in PyTorch, which makes joining the heads afterwards a view.
-  const Dims sizes = q.sizes().with(3, shape.value_depth);
-  const Dims strides = dense_strides(sizes, q.stride(1) < q.stride(2) ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3});
-  const HeadsOperand out{step.output({q.dtype(), sizes, strides}, {DType::Float32, sizes, strides}), strides};
+  const HeadsOperand out = heads_output(step, q, q.sizes().with(3, shape.value_depth));
   const Operand scratch = step.scratch(kernels::attention_scratch_size(shape) * sizeof(float));
   const Operand lengths = step.input(counts);
   if (!counts.defined())
@@ -61,6 +67,25 @@ void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const 
   step.run([=](const Memory& m) {
     kernels::attention(shape, queries.in<const float>(m), keys.in<const float>(m), values.in<const float>(m),
                        bias.in<const float>(m), out.in<float>(m), m.get<float>(scratch), m.get<int64_t>(lengths));
+  });
+}
+
+void prepare_attention_gradient(Step& step, const Tensor& g, const Tensor& q, const Tensor& k, const Tensor& v,
+                                const Tensor& mask, bool causal, double scale) {
+  const kernels::AttentionShape shape{
+      q.size(0), q.size(1), k.size(1), q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
+  const auto input = [&](const Tensor& x) { return heads_input(step, x, x.sizes()); };
+  const std::array in{input(q), input(k), input(v), input(g),
+                      heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys})};
+  const std::array out{heads_output(step, q, q.sizes()), heads_output(step, k, k.sizes()),
+                       heads_output(step, v, v.sizes())};
+  const Operand scratch = step.scratch(kernels::attention_gradient_scratch_size(shape) * sizeof(float));
+  step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (3 * shape.depth + 2 * shape.value_depth);
+  step.run([=](const Memory& m) {
+    const auto given = [&](int i) { return in[i].template in<const float>(m); };
+    const auto result = [&](int i) { return out[i].template in<float>(m); };
+    kernels::attention_gradient(shape, {given(0), given(1), given(2)}, given(4), given(3),
+                                {result(0), result(1), result(2)}, m.get<float>(scratch));
   });
 }
 
@@ -94,6 +119,13 @@ Tensor masked_scores(const Tensor& q, const Tensor& k, const Tensor& mask, bool 
   return causal ? where(le(arange(k.size(-2)), unsqueeze(arange(q.size(-2)), 1)), scores, kHidden) : scores;
 }
 
+Tensor attend_in_steps(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, double dropout,
+                       bool causal, double scale, bool grouped) {
+  Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
+  if (dropout != 0) weights = call("aten::dropout", weights, dropout, true);
+  return to(matmul(weights, for_each_head(v, q, grouped)), q.dtype());
+}
+
 Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& given_mask, double dropout, bool causal,
               std::optional<double> given_scale, bool grouped) {
   check(q.dim() >= 2 && k.dim() >= 2 && v.dim() >= 2 && q.size(-1) == k.size(-1) && k.size(-2) == v.size(-2),
@@ -108,13 +140,11 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& g
   }
   const double scale = scale_for(q, given_scale);
   const Tensor mask = additive(given_mask, q.dtype());
-  if (dropout == 0 && suits_kernel(q, k, v, grouped) && !autograd::must_tape({q, k, v, mask})) {
-    return call("rush::attention", q, k, v, mask, causal, scale);
-  }
-
-  Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
-  if (dropout != 0) weights = call("aten::dropout", weights, dropout, true);
-  return to(matmul(weights, for_each_head(v, q, grouped)), q.dtype());
+  const bool has_gradients =
+      !autograd::must_tape({mask}) && (has_backward_kernels(q) || !autograd::must_tape({q, k, v}));
+  return dropout == 0 && suits_kernel(q, k, v, grouped) && has_gradients
+             ? call("rush::attention", q, k, v, mask, causal, scale)
+             : attend_in_steps(q, k, v, mask, dropout, causal, scale, grouped);
 }
 
 /// The second result serves PyTorch's backward pass. A plan drops it when nothing reads it.
@@ -140,6 +170,14 @@ void define_attention(Definitions& ops) {
       "rush::padded_attention(Tensor counts, Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, "
       "float scale) -> Tensor",
       prepare_attention);
+  ops.primitive(
+      "rush::attention_gradient(Tensor output, Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, "
+      "float scale) -> (Tensor, Tensor, Tensor)",
+      prepare_attention_gradient);
+  ops.composite(
+      "rush::attention_in_steps(Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout, bool causal, "
+      "float scale, bool grouped) -> Tensor",
+      attend_in_steps);
   ops.composite(
       "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
       "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/context.h"
 #include "core/storage.h"
 #include "kernels/backward.h"
 #include "kernels/filter_gradient.h"
@@ -77,6 +78,21 @@ void prepare_batch_norm_gradient(Step& step, const Tensor& x, const Tensor& g, c
   });
 }
 
+/// Its results are the input's gradient, and the mean and the reciprocal of the deviation of each row.
+void prepare_layer_norm_gradient(Step& step, const Tensor& g, const Tensor& x, int64_t rank, const Tensor& weight,
+                                 double epsilon) {
+  const Dims batch = x.sizes().slice(0, x.dim() - rank);
+  const Operand y = step.output(x.dtype(), x.sizes(), DType::Float32);
+  const Operand centres = step.output(DType::Float32, batch + Dims::filled(rank, 1));
+  const Operand scales = step.output(DType::Float32, batch + Dims::filled(rank, 1));
+  const std::array in{step.input(g, DType::Float32), step.input(x, DType::Float32), step.input(weight, DType::Float32)};
+  step.run([=, rows = batch.product(), columns = x.sizes().slice(batch.size()).product()](const Memory& m) {
+    kernels::layer_norm_gradient({m.get<float>(in[2]), nullptr, static_cast<float>(epsilon)}, m.get<float>(in[1]),
+                                 m.get<float>(in[0]), rows, columns,
+                                 {m.get<float>(y), m.get<float>(centres), m.get<float>(scales)});
+  });
+}
+
 void prepare_max_pool_gradient(Step& step, const Tensor& g, const Tensor& x, const Dims& flat_rows,
                                const Dims& flat_columns) {
   check(x.dim() == 4, "the input {} must have 4 dimensions", x.sizes());
@@ -120,7 +136,8 @@ void prepare_weight_gradient(Step& step, const Tensor& g, const Tensor& x, const
                                         sizes[0],
                                         groups,
                                         rank == 1 ? kernels::Window() : sliding.along(0, x, weight),
-                                        sliding.along(rank - 1, x, weight)};
+                                        sliding.along(rank - 1, x, weight),
+                                        context().winograd};
   const Dims outputs =
       Dims{shape.batch, shape.out_channels} + Dims{shape.height.output, shape.width.output}.slice(2 - rank);
   const kernels::FilterGradient method(shape);
@@ -202,6 +219,10 @@ void define_backward_primitives(Definitions& ops) {
       "rush::batch_norm_gradient(Tensor input, Tensor output, Tensor mean, Tensor slope, Tensor offset, Tensor scale) "
       "-> Tensor",
       prepare_batch_norm_gradient);
+  ops.primitive(
+      "rush::layer_norm_gradient(Tensor output, Tensor input, int rank, Tensor? weight, float eps) -> (Tensor, Tensor, "
+      "Tensor)",
+      prepare_layer_norm_gradient);
   ops.primitive("rush::max_pool_gradient(Tensor output, Tensor input, int[] rows, int[] columns) -> Tensor",
                 prepare_max_pool_gradient);
   constexpr std::string_view kSettings =

@@ -1,6 +1,9 @@
 #include "ops/aten/nn/cells.h"
 
+#include <algorithm>
+
 #include "base/budget.h"
+#include "ops/aten/nn/backward_kernels.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/taping.h"
 
@@ -50,14 +53,21 @@ Tensor Cell::project(const Tensor& x) const { return linear(x, input_weight, inp
 
 Tensor Cell::recur(const Tensor& gates, State& state, bool reverse) const {
   check_shapes(*this, gates, state);
-  if (compute_dtype(gates.dtype()) == DType::Float32 && !projection.defined() &&
-      (kind == Kind::Lstm || kind == Kind::Gru) && !autograd::must_tape({gates, state, hidden_weight, hidden_bias})) {
-    const State results =
-        kind == Kind::Lstm ? call<State>("rush::lstm", gates, state[0], state[1], hidden_weight, hidden_bias, reverse)
-                           : call<State>("rush::gru", gates, state[0], hidden_weight, hidden_bias, reverse);
-    state.assign(results.begin() + 1, results.end());
-    return results[0];
-  }
+  const bool has_kernel = compute_dtype(gates.dtype()) == DType::Float32 && !projection.defined() &&
+                          (kind == Kind::Lstm || kind == Kind::Gru);
+  const bool is_taped = autograd::must_tape({gates, state, hidden_weight, hidden_bias});
+  // A single step would gain nothing from a loop, and its operators fuse with their neighbours.
+  if (!has_kernel || (is_taped && (gates.size(0) == 1 || !has_backward_kernels(gates))))
+    return unroll(gates, state, reverse);
+  const State results = kind == Kind::Lstm ? call<State>(is_taped ? "rush::saving_lstm" : "rush::lstm", gates, state[0],
+                                                         state[1], hidden_weight, hidden_bias, reverse)
+                                           : call<State>(is_taped ? "rush::saving_gru" : "rush::gru", gates, state[0],
+                                                         hidden_weight, hidden_bias, reverse);
+  std::copy_n(results.begin() + 1, state.size(), state.begin());
+  return results[0];
+}
+
+Tensor Cell::unroll(const Tensor& gates, State& state, bool reverse) const {
   std::vector<Tensor> outputs(check_allocatable(gates.size(0), sizeof(Tensor)));
   for (int64_t i = 0; i < gates.size(0); ++i) {
     const int64_t time = reverse ? gates.size(0) - 1 - i : i;

@@ -18,6 +18,9 @@ struct Cell {
   /// Runs over `[time, batch, gate]` shares. Replaces `state` with the last one, and returns every hidden state.
   Tensor recur(const Tensor& gates, State& state, bool reverse) const;
 
+  /// The same in ordinary operators, which have gradients of every order.
+  Tensor unroll(const Tensor& gates, State& state, bool reverse) const;
+
   Kind kind;
   Tensor input_weight;
   Tensor hidden_weight;

@@ -100,6 +100,8 @@ void define_conversions(Definitions& ops) {
 void define_copies(Definitions& ops) {
   ops.primitive("rush::copy(Tensor self, ScalarType dtype, int[] size, int[] stride) -> Tensor", prepare_copy);
   ops.write("rush::write(Tensor(a!) self, Tensor source) -> ()", prepare_write);
+  ops.composite("rush::wrap_number(Scalar value, ScalarType dtype) -> Tensor",
+                [](const Value& value, DType dtype) { return as_tensor(value, dtype); });
   ops.effect("rush::rebind(Tensor(a!) self, Tensor other) -> ()",
              [](const Tensor& x, const Tensor& to) { x.rebind(to); });
 

@@ -1,3 +1,4 @@
+#include "ops/aten/nn/backward_kernels.h"
 #include "ops/aten/nn/normalization.h"
 #include "ops/autograd/formulas/common.h"
 #include "ops/autograd/gradient_sum.h"
@@ -44,6 +45,10 @@ class Standardised {
 
 Tuple of_layer_norm(const Tensor& g, const Tensor& x, const Dims& shape, const Tensor& weight, double epsilon,
                     const Dims& wanted) {
+  if (!is_grad_enabled() && ops::has_backward_kernels(x)) {
+    const auto results = call<std::vector<Tensor>>("rush::layer_norm_gradient", g, x, shape.size(), weight, epsilon);
+    return {results[0], wanted[1] != 0 ? g * ((x - results[1]) * results[2]) : Tensor()};
+  }
   const Standardised standard(x, Dims::range(x.dim()).slice(x.dim() - shape.size()), epsilon);
   return {wanted[0] != 0 ? standard.gradient(weight.defined() ? g * weight : g) : Tensor(),
           wanted[1] != 0 ? g * standard.values() : Tensor()};
