@@ -8,6 +8,7 @@
 #include "core/layout.h"
 #include "kernels/matmul.h"
 #include "kernels/matmul_float64.h"
+#include "kernels/small_products.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/math/packing.h"
 #include "ops/dispatch/compute.h"
@@ -43,8 +44,11 @@ void prepare_linear(Step& step, const Tensor& x, const Tensor& weight, const Epi
 std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
   const Dims strides = broadcast_strides(type, batch + type.sizes.slice(type.sizes.size() - 2));
   std::vector<int64_t> offsets(check_allocatable(batch.product(), sizeof(int64_t)));
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    for (int64_t d = batch.size() - 1, rest = i; d >= 0; rest /= batch[d--]) offsets[i] += rest % batch[d] * strides[d];
+  // Each dimension repeats the offsets of those after it.
+  for (int64_t d = batch.size() - 1, known = 1; d >= 0; known *= batch[d--]) {
+    for (int64_t i = 1, stride = strides[d]; i < batch[d]; ++i) {
+      for (int64_t j = 0; j < known; ++j) offsets[i * known + j] = offsets[j] + i * stride;
+    }
   }
   return offsets;
 }
@@ -59,7 +63,7 @@ Complex plain_product(Complex a, Complex b) {
   return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-/// For integers, and for matrices so small that packing them would take longer.
+/// For integers, and for complex matrices so small that packing them would take longer.
 template <typename T>
 void multiply_plainly(const MatmulShape& shape, const T* a, const int64_t* a_strides, const T* b,
                       const int64_t* b_strides, T* c) {
@@ -112,6 +116,14 @@ struct Factor {
     return m.get<T>(operand) + starts[i];
   }
 
+  template <typename T>
+  kernels::Matrices<T> matrices(const Memory& m, int64_t first) const {
+    return {m.get<T>(operand), starts.data() + first, strides[0], strides[1]};
+  }
+
+  /// Whether one matrix serves the whole batch.
+  bool is_shared() const { return std::ranges::count(starts, 0) == std::ssize(starts); }
+
   Operand operand;
   std::vector<int64_t> starts;
   Dims strides;
@@ -138,14 +150,40 @@ void prepare_plain_products(Step& step, const MatmulShape& shape, const Factor& 
 }
 
 template <typename T>
+void prepare_small_products(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  step.run([=](const Memory& m) {
+    parallel_for(std::ssize(a.starts), shape.m * shape.n * shape.k / 4 + 16, [&](int64_t begin, int64_t end) {
+      kernels::small_products(shape, end - begin, a.matrices<T>(m, begin), b.matrices<T>(m, begin),
+                              m.get<T>(out) + begin * shape.m * shape.n);
+    });
+  });
+}
+
+void prepare_unpacked_products(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  const int64_t size = kernels::float64::product_scratch_size(shape);
+  const Operand scratch = step.scratch(size * sizeof(double) * thread_count());
+  step.run([=](const Memory& m) {
+    // The threads share either the batch or its only product, and so never the same part of the scratch.
+    parallel_tasks(std::ssize(a.starts), [&](int64_t i, int worker) {
+      kernels::float64::multiply({shape,
+                                  {a.matrix<double>(m, i), a.strides[0], a.strides[1]},
+                                  {b.matrix<double>(m, i), b.strides[0], b.strides[1]},
+                                  m.get<double>(out) + i * shape.m * shape.n,
+                                  shape.n},
+                                 m.get<double>(scratch) + worker * size);
+    });
+  });
+}
+
+template <typename T>
 void prepare_packed_products(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
   const int64_t count = std::ssize(a.starts);
   const int64_t size = round_up(Packed<T>::size(shape.k, shape.n), kAlignment / sizeof(T));
   const auto multiply = [=](const Memory& m, int64_t i, const T* packed) {
     Packed<T>::multiply(shape, a.matrix<T>(m, i), a.strides[0], packed, m.get<T>(out) + i * shape.m * shape.n);
   };
-  if (std::ranges::count(b.starts, 0) == count) {
-    // One matrix serves the whole batch, and if that is a weight, it is packed once for all calls.
+  if (b.is_shared()) {
+    // If that matrix is a weight, it is packed once for all calls.
     const auto pack = [shape, strides = b.strides](void* to, const void* from) {
       Packed<T>::pack(static_cast<const T*>(from), strides, shape, static_cast<T*>(to));
     };
@@ -163,6 +201,28 @@ void prepare_packed_products(Step& step, const MatmulShape& shape, const Factor&
   });
 }
 
+template <typename T>
+void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a, const Tensor& b, const Dims& batch,
+                           Operand out) {
+  if (shape.k == 0) {
+    return step.run(
+        [out, count = batch.product() * shape.m * shape.n](const Memory& m) { std::fill_n(m.get<T>(out), count, 0); });
+  }
+  const auto as_it_lies = [&](const Tensor& x) { return Factor(step, x, readable_as(x, dtype_of<T>()), batch); };
+  const Factor right = as_it_lies(b);
+  constexpr int64_t kMostSmallRows = 64;  // More of them repay packing B.
+  const bool is_small = shape.k * shape.n <= kernels::kLargestSmallFactor && shape.m <= kMostSmallRows &&
+                        (!right.is_shared() || shape.m * shape.n * shape.k <= kMostPlainWork);
+  if (is_small) return prepare_small_products<T>(step, shape, as_it_lies(a), right, out);
+  const bool has_rows = a.stride(-1) == 1;
+  // Packing all of B first pays if it may be a weight. Beside a transposed A it seldom is: that is a weight's gradient.
+  if (std::is_same_v<T, double> && !(right.is_shared() && has_rows && shape.m > 1 && shape.n > 1))
+    return prepare_unpacked_products(step, shape, as_it_lies(a), right, out);
+  const Factor left =
+      has_rows ? as_it_lies(a) : Factor(step, a, TensorType::contiguous(dtype_of<T>(), a.sizes()), batch);
+  prepare_packed_products<T>(step, shape, left, right, out);
+}
+
 /// Products of matrices whose leading dimensions broadcast.
 void prepare_batched(Step& step, const Tensor& a, const Tensor& b) {
   const MatmulShape shape{a.size(-2), b.size(-1), a.size(-1)};
@@ -174,20 +234,18 @@ void prepare_batched(Step& step, const Tensor& a, const Tensor& b) {
 
   const double work = static_cast<double>(shape.m) * shape.n * shape.k;
   step.flops = 2 * work * batch.product();
-  const auto layout = [&](const Tensor& x, bool usable) {
-    return usable ? readable_as(x, computed) : TensorType::contiguous(computed, x.sizes());
-  };
+  if (computed == DType::Float32) return prepare_real_products<float>(step, shape, a, b, batch, out);
+  if (computed == DType::Float64) return prepare_real_products<double>(step, shape, a, b, batch, out);
+
+  // A large B is read a column at a time, so its columns are made consecutive, as are the rows of A.
   const bool is_small = work <= kMostPlainWork;
-  const Factor left(step, a, layout(a, is_small || a.stride(-1) == 1), batch);
-  Numbers::visit(a.dtype(), [&]<typename T>() {
-    if constexpr (std::is_floating_point_v<T>) {
-      if (!is_small) return prepare_packed_products<T>(step, shape, left, Factor(step, b, layout(b, true), batch), out);
-    }
-    // A large B is read a column at a time, so its columns are made consecutive.
-    const Dims by_columns = Dims::range(b.dim() - 2) + Dims{b.dim() - 1, b.dim() - 2};
-    const TensorType columns{computed, b.sizes(), dense_strides(b.sizes(), by_columns)};
-    prepare_plain_products<T>(step, shape, left, Factor(step, b, is_small ? layout(b, true) : columns, batch), out);
-  });
+  const Dims by_columns = Dims::range(b.dim() - 2) + Dims{b.dim() - 1, b.dim() - 2};
+  const TensorType rows = TensorType::contiguous(computed, a.sizes());
+  const TensorType columns{computed, b.sizes(), dense_strides(b.sizes(), by_columns)};
+  const Factor left(step, a, is_small || a.stride(-1) == 1 ? readable_as(a, computed) : rows, batch);
+  const Factor right(step, b, is_small ? readable_as(b, computed) : columns, batch);
+  Types<int64_t, Complex>::visit(a.dtype(),
+                                 [&]<typename T>() { prepare_plain_products<T>(step, shape, left, right, out); });
 }
 
 Tensor multiply(const Tensor& a, const Tensor& b);
