@@ -1,5 +1,7 @@
 """Products and linear algebra, where OpInfo's samples don't reach."""
 
+import itertools
+
 import pytest
 import torch
 from torch import linalg, randn
@@ -19,6 +21,107 @@ def test_products(dtype):
         return bias.addmm(a[0], b[0]), bias.baddbmm(a, b, beta=0.5, alpha=2), a[0].mv(b[0, :, 0]), bias.dot(bias)
 
     matches_torch(multiply, *(randn(sizes, dtype=dtype) for sizes in [(3, 7, 33), (3, 33, 19), (19,)]), trace=True)
+
+
+def multiply_in_every_layout(a, b):
+    """Whole numbers make the product exact, whatever the order of its sums."""
+    a, b = (a * 4).round(), (b * 4).round()
+    for left, right in itertools.product(
+        *([x, x.mT.contiguous().mT, x.repeat_interleave(2, -1)[..., ::2]] for x in (a, b))
+    ):
+        assert_matches(
+            call("aten::matmul", left, right), a @ b, 0, f"{a.shape} {left.stride()} {b.shape} {right.stride()}"
+        )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_batches_of_small_products_at_every_edge_of_a_tile(dtype):
+    sizes = [
+        *itertools.product([1, 2, 3, 4, 7], [0, 1, 3, 8, 19], [1, 3, 8, 13, 37]),
+        (64, 32, 64),
+        (65, 3, 3),
+        (2, 683, 3),
+    ]
+    for m, k, n in sizes:
+        multiply_in_every_layout(randn(2, 1, m, k, dtype=dtype), randn(35 if m * k * n < 30 else 2, k, n, dtype=dtype))
+
+
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_float64_products_at_every_edge_of_a_block(batch):
+    sizes = [
+        *itertools.product([1, 2, 5, 9, 27], [3, 17, 259], [1, 4, 13, 101]),
+        (581, 5, 7),
+        (581, 70, 1),
+        (1, 9, 530),
+    ]
+    for m, k, n in sizes:
+        multiply_in_every_layout(randn(*batch, m, k).double(), randn(*batch, k, n).double())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("m", "k", "n"), [(3, 3, 3), (5, 9, 1), (7, 5, 11), (70, 9, 5)])
+def test_products_keep_nan_and_infinity_to_their_rows_and_columns(m, k, n, dtype):
+    a, b = torch.rand(3, m, k, dtype=dtype) + 1, torch.rand(3, k, n, dtype=dtype) + 1
+    a[1, -1, 0], b[1, 0, 0], b[2, -1, -1] = torch.nan, torch.inf, -torch.inf
+    matches_torch(lambda a, b: (a @ b, b.mT @ a.mT), a, b)
+
+
+def test_float64_products_and_solutions_on_several_threads():
+    def compute(x, g, square):
+        batch = x.view(2, 350, 150)
+        return x.T @ g, x @ square, x @ x[0], g[:, 0] @ x, batch.mT @ batch, linalg.solve(square, x.T)
+
+    square = randn(150, 150).double() + 30 * torch.eye(150)
+    matches_torch(compute, randn(700, 150).double(), randn(700, 21).double(), square, trace=True, threads=3)
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 3, 5, 8, 9, 16, 17, 32, 33, 49, 100])
+def test_solutions_at_every_edge_of_a_leaf(order):
+    # Orthogonal matrices need pivoting, and are well conditioned.
+    a = linalg.qr(randn(11, order, order).double()).Q
+    assert_matches(call("aten::linalg_inv", a), a.mT)
+    for columns in (0, 1, 3, 8, 9, 70):
+        b = randn(11, order, columns).double()
+        assert_matches(call("aten::linalg_solve_ex", a, b), tuple(linalg.solve_ex(a, b)))
+        assert_matches(call("aten::linalg_solve", a.mT.float(), b[0].float()), (a @ b[0]).float())
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(0, 3), (3, 0), (1, 40), (40, 1), (16, 16), (17, 70), (70, 17), (99, 99)]
+)
+def test_lu_has_the_pivots_of_lapack(rows, columns):
+    a = randn(2, rows, columns).double()
+    a[1, :, 20:21] = 0
+    for matrices in (a, a[0], a.mT):
+        assert_matches(call("aten::linalg_lu_factor_ex", matrices), tuple(linalg.lu_factor_ex(matrices)))
+
+
+@pytest.mark.parametrize("order", [3, 16, 50])
+def test_triangular_solutions(order):
+    a = randn(2, order, order).double() / order + 2 * torch.eye(order)
+    for upper, left, unit, columns in itertools.product([False, True], [False, True], [False, True], [1, 70]):
+        b = randn(order, columns).double() if left else randn(columns, order).double()
+        options = {"upper": upper, "left": left, "unitriangular": unit}
+        assert_matches(call("aten::linalg_solve_triangular", a, b, **options), linalg.solve_triangular(a, b, **options))
+
+
+@pytest.mark.parametrize("order", [2, 3, 8, 12, 40])
+def test_a_singular_matrix_spoils_no_other(order):
+    a = linalg.qr(randn(10, order, order).double()).Q
+    a[5, :, 1], a[9], a[2, 0, 0] = 0, 0, torch.nan
+    got, want = call("aten::linalg_inv_ex", a), linalg.inv_ex(a)
+    sound = [0, 1, 3, 4, 6, 7, 8]
+    assert_matches(got[1], want.info)
+    assert_matches(torch.from_dlpack(got[0])[sound], want.inverse[sound])
+    assert torch.from_dlpack(got[0])[2].isnan().any()
+    with pytest.raises(rushlight.Error, match="matrix 5 of the batch is singular: its pivot 2 is zero"):
+        call("aten::linalg_inv", a)
+
+
+def test_proportional_rows_leave_a_pivot_of_zero():
+    a = torch.tensor([[3.0, 3.0], [1.0, 1.0]])
+    assert call("aten::linalg_inv_ex", a)[1].item() == 2
+    assert call("aten::linalg_det", a).item() == 0
 
 
 def test_zero_beta_hides_nan():

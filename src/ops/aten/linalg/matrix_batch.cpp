@@ -25,6 +25,13 @@ Batched MatrixBatch::input(const Tensor& x) const {
   return {step_.input(x, layout(double_precision(dtype_), x.size(-2), x.size(-1))), x.size(-2) * x.size(-1)};
 }
 
+Batched MatrixBatch::input_by_rows(const Tensor& x) const {
+  const DType dtype = double_precision(dtype_);
+  if (x.dim() == 2) return {step_.input(x, dtype), 0};
+  const Dims matrix = x.sizes().slice(x.dim() - 2);
+  return {step_.input(x, TensorType::contiguous(dtype, batch_ + matrix)), matrix.product()};
+}
+
 Batched MatrixBatch::pivots(const Tensor& x, int64_t length) const {
   check(!is_floating(x.dtype()) && x.dim() > 0 && x.size(-1) == length,
         "the pivots must be {} integers for each matrix, but they are {}", length, x.type());

@@ -25,6 +25,8 @@ class MatrixBatch {
   MatrixBatch(Step& step, const Tensor& x, const Dims& others = {});
 
   Batched input(const Tensor& x) const;
+  /// The same, but row-major. A lone matrix isn't repeated for each member, and has the stride 0.
+  Batched input_by_rows(const Tensor& x) const;
   /// An int32 operand with `length` entries for each member.
   Batched pivots(const Tensor& x, int64_t length) const;
 
@@ -33,6 +35,8 @@ class MatrixBatch {
   Batched vectors(int64_t length, std::optional<DType> dtype = {}) const;
   /// An int32 result with `sizes` for each member.
   Batched integers(const Dims& sizes) const;
+
+  int64_t size() const { return batch_.product(); }
 
   /// Hands over the kernel, which is called for each member.
   void run(std::function<void(const Memory&, int64_t member)> kernel) const;

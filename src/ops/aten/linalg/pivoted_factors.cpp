@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/aten/linalg/dense/factorisations.h"
+#include "ops/aten/linalg/elimination.h"
 #include "ops/aten/linalg/matrix_batch.h"
 #include "ops/dispatch/define.h"
 
@@ -20,15 +21,16 @@ void prepare_lu(Step& step, const Tensor& a, bool pivot, bool check_errors) {
   const MatrixBatch batch(step, a);
   const int64_t rows = a.size(-2);
   const int64_t columns = a.size(-1);
-  const Batched in = batch.input(a);
+  const bool is_real = !is_complex(a.dtype());
+  const Batched in = is_real ? batch.input_by_rows(a) : batch.input(a);
   const Batched factors = batch.matrices(rows, columns);
   const Batched pivots = batch.integers({std::min(rows, columns)});
   const Batched infos = batch.integers({});
-  visit_field(a, [&]<typename T>() {
-    batch.run([=](const Memory& m, int64_t i) {
-      const int32_t info = dense::lu(rows, columns, in.get<T>(m, i), factors.get<T>(m, i), pivots.get<int32_t>(m, i));
-      store_info(infos, m, i, info, check_errors);
-    });
+  batch.run([=](const Memory& m, int64_t i) {
+    auto* swaps = pivots.get<int32_t>(m, i);
+    const int32_t info = is_real ? real_lu(rows, columns, in.get<double>(m, i), factors.get<double>(m, i), swaps)
+                                 : dense::lu(rows, columns, in.get<Complex>(m, i), factors.get<Complex>(m, i), swaps);
+    store_info(infos, m, i, info, check_errors);
   });
 }
 

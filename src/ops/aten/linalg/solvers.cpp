@@ -1,5 +1,9 @@
 // What triangular factors give: solutions, inverses and determinants.
 
+#include "ops/aten/linalg/solvers.h"
+
+#include "base/parallel.h"
+#include "kernels/lu.h"
 #include "ops/aten/linalg/dense/factorisations.h"
 #include "ops/aten/linalg/matrix_batch.h"
 #include "ops/dispatch/define.h"
@@ -8,23 +12,38 @@ namespace rush::ops {
 namespace {
 
 /// `b` broadcasts to the batch of `a`.
-void prepare_solve(Step& step, const Tensor& a, const Tensor& b, bool check_errors) {
+void prepare_solve(Step& step, const Tensor& a, const Tensor& b, bool check_errors, int64_t structure) {
   require_square(a);
   check(b.dim() >= 2 && b.size(-2) == a.size(-1), "the right-hand sides {} don't fit the matrices {}", b.sizes(),
         a.sizes());
   const int64_t n = a.size(-1);
   const int64_t columns = b.size(-1);
   const MatrixBatch batch(step, a);
-  const Batched left = batch.input(a);
-  const Batched right = batch.input(b);
+  const bool is_real = !is_complex(a.dtype());
+  const Batched left = is_real ? batch.input_by_rows(a) : batch.input(a);
+  const Batched right = is_real ? batch.input_by_rows(b) : batch.input(b);
   const Batched solutions = batch.matrices(n, columns);
   const Batched infos = batch.integers({});
-  visit_field(a, [&]<typename T>() {
-    batch.run([=](const Memory& m, int64_t i) {
-      const int32_t info = dense::solve(n, columns, left.get<T>(m, i), right.get<T>(m, i), solutions.get<T>(m, i));
-      check(info == 0 || !check_errors, "matrix {} of the batch is singular: its pivot {} is zero", i, info);
-      *infos.get<int32_t>(m, i) = info;
+  const auto check_info = [=](const Memory& m, int64_t i) {
+    const int32_t info = *infos.get<int32_t>(m, i);
+    check(info == 0 || !check_errors, "matrix {} of the batch is singular: its pivot {} is zero", i, info);
+  };
+  if (is_real && n > 0 && std::max(n, columns) <= kernels::float64::kLargestSmallSystem) {
+    return step.run([=, count = batch.size()](const Memory& m) {
+      parallel_for(count, n * n * (n + columns), [&](int64_t begin, int64_t end) {
+        kernels::float64::solve_small({end - begin, n, columns, left.get<double>(m, begin), right.get<double>(m, begin),
+                                       right.stride, solutions.get<double>(m, begin), infos.get<int32_t>(m, begin)});
+        for (int64_t i = begin; i < end; ++i) check_info(m, i);
+      });
     });
+  }
+  batch.run([=](const Memory& m, int64_t i) {
+    *infos.get<int32_t>(m, i) =
+        is_real
+            ? real_solve(n, columns, left.get<double>(m, i), static_cast<Structure>(structure), right.get<double>(m, i),
+                         solutions.get<double>(m, i))
+            : dense::solve(n, columns, left.get<Complex>(m, i), right.get<Complex>(m, i), solutions.get<Complex>(m, i));
+    check_info(m, i);
   });
 }
 
@@ -45,29 +64,8 @@ void prepare_cholesky(Step& step, const Tensor& a, bool check_errors) {
   });
 }
 
-/// The solutions of `A X = B`, or of `X A = B` unless `left`, and an info for each matrix of `a`.
 Value solve(const Tensor& a, const Tensor& b, bool left, bool check_errors) {
-  require_square(a);
-  require_same_dtype(a, b, "right-hand side");
-  const bool vectors = b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1);
-  check(b.dim() > 0 && (left || !vectors), "the right-hand side {} must hold matrices", b.sizes());
-  const Tensor sides = vectors ? unsqueeze(b, -1) : left ? b : transposed(b);
-  const Dims batch = broadcast_sizes(batch_of(a), batch_of(sides));
-  const Tensor matrices = left ? a : transposed(a);
-  const auto shaped = [&](const Tensor& x) { return vectors ? squeeze(x, -1) : left ? x : transposed(x); };
-  if (batch_of(a).product() == 1 && batch.product() > 1 && sides.size(-2) == a.size(-1) && sides.numel() > 0) {
-    // One factorisation serves the whole batch, whose right-hand sides are laid side by side.
-    const Tensor columns = transposed(expand(sides, batch + sides.sizes().slice(sides.dim() - 2)));
-    const auto one = call<std::vector<Tensor>>("rush::solve", reshape(matrices, a.sizes().slice(a.dim() - 2)),
-                                               transposed(flatten(columns, 0, -2)), check_errors);
-    return Tuple{shaped(transposed(reshape(transposed(one[0]), columns.sizes()))), reshape(one[1], batch_of(a))};
-  }
-  const auto results = call<std::vector<Tensor>>("rush::solve", expand(matrices, batch + a.sizes().slice(a.dim() - 2)),
-                                                 sides, check_errors);
-  // Where `b` has the larger batch, the infos come from a second pass with nothing to solve for.
-  const Value info =
-      batch == batch_of(a) ? Value(results[1]) : call<Value>("rush::solve", matrices, zeros({a.size(-1), 0}), false)[1];
-  return Tuple{shaped(results[0]), info};
+  return solve_systems(a, b, left, check_errors, Structure::General);
 }
 
 Value invert(const Tensor& a, bool check_errors) {
@@ -128,8 +126,36 @@ void check_infos(const Tensor& infos, const std::string& name, Unused) {
 
 }  // namespace
 
+Value solve_systems(const Tensor& a, const Tensor& b, bool left, bool check_errors, Structure structure) {
+  require_square(a);
+  require_same_dtype(a, b, "right-hand side");
+  const bool vectors = b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1);
+  check(b.dim() > 0 && (left || !vectors), "the right-hand side {} must hold matrices", b.sizes());
+  const Tensor sides = vectors ? unsqueeze(b, -1) : left ? b : transposed(b);
+  const Dims batch = broadcast_sizes(batch_of(a), batch_of(sides));
+  const Tensor matrices = left ? a : transposed(a);
+  const Structure mirrored = structure == Structure::Lower ? Structure::Upper : Structure::Lower;
+  const auto known = static_cast<int64_t>(left || structure == Structure::General ? structure : mirrored);
+  const auto shaped = [&](const Tensor& x) { return vectors ? squeeze(x, -1) : left ? x : transposed(x); };
+  if (batch_of(a).product() == 1 && batch.product() > 1 && sides.size(-2) == a.size(-1) && sides.numel() > 0) {
+    // One factorisation serves the whole batch, whose right-hand sides are laid side by side.
+    const Tensor columns = transposed(expand(sides, batch + sides.sizes().slice(sides.dim() - 2)));
+    const auto one = call<std::vector<Tensor>>("rush::solve", reshape(matrices, a.sizes().slice(a.dim() - 2)),
+                                               transposed(flatten(columns, 0, -2)), check_errors, known);
+    return Tuple{shaped(transposed(reshape(transposed(one[0]), columns.sizes()))), reshape(one[1], batch_of(a))};
+  }
+  const auto results = call<std::vector<Tensor>>("rush::solve", expand(matrices, batch + a.sizes().slice(a.dim() - 2)),
+                                                 sides, check_errors, known);
+  // Where `b` has the larger batch, the infos come from a second pass with nothing to solve for.
+  const Value info = batch == batch_of(a)
+                         ? Value(results[1])
+                         : call<Value>("rush::solve", matrices, zeros({a.size(-1), 0}), false, known)[1];
+  return Tuple{shaped(results[0]), info};
+}
+
 void define_solvers(Definitions& ops) {
-  ops.primitive("rush::solve(Tensor A, Tensor B, bool check_errors) -> (Tensor result, Tensor info)", prepare_solve);
+  ops.primitive("rush::solve(Tensor A, Tensor B, bool check_errors, int structure=0) -> (Tensor result, Tensor info)",
+                prepare_solve);
   ops.primitive("rush::cholesky(Tensor A, bool check_errors) -> (Tensor L, Tensor info)", prepare_cholesky);
   ops.effect("aten::_linalg_check_errors(Tensor info, str api_name, *, bool is_matrix) -> ()", check_infos);
 

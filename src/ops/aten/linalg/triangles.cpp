@@ -1,6 +1,7 @@
 // Solving with triangular matrices.
 
 #include "ops/aten/linalg/matrix_batch.h"
+#include "ops/aten/linalg/solvers.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
@@ -19,7 +20,7 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left,
   const Tensor triangle = triangle_of(a, upper, unit_diagonal);
   // With as many dimensions as the matrices, the right-hand sides can't be taken for vectors.
   const Tensor sides = b.dim() < a.dim() ? unsqueeze(b, 0) : b;
-  return call<Value>("aten::linalg_solve_ex", triangle, sides, kw("left", left))[0].tensor();
+  return solve_systems(triangle, sides, left, false, upper ? Structure::Upper : Structure::Lower)[0].tensor();
 }
 
 Tuple solve_and_copy(const Tensor& b, const Tensor& a, bool upper, bool transpose, bool unit_diagonal) {

@@ -73,24 +73,23 @@ void subtract_multiple(T* target, const T* source, T factor, int64_t count) {
 // Up to this order, a system is solved before Eigen has allocated its matrices.
 constexpr int64_t kLargestSmallOrder = 8;
 
-template <typename T>
-int32_t solve_small(int64_t n, int64_t columns, const T* a, const T* b, T* x) {
-  T factors[kLargestSmallOrder * kLargestSmallOrder];
+int32_t solve_small(int64_t n, int64_t columns, const Complex* a, const Complex* b, Complex* x) {
+  Complex factors[kLargestSmallOrder * kLargestSmallOrder];
   int64_t pivots[kLargestSmallOrder];
   std::copy_n(a, n * n, factors);
-  const auto eliminate = [&](T* column, int64_t k) {
+  const auto eliminate = [&](Complex* column, int64_t k) {
     for (int64_t i = k + 1; i < n; ++i) column[i] -= factors[k * n + i] * column[k];
   };
   for (int64_t k = 0; k < n; ++k) {
-    T* column = factors + k * n;
+    Complex* column = factors + k * n;
     pivots[k] = largest(column + k, column + n) - column;
-    if (column[pivots[k]] == T()) continue;
+    if (column[pivots[k]] == Complex()) continue;
     for (int64_t j = 0; j < n; ++j) std::swap(factors[j * n + k], factors[j * n + pivots[k]]);
     for (int64_t i = k + 1; i < n; ++i) column[i] /= column[k];
     for (int64_t j = k + 1; j < n; ++j) eliminate(factors + j * n, k);
   }
   std::copy_n(b, n * columns, x);
-  for (T* column = x; column != x + n * columns; column += n) {
+  for (Complex* column = x; column != x + n * columns; column += n) {
     for (int64_t k = 0; k < n; ++k) std::swap(column[k], column[pivots[k]]);
     for (int64_t k = 0; k < n; ++k) eliminate(column, k);
     for (int64_t k = n - 1; k >= 0; --k) {
@@ -99,19 +98,6 @@ int32_t solve_small(int64_t n, int64_t columns, const T* a, const T* b, T* x) {
     }
   }
   return first_zero_on_diagonal(factors, n, n);
-}
-
-void blocked_lu(int64_t n, const double* a, double* factors, int32_t* pivots) {
-  const Eigen::PartialPivLU<Matrix<double>> decomposition(load(a, n, n));
-  store(decomposition.matrixLU(), factors);
-  // Eigen tells where each row ends up. The swaps are found by making them again.
-  const int* permutation = decomposition.permutationP().indices().data();
-  std::vector<int> destinations(permutation, permutation + n);
-  for (int i = 0; i < n; ++i) {
-    const auto found = std::find(destinations.begin() + i, destinations.end(), i);
-    pivots[i] = found - destinations.begin() + 1;
-    std::swap(*found, destinations[i]);
-  }
 }
 
 /// The entry that mirrors `value` across the diagonal.
@@ -153,23 +139,16 @@ std::pair<int64_t, int64_t> choose_block(const T* a, int64_t n, int64_t k) {
 }  // namespace
 
 // Eigen's LU takes only square matrices, and gives complex ones other pivots than LAPACK's.
-template <typename T>
-int32_t lu(int64_t rows, int64_t columns, const T* a, T* factors, int32_t* pivots) {
-  if constexpr (std::is_same_v<T, double>) {
-    if (rows == columns && rows > 0) {
-      blocked_lu(rows, a, factors, pivots);
-      return first_zero_on_diagonal(factors, rows, columns);
-    }
-  }
+int32_t lu(int64_t rows, int64_t columns, const Complex* a, Complex* factors, int32_t* pivots) {
   std::copy_n(a, rows * columns, factors);
   for (int64_t k = 0; k < std::min(rows, columns); ++k) {
-    T* column = factors + k * rows;
+    Complex* column = factors + k * rows;
     const int64_t row = largest(column + k, column + rows) - column;
     pivots[k] = row + 1;
-    if (column[row] == T()) continue;
+    if (column[row] == Complex()) continue;
     for (int64_t j = 0; j < columns; ++j) std::swap(factors[j * rows + k], factors[j * rows + row]);
     for (int64_t i = k + 1; i < rows; ++i) column[i] /= column[k];
-    for (T* later = column + rows; later != factors + rows * columns; later += rows)
+    for (Complex* later = column + rows; later != factors + rows * columns; later += rows)
       subtract_multiple(later + k + 1, column + k + 1, later[k], rows - k - 1);
   }
   return first_zero_on_diagonal(factors, rows, columns);
@@ -230,12 +209,11 @@ void ldl_solve(int64_t n, int64_t columns, const T* factors, const int32_t* pivo
   }
 }
 
-template <typename T>
-int32_t solve(int64_t n, int64_t columns, const T* a, const T* b, T* x) {
+int32_t solve(int64_t n, int64_t columns, const Complex* a, const Complex* b, Complex* x) {
   if (n == 0) return 0;
   if (n <= kLargestSmallOrder) return solve_small(n, columns, a, b, x);
-  const Eigen::PartialPivLU<Matrix<T>> decomposition(load(a, n, n));
-  if (columns > 0) store(Matrix<T>(decomposition.solve(load(b, n, columns))), x);
+  const Eigen::PartialPivLU<Matrix<Complex>> decomposition(load(a, n, n));
+  if (columns > 0) store(Matrix<Complex>(decomposition.solve(load(b, n, columns))), x);
   return first_zero_on_diagonal(decomposition.matrixLU().data(), n, n);
 }
 
@@ -320,10 +298,8 @@ void eigen(int64_t n, const T* a, Complex* values, Complex* vectors) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define RUSH_INSTANTIATE(T)                                                      \
-  template int32_t lu(int64_t, int64_t, const T*, T*, int32_t*);                 \
   template int32_t ldl(int64_t, const T*, bool, T*, int32_t*);                   \
   template void ldl_solve(int64_t, int64_t, const T*, const int32_t*, bool, T*); \
-  template int32_t solve(int64_t, int64_t, const T*, const T*, T*);              \
   template int32_t cholesky(int64_t, const T*, T*);                              \
   template void svd(int64_t, int64_t, const T*, bool, T*, double*, T*);          \
   template void qr(int64_t, int64_t, const T*, int64_t, T*, T*);                 \

@@ -5,13 +5,13 @@
 
 // Factorisations of one dense, column-major matrix. Eigen's are slow to compile, so they have this folder to
 // themselves. `T` is double or std::complex<double>. A result called info is LAPACK's: 0, or the step that failed,
-// counted from 1.
+// counted from 1. The real forms of `lu` and `solve` are in elimination.h.
 
 namespace rush::ops::dense {
 
 /// Writes L and U over each other, and the row, counted from 1, that was swapped with each row in turn. Returns info.
-template <typename T>
-int32_t lu(int64_t rows, int64_t columns, const T* a, T* factors, int32_t* pivots);
+int32_t lu(int64_t rows, int64_t columns, const std::complex<double>* a, std::complex<double>* factors,
+           int32_t* pivots);
 
 /// `A = L D L^T`, or `L D L^H` if `hermitian`, from the lower triangle of A, in the format of LAPACK's sytrf. D has
 /// blocks of one row or of two, and both pivots of the latter are negative. Returns info.
@@ -23,8 +23,8 @@ template <typename T>
 void ldl_solve(int64_t n, int64_t columns, const T* factors, const int32_t* pivots, bool hermitian, T* sides);
 
 /// Solves `A X = B` for `columns` right-hand sides, and returns info.
-template <typename T>
-int32_t solve(int64_t n, int64_t columns, const T* a, const T* b, T* x);
+int32_t solve(int64_t n, int64_t columns, const std::complex<double>* a, const std::complex<double>* b,
+              std::complex<double>* x);
 
 /// Writes the L of `A = L L^H` from the lower triangle of A, and returns info.
 template <typename T>
