@@ -19,4 +19,7 @@ void binary(Binary function, Row a, Row b, double* y, int64_t count);
 /// `pow` for float32, rounded from a result with some digits to spare. `y` is neither argument.
 void power(kernels::Row base, kernels::Row exponent, float* y, int64_t count);
 
+/// `pow`, to within 1 ulp. `y` may be an argument.
+void power(Row base, Row exponent, double* y, int64_t count);
+
 }  // namespace rush::kernels::float64

@@ -26,12 +26,12 @@ constexpr float kLn2Low = std::numbers::ln2 - double{kLn2High};
 constexpr float kRounder = 0x1.8p23f + 127;
 
 /// `c0 + c1 x + c2 x^2 + ...`
-template <typename... Rest>
-HWY_INLINE Vector polynomial(Vector x, float c0, Rest... rest) {
+template <typename V, typename... Rest>
+HWY_INLINE V polynomial(V x, hn::TFromV<V> c0, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return splat(c0);
+    return hn::Set(hn::DFromV<V>(), c0);
   } else {
-    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
+    return hn::MulAdd(polynomial(x, rest...), x, hn::Set(hn::DFromV<V>(), c0));
   }
 }
 

@@ -48,8 +48,18 @@ Tensor float_power(const Value& base, const Value& exponent) {
 
 void prepare_power(Step& step, const Value& base, const Value& exponent) {
   const DType common = result_type({base, exponent});
-  if (compute_dtype(common) != DType::Float32) return elementwise<Numbers>(step, common, Power(), base, exponent);
   const Value operands[] = {base, exponent};
+  if (common == DType::Float64) {
+    const auto apply = [](const Lane* lanes, void* out, int64_t count) {
+      const auto row = [&](int i) {
+        return kernels::float64::Row{static_cast<const double*>(lanes[i].values), lanes[i].repeated};
+      };
+      kernels::float64::power(row(0), row(1), static_cast<double*>(out), count);
+    };
+    return map_rows(step, common, operands, {DType::Float64, 16, apply});
+  }
+  if (compute_dtype(common) != DType::Float32)
+    return elementwise<Types<int64_t, Complex>>(step, common, Power(), base, exponent);
   map_rows(step, common, operands, {DType::Float32, 8, [](const Lane* lanes, void* out, int64_t count) {
                                       kernels::float64::power(lanes[0].row(), lanes[1].row(), static_cast<float*>(out),
                                                               count);
