@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import randn
 
 import rushlight
-from oracle import matches_torch
+from oracle import assert_matches, matches_torch
 
 
 def sample(*sizes, dtype):
@@ -78,6 +78,42 @@ def test_grouped_transposed_convolution(rank):
         lambda x, w, b: conv(x, w, b, (2, 3, 1)[:rank], (1, 0, 1)[:rank], (1, 2, 0)[:rank], groups=2),
         *(randn(2, 4, *(4, 5, 3)[:rank]), randn(4, 3, *(3, 4, 2)[:rank]), randn(6)),
     )
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(2, 3, 5, 21), (1, 83, 3, 2), (1, 2, 70, 67)])
+def test_depthwise_transposed_convolution_with_every_small_geometry(shape, memory_format):
+    x, bias = randn(shape).to(memory_format=memory_format), randn(shape[1])
+    x[0, 0, 1, 1], x[0, 1, -1, -1] = torch.nan, torch.inf
+    for taps, stride, padding, dilation in itertools.product([1, 3, 4], [1, 2, 3, 5], [0, 1], [1, 2]):
+        weight = torch.rand(shape[1], 1, taps, 4) + 1
+        settings = [stride, stride % 4 + 1], [padding, 2 * padding], [stride - 1, padding], shape[1], [dilation] * 2
+        want = F.conv_transpose2d(x.double(), weight.double(), bias.double(), *settings).float()
+        assert_matches(rushlight.ops.call("aten::conv_transpose2d", x, weight, bias, *settings), want, where=settings)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("length", "stride", "padding"), [(3000, 2, 5), (1, 20, 4), (40, 4, 75), (9, 1, 0)])
+def test_depthwise_transposed_convolution_of_signals(length, stride, padding, dtype):
+    x, weight = sample(2, 9, length, dtype=dtype), sample(9, 1, 12, dtype=dtype)
+    matches_torch(lambda x: F.conv_transpose1d(x, weight, None, stride, padding, groups=9), x, threads=3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("batch", "groups", "stride"), [(0, 1, 1), (2, 1, 1), (2, 1, 2), (2, 2, 2)])
+def test_transposed_convolution_with_an_empty_output(batch, groups, stride, dtype):
+    x, weight = sample(batch, 2, 1, 3, dtype=dtype), sample(2, 1, 2, 2, dtype=dtype)
+    y = rushlight.ops.call("aten::conv_transpose2d", x, weight, None, [stride], [1], [0], groups)
+    assert_matches(y, x.new_empty(batch, groups, 0, 2 * stride))
+    with pytest.raises(rushlight.Error, match="the padding 2 leaves no output"):
+        rushlight.ops.call("aten::conv_transpose2d", x, weight, None, [stride], [2], [0], groups)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 37, 75])
+def test_max_pool_indices_at_every_edge_of_a_vector(channels):
+    x = randn(2, channels, 7, 9).round().to(memory_format=torch.channels_last)
+    x[x > 1.5], x[x < 0] = torch.nan, -torch.inf
+    matches_torch(lambda x: (F.max_pool2d(x, 2, return_indices=True), F.max_pool2d(x, 3, 2, 1, 2, True, True)), x)
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])

@@ -4,11 +4,13 @@
 #include <numeric>
 
 #include "base/budget.h"
+#include "base/context.h"
 #include "base/function_ref.h"
 #include "base/integers.h"
 #include "kernels/convolution_methods.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -50,6 +52,24 @@ Tensor complex_convolution(const Tensor& x, const Tensor& weight, const Tensor& 
   return call("aten::view_as_complex", contiguous(movedim(pairs, 2, -1)));
 }
 
+/// The window of a transposed convolution along spatial dimension `d`. PyTorch allows an empty output for an empty
+/// batch and wherever it picks oneDNN, so here it is always allowed.
+kernels::Window transposed_window(int64_t d, const Tensor& x, const Tensor& weight, const Sliding& sliding,
+                                  int64_t output_padding) {
+  kernels::Window w{x.size(d + 2), 0, weight.size(d + 2), sliding.stride[d], sliding.padding[d], sliding.dilation[d]};
+  check(output_padding < std::max(w.stride, w.dilation),
+        "the output padding {} must be less than the stride {} or the dilation {}", output_padding, w.stride,
+        w.dilation);
+  const int64_t reach = checked_mul(w.taps - 1, w.dilation);
+  w.output = checked_add(checked_mul(w.input - 1, w.stride), reach) + 1 + output_padding - 2 * w.padding;
+  check(w.output >= 0, "the padding {} leaves no output for an input of size {}", w.padding, w.input);
+  return w;
+}
+
+bool is_depthwise_transposed(const Tensor& x, const Tensor& weight, int64_t groups) {
+  return groups > 1 && weight.size(0) == groups && weight.size(1) == 1 && x.dim() <= 4;
+}
+
 /// A transposed convolution along one axis. The outputs whose positions leave the same remainder by the stride, a
 /// phase, are an ordinary convolution of the input with some of the taps.
 struct Phases {
@@ -63,17 +83,11 @@ struct Phases {
   };
 
   /// Without `may_share`, each phase is a run of its own.
-  Phases(const kernels::Window& transposed, int64_t output_padding, bool may_share) : window(transposed) {
-    check(output_padding < std::max(window.stride, window.dilation),
-          "the output padding {} must be less than the stride {} or the dilation {}", output_padding, window.stride,
-          window.dilation);
-    const int64_t reach = checked_mul(window.taps - 1, window.dilation);
-    window.output =
-        checked_add(checked_mul(window.input - 1, window.stride), reach) + 1 + output_padding - 2 * window.padding;
-    check(window.output > 0, "the padding {} leaves no output for an input of size {}", window.padding, window.input);
+  Phases(const kernels::Window& transposed, bool may_share) : window(transposed) {
+    const int64_t reach = (window.taps - 1) * window.dilation;
     dilation = window.dilation / std::gcd(window.stride, window.dilation);
     begin = window.padding / window.stride;
-    end = ceil_div(window.padding + window.output, window.stride);
+    end = ceil_div(window.padding + std::max<int64_t>(window.output, 1), window.stride);
 
     std::vector<Run> each(check_allocatable(window.stride, 2 * sizeof(Run)));
     for (int64_t distance = reach; distance >= 0; distance -= window.dilation) {
@@ -214,13 +228,12 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tenso
   // Sharing would give a depthwise convolution several outputs in each group, which its kernel doesn't take.
   constexpr int64_t kMostPhasesApart = 16;
   const auto is_short = [](int64_t stride) { return stride <= kMostPhasesApart; };
-  const bool stays_depthwise = groups > 1 && weight.size(0) == groups && weight.size(1) == 1 && x.dim() <= 4 &&
+  const bool stays_depthwise = is_depthwise_transposed(x, weight, groups) &&
                                std::ranges::all_of(sliding.stride, is_short) && is_short(sliding.stride.product());
   Dims sizes{x.size(0)};
   for (int64_t d = 0; d < x.dim() - 2; ++d) {
-    const kernels::Window w{x.size(d + 2),      0, weight.size(d + 2), sliding.stride[d], sliding.padding[d],
-                            sliding.dilation[d]};
-    const Phases& axis = interleaver.axes.emplace_back(w, output_padding[d], !stays_depthwise);
+    const kernels::Window w = transposed_window(d, x, weight, sliding, output_padding[d]);
+    const Phases& axis = interleaver.axes.emplace_back(w, !stays_depthwise);
     sizes.push_back((axis.end - axis.begin) * w.stride);
   }
   // Each run is a convolution of its own, and each of those would turn the channels innermost.
@@ -233,6 +246,20 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tenso
     y = narrow(y, d + 2, w.padding % w.stride, w.output);
   }
   return y;
+}
+
+Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
+                              const Dims& output_padding, int64_t groups) {
+  // The kernel that writes each phase in its place has no gradient, and no form for a device.
+  const bool is_on_host = context().device == nullptr && x.storage()->device() == nullptr;
+  const bool has_phases = std::ranges::count(sliding.stride, 1) < sliding.stride.size();
+  if (!is_depthwise_transposed(x, weight, groups) || !has_phases || compute_dtype(x.dtype()) != DType::Float32 ||
+      !is_on_host || autograd::must_tape({x, weight, bias}))
+    return transposed_convolution(x, weight, bias, sliding, output_padding, groups, &plain_convolution);
+  Dims sizes;
+  for (int64_t d = 0; d < x.dim() - 2; ++d)
+    sizes.push_back(transposed_window(d, x, weight, sliding, output_padding[d]).output);
+  return call("rush::depthwise_transposed", x, weight, bias, sliding.stride, sliding.padding, sliding.dilation, sizes);
 }
 
 }  // namespace rush::ops

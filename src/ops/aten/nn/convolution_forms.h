@@ -15,10 +15,13 @@ Tensor without_first_axis(const Tensor& x, const kernels::Window& window);
 Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
                          int64_t groups);
 
+Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
+                              const Dims& output_padding, int64_t groups);
+
 using PlainConvolution = FunctionRef<Tensor(const Tensor&, const Tensor&, const Tensor&, const Sliding&, int64_t)>;
 
-/// In terms of `plain`, which takes what `plain_convolution` does.
+/// The same in terms of `plain`, which takes what `plain_convolution` does.
 Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
-                              const Dims& output_padding, int64_t groups, PlainConvolution plain = &plain_convolution);
+                              const Dims& output_padding, int64_t groups, PlainConvolution plain);
 
 }  // namespace rush::ops

@@ -1,8 +1,10 @@
 #include <array>
 
+#include "base/budget.h"
 #include "base/context.h"
 #include "core/layout.h"
 #include "kernels/convolution.h"
+#include "kernels/depthwise_transposed.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/nn/convolution_forms.h"
 #include "ops/aten/nn/images.h"
@@ -79,6 +81,40 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
   step.flops = 2.0 * sizes.product() * weight.sizes().slice(1).product();
   step.run([=](const Memory& m) {
     method->run(m.get<float>(image), m.get<float>(packed), m.get<float>(y), tail(m), m.get<float>(scratch));
+  });
+}
+
+/// A transposed convolution over 1 or 2 dimensions with a group for each channel, for dtypes that are computed as
+/// float32.
+void prepare_depthwise_transposed(Step& step, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                  const Dims& stride, const Dims& padding, const Dims& dilation,
+                                  const Dims& output_size) {
+  const Dims sizes = x.sizes().slice(0, 2) + output_size;
+  const TensorType result{x.dtype(), sizes, image_like(layout_source(x, weight).type(), sizes).strides};
+  if (sizes.contains(0)) return void(step.output(result, result));
+  std::array<kernels::Window, 2> windows;
+  for (int64_t d = 0; d < x.dim() - 2; ++d) {
+    check_allocatable(std::min(stride[d], output_size[d]), sizeof(std::vector<int64_t>));
+    windows[d + 4 - x.dim()] = {x.size(d + 2), output_size[d], weight.size(d + 2), stride[d], padding[d], dilation[d]};
+  }
+  check_allocatable(sizes.product(), size_of(x.dtype()));
+  const kernels::DepthwiseTransposed method(sizes[0], sizes[1], windows[0], windows[1],
+                                            !has_channels_innermost(x.type()));
+  const auto layout = [&](const Dims& all) {
+    return method.is_planar ? TensorType::contiguous(DType::Float32, all) : channels_last(DType::Float32, all);
+  };
+  const Operand y = step.output(result, layout(sizes));
+  if (!step.needs_kernel()) return;
+
+  const Dims order = method.is_planar ? Dims::range(x.dim()) : Dims::range(x.dim()).slice(1) + Dims{0};
+  const Operand image = step.input(x, layout(x.sizes()));
+  const Operand filters = step.input(weight, {DType::Float32, weight.sizes(), dense_strides(weight.sizes(), order)});
+  const Operand biases = step.input(bias, DType::Float32);
+  const Operand scratch = step.scratch(checked_mul(method.scratch_size(), sizeof(float)));
+  step.flops = 2.0 * x.numel() * weight.sizes().slice(2).product();
+  step.run([=](const Memory& m) {
+    method.run(m.get<float>(image), m.get<float>(filters), m.get<float>(biases), m.get<float>(y),
+               m.get<float>(scratch));
   });
 }
 
@@ -161,6 +197,10 @@ void define_convolutions(Definitions& ops) {
       "rush::convolution(Tensor input, Tensor weight, int[] stride, int[] padding, int[] dilation, int groups, "
       "Epilogue) -> Tensor",
       prepare_convolution);
+  ops.primitive(
+      "rush::depthwise_transposed(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
+      "int[] dilation, int[] output_size) -> Tensor",
+      prepare_depthwise_transposed);
   ops.composite(
       "aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
       "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",

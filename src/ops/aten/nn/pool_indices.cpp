@@ -1,8 +1,10 @@
 #include <algorithm>
-#include <cstring>
+#include <cmath>
+#include <limits>
 
 #include "base/parallel.h"
 #include "base/watchdog.h"
+#include "kernels/pool_indices.h"
 #include "ops/aten/nn/images.h"
 #include "ops/aten/nn/pool_axis.h"
 #include "ops/aten/nn/windows.h"
@@ -22,59 +24,41 @@ struct Volume {
   Dims sizes;
   std::vector<PoolAxis> axes;
   int64_t channels;
-  bool has_few_positions = sizes.product() <= INT32_MAX;
 
-  /// The first of the largest values, or the last NaN, for some channels of channels-last values. `Values` and
-  /// `Positions` are one number each, or vectors of four. It takes `Count` of them, and returns the channels in
-  /// those.
-  template <typename Values, typename Positions, int Count, typename T>
-  int64_t locate(const T* x, const PoolSpan& plane, const PoolSpan& row, const PoolSpan& column, int64_t* y) const {
-    using Position = std::conditional_t<std::is_integral_v<Positions>, Positions, int32_t>;
-    constexpr int64_t kLanes = std::is_integral_v<Positions> ? 1 : 4;
-    const int64_t corner = (plane.first * sizes[1] + row.first) * sizes[2] + column.first;
-    Values best[Count];
-    Positions found[Count];
-    std::memcpy(best, x + corner * channels, sizeof(best));
-    std::fill_n(found, Count, Positions{} + static_cast<Position>(corner));
-    for (int64_t i = 0; i < plane.count; ++i) {
-      for (int64_t j = 0; j < row.count; ++j) {
-        const int64_t line = corner + (i * axes[0].dilation * sizes[1] + j * axes[1].dilation) * sizes[2];
-        for (int64_t k = i + j == 0 ? 1 : 0; k < column.count; ++k) {
-          const int64_t at = line + k * axes[2].dilation;
-#pragma GCC unroll 4
-          for (int v = 0; v < Count; ++v) {
-            Values values;
-            std::memcpy(&values, x + at * channels + v * kLanes, sizeof(values));
-            const auto wins = values > best[v] || values != values;  // NOLINT(misc-redundant-expression): a NaN.
-            best[v] = wins ? values : best[v];
-            found[v] = wins ? Positions{} + static_cast<Position>(at) : found[v];
+  kernels::PoolLine line(const PoolSpan& plane, const PoolSpan& row) const {
+    // A dilation that no window steps by may be of any size.
+    const auto step = [&](int d) { return std::min(axes[d].dilation, sizes[d]); };
+    return {channels,      (plane.first * sizes[1] + row.first) * sizes[2],
+            plane.count,   step(0) * sizes[1] * sizes[2],
+            row.count,     step(1) * sizes[2],
+            axes[2].spans, step(2)};
+  }
+};
+
+/// `kernels::locate_maxima` for any type and any number of positions.
+template <typename T>
+void locate_maxima_plainly(const kernels::PoolLine& line, const T* x, int64_t* y) {
+  for (const PoolSpan& columns : line.columns) {
+    checkpoint(line.planes * line.rows * columns.count * line.channels);
+    const int64_t corner = line.first + columns.first;
+    for (int64_t c = 0; c < line.channels; ++c) {
+      int64_t found = corner;
+      T best = std::is_integral_v<T> ? std::numeric_limits<T>::lowest() : -std::numeric_limits<T>::infinity();
+      for (int64_t i = 0; i < line.planes; ++i) {
+        for (int64_t j = 0; j < line.rows; ++j) {
+          for (int64_t k = 0; k < columns.count; ++k) {
+            const int64_t at = corner + i * line.plane_step + j * line.row_step + k * line.column_step;
+            const T value = x[at * line.channels + c];
+            const bool wins = value > best || std::isnan(value);
+            best = wins ? value : best;
+            found = wins ? at : found;
           }
         }
       }
-    }
-    Position all[Count * kLanes];
-    std::memcpy(all, found, sizeof(found));
-    return std::ranges::copy(all, y).out - y;
-  }
-
-  /// One line of the result.
-  template <typename T>
-  void locate_line(const T* x, const PoolSpan& plane, const PoolSpan& row, int64_t* y) const {
-    using Four [[gnu::vector_size(16)]] = float;
-    using FourPositions [[gnu::vector_size(16)]] = int32_t;
-    for (const PoolSpan& column : axes[2].spans) {
-      checkpoint(plane.count * row.count * column.count * channels);
-      int64_t c = 0;
-      if constexpr (std::is_same_v<T, float>) {
-        const int64_t most = has_few_positions ? channels : 0;
-        while (c + 16 <= most) c += locate<Four, FourPositions, 4>(x + c, plane, row, column, y + c);
-        while (c + 4 <= most) c += locate<Four, FourPositions, 1>(x + c, plane, row, column, y + c);
-      }
-      while (c < channels) c += locate<T, int64_t, 1>(x + c, plane, row, column, y + c);
-      y += channels;
+      *y++ = found;
     }
   }
-};
+}
 
 void prepare_indices(Step& step, const Tensor& x, const std::vector<Dims>& flat_axes) {
   const int64_t rank = flat_axes.size();
@@ -99,9 +83,13 @@ void prepare_indices(Step& step, const Tensor& x, const std::vector<Dims>& flat_
       const int64_t lines = planes.size() * rows.size();
       const int64_t image_size = volume.sizes.product() * volume.channels;
       parallel_each(batch * lines, image_size / lines, [&](int64_t i) {
-        volume.locate_line(m.get<T>(in) + i / lines * image_size, planes[i % lines / rows.size()],
-                           rows[i % rows.size()],
-                           m.get<int64_t>(out) + i * volume.axes[2].spans.size() * volume.channels);
+        const kernels::PoolLine line = volume.line(planes[i % lines / rows.size()], rows[i % rows.size()]);
+        const T* image = m.get<T>(in) + i / lines * image_size;
+        int64_t* y = m.get<int64_t>(out) + i * line.columns.size() * volume.channels;
+        if constexpr (std::is_same_v<T, float>) {
+          if (volume.sizes.product() <= INT32_MAX) return kernels::locate_maxima(line, image, y);
+        }
+        locate_maxima_plainly(line, image, y);
       });
     });
   });
