@@ -3,6 +3,7 @@
 PyTorch's samples are too small for that.
 """
 
+import functools
 import math
 import random
 
@@ -11,6 +12,7 @@ import torch
 from torch.nn import functional as F
 
 from oracle import matches_torch
+from rushlight.ops import call
 
 SIZES = (1, 2, 3, 4, 5, 12, 17, 64, 257, 1100)
 MOST_ELEMENTS = 40_000
@@ -221,6 +223,85 @@ def test_powers_in_float32():
     torch.testing.assert_close(
         got, (base.double() ** exponent.double()).float(), rtol=1.2e-7, atol=1.5e-45, equal_nan=True
     )
+
+
+def test_powers_in_float64():
+    def powers(base, exponent):
+        return torch.from_dlpack(call("aten::pow", base, exponent))
+
+    edges = [
+        0,
+        -0.0,
+        1,
+        -1,
+        2,
+        -2,
+        0.5,
+        -3,
+        1e-310,
+        1e308,
+        math.inf,
+        -math.inf,
+        math.nan,
+        1024,
+        -1075,
+        2**53 - 1,
+        2**60,
+    ]
+    edges = torch.tensor(edges, dtype=torch.float64)
+    torch.testing.assert_close(
+        powers(edges[:, None], edges), edges[:, None] ** edges, rtol=3e-16, atol=5e-324, equal_nan=True
+    )
+    assert powers(edges[:2, None], edges[:8]).signbit().equal((edges[:2, None] ** edges[:8]).signbit())
+
+    # The error of the logarithm counts most where the result is near the ends of the range.
+    base = (torch.randn(20_001, dtype=torch.float64) * torch.tensor([1e-9, 0.3, 100]).repeat(6667)).exp()
+    exponent = (torch.rand_like(base) * 1400 - 700) / base.log()
+    want = torch.tensor(list(map(math.pow, base.tolist(), exponent.tolist())), dtype=torch.float64)
+    assert (powers(base, exponent).view(torch.int64) - want.view(torch.int64)).abs().max() <= 1
+
+    whole = [(b, n) for b in range(-40, 41) for n in range(54) if abs(b**n) <= 2**53]
+    assert powers(*torch.tensor(whole, dtype=torch.float64).T).tolist() == [b**n for b, n in whole]
+    roots = torch.arange(1, 300, dtype=torch.float64)
+    assert powers(roots.square().square(), 0.75).equal(roots * roots * roots)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_padding_and_rolling(seed):
+    def move(x):
+        return (
+            [F.pad(x, pad, mode) for mode in ("reflect", "replicate", "circular")],
+            F.pad(x, pad, value=3),
+            x.roll(3, -1),
+        )
+
+    rng = random.Random(seed)
+    width = rng.choice([5, 9, 40, 300, 2040])
+    x = (torch.randn(2, 3, rng.choice([4, 11]), width + 2) * 9).to(rng.choice([torch.float32, torch.int64]))
+    pad = [*rng.choices([-1, 0, 1, 3, min(17, width - 2)], k=2), *rng.choices([-1, 0, 2], k=2)]
+    matches_torch(move, rng.choice([x, x[..., 1:-1], x[:, :, :1].expand_as(x)]), trace=True, threads=3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("width", [1, 8, 21, 64, 155])
+def test_embedding_bags(width, dtype):
+    def pool(table, indices, offsets, factors):
+        bags = functools.partial(F.embedding_bag, indices, table, offsets)
+        pooled = [bags(mode=mode, padding_idx=skipped) for mode in ("sum", "mean", "max") for skipped in (None, 2)]
+        return pooled, bags(mode="sum", per_sample_weights=factors, include_last_offset=True)
+
+    table, indices = torch.randn(50, width, dtype=dtype), torch.randint(50, (200,))
+    table[2, 0], table[3, -1], indices[0] = math.inf, math.nan, 2
+    matches_torch(
+        pool, table, indices, torch.tensor([0, 1, 1, 4, 30, 195, 200]), torch.rand(200, dtype=dtype) + 1, trace=True
+    )
+
+
+@pytest.mark.parametrize("factor", [2, 3, 4])
+@pytest.mark.parametrize("channels", [1, 3, 8, 21])
+def test_pixel_shuffles_of_channels_last_images(channels, factor):
+    x = torch.randn(2, channels * factor**2, 5 * factor, 7 * factor).to(memory_format=torch.channels_last)
+    matches_torch(lambda x: (F.pixel_shuffle(x, factor), F.pixel_unshuffle(x, factor)), x, threads=3)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

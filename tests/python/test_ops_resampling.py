@@ -90,6 +90,21 @@ def test_affine_grid(size):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("channels", [3, 9])
+def test_nearest_grid_sampling_rounds_halves_to_even(channels, memory_format, dtype):
+    def sample(x, grid):
+        paddings = "zeros", "border", "reflection"
+        return [
+            F.grid_sample(x, grid, "nearest", padding, corners) for padding in paddings for corners in (False, True)
+        ]
+
+    x = torch.randn(2, channels, 8, 9, dtype=dtype).to(memory_format=memory_format)
+    x[:, 0, 0] = torch.nan
+    matches_torch(sample, x, torch.randint(-24, 25, (2, 35, 31, 2)).to(dtype) / 16, trace=True, threads=3)
+
+
 def test_a_scale_factor_may_not_empty_the_image():
     with pytest.raises(rushlight.Error, match=r"the input \[1, 1, 4\] can't be scaled by 0.1"):
         rushlight.ops.call("aten::upsample_nearest1d", randn(1, 1, 4), None, [0.1])

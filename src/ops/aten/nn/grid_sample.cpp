@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
+#include "base/integers.h"
 #include "base/parallel.h"
 #include "ops/aten/nn/blending.h"
 #include "ops/aten/tensor/memory_format.h"
@@ -48,9 +50,7 @@ struct Sampler {
     };
     if (interpolation != Interpolation::Cubic) position = pad(position, size);
     const T left = std::floor(position);
-    if (interpolation == Interpolation::Nearest) {
-      add(std::nearbyint(position), 1);
-    } else if (interpolation == Interpolation::Linear) {
+    if (interpolation == Interpolation::Linear) {
       add(left, 1 - (position - left));
       add(left + 1, position - left);
     } else {
@@ -59,6 +59,15 @@ struct Sampler {
       }
     }
     return result;
+  }
+
+  /// The pixel along one axis that is nearest to a position, or a negative number if that is outside the image.
+  template <typename T>
+  int64_t nearest(T position, int64_t size) const {
+    // Adding this leaves no bits for a fraction, so the addition itself rounds to even.
+    constexpr double kRounder = 0x1.8p52;
+    const auto pixel = std::bit_cast<uint64_t>(pad(position, size) + kRounder) - std::bit_cast<uint64_t>(kRounder);
+    return static_cast<int64_t>(pixel | -static_cast<uint64_t>(pixel >= static_cast<uint64_t>(size)));
   }
 
   /// PyTorch's 2-d kernel gives NaN at a position that isn't finite, where its 3-d kernel reads nothing.
@@ -113,6 +122,58 @@ void check_points(const Tensor& x, const Tensor& points) {
         "the grid {} doesn't suit the input {}", points.sizes(), x.sizes());
 }
 
+/// Each point copies one pixel, so the image is read where it lies. The result has its channels innermost if it does.
+template <typename T>
+void prepare_nearest(Step& step, const Sampler& sampler, const Tensor& x, const Tensor& points, const Dims& sizes) {
+  const TensorType image = readable_as(x, dtype_of<T>());
+  constexpr int64_t kFewestChannelsInARun = 8;
+  const bool by_pixels = image.strides[1] == 1 && sizes[1] >= kFewestChannelsInARun;
+  const Operand in = step.input(x, image);
+  const Operand at = step.input(points, dtype_of<T>());
+  const Operand out =
+      step.output(TensorType::contiguous(x.dtype(), sizes),
+                  by_pixels ? channels_last(dtype_of<T>(), sizes) : TensorType::contiguous(dtype_of<T>(), sizes));
+  step.run([=, count = sizes.slice(2).product()](const Memory& m) {
+    static constexpr int64_t kPoints = 1024;
+    const int64_t rank = sizes.size() - 2;
+    const int64_t channels = sizes[1];
+    const int64_t blocks = ceil_div(count, kPoints);
+    parallel_each(sizes[0] * blocks, std::min(count, kPoints) * (8 + channels), [&](int64_t task) {
+      const int64_t n = task / blocks;
+      const int64_t first = task % blocks * kPoints;
+      const int64_t length = std::min(kPoints, count - first);
+      const T* point = m.get<T>(at) + (n * count + first) * rank;
+      // A point outside reads some pixel too, and clears it by a mask, since a branch would be unpredictable.
+      using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+      int64_t offsets[kPoints] = {};
+      Bits masks[kPoints];
+      std::fill_n(masks, length, ~Bits());
+      for (int64_t d = 0; d < rank; ++d) {
+        const int64_t size = image.sizes[rank + 1 - d];
+        const int64_t stride = image.strides[rank + 1 - d];
+        for (int64_t i = 0; i < length; ++i) {
+          const int64_t pixel = sampler.nearest(point[i * rank + d], size);
+          const int64_t inside = ~(pixel >> 63);
+          offsets[i] += (pixel & inside) * stride;
+          masks[i] &= inside;
+        }
+      }
+      const T* from = m.get<T>(in) + n * image.strides[0];
+      for (int64_t i = 0; by_pixels && i < length; ++i) {
+        T* to = m.get<T>(out) + (n * count + first + i) * channels;
+        masks[i] != 0 ? std::copy_n(from + offsets[i], channels, to) : std::fill_n(to, channels, 0);
+      }
+      for (int64_t c = 0; !by_pixels && c < channels; ++c) {
+        const T* plane = from + c * image.strides[1];
+        T* to = m.get<T>(out) + (n * channels + c) * count + first;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < length; ++i)
+          to[i] = std::bit_cast<T>(std::bit_cast<Bits>(plane[offsets[i]]) & masks[i]);
+      }
+    });
+  });
+}
+
 /// Like `grid_sampler`, but the points count pixels.
 void prepare_sample(Step& step, const Tensor& x, const Tensor& points, int64_t interpolation, int64_t padding,
                     bool align_corners) {
@@ -123,6 +184,7 @@ void prepare_sample(Step& step, const Tensor& x, const Tensor& points, int64_t i
   const Dims grid = points.sizes().slice(1, x.dim() - 1);
   const Dims sizes = x.sizes().slice(0, 2) + grid;
   Floats::visit(x.dtype(), [&]<typename T>() {
+    if (sampler.interpolation == Interpolation::Nearest) return prepare_nearest<T>(step, sampler, x, points, sizes);
     const TensorType layout = channels_last(dtype_of<T>(), x.sizes());
     const Operand images = step.input(x, layout);
     const Operand at = step.input(points, dtype_of<T>());

@@ -3,7 +3,7 @@
 #include "base/blocks.h"
 #include "base/parallel.h"
 #include "base/watchdog.h"
-#include "ops/aten/nn/blending.h"
+#include "kernels/bags.h"
 #include "ops/aten/tensor/indices.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
@@ -49,37 +49,52 @@ struct Bags {
   void pool(const Memory& m, int64_t bag) const {
     const int64_t begin = m.get<int64_t>(offsets)[bag];
     const int64_t end = bag + 1 < bags || has_last_offset ? m.get<int64_t>(offsets)[bag + 1] : entries;
+    const int64_t* named = m.get<int64_t>(indices);
+    int64_t* owners = m.get<int64_t>(bag_of_entry);
+    int64_t count = 0;
+    for (int64_t entry = begin, limit = rows, skipped = padding; entry < end; ++entry) {
+      count += checked_index(named[entry], limit) != skipped ? 1 : 0;
+      owners[entry] = bag;
+    }
+    m.get<int64_t>(counts)[bag] = count;
+    if (mode != BagMode::Max) m.get<int64_t>(winners)[bag] = count;
+    if (width == 0) return;
+
+    const T* values = m.get<T>(table);
+    const T* factors = m.get<T>(scales);
     T* out = m.get<T>(pooled) + bag * width;
+    const T divisor = mode == BagMode::Mean && count > 0 ? count : 1;
+    if constexpr (std::is_same_v<T, float>) {
+      constexpr int64_t kMostUnwatched = 1 << 24;  // The values that a few milliseconds sum.
+      if (mode != BagMode::Max && count > 0 && (end - begin) * width <= kMostUnwatched) {
+        return kernels::sum_bag({values, width, named + begin, factors != nullptr ? factors + begin : nullptr,
+                                 end - begin, entries - begin, padding},
+                                divisor, out);
+      }
+    }
     std::fill_n(out, width, 0);
     int64_t* winner = mode == BagMode::Max ? m.get<int64_t>(winners) + bag * width : nullptr;
     if (mode == BagMode::Max) std::fill_n(winner, width, 0);
-
-    PixelSum<T> sum(m.get<T>(table), out, width);
-    std::fill(m.get<int64_t>(bag_of_entry) + begin, m.get<int64_t>(bag_of_entry) + end, bag);
-    const int64_t* named = m.get<int64_t>(indices);
-    const T* factors = m.get<T>(scales);
-    const T* values = m.get<T>(table);
-    int64_t count = 0;
-    for (int64_t entry = begin; entry < end; ++entry) {
-      const int64_t index = checked_index(named[entry], rows);
+    for (int64_t entry = begin, seen = 0; entry < end; ++entry) {
+      const int64_t index = named[entry];
       if (index == padding) continue;
-      if (count % 64 == 0) checkpoint(64 * width);
+      if (seen % 64 == 0) checkpoint(64 * width);
       const T* row = values + index * width;
-      __builtin_prefetch(row);
       if (mode == BagMode::Max) {
-        for (int64_t i = 0; i < width; ++i) {
-          if (count == 0 || row[i] > out[i]) out[i] = row[i], winner[i] = index;
-        }
+        // Without a branch, which would be unpredictable.
+        fill_in_blocks(winner, width, [&](int64_t i, int64_t j) {
+          const int64_t wins = -static_cast<int64_t>(seen == 0 || row[i + j] > out[i + j]);
+          return (index & wins) | (winner[i + j] & ~wins);
+        });
+        if (seen == 0) std::copy_n(row, width, out);
+        fill_in_blocks(out, width, [&](int64_t i, int64_t j) { return std::max(out[i + j], row[i + j]); });
       } else {
-        sum.add(index, factors != nullptr ? factors[entry] : 1);
+        const T factor = factors != nullptr ? factors[entry] : 1;
+        fill_in_blocks(out, width, [&](int64_t i, int64_t j) { return out[i + j] + factor * row[i + j]; });
       }
-      ++count;
+      ++seen;
     }
-    if (mode != BagMode::Max) sum.flush();
-    if (mode == BagMode::Mean && count > 0)
-      fill_in_blocks(out, width, [&](int64_t i, int64_t j) { return out[i + j] / count; });
-    m.get<int64_t>(counts)[bag] = count;
-    if (mode != BagMode::Max) m.get<int64_t>(winners)[bag] = count;
+    if (divisor != 1) fill_in_blocks(out, width, [&](int64_t i, int64_t j) { return out[i + j] / divisor; });
   }
 
   template <typename T>
@@ -88,7 +103,8 @@ struct Bags {
     const int64_t* last = first + bags + (has_last_offset ? 1 : 0);
     check(first == last || (*first == 0 && std::is_sorted(first, last) && last[-1] <= entries),
           "the offsets must rise from 0 to at most the number of indices, {}", entries);
-    std::fill_n(m.get<int64_t>(bag_of_entry), entries, 0);
+    const int64_t in_bags = bags == 0 ? 0 : has_last_offset ? last[-1] : entries;
+    std::fill_n(m.get<int64_t>(bag_of_entry) + in_bags, entries - in_bags, 0);
     parallel_each(bags, (entries / std::max<int64_t>(bags, 1) + 1) * width, [&](int64_t bag) { pool<T>(m, bag); });
   }
 };
