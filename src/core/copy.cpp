@@ -195,31 +195,19 @@ void StridedCopy::transpose(float* to, const float* from) const {
   const int64_t across = ceil_div(columns, kWidth);
   const int64_t blocks = across * ceil_div(rows, kHeight);
   const int64_t matrices = loop_.numel() / (rows * columns);
-  const int64_t inner = sizes.size() - (across_ == sizes.size() - 2 ? 3 : 2);  // The innermost of the other dimensions.
-  const int64_t cost = std::min(rows, kHeight) * std::min(columns, kWidth);
-  parallel_for(matrices * blocks, cost, [&](int64_t task, int64_t end) {
-    while (task < end) {
-      const int64_t column = task % across * kWidth;
-      const int64_t row = task % blocks / across * kHeight;
-      int64_t to_at = column * to_stride + row;
-      int64_t from_at = row * loop_.step(1) + column;
-      for (int64_t d = sizes.size() - 2, rest = task / blocks; d >= 0; --d) {
-        if (d == across_) continue;
-        to_at += rest % sizes[d] * loop_.strides(0)[d];
-        from_at += rest % sizes[d] * loop_.strides(1)[d];
-        rest /= sizes[d];
-      }
-      // Those divisions take longer than a small matrix does, so its neighbours are found by stepping.
-      const bool steps = blocks == 1 && inner >= 0;
-      const int64_t count = steps ? std::min(end - task, sizes[inner] - task % sizes[inner]) : 1;
-      const int64_t to_step = steps ? loop_.strides(0)[inner] : 0;
-      const int64_t from_step = steps ? loop_.strides(1)[inner] : 0;
-      for (int64_t i = 0; i < count; ++i) {
-        kernels::transpose(from + from_at + i * from_step, loop_.step(1), to + to_at + i * to_step, to_stride,
-                           std::min(kHeight, rows - row), std::min(kWidth, columns - column));
-      }
-      task += count;
+  parallel_each(matrices * blocks, std::min(rows, kHeight) * std::min(columns, kWidth), [&](int64_t task) {
+    const int64_t column = task % across * kWidth;
+    const int64_t row = task % blocks / across * kHeight;
+    int64_t to_at = column * to_stride + row;
+    int64_t from_at = row * loop_.step(1) + column;
+    for (int64_t d = sizes.size() - 2, rest = task / blocks; d >= 0; --d) {
+      if (d == across_) continue;
+      to_at += rest % sizes[d] * loop_.strides(0)[d];
+      from_at += rest % sizes[d] * loop_.strides(1)[d];
+      rest /= sizes[d];
     }
+    kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, std::min(kHeight, rows - row),
+                       std::min(kWidth, columns - column));
   });
 }
 

@@ -20,38 +20,69 @@ namespace {
 
 using Taps = std::vector<DepthwiseTransposed::Tap>;
 
-constexpr int kVectors = 8;  // As many sums as the multiply-adds have in flight.
+/// Hides how a pointer was computed, or GCC would compute each vector's address anew, and run out of registers.
+template <typename T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
 
-/// One output pixel of a channels-last image, by its position and the taps of its phase along each axis.
-struct Pixel {
+/// The outputs of one phase in one line of a channels-last image.
+struct PixelRun {
   const DepthwiseTransposed& layer;
   const float* image;
   const float* weights;
   const float* bias;
-  int64_t row;
-  int64_t column;
+  int64_t row;  ///< The line's position in its phase.
   const Taps& row_taps;
   const Taps& column_taps;
+  float* y;
 
-  template <int Vectors, typename Lanes>
-  HWY_INLINE void compute(int64_t channel, Lanes lanes, float* y) const {
-    Vector sums[Vectors];
+  /// Some channels of the pixels from position `column` on, which share their weights. Several must all read inside the
+  /// line.
+  template <int Pixels, int Vectors, typename Lanes>
+  HWY_INLINE void compute(int64_t column, int64_t channel, Lanes lanes) const {
+    const int64_t channels = layer.channels;
+    Vector sums[Pixels][Vectors];
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[v] = bias != nullptr ? lanes.load(bias + channel + v * kLanes) : zeros();
+    for (int v = 0; v < Vectors; ++v) {
+      const Vector start = bias != nullptr ? lanes.load(bias + channel + v * kLanes) : zeros();
+      RUSHLIGHT_UNROLL
+      for (int p = 0; p < Pixels; ++p) sums[p][v] = start;
+    }
     for (const auto& down : row_taps) {
       if (static_cast<uint64_t>(row + down.shift) >= layer.rows.input) continue;
-      const int64_t line = (row + down.shift) * layer.columns.input + column;
+      const float* line = image + (row + down.shift) * layer.columns.input * channels + channel;
+      const float* taps = weights + down.index * layer.columns.taps * channels + channel;
       for (const auto& across : column_taps) {
-        if (static_cast<uint64_t>(column + across.shift) >= layer.columns.input) continue;
-        const float* x = image + (line + across.shift) * layer.channels + channel;
-        const float* w = weights + (down.index * layer.columns.taps + across.index) * layer.channels + channel;
+        if (Pixels == 1 && static_cast<uint64_t>(column + across.shift) >= layer.columns.input) continue;
+        const float* w = taps + across.index * channels;
+        const float* x[Pixels];
         RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v)
-          sums[v] = hn::MulAdd(lanes.load(x + v * kLanes), lanes.load(w + v * kLanes), sums[v]);
+        for (int p = 0; p < Pixels; ++p) x[p] = opaque(line + (column + across.shift + p) * channels);
+        RUSHLIGHT_UNROLL
+        for (int v = 0; v < Vectors; ++v) {
+          const Vector weight = lanes.load(w + v * kLanes);
+          RUSHLIGHT_UNROLL
+          for (int p = 0; p < Pixels; ++p) sums[p][v] = hn::MulAdd(lanes.load(x[p] + v * kLanes), weight, sums[p][v]);
+        }
       }
     }
+    const int64_t step = layer.columns.stride * channels;
+    float* const first = y + column * step + channel;
     RUSHLIGHT_UNROLL
-    for (int v = 0; v < Vectors; ++v) lanes.store(sums[v], y + channel + v * kLanes);
+    for (int p = 0; p < Pixels; ++p) {
+      float* const to = opaque(first + p * step);
+      RUSHLIGHT_UNROLL
+      for (int v = 0; v < Vectors; ++v) lanes.store(sums[p][v], to + v * kLanes);
+    }
+  }
+
+  template <int Pixels>
+  HWY_NOINLINE void compute_pixels(int64_t column) const {
+    int64_t c = 0;
+    for (; c + 4 * kLanes <= layer.channels; c += 4 * kLanes) compute<Pixels, 4>(column, c, Whole());
+    for_each_vector(layer.channels - c, [&](int64_t j, auto lanes) { compute<Pixels, 1>(column, c + j, lanes); });
   }
 };
 
@@ -62,20 +93,27 @@ void spread_line(const DepthwiseTransposed& layer, int64_t line, const float* im
                  const float* bias, float* y) {
   const Taps& row_taps = layer.rows.phases[line % layer.rows.stride];
   const int64_t row = line / layer.rows.stride;
-  const int64_t channels = layer.channels;
-  for (int64_t i = 0, column = 0, phase = 0; i < layer.columns.output; ++i, y += channels) {
-    const Pixel pixel{layer, image, weights, bias, row, column, row_taps, layer.columns.phases[phase]};
-    int64_t c = 0;
-    for (; c + kVectors * kLanes <= channels; c += kVectors * kLanes) pixel.compute<kVectors>(c, Whole(), y);
-    for (; c + 2 * kLanes <= channels; c += 2 * kLanes) pixel.compute<2>(c, Whole(), y);
-    for_each_vector(channels - c, [&](int64_t j, auto lanes) { pixel.compute<1>(c + j, lanes, y); });
-    if (++phase == layer.columns.stride) phase = 0, ++column;
+  const auto& columns = layer.columns;
+  constexpr int kPixels = 3;  // With 4 vectors each and a weight, they fill 13 of 16 registers.
+  for (int64_t first = 0; first < columns.positions; first += kPixels) {
+    for (int64_t phase = 0; phase < std::ssize(columns.phases); ++phase) {
+      const Taps& taps = columns.phases[phase];
+      const PixelRun run{layer, image, weights, bias, row, row_taps, taps, y + phase * layer.channels};
+      const int64_t last = first + kPixels - 1;
+      const auto exists = [&](int64_t column) { return column * columns.stride + phase < columns.output; };
+      if (exists(last) && (taps.empty() || (first + taps.back().shift >= 0 && last + taps[0].shift < columns.input))) {
+        run.compute_pixels<kPixels>(first);
+      } else {
+        for (int64_t column = first; column <= last && exists(column); ++column) run.compute_pixels<1>(column);
+      }
+    }
   }
 }
 
 /// One phase of a band of a plane, with the positions in the lanes. It runs on to the end of a group of vectors.
 void filter_frame(const DepthwiseTransposed& layer, const Taps& row_taps, const Taps& column_taps, const float* frame,
                   const float* weights, float bias, float* y, int64_t count) {
+  constexpr int kVectors = 8;  // As many sums as the multiply-adds have in flight.
   for (int64_t i = 0; i < count; i += kVectors * kLanes) {
     Vector sums[kVectors];
     RUSHLIGHT_UNROLL
@@ -151,7 +189,7 @@ int64_t band_scratch_size(const DepthwiseTransposed& layer) {
 
 }  // namespace
 
-DepthwiseTransposed::Axis::Axis(const Window& window)
+[[gnu::cold]] DepthwiseTransposed::Axis::Axis(const Window& window)
     : input(window.input),
       output(window.output),
       taps(window.taps),

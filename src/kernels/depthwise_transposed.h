@@ -24,8 +24,8 @@ struct DepthwiseTransposed {
     int64_t output;
     int64_t taps;
     int64_t stride;
-    int64_t positions;  ///< In the longest phase.
-    std::vector<std::vector<Tap>> phases;
+    int64_t positions;                     ///< In the longest phase.
+    std::vector<std::vector<Tap>> phases;  ///< The shifts of each descend.
     int64_t least_shift = INT64_MAX;
     int64_t spread = 0;  ///< From the least shift to the greatest.
   };

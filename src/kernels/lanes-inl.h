@@ -32,22 +32,34 @@ HWY_INLINE VectorOf<T> load_up_to(int64_t count, const T* from) {
   return hn::LoadU(d, from);
 }
 
+/// As `Part` does it, but as the values' own type, or the compiler could move a load of them past the store.
+template <typename D, typename T>
+HWY_INLINE void store_by_halves(D /*d*/, [[maybe_unused]] int64_t count, [[maybe_unused]] hn::Vec<D> v,
+                                [[maybe_unused]] T* to) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    constexpr hn::Half<D> kHalf;
+    constexpr int64_t kCount = hn::MaxLanes(kHalf);
+    auto rest = hn::LowerHalf(kHalf, v);
+    if (count & kCount) {
+      hn::StoreU(rest, kHalf, to);
+      rest = hn::UpperHalf(kHalf, v);
+      to += kCount;
+    }
+    store_by_halves(kHalf, count, rest, to);
+  }
+#endif
+}
+
 template <typename T>
 HWY_INLINE void store_up_to(int64_t count, VectorOf<T> v, T* to) {
-  if constexpr (kLanesOf<T> > 1) {
-    if (count < kLanesOf<T>) {
-      // Not as floats: the compiler may assume that a store of one leaves all doubles as they were.
-      HWY_ALIGN T lanes[kLanesOf<T>];
-      hn::Store(v, hn::ScalableTag<T>(), lanes);
-      RUSHLIGHT_UNROLL
-      for (int64_t piece = kLanesOf<T> / 2; piece > 0; piece /= 2) {
-        const int64_t done = count & (kLanesOf<T> - 2 * piece);
-        if (count & piece) std::memcpy(to + done, lanes + done, piece * sizeof(T));
-      }
-      return;
-    }
-  }
-  hn::StoreU(v, hn::ScalableTag<T>(), to);
+  const hn::ScalableTag<T> d;
+  if (kLanesOf<T> == 1 || count >= kLanesOf<T>) return hn::StoreU(v, d, to);
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(v, hn::FirstN(d, count), d, to);
+#else
+  store_by_halves(d, count, v, to);
+#endif
 }
 
 /// The dot products of `x` with four rows, all of `count` consecutive values.

@@ -109,13 +109,19 @@ RUSHLIGHT_KEEP_ORDER void multiply_tiles(const Strip& strip, Range columns) {
 void multiply_strip(const Strip& strip, int64_t columns) {
   // A last panel that one vector covers takes a narrower tile.
   const int64_t wide = columns % kWidth <= kDoubleLanes ? columns / kWidth * kWidth : columns;
-  if (wide > 0) {
-    const auto tiles = strip.rows > 4   ? multiply_tiles<kTileRows, kVectors>
-                       : strip.rows > 2 ? multiply_tiles<4, kVectors>
-                                        : multiply_tiles<2, kVectors>;
-    tiles(strip, {0, wide});
-  }
+  if (wide > 0) (strip.rows > 2 ? multiply_tiles<kTileRows, kVectors> : multiply_tiles<2, kVectors>)(strip, {0, wide});
   if (wide < columns) multiply_tiles<kTileRows, 1>(strip, {wide, columns});
+}
+
+/// Copies part of a matrix whose columns are consecutive values.
+void copy_columns(float64::Matrix a, int64_t rows, int64_t columns, double* to, int64_t to_stride) {
+  constexpr int64_t kAhead = 12;  // The hardware doesn't prefetch from one page to the next.
+  for (int64_t j = 0; j < columns; ++j, to += to_stride) {
+    const double* from = a.from(0, j).values;
+    for (int64_t byte = 0; byte < rows * sizeof(double); byte += kCacheLine)
+      prefetch(reinterpret_cast<uintptr_t>(from) + kAhead * a.column_stride * sizeof(double) + byte);
+    for (int64_t i = 0; i < rows; i += kDoubleLanes) hn::Store(load_up_to(rows - i, from + i), Doubles(), to + i);
+  }
 }
 
 }  // namespace
@@ -148,19 +154,13 @@ void pack64(const float64::Matrix& b, int64_t k, int64_t n, double* panels, int6
 /// go through `spare`: its columns may lie a power of two apart, and then a strip of it doesn't stay in any cache.
 void multiply_block64(const float64::Product& product, const double* panels, int64_t panel_stride, bool adds,
                       int64_t copied_rows, double* spare) {
-  const Doubles d;
   const auto [m, n, k] = product.shape;
   const float64::Matrix& a = product.a;
   const bool copies = copied_rows > 0 && a.row_stride == 1 && a.column_stride > copied_rows && n > 2 * kWidth;
   Strip strip{a, 0, k, panels, panel_stride, nullptr, product.c_stride, adds, product.subtracts ? -1.0 : 1.0};
   for (int64_t row = 0; row < m; row += kTileRows) {
-    if (copies && row % copied_rows == 0) {
-      const int64_t rows = std::min(copied_rows, m - row);
-      for (int64_t p = 0; p < k; ++p) {
-        for (int64_t i = 0; i < rows; i += kDoubleLanes)
-          hn::Store(load_up_to(rows - i, a.from(row + i, p).values), d, spare + p * copied_rows + i);
-      }
-    }
+    if (copies && row % copied_rows == 0)
+      copy_columns(a.from(row, 0), std::min(copied_rows, m - row), k, spare, copied_rows);
     strip.a = copies ? float64::Matrix{spare + row % copied_rows, 1, copied_rows} : a.from(row, 0);
     strip.rows = std::min<int64_t>(kTileRows, m - row);
     strip.c = product.c + row * product.c_stride;
@@ -225,10 +225,11 @@ HWY_EXPORT(add_columns64);
 namespace float64 {
 namespace {
 
-// A strip of A this deep takes 12 KB, and stays in the first-level cache while the panels stream past it.
-constexpr int64_t kDepth = 256;
+// A strip of A this deep takes 6 KB, and stays in the first-level cache while the panels stream past it. A deeper one
+// would mean narrower blocks, and so more passes over A.
+constexpr int64_t kDepth = 128;
 // At that depth, a block of B this wide takes 192 KB. A shallower one is wider. It is whole panels everywhere.
-constexpr int64_t kBlockWidth = 96;
+constexpr int64_t kBlockWidth = 192;
 // Fetching or packing a block costs little beside a band of rows this tall.
 constexpr int64_t kBandRows = 96 * kTileRows;
 // Whole strips, and whole cache lines.

@@ -23,7 +23,8 @@ struct SmallProducts {
   T* c;
 
   static constexpr int64_t kCount = kLanesOf<T>;
-  static constexpr int kMostRows = 4;
+  // Taller tiles gain little without vectors, and each height is code of its own.
+  static constexpr int kMostRows = kCount > 1 ? 4 : 2;
 
   /// The same tile of each product, so that choosing it costs nothing. The rows of B are consecutive values. Only a
   /// tile of one vector may be cut short by the last column.

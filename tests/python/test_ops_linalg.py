@@ -49,7 +49,7 @@ def test_batches_of_small_products_at_every_edge_of_a_tile(dtype):
 @pytest.mark.parametrize("batch", [(), (3,)])
 def test_float64_products_at_every_edge_of_a_block(batch):
     sizes = [
-        *itertools.product([1, 2, 5, 9, 27], [3, 17, 259], [1, 4, 13, 101]),
+        *itertools.product([1, 2, 5, 9, 27], [3, 17, 131], [1, 4, 13, 197]),
         (581, 5, 7),
         (581, 70, 1),
         (1, 9, 530),

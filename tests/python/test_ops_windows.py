@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import randn
 
 import rushlight
+from differentiation import assert_same_gradients
 from oracle import assert_matches, matches_torch
 
 
@@ -33,6 +34,18 @@ def test_padded_convolution_of_either_layout_and_of_a_large_batch(shape, groups,
     x, weight = randn(shape).to(memory_format=memory_format), randn(6, shape[1] // groups, 3, 3)
     skip = torch.randn_like(F.conv2d(x, weight, None, 2, (1, 4), 1, groups))
     matches_torch(lambda x, skip: F.conv2d(x, weight, None, 2, (1, 4), 1, groups) + skip, x, skip, threads=3)
+
+
+@pytest.mark.parametrize(("depth", "groups"), [(1, 5), (7, 1), (8, 1), (9, 2)])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_float64_convolution_and_its_gradients(rank, depth, groups):
+    def convolve(x, w, b):
+        return getattr(F, f"conv{rank}d")(x, w, b, (2, 1, 3)[:rank], (1, 0, 2)[:rank], (2, 1, 1)[:rank], groups)
+
+    shapes = (2, depth * groups, *(8, 4, 5)[:rank]), (3 * groups, depth, *(3, 1, 2)[:rank]), (3 * groups,)
+    x, w, b = (sample(*shape, dtype=torch.float64) for shape in shapes)
+    matches_torch(convolve, x.movedim(1, -1).contiguous().movedim(-1, 1), w, b, trace=True)
+    assert_same_gradients(convolve, x, w, b)
 
 
 def test_transposed_convolution_with_every_small_geometry():
@@ -81,7 +94,7 @@ def test_grouped_transposed_convolution(rank):
 
 
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-@pytest.mark.parametrize("shape", [(2, 3, 5, 21), (1, 83, 3, 2), (1, 2, 70, 67)])
+@pytest.mark.parametrize("shape", [(2, 3, 5, 21), (1, 83, 3, 7), (1, 2, 70, 67)])
 def test_depthwise_transposed_convolution_with_every_small_geometry(shape, memory_format):
     x, bias = randn(shape).to(memory_format=memory_format), randn(shape[1])
     x[0, 0, 1, 1], x[0, 1, -1, -1] = torch.nan, torch.inf

@@ -126,7 +126,7 @@ void check_infos(const Tensor& infos, const std::string& name, Unused) {
 
 }  // namespace
 
-Value solve_systems(const Tensor& a, const Tensor& b, bool left, bool check_errors, Structure structure) {
+[[gnu::cold]] Value solve_systems(const Tensor& a, const Tensor& b, bool left, bool check_errors, Structure structure) {
   require_square(a);
   require_same_dtype(a, b, "right-hand side");
   const bool vectors = b.dim() == 1 || b.sizes() == a.sizes().slice(0, a.dim() - 1);

@@ -215,8 +215,12 @@ void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a
                         (!right.is_shared() || shape.m * shape.n * shape.k <= kMostPlainWork);
   if (is_small) return prepare_small_products<T>(step, shape, as_it_lies(a), right, out);
   const bool has_rows = a.stride(-1) == 1;
-  // Packing all of B first pays if it may be a weight. Beside a transposed A it seldom is: that is a weight's gradient.
-  if (std::is_same_v<T, double> && !(right.is_shared() && has_rows && shape.m > 1 && shape.n > 1))
+  // Packing all of B first pays if it may be a weight, which is packed once, and few rows use it. Beside a transposed A
+  // it is seldom a weight: that product is a weight's gradient.
+  constexpr int64_t kFewestRowsForBlocks = 256;
+  const bool packs_first =
+      right.is_shared() && has_rows && shape.n > 1 && shape.m > 1 && shape.m < kFewestRowsForBlocks;
+  if (std::is_same_v<T, double> && !packs_first)
     return prepare_unpacked_products(step, shape, as_it_lies(a), right, out);
   const Factor left =
       has_rows ? as_it_lies(a) : Factor(step, a, TensorType::contiguous(dtype_of<T>(), a.sizes()), batch);

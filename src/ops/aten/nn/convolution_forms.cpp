@@ -37,6 +37,46 @@ Tensor grouped_linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
   return bias.defined() ? y + bias : y;
 }
 
+/// One matrix product for each group, with a copy of every window. What lies innermost in that copy is what gives it
+/// long runs: the channels if a group has enough of them, and otherwise the positions.
+[[gnu::cold]] Tensor convolution_by_product(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                            const Sliding& sliding, int64_t groups) {
+  constexpr int64_t kFewestChannelsInARun = 8;
+  const int64_t rank = x.dim() - 2;
+  const int64_t outputs = weight.size(0) / groups;
+  const bool by_pixels = weight.size(1) >= kFewestChannelsInARun;
+  Dims positions;
+  Dims margins;
+  for (int64_t d = 0; d < rank; ++d) {
+    positions.push_back(sliding.along(d, x, weight).output);
+    margins = Dims::filled(2, sliding.padding[d]) + margins;
+  }
+  // It becomes `[batch, group, position..., channel, tap...]`.
+  const Tensor grouped = call("aten::unflatten", x, 1, Dims{groups, weight.size(1)});
+  Tensor windows = by_pixels ? call("aten::constant_pad_nd", movedim(grouped, 2, -1), Dims{0, 0} + margins)
+                             : movedim(call("aten::constant_pad_nd", grouped, margins), 2, -1);
+  if (by_pixels) windows = contiguous(windows);
+  for (int64_t d = 0; d < rank; ++d) {
+    const int64_t reach = (weight.size(d + 2) - 1) * sliding.dilation[d] + 1;
+    windows = call("aten::slice", call("aten::unfold", windows, d + 2, reach, sliding.stride[d]), -1, 0, reach,
+                   sliding.dilation[d]);
+  }
+  const int64_t depth = weight.sizes().slice(1).product();
+  const Tensor rows = transpose(movedim(windows, rank + 2, -1), 0, 1);
+  const Tensor filters = reshape(movedim(weight, 1, -1), {groups, outputs, depth});
+  const Dims per_group = Dims{groups, outputs, x.size(0)} + positions;
+  const int64_t count = per_group.slice(2).product();
+  Tensor y;
+  if (by_pixels) {
+    y = transpose(matmul(reshape(rows, {groups, count, depth}), transpose(filters, 1, 2)), 1, 2);
+  } else {
+    const Dims taps_first = Dims{0} + Dims::range(rows.dim()).slice(rank + 2) + Dims::range(rank + 2).slice(1);
+    y = matmul(filters, reshape(permute(rows, taps_first), {groups, depth, count}));
+  }
+  y = transpose(flatten(reshape(y, per_group), 0, 1), 0, 1);
+  return bias.defined() ? y + reshape(bias, Dims{weight.size(0)} + Dims::filled(rank, 1)) : y;
+}
+
 /// One real convolution: the parts of each number are two channels, and each weight is the 2x2 matrix that multiplies
 /// by it.
 Tensor complex_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
@@ -215,6 +255,8 @@ Tensor plain_convolution(const Tensor& x, const Tensor& weight, const Tensor& bi
   if (has_kernel && compute_dtype(x.dtype()) == DType::Float32) {
     return call("rush::convolution", x, weight, sliding.stride, sliding.padding, sliding.dilation, groups, bias);
   }
+  if (x.dtype() == DType::Float64 && x.numel() > 0 && weight.numel() > 0 && rank <= 3)
+    return convolution_by_product(x, weight, bias, sliding, groups);
   const kernels::Window w = sliding.along(0, x, weight);
   const Tensor y =
       plain_convolution(without_first_axis(x, w), flatten(weight, 1, 2), bias, sliding.without_first(), groups);
@@ -248,8 +290,8 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tenso
   return y;
 }
 
-Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
-                              const Dims& output_padding, int64_t groups) {
+[[gnu::cold]] Tensor transposed_convolution(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                            const Sliding& sliding, const Dims& output_padding, int64_t groups) {
   // The kernel that writes each phase in its place has no gradient, and no form for a device.
   const bool is_on_host = context().device == nullptr && x.storage()->device() == nullptr;
   const bool has_phases = std::ranges::count(sliding.stride, 1) < sliding.stride.size();

@@ -86,9 +86,9 @@ void prepare_convolution(Step& step, const Tensor& x, const Tensor& weight, cons
 
 /// A transposed convolution over 1 or 2 dimensions with a group for each channel, for dtypes that are computed as
 /// float32.
-void prepare_depthwise_transposed(Step& step, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                                  const Dims& stride, const Dims& padding, const Dims& dilation,
-                                  const Dims& output_size) {
+[[gnu::cold]] void prepare_depthwise_transposed(Step& step, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                                const Dims& stride, const Dims& padding, const Dims& dilation,
+                                                const Dims& output_size) {
   const Dims sizes = x.sizes().slice(0, 2) + output_size;
   const TensorType result{x.dtype(), sizes, image_like(layout_source(x, weight).type(), sizes).strides};
   if (sizes.contains(0)) return void(step.output(result, result));
@@ -98,23 +98,23 @@ void prepare_depthwise_transposed(Step& step, const Tensor& x, const Tensor& wei
     windows[d + 4 - x.dim()] = {x.size(d + 2), output_size[d], weight.size(d + 2), stride[d], padding[d], dilation[d]};
   }
   check_allocatable(sizes.product(), size_of(x.dtype()));
-  const kernels::DepthwiseTransposed method(sizes[0], sizes[1], windows[0], windows[1],
-                                            !has_channels_innermost(x.type()));
+  const auto method = std::make_shared<const kernels::DepthwiseTransposed>(sizes[0], sizes[1], windows[0], windows[1],
+                                                                           !has_channels_innermost(x.type()));
   const auto layout = [&](const Dims& all) {
-    return method.is_planar ? TensorType::contiguous(DType::Float32, all) : channels_last(DType::Float32, all);
+    return method->is_planar ? TensorType::contiguous(DType::Float32, all) : channels_last(DType::Float32, all);
   };
   const Operand y = step.output(result, layout(sizes));
   if (!step.needs_kernel()) return;
 
-  const Dims order = method.is_planar ? Dims::range(x.dim()) : Dims::range(x.dim()).slice(1) + Dims{0};
+  const Dims order = method->is_planar ? Dims::range(x.dim()) : Dims::range(x.dim()).slice(1) + Dims{0};
   const Operand image = step.input(x, layout(x.sizes()));
   const Operand filters = step.input(weight, {DType::Float32, weight.sizes(), dense_strides(weight.sizes(), order)});
   const Operand biases = step.input(bias, DType::Float32);
-  const Operand scratch = step.scratch(checked_mul(method.scratch_size(), sizeof(float)));
+  const Operand scratch = step.scratch(checked_mul(method->scratch_size(), sizeof(float)));
   step.flops = 2.0 * x.numel() * weight.sizes().slice(2).product();
   step.run([=](const Memory& m) {
-    method.run(m.get<float>(image), m.get<float>(filters), m.get<float>(biases), m.get<float>(y),
-               m.get<float>(scratch));
+    method->run(m.get<float>(image), m.get<float>(filters), m.get<float>(biases), m.get<float>(y),
+                m.get<float>(scratch));
   });
 }
 

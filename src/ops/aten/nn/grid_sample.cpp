@@ -61,15 +61,6 @@ struct Sampler {
     return result;
   }
 
-  /// The pixel along one axis that is nearest to a position, or a negative number if that is outside the image.
-  template <typename T>
-  int64_t nearest(T position, int64_t size) const {
-    // Adding this leaves no bits for a fraction, so the addition itself rounds to even.
-    constexpr double kRounder = 0x1.8p52;
-    const auto pixel = std::bit_cast<uint64_t>(pad(position, size) + kRounder) - std::bit_cast<uint64_t>(kRounder);
-    return static_cast<int64_t>(pixel | -static_cast<uint64_t>(pixel >= static_cast<uint64_t>(size)));
-  }
-
   /// PyTorch's 2-d kernel gives NaN at a position that isn't finite, where its 3-d kernel reads nothing.
   template <typename T>
   bool gives_nan(const T* point, int64_t rank) const {
@@ -124,7 +115,8 @@ void check_points(const Tensor& x, const Tensor& points) {
 
 /// Each point copies one pixel, so the image is read where it lies. The result has its channels innermost if it does.
 template <typename T>
-void prepare_nearest(Step& step, const Sampler& sampler, const Tensor& x, const Tensor& points, const Dims& sizes) {
+[[gnu::cold]] void prepare_nearest(Step& step, const Sampler& sampler, const Tensor& x, const Tensor& points,
+                                   const Dims& sizes) {
   const TensorType image = readable_as(x, dtype_of<T>());
   constexpr int64_t kFewestChannelsInARun = 8;
   const bool by_pixels = image.strides[1] == 1 && sizes[1] >= kFewestChannelsInARun;
@@ -151,9 +143,18 @@ void prepare_nearest(Step& step, const Sampler& sampler, const Tensor& x, const 
       for (int64_t d = 0; d < rank; ++d) {
         const int64_t size = image.sizes[rank + 1 - d];
         const int64_t stride = image.strides[rank + 1 - d];
+        const bool pads = sampler.padding != Padding::Zeros;
+        T padded[kPoints];
+        for (int64_t i = 0; pads && i < length; ++i) padded[i] = sampler.pad(point[i * rank + d], size);
+        const T* positions = pads ? padded : point + d;
+        const int64_t spacing = pads ? 1 : rank;
+#pragma GCC unroll 2
         for (int64_t i = 0; i < length; ++i) {
-          const int64_t pixel = sampler.nearest(point[i * rank + d], size);
-          const int64_t inside = ~(pixel >> 63);
+          // Adding this leaves no bits for a fraction, so the addition itself rounds to even.
+          constexpr double kRounder = 0x1.8p52;
+          const uint64_t pixel =
+              std::bit_cast<uint64_t>(positions[i * spacing] + kRounder) - std::bit_cast<uint64_t>(kRounder);
+          const uint64_t inside = -static_cast<uint64_t>(pixel < size);
           offsets[i] += (pixel & inside) * stride;
           masks[i] &= inside;
         }

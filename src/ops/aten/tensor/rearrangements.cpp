@@ -85,12 +85,34 @@ void prepare_regrouping(Step& step, const Tensor& x, const TensorType& from, con
   step.run([=, copy = StridedCopy(to, from)](const Memory& m) { copy(m.get<void>(out), m.get<void>(in)); });
 }
 
+/// The same between an image's cells and its channels. Where the channels are innermost, one copy would transpose a
+/// tiny matrix for each pixel. So one transposes whole lines, and another moves whole pixels.
+[[gnu::cold]] void prepare_cell_regrouping(Step& step, const Tensor& x, const TensorType& from,
+                                           const TensorType& result, const TensorType& to) {
+  if (x.dim() != 4 || size_of(x.dtype()) != sizeof(float) || !has_channels_innermost(x.type()) || x.numel() == 0)
+    return prepare_regrouping(step, x, from, result, to);
+  const TensorType lines{x.dtype(), from.sizes, dense_strides(from.sizes, {0, 2, 3, 5, 4, 1})};
+  // Pixels go to one column of the cells at a time, which makes a long run of them.
+  const int64_t passes = to.strides[1] == 1 ? to.sizes[5] : 1;
+  const Dims part = to.sizes.with(5, to.sizes[5] / passes);
+  const StridedCopy second({x.dtype(), part, to.strides}, {x.dtype(), part, lines.strides});
+  const Operand in = step.input(x, x.type());
+  const Operand out = step.output(result, result);
+  const Operand between = step.scratch(checked_mul(x.numel(), sizeof(float)));
+  step.run(
+      [=, first = StridedCopy(lines, from), to_step = to.strides[5], from_step = lines.strides[5]](const Memory& m) {
+        first(m.get<void>(between), m.get<void>(in));
+        for (int64_t i = 0; i < passes; ++i)
+          second(m.get<float>(out) + i * to_step, m.get<float>(between) + i * from_step);
+      });
+}
+
 void prepare_pixel_shuffle(Step& step, const Tensor& x, int64_t factor) {
   check(x.dim() >= 3 && factor > 0 && x.size(-3) % checked_mul(factor, factor) == 0,
         "the channels of the input {} must be a multiple of the square of the factor {}", x.sizes(), factor);
   const Dims image = {x.size(-3) / (factor * factor), checked_mul(x.size(-2), factor), checked_mul(x.size(-1), factor)};
   const TensorType result = image_like(x.type(), x.sizes().slice(0, x.dim() - 3) + image);
-  prepare_regrouping(step, x, cells_of_channels(x.type(), factor), result, cells_of_image(result, factor));
+  prepare_cell_regrouping(step, x, cells_of_channels(x.type(), factor), result, cells_of_image(result, factor));
 }
 
 void prepare_pixel_unshuffle(Step& step, const Tensor& x, int64_t factor) {
@@ -98,7 +120,7 @@ void prepare_pixel_unshuffle(Step& step, const Tensor& x, int64_t factor) {
         "the height and width of the input {} must be multiples of the factor {}", x.sizes(), factor);
   const Dims image = {checked_mul(x.size(-3), checked_mul(factor, factor)), x.size(-2) / factor, x.size(-1) / factor};
   const TensorType result = image_like(x.type(), x.sizes().slice(0, x.dim() - 3) + image);
-  prepare_regrouping(step, x, cells_of_image(x.type(), factor), result, cells_of_channels(result, factor));
+  prepare_cell_regrouping(step, x, cells_of_image(x.type(), factor), result, cells_of_channels(result, factor));
 }
 
 void prepare_channel_shuffle(Step& step, const Tensor& x, int64_t groups) {
