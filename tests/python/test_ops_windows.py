@@ -1,5 +1,6 @@
 """Convolutions and pools."""
 
+import functools
 import itertools
 
 import pytest
@@ -39,9 +40,8 @@ def test_padded_convolution_of_either_layout_and_of_a_large_batch(shape, groups,
 @pytest.mark.parametrize(("depth", "groups"), [(1, 5), (7, 1), (8, 1), (9, 2)])
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_float64_convolution_and_its_gradients(rank, depth, groups):
-    def convolve(x, w, b):
-        return getattr(F, f"conv{rank}d")(x, w, b, (2, 1, 3)[:rank], (1, 0, 2)[:rank], (2, 1, 1)[:rank], groups)
-
+    settings = {"stride": (2, 1, 3)[:rank], "padding": (1, 0, 2)[:rank], "dilation": (2, 1, 1)[:rank]}
+    convolve = functools.partial(getattr(F, f"conv{rank}d"), groups=groups, **settings)
     shapes = (2, depth * groups, *(8, 4, 5)[:rank]), (3 * groups, depth, *(3, 1, 2)[:rank]), (3 * groups,)
     x, w, b = (sample(*shape, dtype=torch.float64) for shape in shapes)
     matches_torch(convolve, x.movedim(1, -1).contiguous().movedim(-1, 1), w, b, trace=True)
