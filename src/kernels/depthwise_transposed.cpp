@@ -96,6 +96,7 @@ void spread_line(const DepthwiseTransposed& layer, int64_t line, const float* im
   const auto& columns = layer.columns;
   constexpr int kPixels = 3;  // With 4 vectors each and a weight, they fill 13 of 16 registers.
   for (int64_t first = 0; first < columns.positions; first += kPixels) {
+    if (first % (64 * kPixels) == 0) checkpoint(64 * kPixels * layer.channels * columns.taps * std::ssize(row_taps));
     for (int64_t phase = 0; phase < std::ssize(columns.phases); ++phase) {
       const Taps& taps = columns.phases[phase];
       const PixelRun run{layer, image, weights, bias, row, row_taps, taps, y + phase * layer.channels};
@@ -115,6 +116,7 @@ void filter_frame(const DepthwiseTransposed& layer, const Taps& row_taps, const 
                   const float* weights, float bias, float* y, int64_t count) {
   constexpr int kVectors = 8;  // As many sums as the multiply-adds have in flight.
   for (int64_t i = 0; i < count; i += kVectors * kLanes) {
+    if (i % 4096 == 0) checkpoint(4096 * std::ssize(row_taps) * std::ssize(column_taps));
     Vector sums[kVectors];
     RUSHLIGHT_UNROLL
     for (Vector& sum : sums) sum = splat(bias);
@@ -166,7 +168,6 @@ void spread_band(const DepthwiseTransposed& layer, int64_t first, const float* x
   float* phases = frame + layer.frame_size;
   const int64_t whole = columns.output / columns.stride;
   for (int64_t row_phase = 0; row_phase < std::ssize(rows.phases); ++row_phase) {
-    checkpoint(layer.phase_size * columns.taps * std::ssize(rows.phases[row_phase]));
     for (int64_t phase = 0; phase < std::ssize(columns.phases); ++phase) {
       HWY_DYNAMIC_DISPATCH(filter_frame)
       (layer, rows.phases[row_phase], columns.phases[phase], frame, weights, bias, phases + phase * layer.phase_size,

@@ -187,6 +187,7 @@ void add_columns64(const float64::Product& product, Range rows) {
   const Doubles d;
   const int64_t a_step = product.a.column_stride;
   for (int64_t first = 0; first < product.shape.k; first += kColumns) {
+    if (first % 1024 == 0) checkpoint(1024 * rows.size());
     const int64_t count = std::min<int64_t>(kColumns, product.shape.k - first);
     const double* a = product.a.from(0, first).values;
     double factors[kColumns];
