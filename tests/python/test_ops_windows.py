@@ -1,5 +1,6 @@
 """Convolutions and pools."""
 
+import functools
 import itertools
 
 import pytest
@@ -8,7 +9,8 @@ import torch.nn.functional as F
 from torch import randn
 
 import rushlight
-from oracle import matches_torch
+from differentiation import assert_same_gradients
+from oracle import assert_matches, matches_torch
 
 
 def sample(*sizes, dtype):
@@ -33,6 +35,17 @@ def test_padded_convolution_of_either_layout_and_of_a_large_batch(shape, groups,
     x, weight = randn(shape).to(memory_format=memory_format), randn(6, shape[1] // groups, 3, 3)
     skip = torch.randn_like(F.conv2d(x, weight, None, 2, (1, 4), 1, groups))
     matches_torch(lambda x, skip: F.conv2d(x, weight, None, 2, (1, 4), 1, groups) + skip, x, skip, threads=3)
+
+
+@pytest.mark.parametrize(("depth", "groups"), [(1, 5), (7, 1), (8, 1), (9, 2)])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_float64_convolution_and_its_gradients(rank, depth, groups):
+    settings = {"stride": (2, 1, 3)[:rank], "padding": (1, 0, 2)[:rank], "dilation": (2, 1, 1)[:rank]}
+    convolve = functools.partial(getattr(F, f"conv{rank}d"), groups=groups, **settings)
+    shapes = (2, depth * groups, *(8, 4, 5)[:rank]), (3 * groups, depth, *(3, 1, 2)[:rank]), (3 * groups,)
+    x, w, b = (sample(*shape, dtype=torch.float64) for shape in shapes)
+    matches_torch(convolve, x.movedim(1, -1).contiguous().movedim(-1, 1), w, b, trace=True)
+    assert_same_gradients(convolve, x, w, b)
 
 
 def test_transposed_convolution_with_every_small_geometry():
@@ -78,6 +91,42 @@ def test_grouped_transposed_convolution(rank):
         lambda x, w, b: conv(x, w, b, (2, 3, 1)[:rank], (1, 0, 1)[:rank], (1, 2, 0)[:rank], groups=2),
         *(randn(2, 4, *(4, 5, 3)[:rank]), randn(4, 3, *(3, 4, 2)[:rank]), randn(6)),
     )
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(2, 3, 5, 21), (1, 83, 3, 7), (1, 2, 70, 67)])
+def test_depthwise_transposed_convolution_with_every_small_geometry(shape, memory_format):
+    x, bias = randn(shape).to(memory_format=memory_format), randn(shape[1])
+    x[0, 0, 1, 1], x[0, 1, -1, -1] = torch.nan, torch.inf
+    for taps, stride, padding, dilation in itertools.product([1, 3, 4], [1, 2, 3, 5], [0, 1], [1, 2]):
+        weight = torch.rand(shape[1], 1, taps, 4) + 1
+        settings = [stride, stride % 4 + 1], [padding, 2 * padding], [stride - 1, padding], shape[1], [dilation] * 2
+        want = F.conv_transpose2d(x.double(), weight.double(), bias.double(), *settings).float()
+        assert_matches(rushlight.ops.call("aten::conv_transpose2d", x, weight, bias, *settings), want, where=settings)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("length", "stride", "padding"), [(3000, 2, 5), (1, 20, 4), (40, 4, 75), (9, 1, 0)])
+def test_depthwise_transposed_convolution_of_signals(length, stride, padding, dtype):
+    x, weight = sample(2, 9, length, dtype=dtype), sample(9, 1, 12, dtype=dtype)
+    matches_torch(lambda x: F.conv_transpose1d(x, weight, None, stride, padding, groups=9), x, threads=3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(("batch", "groups", "stride"), [(0, 1, 1), (2, 1, 1), (2, 1, 2), (2, 2, 2)])
+def test_transposed_convolution_with_an_empty_output(batch, groups, stride, dtype):
+    x, weight = sample(batch, 2, 1, 3, dtype=dtype), sample(2, 1, 2, 2, dtype=dtype)
+    y = rushlight.ops.call("aten::conv_transpose2d", x, weight, None, [stride], [1], [0], groups)
+    assert_matches(y, x.new_empty(batch, groups, 0, 2 * stride))
+    with pytest.raises(rushlight.Error, match="the padding 2 leaves no output"):
+        rushlight.ops.call("aten::conv_transpose2d", x, weight, None, [stride], [2], [0], groups)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 37, 75])
+def test_max_pool_indices_at_every_edge_of_a_vector(channels):
+    x = randn(2, channels, 7, 9).round().to(memory_format=torch.channels_last)
+    x[x > 1.5], x[x < 0] = torch.nan, -torch.inf
+    matches_torch(lambda x: (F.max_pool2d(x, 2, return_indices=True), F.max_pool2d(x, 3, 2, 1, 2, True, True)), x)
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
