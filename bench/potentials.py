@@ -41,7 +41,10 @@ def published() -> Iterator[Race]:
     def built(spec: dict[str, Any]) -> Any:
         if "dict" in spec:
             return {key: built(item) for key, item in spec["dict"].items()}
-        return torch.tensor(spec["values"], dtype=getattr(torch, spec.get("dtype", "float32")))
+        dtype = getattr(torch, spec.get("dtype", "float32"))
+        if "values" in spec:
+            return torch.tensor(spec["values"], dtype=dtype)
+        return torch.randn(spec["shape"], dtype=dtype, generator=torch.Generator().manual_seed(0)) * spec.get("scale", 1)
 
     if not PUBLISHED.is_dir():
         return
@@ -87,7 +90,7 @@ def forces_in(result: Any) -> torch.Tensor:
 def run(race: Race) -> float:
     dtype = str(torch.get_default_dtype()).removeprefix("torch.")
     contestants = {
-        US: rushlight.load(race.path, threads=1, default_dtype=dtype),
+        US: rushlight.load(race.path, threads=1, default_dtype=dtype).eval(),
         "TorchScript": torch.jit.freeze(torch.jit.load(race.path).eval()),
     } | ({"AOTInductor": race.inductor} if race.inductor else {})
     times: dict[str, list[float]] = {name: [] for name in contestants}

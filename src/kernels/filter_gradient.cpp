@@ -63,16 +63,26 @@ void FilterGradient::run_depthwise(const float* x, const float* g, float* y) con
 
 /// Copies the columns from `first` to `last` of one pixel's patch. `x` points to the group's first channel.
 void FilterGradient::gather(const float* x, int64_t pixel, int64_t first, int64_t last, float* row) const {
+  const Window& h = shape_.height;
   const Window& w = shape_.width;
-  for (int64_t tap = first / depth_, skipped = first % depth_; first < last; skipped = 0) {
-    const float* under = tap_of(x, pixel, tap);
-    // Where the rest of a row of taps is consecutive values, they go at once. That matters with few channels.
-    int64_t taps = shape_.groups == 1 && w.dilation == 1 && depth_ < kWidestBlock / 4 ? w.taps - tap % w.taps : 1;
-    if (taps > 1 && (under == nullptr || tap_of(x, pixel, tap + taps - 1) == nullptr)) taps = 1;
-    const int64_t count = std::min(taps * depth_ - skipped, last - first);
-    row = under != nullptr ? std::copy_n(under + skipped, count, row) : std::fill_n(row, count, 0.0f);
+  const int64_t line = pixel / w.output;
+  const int64_t top = line % h.output * h.stride - h.padding;
+  const int64_t left = pixel % w.output * w.stride - w.padding;
+  const int64_t image = line / h.output * h.input;
+  // Where a row of taps is consecutive values, they go at once. That matters with few channels.
+  const bool is_one_run = shape_.groups == 1 && w.dilation == 1 && left >= 0 && left + w.taps <= w.input;
+  const int64_t runs_in_row = is_one_run ? 1 : w.taps;
+  const int64_t run = is_one_run ? w.taps * depth_ : depth_;
+  int64_t skipped = first % run;
+  for (int64_t i = first / run / runs_in_row, j = first / run % runs_in_row; first < last; skipped = 0) {
+    const int64_t down = top + i * h.dilation;
+    const int64_t across = left + j * w.dilation;
+    const int64_t count = std::min(run - skipped, last - first);
+    row = down >= 0 && down < h.input && across >= 0 && across < w.input
+              ? std::copy_n(x + ((image + down) * w.input + across) * shape_.in_channels + skipped, count, row)
+              : std::fill_n(row, count, 0.0f);
     first += count;
-    tap += taps;
+    if (++j == runs_in_row) j = 0, ++i;
   }
 }
 

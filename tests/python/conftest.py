@@ -26,3 +26,10 @@ def pytest_collection_modifyitems(config, items):
 def seeded():
     """A test draws the same numbers alone as in the whole suite."""
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def plans_made(monkeypatch, capfd):
+    """Counts the plans that were made since it was last asked."""
+    monkeypatch.setenv("RUSHLIGHT_COMPILER", "verify,print")
+    return lambda: capfd.readouterr().err.count("captured:")

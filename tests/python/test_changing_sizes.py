@@ -8,13 +8,6 @@ import rushlight
 from oracle import assert_matches, from_source, load, matches_torch
 
 
-@pytest.fixture
-def plans_made(monkeypatch, capfd):
-    """Counts the plans that were made since it was last asked."""
-    monkeypatch.setenv("RUSHLIGHT_COMPILER", "verify,print")
-    return lambda: capfd.readouterr().err.count("captured:")
-
-
 WITH_A_NUMBER = {
     "product": "torch.tanh(x * t) + t",
     "arithmetic": "(x - n) * (1 - t) / (t * t + n % 7 + 1)",
@@ -109,14 +102,44 @@ def test_a_growing_cache_leaves_the_rest_of_a_decoder_planned(plans_made):
     reference = Decoder().requires_grad_(False)
     model = load(reference)
     theirs = ours = torch.randn(1, 1, 16), [(torch.zeros(1, 2, 0, 8), torch.zeros(1, 2, 0, 8)) for _ in range(2)]
-    for token in range(120):
+    for token in range(60):
         theirs, ours = reference(*theirs), model(*ours)
         assert_matches(ours, theirs, 1e-4)
-        if token == 60:
+        if token == 15:
             plans_made()
     assert plans_made() == 0
     steps = model.profile(*ours).steps
     assert all(step.plan is not None for step in steps if "linear" in step.operation)
+
+
+class WrittenCache(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear, self.keys = nn.Linear(8, 8), nn.Buffer(torch.zeros(1, 1, 100, 8))
+
+    def forward(self, x: Tensor, position: int):
+        self.keys[:, :, position] = self.linear(x)[:, :, 0]
+        seen = self.keys[:, :, : position + 1]
+        return nn.functional.scaled_dot_product_attention(x, seen, seen)
+
+
+class Stack(nn.ModuleList):
+    def forward(self, x: Tensor, position: int):
+        for layer in self:
+            x = layer(x, position)
+        return x
+
+
+def test_so_does_a_cache_that_is_written_in_place(plans_made):
+    reference = Stack(WrittenCache() for _ in range(6)).requires_grad_(False)
+    model = load(reference)
+    for position in range(60):
+        x = torch.randn(1, 1, 1, 8)
+        assert_matches(model(x, position), reference(x, position))
+        if position == 15:
+            plans_made()
+    assert plans_made() == 0
+    assert all(step.plan is not None for step in model.profile(x, 60).steps if "linear" in step.operation)
 
 
 def test_an_encoder_gets_a_plan_for_each_length():

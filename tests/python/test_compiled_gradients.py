@@ -99,15 +99,13 @@ def closed(name):
 
 
 @pytest.mark.parametrize("name", CLOSED)
-def test_a_gradient_inside_a_model_is_part_of_its_one_plan(name):
+def test_a_gradient_inside_a_model_is_part_of_its_one_plan(name, plans_made):
     def story(library, model):
         x = library.as_tensor(torch.randn(5, 3))
         return model(x), x.requires_grad, x.grad
 
     assert_same_story(closed(name), story)
-    profile = load(closed(name)).profile(rushlight.randn(5, 3))
-    assert len(profile.plans) == 1 and not profile.plans[0].reason
-    assert all(step.plan is not None for step in profile.steps)
+    assert plans_made() == 1
 
 
 @pytest.mark.parametrize("name", CLOSED)
@@ -133,30 +131,45 @@ def test_work_whose_gradient_nobody_reads_is_dropped():
 
 
 class Forces(torch.nn.Module):
-    def __init__(self, reads_a_value):
+    def __init__(self, reading):
         super().__init__()
-        self.reads_a_value = reads_a_value
+        self.reading = reading
         self.net = torch.nn.Sequential(torch.nn.Linear(3, 8), torch.nn.SiLU(), torch.nn.Linear(8, 1))
 
     def forward(self, data: dict[str, torch.Tensor]):
         data["x"].requires_grad_(True)
         data["offsets"] = data["x"][1:] - data["x"][:-1]
         data["energies"] = self.net(data["offsets"])
-        count = int(data["count"]) if self.reads_a_value else 3
+        count = 3
+        if self.reading == "an input":
+            count = int(data["count"].max()) + 1
+        elif self.reading == "a result":
+            count = int(data["energies"].isfinite().sum()) - 1
         data["energy"] = data["energies"][:count].sum()
         of_x, of_offsets = torch.autograd.grad([data["energy"]], [data["x"], data["offsets"]], create_graph=True)
         assert of_x is not None and of_offsets is not None
         return data["energy"], of_x, of_offsets
 
 
-@pytest.mark.parametrize("reads_a_value", [False, True])
-def test_a_force_field_trains_on_its_forces(reads_a_value):
+@pytest.mark.parametrize("reading", ["nothing", "an input", "a result"])
+def test_a_force_field_trains_on_its_forces(reading):
     def story(library, model):
-        results = model({"x": library.as_tensor(torch.randn(5, 3)), "count": library.tensor(3)})
+        results = model({"x": library.as_tensor(torch.randn(5, 3)), "count": library.tensor([0, 2])})
         sum(result.square().sum() for result in results).backward()
         return results, [weight.grad for weight in model.parameters()]
 
-    assert_same_story(Forces(reads_a_value), story)
+    assert_same_story(Forces(reading), story)
+
+
+def test_a_read_of_an_inputs_integers_is_a_guard(plans_made):
+    reference = Forces("an input").requires_grad_(False)
+    model, x = load(reference), torch.randn(40, 3)
+    made = []
+    for count in [1, 1, 2, 1, *range(30)]:
+        want, got = (each({"x": x.clone(), "count": torch.tensor([0, count])}) for each in (reference, model))
+        assert_matches(plain(got), plain(want))
+        made.append(plans_made())
+    assert made[:4] == [1, 0, 1, 0]
 
 
 class Heads(torch.nn.Module):
@@ -258,8 +271,7 @@ def test_a_plan_on_the_tape_behaves_as_its_operators_would(story):
     assert_same_story(Heads(), story)
 
 
-def test_training_makes_one_forward_and_one_backward_plan(monkeypatch, capfd):
-    monkeypatch.setenv("RUSHLIGHT_COMPILER", "verify,print")
+def test_training_makes_one_forward_and_one_backward_plan(plans_made):
     layers = torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU(inplace=True), torch.nn.Dropout()
     model = load(torch.nn.Sequential(*layers)).requires_grad_()
     optimizer = rushlight.optim.Adam(model.parameters())
@@ -268,7 +280,7 @@ def test_training_makes_one_forward_and_one_backward_plan(monkeypatch, capfd):
         optimizer.zero_grad()
         model(rushlight.randn(2, 3, 8, 8)).square().sum().backward()
         optimizer.step()
-        plans.append(capfd.readouterr().err.count("captured:"))
+        plans.append(plans_made())
     assert plans[0] == 2 and sum(plans) <= 4 and not any(plans[2:])
 
 

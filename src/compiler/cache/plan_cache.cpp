@@ -24,6 +24,10 @@ PlanKey key_of(const Region& region, const Target& target) {
   return {&region.block.nodes[region.begin], region.site.module, target};
 }
 
+bool is_dynamic(const Conversion& conversion) {
+  return conversion.obstacle && conversion.obstacle->cause == PlanEnd::Cause::DynamicValue;
+}
+
 std::shared_ptr<const Plan> plan_in(std::shared_ptr<CachedPlan> cached) {
   const Plan* plan = &cached->plan;
   return {std::move(cached), plan};
@@ -71,21 +75,47 @@ std::vector<Workspace::Candidate>& PlanCache::candidates(const PlanKey& key, Wor
 std::shared_ptr<const Plan> PlanCache::make(const Region& region, const Target& target, Workspace& workspace) {
   const PlanKey key = key_of(region, target);
   FoldingPolicy policy = learn_from_miss(key, region, workspace.found);
-  return plan_in(compile(key, region, Converter::convert(environment_, region, std::move(policy)), workspace.found));
+  Conversion conversion = Converter::convert(environment_, region, policy);
+  std::unique_lock lock(mutex_);
+  Bucket& bucket = buckets_[key];
+  bucket.misses.note(std::exchange(conversion.node_hashes, {}));
+  // A changing value that can't be an input would otherwise be found again by each node that it reaches, one after
+  // another.
+  const bool learns = !policy.dynamic_sources.empty() && is_dynamic(conversion) && adopt_changed_nodes(bucket);
+  policy.dynamic_nodes = dynamic_nodes_;
+  lock.unlock();
+  if (learns) conversion = Converter::convert(environment_, region, std::move(policy));
+  return plan_in(compile(key, region, std::move(conversion), workspace.found));
 }
 
 FoldingPolicy PlanCache::learn_from_miss(const PlanKey& key, const Region& region, Found& found) {
+  using Miss = MissCounter::Miss;
   const std::lock_guard lock(mutex_);
   Bucket& bucket = buckets_[key];
-  if (!options_.realtime && ++bucket.plans_since_forgetting % kPlansUntilForgetting == 0) bucket.misses = {};
-  if (!bucket.entries.empty()) {
-    const CachedPlan& latest = *bucket.entries.back().plan;
-    if (latest.has_paid_off()) bucket.misses.forgive();
-    // A real-time model never makes a plan again, so there a weight that became dynamic would stay so.
-    const bool counts = !options_.realtime || latest.guards().is_current();
-    if (counts && bucket.misses.count(latest.guards(), region.registers, found)) ++value_misses_;
+  if (!options_.realtime && ++bucket.plans_since_forgetting % kPlansUntilForgetting == 0) {
+    bucket.misses = {};
+    dynamic_nodes_ = nullptr;
   }
-  return bucket.misses.policy();
+  if (!bucket.entries.empty() && bucket.entries.back().plan->has_paid_off()) bucket.misses.forgive();
+  for (const Entry& entry : std::views::reverse(bucket.entries)) {
+    // A real-time model never makes a plan again, so there a weight that became dynamic would stay so.
+    if (options_.realtime && !entry.plan->guards().is_current()) break;
+    const Miss miss = bucket.misses.count(entry.plan->guards(), region.registers, found);
+    if (miss == Miss::Value) ++value_misses_;
+    if (miss != Miss::Branch) break;  // Only a plan for this branch can show what else has changed.
+  }
+  FoldingPolicy policy = bucket.misses.policy();
+  policy.dynamic_nodes = dynamic_nodes_;
+  return policy;
+}
+
+bool PlanCache::adopt_changed_nodes(Bucket& bucket) {
+  const std::vector<NodeInModule> changed = bucket.misses.take_changed_nodes();
+  if (changed.empty()) return false;
+  auto nodes = dynamic_nodes_ != nullptr ? *dynamic_nodes_ : std::set<NodeInModule>();
+  nodes.insert(changed.begin(), changed.end());
+  dynamic_nodes_ = std::make_shared<const std::set<NodeInModule>>(std::move(nodes));
+  return true;
 }
 
 /// Converts the region with nothing left dynamic, and takes the result if that is better than `plan`.
@@ -113,12 +143,11 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
   if (options_.diagnostics.print) {
     fmt::print(stderr, "graph of {}:\n{}\n", describe(region.site), to_string(region.site.function->graph()));
   }
-  const bool is_dynamic = conversion.obstacle && conversion.obstacle->cause == PlanEnd::Cause::DynamicValue;
-  const bool folds_all = count_unfolded(conversion.guards) == 0;
+  const bool is_specialised = !is_dynamic(conversion) && count_unfolded(conversion.guards) == 0;
   auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_);
   if (options_.realtime && plan->plan.executable() == nullptr) fail("{}", plan->plan.conversion().obstacle->reason);
   check(plan->guards().fetch(region.registers, found) == nullptr, "another thread changed the model during this call");
-  if (!is_dynamic && folds_all) plan->settle_for(found);
+  if (is_specialised) plan->settle_for(found);
   plan->note_run(found, plans_made_ + 1);
   keep(key, plan);
   return plan;
@@ -133,7 +162,8 @@ void PlanCache::keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan
   const bool is_first = bucket.entries.empty();
   if (!is_first && !options_.realtime) {
     const CachedPlan& latest = *bucket.entries.back().plan;
-    bucket.misses.count_new_shape(!latest.was_reused() && latest.planned_work == plan->planned_work);
+    if (bucket.misses.count_new_shape(!latest.was_reused() && latest.planned_work == plan->planned_work))
+      adopt_changed_nodes(bucket);
   }
   if (is_first)
     weight_bytes_ += plan->plan.constant_bytes() - std::exchange(bucket.weight_bytes, plan->plan.constant_bytes());

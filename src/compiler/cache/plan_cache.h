@@ -69,9 +69,10 @@ class PlanCache final : public Reclaimable {
   std::shared_ptr<CachedPlan> compile(const PlanKey& key, const Region& region, Conversion conversion, Found& found);
   void keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan);
 
-  // These need the lock. They move plans to `removed`, to be destroyed after it has been released.
+  // These need the lock. Some move plans to `removed`, to be destroyed after it has been released.
   template <typename Predicate>
   int64_t remove_if(Bucket& bucket, Plans& removed, const Predicate& goes);
+  bool adopt_changed_nodes(Bucket& bucket);
   void drop_outdated(Plans& removed);
   bool evict_oldest(size_t spared_in_each_bucket, Plans& removed);
 
@@ -81,6 +82,7 @@ class PlanCache final : public Reclaimable {
 
   Mutex mutex_;
   std::map<PlanKey, Bucket> buckets_;
+  std::shared_ptr<const std::set<NodeInModule>> dynamic_nodes_;
   int64_t bytes_ = 0;
   int64_t weight_bytes_ = 0;
   uint64_t rearrangements_seen_ = 0;

@@ -44,13 +44,16 @@ Conversion Converter::convert(const Environment& environment, const Region& regi
 Converter::Converter(const Environment& environment, const Region& region, FoldingPolicy& policy)
     : Interpreter(environment.operators, environment.home),
       region_(region),
+      policy_(policy),
       importer_(policy),
       emitter_(importer_, environment.pool, trace_),
       exporter_(importer_, emitter_),
       tape_(importer_, emitter_, exporter_),
+      value_guards_(importer_, emitter_),
       registers_(region.registers.size()),
       is_known_(region.registers.size()) {
   trace_.push_back(region.site);
+  hears_of_nodes_ = policy.hashes_nodes || policy.dynamic_nodes != nullptr;
 }
 
 Conversion Converter::run(size_t end) {
@@ -77,7 +80,8 @@ Conversion Converter::run(size_t end) {
             .dataflow = std::move(dataflow),
             .origins = emitter_.take_origins(),
             .effects = exporter_.take_effects(),
-            .tape = std::move(tape)};
+            .tape = std::move(tape),
+            .node_hashes = std::move(node_hashes_)};
   } catch (const PlanEnd& why) {
     return stop(why);
   } catch (const Error& error) {
@@ -119,7 +123,24 @@ Value Converter::call_operator(const ir::Node& node, CallArguments arguments) {
   const auto call = [&](CallArguments plain) { return Interpreter::call_operator(node, plain); };
   const bool has_scalar_inputs =
       importer_.has_scalar_inputs() && std::ranges::any_of(arguments.values, Importer::is_scalar_input);
-  return has_scalar_inputs ? call_with_scalar_inputs(importer_, node.name, arguments, call) : call(arguments);
+  if (has_scalar_inputs) return call_with_scalar_inputs(importer_, node.name, arguments, call);
+  if (tape_.is_active() && policy_.guards_values) {
+    if (std::optional<Value> number = value_guards_.read(node.name, arguments)) return *std::move(number);
+  }
+  const int64_t draws = emitter_.draw_count();
+  Value result = call(arguments);
+  if (emitter_.draw_count() == draws) value_guards_.note(node.name, arguments, result);
+  return result;
+}
+
+void Converter::after_node(const ir::Node& node, const interpret::Registers& registers) {
+  const NodeInModule place{&node, trace_.back().module};
+  if (policy_.dynamic_nodes != nullptr && policy_.dynamic_nodes->contains(place)) refuse_dynamic_value();
+  if (!policy_.hashes_nodes) return;
+  uint64_t& hash = node_hashes_[place];
+  for (const std::vector<ir::Register>* side : {&node.inputs, &node.outputs}) {
+    for (const ir::Register r : *side) hash = add_shapes_and_numbers(hash, registers[r]);
+  }
 }
 
 void Converter::inspect(std::span<const Value> values) {

@@ -9,6 +9,7 @@
 #include "compiler/capture/guards.h"
 #include "compiler/capture/importer.h"
 #include "compiler/capture/tape_capture.h"
+#include "compiler/capture/value_guards.h"
 #include "compiler/dataflow/dataflow.h"
 #include "program/interpreter/interpreter.h"
 
@@ -43,6 +44,7 @@ struct Conversion {
   std::vector<interpret::Trace> origins;  ///< By an instruction's `origin`: the calls from the region's own inwards.
   Effects effects;
   std::optional<TapeEffects> tape;
+  NodeHashes node_hashes;  ///< If the policy asks for them.
 
   bool has_failed() const { return obstacle && obstacle->cause == PlanEnd::Cause::Failure; }
 };
@@ -66,6 +68,7 @@ class Converter final : interpret::Interpreter, Recorder {
   Value edit(const ops::Operator& op, ops::Args args);
 
   Value call_operator(const ir::Node& node, CallArguments arguments) override;
+  void after_node(const ir::Node& node, const interpret::Registers& registers) override;
   void inspect(std::span<const Value> values) override;
   Value constant(const Value& value) override { return importer_.from_code(value); }
   Value get_attr(const Value& object, const std::string& name) override;
@@ -74,10 +77,13 @@ class Converter final : interpret::Interpreter, Recorder {
   void begin_trip(int64_t trip, int64_t most_trips) override;
 
   const Region& region_;
+  const FoldingPolicy& policy_;
   Importer importer_;
   Emitter emitter_;
   Exporter exporter_;
   TapeCapture tape_;
+  ValueGuards value_guards_;
+  NodeHashes node_hashes_;
   interpret::Registers registers_;
   std::vector<bool> is_known_;        // By register: imported, or assigned by the region.
   std::map<Source, Value> assigned_;  // What the region has put in the slots of objects from outside.

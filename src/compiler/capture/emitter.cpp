@@ -110,6 +110,7 @@ Emitter::Written& Emitter::track(const std::shared_ptr<Storage>& storage) {
 Value Emitter::call(const ops::Operator& op, ops::Args args) {
   std::vector<Value> translated = current(args);
   if (op.kind != Kind::Random && all_constant(translated)) return pool_.derive(op, std::move(translated));
+  if (op.kind == Kind::Random) ++draw_count_;
   Instruction instruction = prepare(op, std::move(translated));
   if (!instruction.is_elementwise && !out_of_date_.empty()) {
     write_back();

@@ -38,6 +38,10 @@ class Emitter final : public Recorder {
   /// Brings every home up to date, and returns the position of the next instruction.
   uint32_t write_back();
 
+  /// Whether the region has written to the storage, or has handed it out.
+  bool has_touched(const Storage& storage) const { return written_.contains(&storage); }
+  /// How many instructions draw random numbers.
+  int64_t draw_count() const { return draw_count_; }
   bool is_output(const Storage& storage) const;
   /// Ends the dataflow with an instruction that keeps these views of buffers for a backward pass.
   void keep(std::vector<Value> views);
@@ -74,6 +78,7 @@ class Emitter final : public Recorder {
   const interpret::Trace& trace_;
   Dataflow dataflow_;
   bool has_saved_tensors_ = false;
+  int64_t draw_count_ = 0;
   std::vector<interpret::Trace> origins_;
   BufferTable<Written> written_;
   std::vector<Tensor> out_of_date_;  // Views that span the storages whose homes may be.

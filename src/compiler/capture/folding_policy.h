@@ -1,9 +1,13 @@
 #pragma once
 
 #include <compare>
+#include <map>
+#include <memory>
 #include <set>
+#include <utility>
 
 #include "core/storage.h"
+#include "program/ir/graph.h"
 #include "program/ir/instance.h"
 
 namespace rush::compiler {
@@ -16,6 +20,11 @@ struct Source {
   friend auto operator<=>(const Source&, const Source&) = default;
 };
 
+/// A node, as run for one module.
+using NodeInModule = std::pair<const ir::Node*, const nn::Module*>;
+/// For each node that a conversion has run, a hash of the numbers and the shapes that it took and gave.
+using NodeHashes = std::map<NodeInModule, uint64_t>;
+
 /// Whether a plan takes the storage as a constant, unless a policy says otherwise.
 inline bool is_usually_folded(const Storage& storage) { return storage.is_weight() && !storage.is_state(); }
 
@@ -26,6 +35,12 @@ struct FoldingPolicy {
   std::set<Source> dynamic_sources;
   /// These keep changing too, and a plan takes them as inputs.
   std::set<const Storage*> dynamic_weights;
+  /// These nodes see values that keep changing, so plans end at them. It may be null.
+  std::shared_ptr<const std::set<NodeInModule>> dynamic_nodes;
+  /// Has the conversion give its `NodeHashes`, from which those are found.
+  bool hashes_nodes = false;
+  /// Lets a plan with gradients go on past a read of an input's integers, and guard what that gave.
+  bool guards_values = true;
   /// Folds even the weights that the model's code has written to, for when that has stopped.
   bool folds_state = false;
 

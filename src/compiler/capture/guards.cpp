@@ -164,7 +164,7 @@ Value make_call(const Read& read, FunctionRef<const Value&(size_t)> found) {
   Values arguments;
   for (const Read::Operand& operand : read.operands)
     arguments.push_back(operand.read ? found(*operand.read) : operand.value);
-  return ops::OperatorTable::builtin().call(read.constant.string(), ops::Args(arguments));
+  return ops::OperatorTable::builtin().call(read.constant.string(), {arguments, read.keywords});
 }
 
 size_t part_count(const Value& whole) {
@@ -190,11 +190,11 @@ void Guards::add_obstacle(const Guards& longer, PlanEnd::Cause cause) {
     return;
   }
   // Testing all that the obstacle read would make a plan for each value of it, so only flags, which choose branches,
-  // are tested. For a dynamic value, only the reads that may have led to it matter.
+  // are tested.
   for (auto read = longer.reads.begin() + reads.size(); read != longer.reads.end(); ++read) {
     if (read->from != Read::From::Source || read->like.is_object()) continue;
-    if (cause == DynamicValue && read->test != Read::Test::None && read->test != Read::Test::Scalar) continue;
-    const bool is_flag = read->test == Read::Test::Equal && (read->like.is_bool() || read->like.is_none());
+    const bool is_flag =
+        cause == Code && read->test == Read::Test::Equal && (read->like.is_bool() || read->like.is_none());
     if (!is_flag) unspecialised.push_back(reads.size());
     reads.push_back(is_flag ? *read : Read{.from = Read::From::Source, .root = read->root});
   }
@@ -253,6 +253,21 @@ uint64_t Guards::fingerprint(const Found& found) const {
   uint64_t hash = 0;
   for (const size_t read : unspecialised) hash = add_to_fingerprint(hash, reads[read], *found[read]);
   return hash;
+}
+
+uint64_t add_shapes_and_numbers(uint64_t hash, const Value& value, int depth) {
+  constexpr int kDeepestPart = 4;
+  constexpr size_t kMostParts = 16;
+  if (value.is_number()) return mix(hash, std::bit_cast<uint64_t>(value.to_complex().real()));
+  if (value.is_tensor()) {
+    for (const int64_t size : value.tensor().sizes() + value.tensor().strides()) hash = mix(hash, size);
+    return mix(hash, value.tensor().offset());
+  }
+  const bool is_plain_object = ir::Instance::find(value) != nullptr && !value.object()->is_module();
+  if ((!value.is_container() && !is_plain_object) || depth == kDeepestPart) return hash;
+  for (size_t i = 0; i < std::min(part_count(value), kMostParts); ++i)
+    hash = add_shapes_and_numbers(hash, part_of(value, i), depth + 1);
+  return mix(hash, part_count(value));
 }
 
 std::string to_string(const Guards& guards) {

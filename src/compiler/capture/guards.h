@@ -24,7 +24,7 @@ struct Read {
     Source,  ///< `root` itself.
     Part,    ///< Item, dict value or slot `index` of what the read `parent` found.
     Code,    ///< `constant`, which the code or a built-in layer holds.
-    Call,    ///< The result of the operator that `constant` names, for `operands`. It works on numbers.
+    Call,    ///< The result of the operator that `constant` names, for `operands`. It has no effects.
   };
   enum class Test : uint8_t {
     Equal,      ///< It is the scalar or the module `like`.
@@ -48,6 +48,7 @@ struct Read {
   size_t index = 0;
   Value constant;
   std::vector<Operand> operands;
+  std::vector<std::string> keywords;
   std::optional<Source> root;
   Test test = Test::None;
   size_t earlier = 0;
@@ -124,6 +125,9 @@ struct Guards {
  private:
   const Read* fetch_until(size_t end, const interpret::Registers& registers, Found& found) const;
 };
+
+/// Adds to a hash what a plan would build in of a value, other than its weights and modules.
+uint64_t add_shapes_and_numbers(uint64_t hash, const Value& value, int depth = 0);
 
 /// One guard a line.
 std::string to_string(const Guards& guards);

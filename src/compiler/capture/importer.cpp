@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/context.h"
 #include "base/fork.h"
+#include "base/watchdog.h"
 #include "compiler/capture/plan_end.h"
 #include "compiler/dataflow/dataflow.h"
 #include "core/overlap.h"
@@ -90,12 +91,11 @@ Value Importer::import(const Value& value, Read read, int depth) {
   const std::optional<Source>& root = guards_.reads.emplace_back(std::move(read)).root;
   found_.push_back(value);
   given_.push_back(value);
-  const bool is_dynamic = root && policy_.dynamic_sources.contains(*root);
-  if ((value.is_int() || value.is_float()) && (is_dynamic || guards_.reads[number].from == Read::From::Call)) {
-    if (is_dynamic) guards_.unspecialised.push_back(number);
+  if (root && policy_.dynamic_sources.contains(*root)) {
+    if (!value.is_int() && !value.is_float()) refuse_dynamic_value();
+    guards_.unspecialised.push_back(number);
     return import_scalar(number);
   }
-  if (is_dynamic) refuse_dynamic_value();
   const auto expect = [&](Read::Test test, Value like) {
     guards_.reads[number].test = test;
     guards_.reads[number].like = std::move(like);
@@ -146,14 +146,31 @@ Value Importer::from_call(const std::string& name, std::span<const Value> argume
   Read call{.from = Read::From::Call, .constant = name};
   for (const Value& x : arguments)
     call.operands.push_back(is_scalar_input(x) ? Read::Operand{read_behind(x)} : Read::Operand{{}, x});
-  Value result;
-  try {
-    result = make_call(call, [&](size_t read) -> const Value& { return found_[read]; });
-  } catch (const Error&) {
-    refuse_dynamic_value();  // Other numbers may do, so this isn't a failure of the region.
+  const std::optional<size_t> read = guard_call(std::move(call));
+  if (!read) refuse_dynamic_value();  // Other numbers may do, so this isn't a failure of the region.
+  const Value result = found_[*read];
+  if (result.is_int() || result.is_float()) return import_scalar(*read);
+  if (!result.is_tensor()) return result;
+  guards_.reads[*read].test = Read::Test::Input;
+  given_[*read] = guards_.reads[*read].like = import_tensor(result.tensor(), *read);
+  read_of_placeholder_.emplace(given_[*read].identity(), *read);
+  return given_[*read];
+}
+
+std::optional<size_t> Importer::guard_call(Read call) try {
+  const Value result = make_call(call, [&](size_t read) -> const Value& { return found_[read]; });
+  if (!result.is_tensor()) {
+    call.test = Read::Test::Equal;
+    call.like = result;
   }
   ++guards_.call_count;
-  return import(result, std::move(call), 0);
+  guards_.reads.push_back(std::move(call));
+  found_.push_back(result);
+  given_.push_back(result);
+  return found_.size() - 1;
+} catch (const Error&) {
+  checkpoint();
+  return std::nullopt;
 }
 
 Value Importer::import_tensor(const Tensor& tensor, size_t read) {

@@ -26,6 +26,10 @@ class Importer {
   /// For an operator on numbers, some of which are placeholders. Each run makes the call before its first instruction.
   Value from_call(const std::string& name, std::span<const Value> arguments);
 
+  /// Adds a call to the guards, and returns the number of its read. It must give the same number on each run, or any
+  /// tensor. Nothing if it fails.
+  std::optional<size_t> guard_call(Read call);
+
   /// Whether it is the placeholder of an int or a float.
   static bool is_scalar_input(const Value& value);
   bool has_scalar_inputs() const { return has_scalar_inputs_; }

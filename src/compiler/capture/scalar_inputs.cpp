@@ -18,9 +18,12 @@ bool takes_tensor_for_number(const std::string& name) {
 }
 
 bool gives_number(const ops::Operator& op) {
-  using enum Type::Kind;
-  const Type::Kind kind = op.signature.result.kind;
-  return op.kind == ops::Operator::Kind::Composite && (kind == Int || kind == Float || kind == Bool || kind == Number);
+  const auto is_number = [](const Type& type) {
+    return type.kind >= Type::Kind::Bool && type.kind <= Type::Kind::Number;
+  };
+  const Type& result = op.signature.result;
+  return op.kind == ops::Operator::Kind::Composite &&
+         (result.kind == Type::Kind::Union ? std::ranges::all_of(result.arguments, is_number) : is_number(result));
 }
 
 const ops::Operator* resolve_builtin(const std::string& name, CallArguments arguments) {

@@ -107,6 +107,7 @@ void Interpreter::execute(const ir::Node& node, Registers& registers) {
     default:
       registers[node.outputs[0]] = evaluate(node, std::move(inputs));
   }
+  if (hears_of_nodes_) after_node(node, registers);
   for (const ir::Register r : node.releases) registers[r] = Value();
 }
 

@@ -62,7 +62,11 @@ class Interpreter {
   virtual void inspect(std::span<const Value> /*values*/) {}
   virtual void begin_trip(int64_t /*trip*/, int64_t /*most_trips*/) {}
 
+  /// Called only if `hears_of_nodes_` is set. The node's inputs and outputs are both in the registers.
+  virtual void after_node(const ir::Node& /*node*/, const Registers& /*registers*/) {}
+
   Trace trace_;
+  bool hears_of_nodes_ = false;
 
  private:
   Value evaluate(const ir::Node& node, Values inputs);
