@@ -182,7 +182,7 @@ def test_blocks_of_data_dependent_control_flow_are_plans():
     assert all(step.plan is not None for step in matches_torch(program, x).profile(x).steps)
 
 
-def test_a_changing_scalar_is_left_to_the_interpreter():
+def test_a_loops_counter_is_an_input_of_its_bodys_plan():
     def program(x):
         for i in range(100):
             x = torch.tanh(x + i) * 2
@@ -191,7 +191,7 @@ def test_a_changing_scalar_is_left_to_the_interpreter():
     x = randn(3)
     steps = matches_torch(program, x).profile(x).steps
     assert len(steps) < 40
-    assert max(step.runs for step in steps if step.operation == "tanh+mul" and step.plan is not None) > 80
+    assert max(step.runs for step in steps if step.operation == "add+tanh+mul" and step.plan is not None) > 80
 
 
 def test_many_shapes_stay_right():

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "core/layout.h"
 #include "core/strided_loop.h"
 #include "ops/aten/tensor/indices.h"
 #include "ops/dispatch/compute.h"
@@ -64,8 +65,16 @@ void prepare_index_select(Step& step, const Tensor& x, int64_t dim, const Tensor
   }));
 }
 
+/// Whether the index is a vector that has been expanded, as in the gradient of a sum over the edges of a graph.
+bool names_whole_slices(const Tensor& x, int64_t dim, const Tensor& index) {
+  return x.dim() > 1 && index.dim() == x.dim() && index.numel() > 0 && x.is_contiguous() &&
+         index.sizes().with(dim, x.size(dim)) == x.sizes() && distinct_sizes(index.type()).with(dim, 1).product() == 1;
+}
+
 void prepare_gather(Step& step, const Tensor& x, int64_t dim, const Tensor& index, Unused) {
   dim = wrap_dim(dim, x.dim());
+  if (names_whole_slices(x, dim, index))
+    return prepare_index_select(step, x, dim, index.view_at({index.size(dim)}, {index.stride(dim)}, index.offset()));
   const Operand to = step.output(x.dtype(), index.sizes());
   if (index.numel() == 0) return;
   require_index_dtype(index);

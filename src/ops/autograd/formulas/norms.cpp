@@ -1,4 +1,5 @@
 #include "ops/aten/nn/backward_kernels.h"
+#include "ops/aten/nn/images.h"
 #include "ops/aten/nn/normalization.h"
 #include "ops/autograd/formulas/common.h"
 #include "ops/autograd/gradient_sum.h"
@@ -55,14 +56,12 @@ Tuple of_layer_norm(const Tensor& g, const Tensor& x, const Dims& shape, const T
 }
 
 /// Three passes over the images, given their moments. It can't be differentiated again, since those have no edges.
-Tuple of_batch_norm_quickly(const Tensor& g, const Tensor& x, const Tensor& weight, const ops::Moments& moments,
-                            double epsilon, bool wants_input) {
-  const auto sums = call<std::vector<Tensor>>("rush::channel_sums", g, Tensor(), x, moments.mean);
-  const Tensor scale = rsqrt(moments.variance + epsilon);
+Tuple of_batch_norm_quickly(const Tensor& g, const Tensor& x, const Tensor& weight, const Tensor& mean, const Tensor& scale, bool wants_input) {
+  const auto sums = call<std::vector<Tensor>>("rush::channel_sums", g, Tensor(), x, mean);
   const Tensor of_weight = sums[1] * scale;
   if (!wants_input) return {Value(), of_weight, sums[0]};
   const double share = 1.0 / x.sizes().with(1, 1).product();
-  return {call("rush::batch_norm_gradient", x, g, moments.mean, of_weight * scale * share, sums[0] * share,
+  return {call("rush::batch_norm_gradient", x, g, mean, of_weight * scale * share, sums[0] * share,
                weight.defined() ? scale * weight : scale),
           of_weight, sums[0]};
 }
@@ -70,7 +69,7 @@ Tuple of_batch_norm_quickly(const Tensor& g, const Tensor& x, const Tensor& weig
 Tuple of_batch_norm(const Tensor& g, const Tensor& x, const Tensor& weight, const Tensor& mean, const Tensor& variance,
                     double epsilon, const Dims& wanted) {
   if (!is_grad_enabled() && ops::compute_dtype(x.dtype()) == DType::Float32) {
-    return of_batch_norm_quickly(g, x, weight, {mean, variance}, epsilon, wanted[0] != 0);
+    return of_batch_norm_quickly(g, x, weight, mean, rsqrt(variance + epsilon), wanted[0] != 0);
   }
   const Dims dims = Dims{0} + Dims::range(x.dim()).slice(2);
   const Standardised standard(x, dims, epsilon);
@@ -134,6 +133,12 @@ Tuple batch_norm_backward(const Tensor& g, const Tensor& x, const Tensor& weight
   check(x.dim() >= 2 && g.sizes() == x.sizes(), "the gradient {} doesn't suit the input {}", g.sizes(), x.sizes());
   check(training ? mean.defined() && scale.defined() : running_mean.defined() && running_variance.defined(),
         "the {} statistics must be given", training ? "saved" : "running");
+  const auto is_plain = [&](const Tensor& y) { return y.dtype() == DType::Float32 && y.sizes() == Dims{x.size(1)}; };
+  if (training && x.dtype() == DType::Float32 && g.dtype() == x.dtype() && x.numel() > 0 && weight.defined() &&
+      is_plain(weight) && is_plain(mean) && is_plain(scale) && wanted.size() == 3 && !must_tape({g, x, weight})) {
+    const Value all = of_batch_norm_quickly(g, x, weight, mean.detach(), scale.detach(), wanted[0]);
+    return {wanted[0] ? ops::in_layout_of(x, all[0].tensor()) : Tensor(), wanted[1] ? all[1] : Value(), wanted[2] ? all[2] : Value()};
+  }
   const Dims column = Dims::filled(x.dim() - 1, 1).with(0, x.size(1));
   const Affine affine(g, weight, {x.size(1)}, column);
   if (!training) {
