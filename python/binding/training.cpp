@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "binding/classes.h"
@@ -117,12 +118,24 @@ nb::tuple tensordict_keys(const Module& self) {
   return single != nullptr ? both(*single) : both(*nn::Ref<nn::TensorDictSequential>(self.ref));
 }
 
+/// A list of tensors needn't become a value first.
+std::vector<Tensor> tensors_in(nb::handle list) {
+  std::vector<Tensor> tensors;
+  for (const nb::handle item : list) {
+    tensors.push_back(nb::isinstance<Tensor>(item) ? nb::cast<const Tensor&>(item)
+                                                   : nn::Unbox<Tensor>::from(from_python(item)));
+  }
+  return tensors;
+}
+
+bool are_parameters_of(const Module& module, nb::handle list) {
+  return std::ranges::equal(module.ref->parameters(), tensors_in(list), {}, &Tensor::identity, &Tensor::identity);
+}
+
 /// Python keeps the groups, and hands them over for each call as pairs of tensors and settings.
 optim::Optimizer& with_groups(optim::Optimizer& optimizer, nb::handle groups) {
   optimizer.param_groups().clear();
-  const Value given = from_python(groups);
-  for (const Value& group : given.items())
-    optimizer.add_param_group({nn::Unbox<std::vector<Tensor>>::from(group[0]), group[1].dict()});
+  for (const nb::handle group : groups) optimizer.add_param_group({tensors_in(group[0]), from_python(group[1]).dict()});
   return optimizer;
 }
 
@@ -140,16 +153,18 @@ void bind_optimizers(nb::module_& extension) {
   const std::vector<optim::Group> none;
   extension.def("sgd", [none]() -> Optimizer* { return new optim::SGD(none); })
       .def("adam", [none]() -> Optimizer* { return new optim::Adam(none); })
+      .def("are_parameters_of", are_parameters_of)
+      .def("drop_gradients",
+           [](nb::handle tensors) {
+             for (const Tensor& x : tensors_in(tensors)) x.set_grad({});
+           })
       .def("step_factor", optim::step_factor)
       .def("cosine_factor", optim::cosine_factor)
       .def("linear_factor", optim::linear_factor)
-      .def("clip_grad_norm_",
-           [](nb::handle tensors, double most, double type) {
-             return optim::clip_grad_norm_(nn::Unbox<std::vector<Tensor>>::from(from_python(tensors)), most, type);
-           })
-      .def("clip_grad_value_", [](nb::handle tensors, double bound) {
-        optim::clip_grad_value_(nn::Unbox<std::vector<Tensor>>::from(from_python(tensors)), bound);
-      });
+      .def("clip_grad_norm_", [](nb::handle tensors, double most,
+                                 double type) { return optim::clip_grad_norm_(tensors_in(tensors), most, type); })
+      .def("clip_grad_value_",
+           [](nb::handle tensors, double bound) { optim::clip_grad_value_(tensors_in(tensors), bound); });
 }
 
 }  // namespace

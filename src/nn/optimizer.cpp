@@ -1,7 +1,7 @@
 // What all optimizers share: groups and state.
 
 #include <algorithm>
-#include <set>
+#include <unordered_set>
 
 #include "base/check.h"
 #include "base/settings.h"
@@ -59,7 +59,7 @@ void Optimizer::add_param_group(Group group) {
 /// Also forgets the state of parameters that have gone.
 std::vector<std::vector<Tensor>> Optimizer::current_parameters() {
   std::vector<std::vector<Tensor>> lists;
-  std::set<const void*> seen;
+  std::unordered_set<const void*> seen;
   for (const Group& group : groups_) {
     std::erase_if(lists.emplace_back(group.parameters()),
                   [&](const Tensor& x) { return !seen.insert(x.identity()).second; });
@@ -72,26 +72,31 @@ void Optimizer::step() {
   const NoGrad no_grad;
   const SharedThreads threads;
   const std::vector<std::vector<Tensor>> lists = current_parameters();
+  std::vector<Update> updates;
   for (size_t i = 0; i < lists.size(); ++i) {
     require_valid(groups_[i].settings);
-    for (const Tensor& x : lists[i])
-      check<UnsupportedError>(!x.grad().defined() || is_floating(x.dtype()), "a {} parameter can't be optimised",
-                              x.type());
-  }
-  for (size_t i = 0; i < lists.size(); ++i) {
-    for (const Tensor& parameter : lists[i]) {
-      if (!parameter.grad().defined()) continue;
-      const Tensor working = as_computed(parameter);
-      update(working, as_computed(parameter.grad()), groups_[i].settings,
-             states_.try_emplace(parameter.identity(), parameter, Dict()).first->second.second);
-      copy_(parameter, working);
+    for (const Tensor& x : lists[i]) {
+      if (!x.grad().defined()) continue;
+      check<UnsupportedError>(is_floating(x.dtype()), "a {} parameter can't be optimised", x.type());
+      auto known = states_.find(x.identity());
+      if (known == states_.end()) known = states_.try_emplace(x.identity(), x, Dict()).first;
+      updates.push_back({x, x.grad(), groups_[i].settings, known->second.second});
     }
+  }
+  update_all(updates);
+}
+
+void Optimizer::update_all(const std::vector<Update>& updates) const {
+  for (const auto& [parameter, gradient, settings, state] : updates) {
+    const Tensor working = as_computed(parameter);
+    update(working, as_computed(gradient), settings, state);
+    copy_(parameter, working);
   }
 }
 
 void Optimizer::zero_grad() {
-  for (const std::vector<Tensor>& list : current_parameters()) {
-    for (const Tensor& parameter : list) parameter.set_grad({});
+  for (const Group& group : groups_) {
+    for (const Tensor& parameter : group.parameters()) parameter.set_grad({});
   }
 }
 

@@ -1,11 +1,17 @@
-// On the CPU, each rule is one pass over a parameter, its gradient and its state. On a GPU it is a few operators.
+// On the CPU, a step is one pass over all parameters, gradients and states. On a GPU it is a few operators for each.
 
-#include <algorithm>
 #include <cmath>
+#include <optional>
+#include <utility>
+#include <variant>
 
 #include "base/check.h"
-#include "base/parallel.h"
+#include "core/format.h"
+#include "core/layout.h"
+#include "kernels/optimizers.h"
+#include "nn/sweep.h"
 #include "ops/dispatch/dispatch.h"
+#include "ops/dispatch/promotion.h"
 #include "rushlight/jit/devices.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/ops/functions.h"
@@ -13,15 +19,28 @@
 namespace rush::optim {
 namespace {
 
-/// The elements of a tensor of the state, which starts as zeros.
-template <typename T>
-T* state_values(const Dict& state, const char* name, const Dims& sizes) {
-  if (state.find(name) == nullptr) state.set(name, zeros(sizes, dtype_of<T>()));
-  return state.at(name).tensor().mutable_data<T>();
+/// The tensor itself if it has the dtype and the layout of `type`, and else a copy on the CPU that does.
+Tensor laid_out_as(const TensorType& type, const Tensor& x) {
+  check(x.sizes() == type.sizes, "a {} parameter can't be updated with a gradient or a state that is {}", type,
+        x.type());
+  if (x.dtype() == type.dtype && lies_as(x.type(), type.strides) && is_on_cpu(x)) return x;
+  Tensor copy = Tensor::empty(type);
+  copy_(copy, to(x, Device()));
+  return copy;
 }
 
-/// The same tensor, on the gradient's device.
-Tensor state_like(const Dict& state, const char* name, const Tensor& gradient) {
+/// The elements of a tensor of the state. It starts as zeros, and lies as the parameter does.
+template <typename T>
+T* state_values(const Dict& state, const Value& name, const TensorType& type) {
+  const Value* known = state.find(name);
+  const Tensor values =
+      laid_out_as(type, known != nullptr ? known->tensor() : expand(zeros({}, type.dtype), type.sizes));
+  if (known == nullptr || known->identity() != values.identity()) state.set(name, values);
+  return values.mutable_data<T>();
+}
+
+/// A tensor of the state, on the gradient's device.
+Tensor state_like(const Dict& state, const Value& name, const Tensor& gradient) {
   const Tensor known =
       state.find(name) != nullptr ? state.at(name).tensor() : zeros(gradient.sizes(), gradient.dtype());
   state.set(name, to(known, device_of(gradient)));
@@ -31,89 +50,173 @@ Tensor state_like(const Dict& state, const char* name, const Tensor& gradient) {
 /// `a + factor * b`.
 Tensor plus(const Tensor& a, double factor, const Tensor& b) { return ops::call("aten::add", a, b, factor); }
 
-template <typename T>
-void sgd_step(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
-  const auto setting = [&](const char* name) { return static_cast<T>(settings.at(name).to_float()); };
-  const T rate = setting("lr"), momentum = setting("momentum"), decay = setting("weight_decay");
-  const T share = state.find("momentum_buffer") == nullptr ? 1 : 1 - setting("dampening");
-  const bool nesterov = settings.at("nesterov").to_bool();
-  T* velocity = momentum != 0 ? state_values<T>(state, "momentum_buffer", parameter.sizes()) : nullptr;
-  parallel_for(parameter.numel(), 4,
-               [=, x = parameter.mutable_data<T>(), g = gradient.data<T>()](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   T step = g[i] + decay * x[i];
-                   if (velocity != nullptr) {
-                     const T v = velocity[i] = momentum * velocity[i] + share * step;
-                     step = nesterov ? step + momentum * v : v;
-                   }
-                   x[i] -= rate * step;
-                 }
-               });
-}
+// A rule holds the settings of one group, and the keys of the state, which are costly to make for each parameter.
 
-void sgd_step_in_operators(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
-  const auto setting = [&](const char* name) { return settings.at(name).to_float(); };
-  const double momentum = setting("momentum");
-  Tensor step = plus(gradient, setting("weight_decay"), parameter);
-  if (momentum != 0) {
-    const double share = state.find("momentum_buffer") == nullptr ? 1 : 1 - setting("dampening");
-    const Tensor velocity = state_like(state, "momentum_buffer", gradient);
-    copy_(velocity, plus(velocity * momentum, share, step));
-    step = settings.at("nesterov").to_bool() ? plus(step, momentum, velocity) : velocity;
-  }
-  copy_(parameter, plus(parameter, -setting("lr"), step));
-}
+class SgdRule {
+ public:
+  template <typename T>
+  using Step = kernels::SgdStep<T>;
 
-/// The numbers of one step of Adam. Making them counts the step.
-template <typename T>
-struct AdamFactors {
-  AdamFactors(const Dict& settings, const Dict& state) : epsilon(settings.at("eps").to_float()) {
-    const double count = ++*state_values<float>(state, "step", {});
-    const double lr = settings.at("lr").to_float(), decay = settings.at("weight_decay").to_float();
-    const double beta1 = settings.at("betas")[0].to_float(), beta2 = settings.at("betas")[1].to_float();
-    const bool decoupled = settings.at("decoupled_weight_decay").to_bool();
-    kept = decoupled ? 1 - lr * decay : 1;
-    pull = decoupled ? 0 : decay;
-    rate = lr / (1 - std::pow(beta1, count));
-    unbias = 1 / std::sqrt(1 - std::pow(beta2, count));
-    fresh1 = 1 - beta1;
-    fresh2 = 1 - beta2;
+  explicit SgdRule(const Dict& settings)
+      : rate_(settings.at("lr").to_float()),
+        weight_decay_(settings.at("weight_decay").to_float()),
+        momentum_(settings.at("momentum").to_float()),
+        dampening_(settings.at("dampening").to_float()),
+        nesterov_(settings.at("nesterov").to_bool()) {}
+
+  template <typename T>
+  Step<T> prepare(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    Step<T> step{parameter.mutable_data<T>(), gradient.data<T>()};
+    step.rate = rate_;
+    step.weight_decay = weight_decay_;
+    step.momentum = momentum_;
+    step.share = share(state);
+    step.nesterov = nesterov_;
+    if (momentum_ != 0) step.velocity = state_values<T>(state, velocity_, parameter.type());
+    return step;
   }
 
-  T epsilon, kept, pull, rate, unbias, fresh1, fresh2;
+  void apply_in_operators(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    Tensor step = plus(gradient, weight_decay_, parameter);
+    if (momentum_ != 0) {
+      const double fresh = share(state);
+      const Tensor velocity = state_like(state, velocity_, gradient);
+      copy_(velocity, plus(velocity * momentum_, fresh, step));
+      step = nesterov_ ? plus(step, momentum_, velocity) : velocity;
+    }
+    copy_(parameter, plus(parameter, -rate_, step));
+  }
+
+ private:
+  double share(const Dict& state) const { return state.find(velocity_) == nullptr ? 1 : 1 - dampening_; }
+
+  double rate_, weight_decay_, momentum_, dampening_;
+  bool nesterov_;
+  Value velocity_ = "momentum_buffer";
 };
 
-void adam_step_in_operators(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
-  const AdamFactors<double> f(settings, state);
-  const Tensor slope = plus(gradient, f.pull, parameter);
-  const Tensor mean = state_like(state, "exp_avg", gradient);
-  const Tensor square = state_like(state, "exp_avg_sq", gradient);
-  copy_(mean, plus(mean, f.fresh1, slope - mean));
-  copy_(square, plus(square, f.fresh2, slope * slope - square));
-  Tensor largest = square;
-  if (settings.at("amsgrad").to_bool()) {
-    largest = state_like(state, "max_exp_avg_sq", gradient);
-    copy_(largest, maximum(square, largest));
-  }
-  copy_(parameter, plus(parameter * f.kept, -f.rate, mean / (sqrt(largest) * f.unbias + f.epsilon)));
-}
+class AdamRule {
+ public:
+  template <typename T>
+  using Step = kernels::AdamStep<T>;
 
-template <typename T>
-void adam_step(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
-  const AdamFactors<T> f(settings, state);
-  T* mean = state_values<T>(state, "exp_avg", parameter.sizes());
-  T* square = state_values<T>(state, "exp_avg_sq", parameter.sizes());
-  T* largest = settings.at("amsgrad").to_bool() ? state_values<T>(state, "max_exp_avg_sq", parameter.sizes()) : square;
-  parallel_for(parameter.numel(), 16,
-               [=, x = parameter.mutable_data<T>(), g = gradient.data<T>()](int64_t begin, int64_t end) {
-                 for (int64_t i = begin; i < end; ++i) {
-                   const T slope = g[i] + f.pull * x[i];
-                   mean[i] += f.fresh1 * (slope - mean[i]);
-                   square[i] += f.fresh2 * (slope * slope - square[i]);
-                   largest[i] = std::max(square[i], largest[i]);
-                   x[i] = x[i] * f.kept - f.rate * mean[i] / (std::sqrt(largest[i]) * f.unbias + f.epsilon);
-                 }
-               });
+  explicit AdamRule(const Dict& settings)
+      : rate_(settings.at("lr").to_float()),
+        weight_decay_(settings.at("weight_decay").to_float()),
+        beta1_(settings.at("betas")[0].to_float()),
+        beta2_(settings.at("betas")[1].to_float()),
+        epsilon_(settings.at("eps").to_float()),
+        decoupled_(settings.at("decoupled_weight_decay").to_bool()),
+        amsgrad_(settings.at("amsgrad").to_bool()) {}
+
+  template <typename T>
+  Step<T> prepare(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    T* const values = parameter.mutable_data<T>();
+    Step<T> step = count_step<T>(state);
+    step.parameter = values;
+    step.gradient = gradient.data<T>();
+    step.mean = state_values<T>(state, mean_, parameter.type());
+    step.square = state_values<T>(state, square_, parameter.type());
+    if (amsgrad_) step.largest_square = state_values<T>(state, largest_square_, parameter.type());
+    return step;
+  }
+
+  void apply_in_operators(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    const Step<double> s = count_step<double>(state);
+    const Tensor slope = plus(gradient, s.weight_decay, parameter);
+    const Tensor mean = state_like(state, mean_, gradient);
+    const Tensor square = state_like(state, square_, gradient);
+    copy_(mean, plus(mean, s.mean_share, slope - mean));
+    copy_(square, plus(square, s.square_share, slope * slope - square));
+    Tensor largest = square;
+    if (amsgrad_) {
+      largest = state_like(state, largest_square_, gradient);
+      copy_(largest, maximum(square, largest));
+    }
+    copy_(parameter, plus(parameter * s.kept, -s.rate, mean / (sqrt(largest) * s.unbias + s.epsilon)));
+  }
+
+ private:
+  /// The factors of the next step, with no operands yet.
+  template <typename T>
+  Step<T> count_step(const Dict& state) const {
+    const double count = ++*state_values<float>(state, count_, TensorType());
+    Step<T> step{};
+    step.rate = rate_ / (1 - std::pow(beta1_, count));
+    step.weight_decay = decoupled_ ? 0 : weight_decay_;
+    step.kept = decoupled_ ? 1 - rate_ * weight_decay_ : 1;
+    step.mean_share = 1 - beta1_;
+    step.square_kept = beta2_;
+    step.square_share = 1 - beta2_;
+    step.unbias = 1 / std::sqrt(1 - std::pow(beta2_, count));
+    step.epsilon = epsilon_;
+    return step;
+  }
+
+  double rate_, weight_decay_, beta1_, beta2_, epsilon_;
+  bool decoupled_, amsgrad_;
+  Value count_ = "step", mean_ = "exp_avg", square_ = "exp_avg_sq", largest_square_ = "max_exp_avg_sq";
+};
+
+/// Collects the steps of many parameters, and takes them in one sweep.
+template <typename Rule>
+class FusedStep {
+ public:
+  void add(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) {
+    if (settings.identity() != std::exchange(settings_, settings.identity())) rule_.emplace(settings);
+    if (can_sweep(parameter) && gradient.dtype() == parameter.dtype() && can_sweep(gradient) &&
+        lies_as(gradient.type(), parameter.strides())) {
+      return enqueue(parameter, gradient, state);
+    }
+    // Copies are used at once, so that they take the memory of one parameter and not of all.
+    const TensorType type = can_sweep(parameter)
+                                ? parameter.type()
+                                : TensorType::contiguous(ops::compute_dtype(parameter.dtype()), parameter.sizes());
+    run();
+    const Tensor working = laid_out_as(type, parameter), slope = laid_out_as(type, gradient);
+    enqueue(working, slope, state);
+    run();
+    if (working.identity() != parameter.identity()) copy_(parameter, working);
+  }
+
+  void run() {
+    Sweep(parameters_).run([&](const Sweep::Piece& piece) {
+      std::visit([&](const auto& step) { kernels::take_step(step, piece.begin, piece.end); }, steps_[piece.tensor]);
+    });
+    parameters_.clear();
+    steps_.clear();
+  }
+
+ private:
+  void enqueue(const Tensor& parameter, const Tensor& gradient, const Dict& state) {
+    if (parameter.dtype() == DType::Float32) {
+      steps_.emplace_back(rule_->template prepare<float>(parameter, gradient, state));
+    } else {
+      steps_.emplace_back(rule_->template prepare<double>(parameter, gradient, state));
+    }
+    parameters_.push_back(parameter);
+  }
+
+  const void* settings_ = nullptr;
+  std::optional<Rule> rule_;
+  std::vector<Tensor> parameters_;
+  std::vector<std::variant<typename Rule::template Step<float>, typename Rule::template Step<double>>> steps_;
+};
+
+/// Does the updates whose gradients are on the CPU, and returns the others.
+template <typename Rule, typename Update>
+std::vector<Update> update_on_cpu(const std::vector<Update>& updates) {
+  FusedStep<Rule> step;
+  std::vector<Update> others;
+  for (const Update& update : updates) {
+    if (is_on_cpu(update.gradient)) {
+      step.add(update.parameter, update.gradient, update.settings, update.state);
+    } else {
+      others.push_back(update);
+    }
+  }
+  step.run();
+  return others;
 }
 
 }  // namespace
@@ -129,8 +232,11 @@ SGD::SGD(const std::vector<Group>& groups, const SgdOptions& options)
 }
 
 void SGD::update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const {
-  if (!is_on_cpu(gradient)) return sgd_step_in_operators(parameter, gradient, settings, state);
-  (parameter.dtype() == DType::Float32 ? sgd_step<float> : sgd_step<double>)(parameter, gradient, settings, state);
+  SgdRule(settings).apply_in_operators(parameter, gradient, state);
+}
+
+void SGD::update_all(const std::vector<Update>& updates) const {
+  Optimizer::update_all(update_on_cpu<SgdRule>(updates));
 }
 
 Adam::Adam(const std::vector<Group>& groups, const AdamOptions& options, bool decoupled)
@@ -145,8 +251,11 @@ Adam::Adam(const std::vector<Group>& groups, const AdamOptions& options, bool de
 }
 
 void Adam::update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const {
-  if (!is_on_cpu(gradient)) return adam_step_in_operators(parameter, gradient, settings, state);
-  (parameter.dtype() == DType::Float32 ? adam_step<float> : adam_step<double>)(parameter, gradient, settings, state);
+  AdamRule(settings).apply_in_operators(parameter, gradient, state);
+}
+
+void Adam::update_all(const std::vector<Update>& updates) const {
+  Optimizer::update_all(update_on_cpu<AdamRule>(updates));
 }
 
 }  // namespace rush::optim

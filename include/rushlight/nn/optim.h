@@ -47,6 +47,16 @@ class Optimizer {
   virtual void update(const Tensor& parameter, const Tensor& gradient, const Dict& settings,
                       const Dict& state) const = 0;
 
+  /// What a step does to one parameter. The tensors have any layout and any floating-point dtype.
+  struct Update {
+    Tensor parameter;
+    Tensor gradient;
+    Dict settings;
+    Dict state;
+  };
+  /// Does a whole step. By default it calls `update` for each parameter, on a copy where that needs one.
+  virtual void update_all(const std::vector<Update>& updates) const;
+
  private:
   std::vector<std::vector<Tensor>> current_parameters();
 
@@ -70,6 +80,7 @@ class SGD : public Optimizer {
 
  private:
   void update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const override;
+  void update_all(const std::vector<Update>& updates) const override;
 };
 
 struct AdamOptions {
@@ -90,6 +101,7 @@ class Adam : public Optimizer {
 
  private:
   void update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const override;
+  void update_all(const std::vector<Update>& updates) const override;
 };
 
 class AdamW : public Adam {

@@ -26,16 +26,20 @@ class Optimizer:
         module = getattr(source, "module", None)
         own = self.defaults | group | {"params": tensors}
         self._core.check([self._for_core(own)])
-        if module is not None and list(map(id, module.parameters())) == list(map(id, tensors)):
+        if module is not None and _core.are_parameters_of(module, tensors):
             self._modules[len(self.param_groups)] = module
         self.param_groups.append(own)
 
     def _for_core(self, group: dict[str, Any]) -> tuple[list[Tensor], dict[str, Any]]:
         return group["params"], {name: group[name] for name in (*self.defaults, "initial_lr") if name in group}
 
-    def _groups(self) -> list[tuple[list[Tensor], dict[str, Any]]]:
+    def _follow_modules(self) -> None:
         for number, module in self._modules.items():
-            self.param_groups[number]["params"] = list(module.parameters())
+            if not _core.are_parameters_of(module, self.param_groups[number]["params"]):
+                self.param_groups[number]["params"] = list(module.parameters())
+
+    def _groups(self) -> list[tuple[list[Tensor], dict[str, Any]]]:
+        self._follow_modules()
         return list(map(self._for_core, self.param_groups))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -44,9 +48,14 @@ class Optimizer:
         return loss
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        for tensors, _ in self._groups():
-            for tensor in tensors:
-                tensor.grad = None if set_to_none or tensor.grad is None else tensor.grad.detach().zero_()
+        self._follow_modules()
+        for group in self.param_groups:
+            if set_to_none:
+                _core.drop_gradients(group["params"])
+                continue
+            for tensor in group["params"]:
+                if tensor.grad is not None:
+                    tensor.grad = tensor.grad.detach().zero_()
 
     def state_dict(self) -> dict[str, Any]:
         """The state in PyTorch's layout, for `save_weights`."""
