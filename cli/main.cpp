@@ -139,7 +139,9 @@ void add_finetune_command(CLI::App& app, Request& request) {
   command->add_option("--lr", how.lr, "Adam's learning rate (0.001)")
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("R");
-  command->add_option("--batch-size", how.batch_size, "Images in a step (32)")->check(count)->type_name("N");
+  command->add_option("--batch-size", how.batch_size, "Images in a step, on each rank under mpirun (32)")
+      ->check(count)
+      ->type_name("N");
   command->add_option("--val", how.val, "The share to hold out (the val folder, or 0.2)")
       ->check(CLI::Range(0.0, 0.99).description(""))
       ->type_name("SHARE");

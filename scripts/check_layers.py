@@ -26,6 +26,7 @@ LAYERS = [
     "engine",
     "tensordict",
     "nn",
+    "distributed",
     "frontend",
     "draw",
     "vision",

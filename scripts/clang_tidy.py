@@ -65,9 +65,7 @@ def main(cache: Path, pattern: str = "") -> int:
     entries = json.loads(Path("build/compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     ours = {file for folder in FOLDERS for file in (ROOT / folder).rglob("*.cpp")}
-    if not any(
-        unit.is_relative_to(ROOT / "build/plugins") or unit.is_relative_to(ROOT / "plugins") for unit in commands
-    ):
+    if not any("/plugins/cuda/" in str(unit) for unit in commands):
         # Without the CUDA toolkit, these can't be compiled.
         ours = {file for file in ours if file.parent not in (ROOT / "plugins/cuda", ROOT / "tests/cuda")}
     units = {unit: inputs_of(unit, []) & ours for unit in commands if unit.is_relative_to(ROOT)}

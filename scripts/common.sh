@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 python=$cache/env/bin/python
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev
   libutfcpp-dev libeigen3-dev libcli11-dev libprotozero-dev libpng-dev libjpeg-dev libwebp-dev)
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev graphviz dataset-fashion-mnist)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev graphviz dataset-fashion-mnist libopenmpi-dev openmpi-bin)
 
 announce() { printf '\n== %s\n' "$*" >&2; }
 
@@ -103,7 +103,7 @@ check_third_party_files_on_gpu() {
 # Builds with Clang and a sanitizer. Usage: build_with_sanitizer FOLDER SANITIZERS TARGET...
 build_with_sanitizer() {
   install_packages clang-22 libclang-rt-22-dev llvm-22
-  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DRUSHLIGHT_CLI=OFF \
+  cmake -S . -B "$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DRUSHLIGHT_CLI=OFF -DRUSHLIGHT_MPI=OFF \
     -DRUSHLIGHT_SANITIZE="$2" -DRUSHLIGHT_TESTS=ON >/dev/null
   # Otherwise the debug information would keep checkouts from sharing the cache.
   CCACHE_NOHASHDIR=1 cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:3}" >&2

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "cli/failure.h"
-#include "cli/terminal.h"
+#include "cli/training/ranks.h"
 #include "rushlight/module/def.h"
 #include "rushlight/nn/layers.h"
 
@@ -36,7 +36,7 @@ void add_adapters(const ScriptModule& model, const Training& request) {
       model[path] = nn::LoRA(module, request.lora);
       ++count;
     } catch (const Error& error) {
-      say(stderr, "rushlight: {} gets no adapter: {}\n", path, error.what());
+      say_once("rushlight: {} gets no adapter: {}\n", path, error.what());
     }
   }
   if (count == 0) fail("--lora found no linear layer or convolution to adapt");

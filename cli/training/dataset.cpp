@@ -8,6 +8,7 @@
 
 #include "cli/failure.h"
 #include "cli/terminal.h"
+#include "cli/training/ranks.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::cli {
@@ -74,7 +75,7 @@ Dataset Dataset::open(const std::string& folder, const vision::Recipe& recipe, s
   Dataset data = is_tensordict ? open_tensordict(folder, recipe) : open_images(folder, recipe);
   if (data.validation.size > 0) {
     if (!share) return data;
-    say(stderr, "Skipped the {} images of the folder for validation, as --val is given\n", data.validation.size);
+    say_once("Skipped the {} images of the folder for validation, as --val is given\n", data.validation.size);
   }
   const Samples all = data.training;
   const std::vector<int64_t> order = vision::shuffled_batches(all.size, all.size, seed)[0];

@@ -9,6 +9,7 @@
 #include "cli/training/adaptation.h"
 #include "cli/training/dataset.h"
 #include "cli/training/progress.h"
+#include "cli/training/ranks.h"
 #include "rushlight/rushlight.h"
 
 namespace rush::cli {
@@ -27,18 +28,27 @@ Samples frozen_features(const ScriptModule& model, const Training& request, cons
   if (images.size == 0) return images;
   const nn::Ref<> head = model[request.head];
   model[request.head] = nn::Identity();
-  Progress progress("features", images.size);
+  // Each rank computes a stretch of one length, so the last ones may have to repeat the last sample.
+  const int64_t length = (images.size - 1) / distributed::get_world_size() + 1;
+  Progress progress("features", length);
   std::vector<TensorDict> batches;
-  for (int64_t first = 0; first < images.size; first += request.batch_size) {
-    std::vector<int64_t> samples(std::min(request.batch_size, images.size - first));
-    std::iota(samples.begin(), samples.end(), first);
+  for (int64_t first = 0; first < length; first += request.batch_size) {
+    std::vector<int64_t> samples(std::min(request.batch_size, length - first));
+    std::iota(samples.begin(), samples.end(), distributed::get_rank() * length + first);
+    for (int64_t& sample : samples) sample = std::min(sample, images.size - 1);
     const TensorDict& batch = batches.emplace_back(images.read(samples));
     batch.set("image", model(batch.tensor("image")));
     progress.advance(samples.size());
   }
   model[request.head] = head;
-  return {images.size,
-          [all = cat(batches)](const std::vector<int64_t>& samples) { return all.index({Tensor::from(samples)}); }};
+  const TensorDict own = cat(batches);
+  const auto gathered = [&](const char* key) {
+    const Tensor part = own.tensor(key);
+    return distributed::get_world_size() == 1 ? part : cat(distributed::all_gather(part));
+  };
+  const TensorDict all({{"image", gathered("image")}, {"label", gathered("label")}},
+                       {length * distributed::get_world_size()});
+  return {images.size, [all](const std::vector<int64_t>& samples) { return all.index({Tensor::from(samples)}); }};
 }
 
 struct Score {
@@ -48,32 +58,48 @@ struct Score {
 
   double accuracy() const { return static_cast<double>(right) / count; }
   std::string text() const { return fmt::format("loss {:.4f}, accuracy {:.1f}%", loss / count, 100 * accuracy()); }
+
+  Score of_all_ranks() const {
+    const Tensor sums = Tensor::from<double>({loss, static_cast<double>(right), static_cast<double>(count)});
+    distributed::all_reduce(sums);
+    const std::vector<double> all = sums.to_vector<double>();
+    return {all[0], std::llround(all[1]), std::llround(all[2])};
+  }
 };
 
-/// One pass over the samples. With an optimizer, it trains.
-Score run_epoch(const nn::Ref<>& network, const Samples& data, int64_t batch_size, uint64_t seed,
+/// One pass over the samples. With an optimizer, it trains. The ranks share each batch.
+Score run_epoch(distributed::DistributedDataParallel& network, const Samples& data, int64_t batch_size, uint64_t seed,
                 optim::Optimizer* optimizer, const std::string& title) {
   std::optional<NoGrad> no_grad;
   if (optimizer == nullptr) no_grad.emplace();
   Progress progress(title, data.size);
   Score score;
-  for (const std::vector<int64_t>& chosen : vision::shuffled_batches(data.size, batch_size, seed)) {
+  const int ranks = distributed::get_world_size();
+  for (const std::vector<int64_t>& whole : vision::shuffled_batches(data.size, batch_size * ranks, seed)) {
+    const std::vector<int64_t> chosen = own_share(whole);
+    if (optimizer != nullptr) optimizer->zero_grad();
+    if (chosen.empty()) {
+      if (optimizer == nullptr) continue;
+      network.average_gradients();
+      optimizer->step();
+      continue;
+    }
     const TensorDict batch = data.read(chosen);
     const Tensor scores = scores_in(network(batch.tensor("image")));
     const Tensor loss = nn::cross_entropy(scores, batch.tensor("label"));
     if (!std::isfinite(loss.item<double>())) fail("the loss is {}. Try a lower --lr", loss.item<double>());
     if (optimizer != nullptr) {
-      optimizer->zero_grad();
-      loss.backward();
+      // The shares of a last batch may differ in size, and yet each sample must weigh the same in the ranks' average.
+      loss.backward(full({}, static_cast<double>(chosen.size()) * ranks / whole.size(), loss.dtype()));
       optimizer->step();
     }
     score.loss += loss.item<double>() * chosen.size();
     score.right += sum(eq(call_operator("aten::argmax", Arguments::of(scores, 1)).tensor(), batch.tensor("label")))
                        .item<int64_t>();
     score.count += chosen.size();
-    progress.advance(chosen.size(), score.text());
+    progress.advance(whole.size(), score.text());
   }
-  return score;
+  return score.of_all_ranks();
 }
 
 /// Whether it names a pipe, a device or an open descriptor, which has no folder of the user's around it.
@@ -83,27 +109,36 @@ bool is_stream(const std::filesystem::path& path) {
 }
 
 /// What an interrupted run needs to go on. It lies beside the output until that has been written. A stream gets none.
+/// It records the size of all ranks' batches together, so another count of ranks can resume it.
 class Checkpoint {
  public:
   Checkpoint(const Request& request, const Dataset& data, const ScriptModule& model, optim::Optimizer& optimizer)
-      : path_(is_stream(request.output) ? "" : request.output + ".checkpoint"), model_(model), optimizer_(optimizer) {
+      : path_(is_stream(request.output) || !is_first_rank() ? "" : request.output + ".checkpoint"),
+        model_(model),
+        optimizer_(optimizer) {
     const Training& how = request.training;
     const auto whole = [](const std::string& path) { return std::filesystem::weakly_canonical(path).string(); };
-    run_ = repr(List{whole(request.model), whole(how.data), data.training.size + data.validation.size,
-                     data.recipe.extra_files(), how.head, how.lr, how.batch_size,
-                     how.val.value_or(Dataset::kUsualShare), request.seed, how.unfreeze, how.lora});
+    const auto run_with = [&](const Value& model_path, const Value& data_path) {
+      return repr(List{model_path, data_path, data.training.size + data.validation.size, data.recipe.extra_files(),
+                       how.head, how.lr, how.batch_size * distributed::get_world_size(),
+                       how.val.value_or(Dataset::kUsualShare), request.seed, how.unfreeze, how.lora});
+    };
+    run_ = run_with(whole(request.model), whole(how.data));
+    // Each machine may keep the files in a place of its own.
+    require_same_on_all_ranks(fmt::format("{} for {} epochs", run_with({}, {}), how.epochs));
   }
 
   /// Returns how many epochs were done.
   int64_t resume() const {
-    if (!std::filesystem::exists(path_)) return 0;
-    const Value saved = load_weights(path_);
+    const std::optional<Value> found = load_from_first_rank(path_);
+    if (!found) return 0;
+    const Value& saved = *found;
     if (saved["epochs"].to_int() == 0) return 0;  // It holds no work.
-    if (!equal(saved["run"], run_))
+    if (is_first_rank() && !equal(saved["run"], run_))
       fail("{} is from a run with other data or settings. Repeat those to resume it, or remove it", path_);
     model_->load_state_dict(saved["parameters"], /*strict=*/false);
     optimizer_.load_state_dict(saved["optimizer"]);
-    fmt::print(stderr, "Resuming after epoch {}, from {}\n", saved["epochs"].to_int(), path_);
+    say_once("Resuming after epoch {}, from {}\n", saved["epochs"].to_int(), path_);
     return saved["epochs"].to_int();
   }
 
@@ -127,9 +162,7 @@ class Checkpoint {
   optim::Optimizer& optimizer_;
 };
 
-}  // namespace
-
-void finetune(const Request& request) {
+void train_and_save(const Request& request) {
   const Training& how = request.training;
   const bool saves_to_stdout = request.output == "/dev/stdout" || request.output == "/dev/fd/1";
   if (saves_to_stdout && request.json) fail("the model and the report of --json can't both go to stdout");
@@ -138,7 +171,7 @@ void finetune(const Request& request) {
   const ScriptModule model = load(request.model, request.options);
   model->eval();  // Batch norm keeps the statistics of pretraining, which a small data set would only spoil.
   Dataset data = Dataset::open(how.data, recipe_for(model, how), how.val, request.seed);
-  data.report();
+  if (is_first_rank()) data.report();
   const std::vector<std::string>& classes = data.recipe.classes;
   if (classes.size() < 2) fail("{} has {} class, and training needs at least 2", how.data, classes.size());
 
@@ -153,7 +186,7 @@ void finetune(const Request& request) {
     data.training = frozen_features(model, how, data.training);
     data.validation = frozen_features(model, how, data.validation);
   }
-  const nn::Ref<> network = is_frozen ? model->get_submodule(how.head) : nn::Ref<>(model);
+  distributed::DistributedDataParallel network(is_frozen ? model->get_submodule(how.head) : nn::Ref<>(model));
   const int64_t held_out = data.validation.size;
   const auto validate = [&] { return run_epoch(network, data.validation, how.batch_size, 0, nullptr, "validation"); };
   std::optional<Score> validated;
@@ -163,9 +196,10 @@ void finetune(const Request& request) {
     validated = validate();
     // By now every image has been read, so a damaged one never leaves a checkpoint that its removal would outdate.
     checkpoint.save(epoch);
-    fmt::print(stderr, "{}: {}{}\n", title, trained.text(), held_out > 0 ? "; validation " + validated->text() : "");
+    say_once("{}: {}{}\n", title, trained.text(), held_out > 0 ? "; validation " + validated->text() : "");
   }
   if (!validated) validated = validate();
+  if (!is_first_rank()) return;
   model->save(request.output, data.recipe.extra_files());
   checkpoint.remove();
 
@@ -182,6 +216,18 @@ void finetune(const Request& request) {
   }
   fmt::print(saves_to_stdout ? stderr : stdout, "Saved {}{}\n", request.output,
              held_out > 0 ? ", with validation " + validated->text() : "");
+}
+
+}  // namespace
+
+void finetune(const Request& request) {
+  distributed::init_process_group();
+  try {
+    train_and_save(request);
+  } catch (Error& error) {
+    if (distributed::get_world_size() > 1) error.name_subject(fmt::format("rank {}", distributed::get_rank()));
+    throw;
+  }
 }
 
 }  // namespace rush::cli

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "cli/training/ranks.h"
+
 namespace rush::cli {
 
 /// A bar on stderr, if that is a terminal. It leaves no trace.
@@ -31,7 +33,7 @@ class Progress {
   std::string title_;
   int64_t total_;
   int64_t done_ = 0;
-  bool is_shown_ = isatty(STDERR_FILENO) != 0;
+  bool is_shown_ = isatty(STDERR_FILENO) != 0 && is_first_rank();
 };
 
 }  // namespace rush::cli

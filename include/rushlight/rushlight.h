@@ -9,6 +9,8 @@
 #include "rushlight/base/version.h"
 #include "rushlight/core/object.h"
 #include "rushlight/core/sharing.h"
+#include "rushlight/distributed/collectives.h"
+#include "rushlight/distributed/data_parallel.h"
 #include "rushlight/draw/picture.h"
 #include "rushlight/io/tensor_files.h"
 #include "rushlight/io/weights.h"

@@ -9,6 +9,7 @@ namespace rush::python {
 void bind_tensordict(nb::module_& extension);
 /// The built-in layers and the optimizers, which `rushlight.nn` and `rushlight.optim` give PyTorch's signatures.
 void bind_training(nb::module_& extension);
+void bind_distributed(nb::module_& extension);
 void bind_tracing(nb::module_& extension);
 void bind_scripting(nb::module_& extension);
 void bind_drawing(nb::module_& extension);

@@ -104,6 +104,7 @@ NB_MODULE(_core, extension) {
   bind_module(extension);
   bind_tensordict(extension);
   bind_training(extension);
+  bind_distributed(extension);
   bind_tracing(extension);
   bind_scripting(extension);
   bind_drawing(extension);

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import _core, _files, _functions, autograd, nn, ops, optim
+from . import _core, _files, _functions, autograd, distributed, nn, ops, optim
 from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
 from ._creation import as_tensor, tensor
 from ._dtypes import dtype, find_dtype
@@ -52,6 +52,7 @@ __all__ = [
     "assert_close",
     "autograd",
     "cat",
+    "distributed",
     "draw",
     "dtype",
     "einsum",

@@ -149,6 +149,7 @@ def test_the_packages(run, tmp_path, packages):
     [wheel], [deb] = packages.glob("*manylinux*.whl"), packages.glob("*.deb")
     names = " ".join(zipfile.ZipFile(wheel).namelist())
     assert all(name in names for name in ("py.typed", "_core.pyi", "libs/libhwy", "libs/libfmt", "libs/libwebpdemux"))
+    assert "librushlight_mpi.so" in names and "libs/libmpi" not in names
     assert_runs_with_numpy_alone(run, wheel)
 
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site", wheel)
