@@ -3,6 +3,8 @@
 
 // aten/legacy
 RUSH_FAMILY(old_meanings)
+// aten/backward
+RUSH_FAMILY(backward_operators)
 // aten/linalg
 RUSH_FAMILY(distances) RUSH_FAMILY(matrix_functions) RUSH_FAMILY(p_norms) RUSH_FAMILY(pivoted_factors)
 RUSH_FAMILY(reflections) RUSH_FAMILY(solvers) RUSH_FAMILY(spectra) RUSH_FAMILY(triangles)

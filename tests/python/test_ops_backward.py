@@ -34,7 +34,8 @@ class BackwardCalls(TorchDispatchMode):
             got = call(operator.name().partition(".")[0], *map(plain, args), **(kwargs or {}))
             # PyTorch takes the slope 1/6 from a float32.
             tolerance = 1e-7 if operator == aten.hardsigmoid_backward.default else None
-            for a, b, wanted in zip(got, want, args[-1]) if isinstance(want, tuple) else [(got, want, True)]:
+            mask = args[-1] if isinstance(args[-1], list) else [True] * 3
+            for a, b, wanted in zip(got, want, mask) if isinstance(want, tuple) else [(got, want, True)]:
                 assert_matches(a, b if wanted else None, tolerance, operator.name())
         return want
 
@@ -59,7 +60,19 @@ LAYERS = [
             nn.Tanh(),
             nn.Softmax(0),
             nn.LogSoftmax(1),
+            nn.Hardshrink(),
+            nn.Softshrink(1),
             lambda x: x[1, 1::2],
+            lambda x: x.new_ones(2, 4).masked_scatter(torch.tensor([True, False, True, True]), x),
+            lambda x: F.pdist(x, 3),
+            lambda x: torch.cdist(x, x.detach().flip(1).expand(2, 3, 5), 1.5),
+            lambda x: torch._weight_norm(x, x[:, :1].exp(), 0),
+            lambda x: torch.segment_reduce(x, "mean", lengths=torch.tensor([2, 0, 1]), initial=0),
+            lambda x: F.multi_margin_loss(x, torch.tensor([0, 4, 2]), 2),
+            lambda x: F.multilabel_margin_loss(x, torch.tensor([[3, 0, -1, 1, 1]] * 3), reduction="none"),
+            lambda x: F.embedding_bag(torch.tensor([0, 2, 2, 1]), x, torch.tensor([0, 3, 3]), mode="max"),
+            lambda x: F.embedding_bag(torch.tensor([[0, 2], [2, 1]]), x, mode="mean", padding_idx=1),
+            lambda x: F.embedding_bag(torch.tensor([[0, 2], [2, 1]]), x, mode="sum", per_sample_weights=x[:2, :2]),
             lambda x: torch.native_dropout(x, 0.3, True)[0],
             lambda x: F.embedding(torch.tensor([[0, 2], [2, 1]]), x, 1, scale_grad_by_freq=True),
         )
@@ -79,6 +92,21 @@ LAYERS = [
     (nn.MaxPool2d(3, 1, 1), (2, 3, 5, 4)),
     (nn.MaxPool3d(2), (2, 4, 4, 5)),
     (nn.AdaptiveMaxPool2d(3), (1, 2, 5, 7)),
+    (nn.FractionalMaxPool2d(2, 3), (1, 2, 5, 7)),
+    (nn.FractionalMaxPool3d(2, 2), (1, 2, 4, 5, 4)),
+    (nn.ReplicationPad1d((2, 1)), (2, 3, 4)),
+    (nn.ReplicationPad3d((1, 0, 2, 1, 0, 1)), (1, 2, 3, 2, 3)),
+    *(
+        (nn.Upsample(scale_factor=1.5, mode=mode), (2, 3, 4, 6, 2)[: rank + 2])
+        for rank, smooth in ((1, "linear"), (2, "bilinear"), (3, "trilinear"))
+        for mode in ("nearest", "nearest-exact", smooth)
+    ),
+    (nn.Upsample((3, 7), mode="bicubic", align_corners=True), (1, 2, 4, 5)),
+    (lambda x: F.interpolate(x, (3, 2), mode="bilinear", antialias=True), (1, 2, 7, 5)),
+    (lambda x: F.grid_sample(x, x[..., :2].sin(), padding_mode="border", align_corners=False), (2, 3, 4, 5)),
+    (lambda x: F.grid_sample(x, x[..., :3].sin(), align_corners=True), (1, 2, 3, 4, 5)),
+    (lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True), (2, 3, 4, 5)),
+    (lambda x: F.scaled_dot_product_attention(x, x[:, :1], x[:, 1:], x[0, 0].detach(), enable_gqa=True), (1, 2, 4, 4)),
     (nn.LayerNorm((4, 5)), (3, 4, 5)),
     (nn.LayerNorm(5, elementwise_affine=False), (5,)),
     (nn.GroupNorm(2, 6), (3, 6, 5)),
@@ -116,3 +144,20 @@ def test_saved_statistics_follow_the_input_in_a_second_gradient():
         return torch.ops.aten.native_layer_norm_backward(g, x, [5], mean, scale, weight, weight, [True, True, True])
 
     assert_same_gradients(backward, *(randn(sizes, dtype=torch.float64) for sizes in [(3, 5), (3, 5), 5]))
+
+
+def test_one_that_runs_a_tape_has_a_gradient_too():
+    def backward(g, x, grid):
+        return call("aten::grid_sampler_2d_backward", g, x, grid, 0, 0, False, [True, True])
+
+    def by_hand(g, x, grid):
+        return rushlight.autograd.grad(
+            call("aten::grid_sampler", x, grid, 0, 0, False), (x, grid), g, create_graph=True
+        )
+
+    given = [randn(sizes, dtype=torch.float64) for sizes in [(1, 2, 3, 3), (1, 2, 4, 4), (1, 3, 3, 2)]]
+    results = []
+    for function in (backward, by_hand):
+        leaves = [rushlight.tensor(x, requires_grad=True) for x in given]
+        results.append(rushlight.autograd.grad(sum(y.square().sum() for y in function(*leaves)), leaves))
+    assert_matches(results[0], tuple(map(torch.from_dlpack, results[1])))
