@@ -71,11 +71,9 @@ def test_real_models(name):
         assert_matches(ours(*inputs), model(*inputs), 1e-4)
 
 
-def test_gradients_are_refused_only_where_they_are_wanted():
+def test_a_call_that_needs_no_gradients_though_they_are_enabled():
     layer, x = nn.Linear(2, 2), randn(2)
     with torch.enable_grad():
-        with pytest.raises(rushlight.UnsupportedError, match="no_grad"):
-            compiled(layer)(x)
         matches_eager(lambda x: layer(x).argmax(), (x,))
 
 

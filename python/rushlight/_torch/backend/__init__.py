@@ -1,7 +1,8 @@
-"""The backend of `torch.compile(model, backend="rushlight")`, for inference.
+"""The backend of `torch.compile(model, backend="rushlight")`.
 
 AOTAutograd turns what Dynamo captured into a graph of ATen operators, whose only writes are those to its inputs, at
-its end. `program` divides that between Rushlight and PyTorch, and `compiled` calls it.
+its end. Where gradients are wanted, it makes a forward and a backward graph, and PyTorch's tape calls the second.
+`program` divides a graph between Rushlight and PyTorch, and `compiled` calls it.
 """
 
 from collections.abc import Mapping
@@ -9,12 +10,11 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
 
-from ..._errors import UnsupportedError
 from .compiled import CompiledGraph
 from .operators import decompositions
 from .settings import Settings
+from .training import partition
 
 
 def compile_graph(
@@ -23,23 +23,24 @@ def compile_graph(
     settings = Settings.of(mode, options or {})
 
     def for_inference(module: torch.fx.GraphModule, _: Any) -> Any:
-        return CompiledGraph(
-            module, list(torch._guards.TracingContext.get().fw_metadata.static_input_indices), settings
-        )
+        return CompiledGraph(module, list(_metadata().static_input_indices), settings)
+
+    def for_forward(module: torch.fx.GraphModule, _: Any) -> Any:
+        # An optimizer changes the other weights at each step, so plans take those as inputs.
+        metadata = _metadata()
+        frozen = [i for i in metadata.static_input_indices if not metadata.input_info[i].requires_grad]
+        return CompiledGraph(module, frozen, settings)
 
     backend = aot_autograd(
         inference_compiler=for_inference,
-        fw_compiler=_for_training,
+        fw_compiler=for_forward,
+        bw_compiler=lambda module, _: CompiledGraph(module, [], settings),
+        partition_fn=partition,
         decompositions=decompositions,
         keep_inference_input_mutations=True,
     )
     return backend(graph, example_inputs)
 
 
-def _for_training(*_: Any) -> Any:
-    """Dynamo would wrap an error from here in one of its own, so the call raises it."""
-
-    def refuse(*_: Any) -> None:
-        raise UnsupportedError("the rushlight backend is for inference. Call the model under torch.no_grad()")
-
-    return make_boxed_func(refuse)
+def _metadata() -> Any:
+    return torch._guards.TracingContext.get().fw_metadata

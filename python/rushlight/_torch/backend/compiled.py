@@ -36,11 +36,11 @@ class _Engine:
 class CompiledGraph:
     """Dynamo shares one among the instances of a class, so what depends on a model's weights is kept with those."""
 
-    _boxed_call = True  # Tells AOTAutograd to pass the arguments as one list.
-
     def __init__(self, module: torch.fx.GraphModule, static: list[int], settings: Settings) -> None:
         self.module, self.static, self.settings = module, static, settings
         self.engines: dict[Any, _Engine] = {}  # For a graph with no weights.
+        # Tells AOTAutograd to pass the arguments as one list. Dynamo's wrapper wouldn't copy it from the class.
+        self._boxed_call = True
 
     @functools.cached_property
     def program(self) -> Program:

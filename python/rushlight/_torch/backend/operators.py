@@ -17,7 +17,13 @@ CALLBACK_SCHEMA = "python::call_back(int callback, ...) -> Any"
 CALLBACK_TARGET = "torch.ops.python.call_back"
 
 # These take an operator and its arguments.
-_WRAPPERS = ("with_effects", "auto_functionalized", "auto_functionalized_v2")
+_WRAPPERS = (
+    "with_effects",
+    "auto_functionalized",
+    "auto_functionalized_v2",
+    "run_and_save_rng_state",
+    "run_with_rng_state",
+)
 
 
 @functools.cache
@@ -32,7 +38,12 @@ def _has(op: Any) -> bool:
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """PyTorch's ways of writing the operators that the table lacks in terms of others."""
-    known = torch._decomp.core_aten_decompositions().items()
+    aten = torch.ops.aten
+    known = {
+        **torch._decomp.core_aten_decompositions(),
+        **torch._decomp.get_decompositions([aten.batch_norm_backward]),
+        aten._efficientzerotensor.default: aten.zeros.default,
+    }.items()
     return {op: way for op, way in known if not _has(op) and torch.Tag.nondeterministic_seeded not in op.tags}
 
 
