@@ -3,6 +3,7 @@
 It doesn't import torch, which would take longer than the checks.
 """
 
+import io
 import os
 import signal
 import sys
@@ -48,6 +49,12 @@ def network(seed):
     rl.manual_seed(seed)
     layers = nn.Conv1d(2, 4, 3), nn.GELU(), nn.Flatten(), nn.LayerNorm(12), nn.Linear(12, 8), nn.Tanh(), nn.Linear(8, 1)
     return nn.Sequential(*layers).double()
+
+
+def reloaded(model):
+    file = io.BytesIO()
+    model.save(file)
+    return rl.load(file.getvalue()).requires_grad_()
 
 
 def reductions():
@@ -102,8 +109,8 @@ def bad_arguments():
 
 
 def training():
-    """Eagerly and compiled, in one bucket and in many. Only rank 0 starts from the reference's weights."""
-    for prepare in (lambda model: model, rl.script):
+    """Built in and loaded, in one bucket and in many. Only rank 0 starts from the reference's weights."""
+    for prepare in (lambda model: model, reloaded):
         for size in (25, TINY_BUCKETS):
             alone, model = network(0), DistributedDataParallel(prepare(network(dist.get_rank())), bucket_cap_mb=size)
             optimizers = rl.optim.AdamW(alone, lr=0.01), rl.optim.AdamW(model, lr=0.01)
@@ -170,7 +177,7 @@ def mixed_dtypes():
 
 
 def buffers():
-    for prepare in (lambda model: model, rl.script):
+    for prepare in (lambda model: model, reloaded):
         for is_spread in (True, False):
             first, own = (nn.BatchNorm1d(3).double() for _ in range(2))
             model = DistributedDataParallel(prepare(nn.BatchNorm1d(3).double()), broadcast_buffers=is_spread)
@@ -193,13 +200,17 @@ def two_models_in_one_pass():
         assert_close(model.parameters()[0].grad, reference.parameters()[0].grad)
 
 
+def fail_at_the_end_of_a_pass(model):
+    given = samples(0, 6, 2, 5).requires_grad_().exp()
+    loss = model(given * 2).mean()
+    given += 1
+    with pytest.raises(rl.Error, match="overwritten"):
+        loss.backward()
+
+
 def a_pass_that_failed():
     alone, model, x = network(0), DistributedDataParallel(network(0), bucket_cap_mb=TINY_BUCKETS), samples(0, 6, 2, 5)
-    given = own_rows(x).clone()
-    loss = model(given).mean()
-    given += 1  # The first layer's gradient needs it, and the last layers' buckets have left by then.
-    with pytest.raises(rl.Error, match=r"overwritten|in place"):
-        loss.backward()
+    fail_at_the_end_of_a_pass(model)
     model.zero_grad()
     model(own_rows(x)).mean().backward()
     alone(x).mean().backward()
@@ -254,6 +265,12 @@ def ends_early():
 def raises():
     assert dist.get_rank() == 0, "a bug of the user's"
     dist.barrier()
+
+
+def breaks_off_a_pass():
+    """Rank 0 then finds that a bucket had left before the pass ended."""
+    model = DistributedDataParallel(network(0), bucket_cap_mb=TINY_BUCKETS)
+    fail_at_the_end_of_a_pass(model) if dist.get_rank() == 1 else dist.barrier()
 
 
 def hangs():

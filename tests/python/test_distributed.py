@@ -38,6 +38,7 @@ def test_a_process_on_its_own_needs_no_mpi():
     [
         ("ends_early", "rank 1 has left the job, but rank 0 needs it for averaging the gradients"),
         ("raises", "a bug of the user's"),
+        ("breaks_off_a_pass", "rank 1 is at averaging the gradients of model 1 (bucket 1 of"),
         ("hangs", "rank 0 waited 0.2 s for the other ranks at barrier"),
     ],
 )
