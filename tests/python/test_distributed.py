@@ -58,6 +58,23 @@ def test_the_manuals_loops(language, tmp_path):
     assert float(on_ranks(2, *command)[0]) == 3
 
 
+OWN_MPI = """
+import ctypes, rushlight
+mpi, level = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL), ctypes.c_int()
+mpi.MPI_Init_thread(None, None, {level}, ctypes.byref(level))
+rushlight.distributed.init_process_group()
+rushlight.distributed.all_reduce(x := rushlight.ones(()))
+mpi.MPI_Finalize()
+assert x.item() == 2
+"""
+
+
+def test_a_program_that_begins_and_ends_mpi_itself():
+    single, multiple = (OWN_MPI.format(level=level) for level in (0, 3))
+    on_ranks(2, sys.executable, "-c", multiple)
+    assert "MPI_THREAD_MULTIPLE" in on_ranks(2, sys.executable, "-c", single, succeeds=False)[1]
+
+
 def test_only_the_plug_in_links_to_mpi():
     for file in (COMMAND, rushlight._core.__file__, BUILD / "lib/librushlight_mpi.so"):
         assert ("libmpi" in succeeds(file, program="ldd")) == str(file).endswith("mpi.so")

@@ -22,7 +22,11 @@ NAMES = [
     if op.supports_autograd and torch.float64 in op.supported_backward_dtypes("cpu")
 ]
 # PyTorch can't capture their graphs without Dynamo, or doesn't get its eager answer from them.
-LEFT_OUT = set()
+LEFT_OUT = {
+    *("combinations", "corrcoef", "cov", "index_fill", "linalg.lstsq", "linalg.lstsq.grad_oriented", "masked_select"),
+    *("narrow", "normal.number_mean", "sparse.mm.reduce", "sparse.sampled_addmm", "svd_lowrank", "to_sparse"),
+    *(f"nn.functional.{name}" for name in ("ctc_loss", "gaussian_nll_loss", "multi_head_attention_forward", "rrelu")),
+}
 
 
 def in_rushlight(module, _):

@@ -150,16 +150,16 @@ def messages():
 
 def warping():
     def loss(m, x):
-        grid = F.affine_grid(m.theta(x.flatten(1)).view(-1, 2, 3), x.shape, align_corners=False)
+        grid = m.flow(x).permute(0, 2, 3, 1)
         return F.smooth_l1_loss(
             F.pixel_shuffle(F.grid_sample(x, grid, align_corners=False), 2), x.new_ones(len(x), 1, 8, 8)
         )
 
-    return Model(loss, theta=nn.Linear(64, 6)), normal(4, 4, 4)
+    return Model(loss, flow=nn.Conv2d(4, 2, 1)), normal(4, 4, 4)
 
 
 def audio():
-    layers = nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 4, 3, dilation=2)), nn.ELU(), nn.BatchNorm1d(4)
+    layers = nn.utils.parametrizations.weight_norm(nn.Conv1d(2, 4, 3, dilation=2)), nn.RReLU(), nn.BatchNorm1d(4)
     return regression(*layers, nn.Upsample(scale_factor=1.5, mode="linear"), nn.MaxPool1d(2), nn.Mish()), normal(2, 12)
 
 

@@ -41,7 +41,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     aten = torch.ops.aten
     known = {
         **torch._decomp.core_aten_decompositions(),
-        **torch._decomp.get_decompositions([aten.batch_norm_backward]),
+        **torch._decomp.get_decompositions([aten.batch_norm_backward, aten.rrelu_with_noise_backward]),
         aten._efficientzerotensor.default: aten.zeros.default,
     }.items()
     return {op: way for op, way in known if not _has(op) and torch.Tag.nondeterministic_seeded not in op.tags}
