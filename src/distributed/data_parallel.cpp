@@ -20,7 +20,7 @@ void DistributedDataParallel::average_gradients() {
 }
 
 Value DistributedDataParallel::invoke(std::string_view method, const Arguments& arguments) {
-  if (!has_method(method)) return Module::invoke(method, arguments);
+  if (!has_method(method)) return Def::invoke(method, arguments);
   if (is_grad_enabled()) reducer_->check_parameters(*module);
   return module.call(arguments);
 }

@@ -68,7 +68,7 @@ T squares(const T* x, int64_t count) {
   constexpr int kSums = 4;  // They hide the latency of a multiply-add.
   hn::Vec<decltype(kWhole)> sums[kSums];
   RUSHLIGHT_UNROLL
-  for (int v = 0; v < kSums; ++v) sums[v] = hn::Zero(kWhole);
+  for (auto& sum : sums) sum = hn::Zero(kWhole);
   int64_t i = 0;
   for (; i + kSums * kCount <= count; i += kSums * kCount) {
     RUSHLIGHT_UNROLL
