@@ -153,6 +153,8 @@ def deep_potential_arguments(frame: Frame) -> tuple[Any, ...]:
     distances = torch.cdist(frame.positions, frame.positions).fill_diagonal_(torch.inf)
     lists = []
     for species in range(2):
-        nearest = distances.masked_fill(frame.species != species, torch.inf).topk(DeepPotential.NEIGHBOURS, largest=False)
+        nearest = distances.masked_fill(frame.species != species, torch.inf).topk(
+            DeepPotential.NEIGHBOURS, largest=False
+        )
         lists.append(nearest.indices.masked_fill(nearest.values >= CUTOFF, -1))
     return frame.positions, torch.stack(lists, 1)

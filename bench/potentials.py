@@ -44,7 +44,9 @@ def published() -> Iterator[Race]:
         dtype = getattr(torch, spec.get("dtype", "float32"))
         if "values" in spec:
             return torch.tensor(spec["values"], dtype=dtype)
-        return torch.randn(spec["shape"], dtype=dtype, generator=torch.Generator().manual_seed(0)) * spec.get("scale", 1)
+        return torch.randn(spec["shape"], dtype=dtype, generator=torch.Generator().manual_seed(0)) * spec.get(
+            "scale", 1
+        )
 
     if not PUBLISHED.is_dir():
         return
@@ -109,7 +111,9 @@ def run(race: Race) -> float:
 
     summary = statistics.mean if race.is_trajectory else statistics.median
     seconds = {name: summary(each[WARM_UP:]) for name, each in times.items()}
-    ratios = [f"{seconds[peer] / seconds[US]:.2f}" if peer in seconds else "-" for peer in ("TorchScript", "AOTInductor")]
+    ratios = [
+        f"{seconds[peer] / seconds[US]:.2f}" if peer in seconds else "-" for peer in ("TorchScript", "AOTInductor")
+    ]
     print_row(race.name, str(race.dtype).removeprefix("torch."), show_time(seconds[US]), *ratios, f"{error:.0e}")
     return seconds["TorchScript"] / seconds[US]
 

@@ -72,7 +72,9 @@ def write_case(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     model, batch, labels, is_traced = TASKS[name]()
     torch.save(model, folder / "eager.pt")
-    (torch.jit.trace(model, batch, check_trace=False) if is_traced else torch.jit.script(model)).save(folder / "model.pt")
+    (torch.jit.trace(model, batch, check_trace=False) if is_traced else torch.jit.script(model)).save(
+        folder / "model.pt"
+    )
     trained = [path for path, weight in model.named_parameters() if weight.requires_grad]
     (folder / "trained.txt").write_text("\n".join(trained))
     inputs: Inputs = [batch.numpy(), labels.numpy()]
@@ -103,7 +105,9 @@ def main() -> None:
             write_case(name, Path(folder))
             scores = race(Path(folder), THREADS, options.rounds, options.seconds, field, optional=["torch.compile"])
         us = scores[US]
-        ratios = [f"{scores[peer].call / us.call:.2f}" if peer in scores else "-" for peer in ("PyTorch", "torch.compile")]
+        ratios = [
+            f"{scores[peer].call / us.call:.2f}" if peer in scores else "-" for peer in ("PyTorch", "torch.compile")
+        ]
         print_row(name, show_time(us.call), *ratios, show_size(us.memory), show_size(scores["PyTorch"].memory))
 
 

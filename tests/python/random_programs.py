@@ -150,7 +150,9 @@ class GradientProgram(Program):
         if kind == "plain":
             super().compute(variables, depth)
         elif kind == "product":
-            self.define(variables, depth, f"({x.name}.clone() * {operand}).clamp(-9.5, 9.5).floor() + {x.name}", x.shape)
+            self.define(
+                variables, depth, f"({x.name}.clone() * {operand}).clamp(-9.5, 9.5).floor() + {x.name}", x.shape
+            )
         elif kind == "untaped":
             self.emit(depth, "with torch.no_grad():")
             self.define(variables, depth + 1, f"{x.name} + {operand}", x.shape)

@@ -150,7 +150,9 @@ def test_an_encoder_gets_a_plan_for_each_length():
 
 
 def test_a_real_time_model_takes_every_size_of_a_range():
-    reference = from_source("def forward(self, data: Dict[str, Tensor], y):\n    return data['a'] @ data['b'] @ y.tanh()")
+    reference = from_source(
+        "def forward(self, data: Dict[str, Tensor], y):\n    return data['a'] @ data['b'] @ y.tanh()"
+    )
     model = load(reference, realtime=True)
 
     def arguments(inner, columns):

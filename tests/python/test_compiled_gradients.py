@@ -356,7 +356,11 @@ def test_the_kernels_of_backward_passes(name, order):
 
 @pytest.mark.parametrize(
     ("queries", "keys", "key_heads", "masking"),
-    [*itertools.product([1, 7, 100, 200], [1, 19, 130], [4], [None, "causal", "rows"]), (9, 9, 2, None), (9, 5, 1, "rows")],
+    [
+        *itertools.product([1, 7, 100, 200], [1, 19, 130], [4], [None, "causal", "rows"]),
+        (9, 9, 2, None),
+        (9, 5, 1, "rows"),
+    ],
 )
 def test_the_gradient_of_attention(queries, keys, key_heads, masking):
     inputs = torch.randn(2, queries, 4, 10), torch.randn(2, keys, key_heads, 10), torch.randn(2, keys, key_heads, 6)
@@ -412,7 +416,9 @@ def passes_through(library, model, seed):
     return story
 
 
-@pytest.mark.parametrize("first", [*range(0, 200, 50), *(pytest.param(n, marks=pytest.mark.full) for n in range(200, 4000, 50))])
+@pytest.mark.parametrize(
+    "first", [*range(0, 200, 50), *(pytest.param(n, marks=pytest.mark.full) for n in range(200, 4000, 50))]
+)
 def test_random_programs(first):
     finished = 0
     for seed in range(first, first + 50):
@@ -428,3 +434,12 @@ def test_random_programs(first):
             assert_matches(ours, told["torch"], where=f"seed {seed}, beside PyTorch\n{program.source}\n")
             finished += 1
     assert finished >= 10
+
+
+def test_a_long_chain_of_taped_passes_is_freed_without_recursion():
+    model = load(from_source("def forward(self, x):\n    return x.sin().sum()"))
+    x = rushlight.ones(2, requires_grad=True)
+    for _ in range(30_000):
+        x = x - rushlight.autograd.grad([model(x)], [x], create_graph=True)[0]
+    assert x.requires_grad
+    del x

@@ -25,12 +25,17 @@ GradFn::GradFn(std::vector<Edge> inputs, size_t result_count, uint64_t number)
 
 // Left to their own destructors, the grad_fns of a long tape would overflow the stack.
 GradFn::~GradFn() {
+  const auto take_over = [&](std::vector<Edge>& edges) {
+    for (Edge& edge : edges) try_push_back(inputs_, std::move(edge));
+    edges.clear();
+  };
+  take_over(redirections_);
   while (!inputs_.empty()) {
     const std::shared_ptr<GradFn> next = std::move(inputs_.back().grad_fn);
     inputs_.pop_back();
     if (next.use_count() != 1) continue;
-    for (Edge& edge : next->inputs_) try_push_back(inputs_, std::move(edge));
-    next->inputs_.clear();
+    take_over(next->inputs_);
+    take_over(next->redirections_);
   }
 }
 

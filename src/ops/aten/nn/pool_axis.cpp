@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "base/integers.h"
 #include "core/format.h"
+#include "rushlight/core/value.h"
 #include "ops/aten/nn/windows.h"
 
 namespace rush::ops {
