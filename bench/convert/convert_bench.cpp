@@ -26,7 +26,7 @@ double time_planning(const ir::Function& function, const std::vector<Value>& arg
   interpret::Registers registers(graph.register_count);
   for (size_t i = 0; i < arguments.size(); ++i) registers[graph.body.parameters[i]] = arguments[i];
 
-  compiler::ConstantPool pool;
+  compiler::Resources resources({}, /*realtime=*/false);
   const compiler::Target target{&cpu::backend(), &cpu::backend()};
   const interpret::Site site{&function};
   std::unique_ptr<compiler::Plan> previous;  // Keeps the packed weights in the pool.
@@ -34,8 +34,8 @@ double time_planning(const ir::Function& function, const std::vector<Value>& arg
   for (int round = 0; round < kRounds; ++round) {
     const auto start = std::chrono::steady_clock::now();
     compiler::Conversion conversion =
-        compiler::Converter::convert({ops::OperatorTable::builtin(), pool, home}, {graph.body, 0, registers, site});
-    auto plan = std::make_unique<compiler::Plan>(std::move(conversion), site, target, compiler::Diagnostics(), pool);
+        compiler::Converter::convert({ops::OperatorTable::builtin(), resources.pool, home}, {graph.body, 0, registers, site});
+    auto plan = std::make_unique<compiler::Plan>(std::move(conversion), site, target, resources);
     if (const auto& obstacle = plan->conversion().obstacle) fail("the plan ends early: {}", obstacle->reason);
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
     previous = std::move(plan);

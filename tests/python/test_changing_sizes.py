@@ -7,7 +7,6 @@ from torch import Tensor, nn
 import rushlight
 from oracle import assert_matches, from_source, load, matches_torch
 
-
 WITH_A_NUMBER = {
     "product": "torch.tanh(x * t) + t",
     "arithmetic": "(x - n) * (1 - t) / (t * t + n % 7 + 1)",

@@ -1,5 +1,7 @@
 #include "compiler/cache/runner.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "compiler/cache/supplied_outputs.h"
 
@@ -21,7 +23,7 @@ Runner::Progress Runner::run(const ir::Block& block, size_t begin, interpret::Re
   // Where an input is read-only, the interpreter does what comes before the write, and then reports it.
   if (conversion.end == begin || plan->executable() == nullptr || !plan->claim_inputs(workspace_)) {
     if (listener_ != nullptr && conversion.has_failed()) listener_->ran(plan, trace.back(), {}, {});
-    return {begin, conversion.end};
+    return {begin, std::max(conversion.end, conversion.plain_until)};
   }
   workspace_.outputs.assign(conversion.dataflow.outputs.size(), nullptr);
   if (&block == offer.body && trace.size() == 1 && begin == 0 && conversion.end == block.nodes.size()) {
@@ -30,7 +32,7 @@ Runner::Progress Runner::run(const ir::Block& block, size_t begin, interpret::Re
   std::vector<double> seconds(listener_ != nullptr ? plan->executable()->stages().size() : 0);
   plan->run(workspace_, registers, trace, listener_ != nullptr ? seconds.data() : nullptr);
   if (listener_ != nullptr) listener_->ran(plan, trace.back(), seconds, workspace_.frame);
-  return {conversion.end};
+  return {conversion.end, conversion.plain_until};
 }
 
 void Runner::excuse_miss(const Region& region) {

@@ -19,6 +19,20 @@ namespace {
 constexpr int64_t kMostTripsUnrolled = 16;
 constexpr int64_t kMostTripsInAll = 4096;
 
+/// The end of the dynamic nodes from `begin` on, which have only cheap ones between them and call nothing.
+size_t end_of_dynamic_run(const Region& region, size_t begin, const std::set<NodeInModule>& dynamic_nodes) {
+  using enum ir::Node::Kind;
+  size_t end = begin;
+  for (size_t i = begin; i < region.block.nodes.size(); ++i) {
+    const ir::Node& node = region.block.nodes[i];
+    const bool is_dynamic = dynamic_nodes.contains({&node, region.site.module});
+    if (node.kind == Call || node.kind == CallMethod || !node.blocks.empty() || (node.kind == Operator && !is_dynamic))
+      break;
+    if (is_dynamic) end = i + 1;
+  }
+  return end;
+}
+
 }  // namespace
 
 Conversion Converter::convert(const Environment& environment, const Region& region, FoldingPolicy policy) {
@@ -38,6 +52,7 @@ Conversion Converter::convert(const Environment& environment, const Region& regi
   }
   if (stopped.obstacle) covered.guards.add_obstacle(stopped.guards, stopped.obstacle->cause);
   covered.obstacle = std::move(stopped.obstacle);
+  if (policy.dynamic_nodes != nullptr) covered.plain_until = end_of_dynamic_run(region, covered.end, *policy.dynamic_nodes);
   return covered;
 }
 

@@ -7,6 +7,7 @@
 #include "core/format.h"
 #include "core/overlap.h"
 #include "core/storage.h"
+#include "program/module/tree.h"
 
 namespace rush::compiler {
 namespace {
@@ -97,8 +98,14 @@ const Value& locate(const Read& read, const interpret::Registers& registers, Fou
 
 uint64_t mix(uint64_t hash, uint64_t more) { return (std::rotl(hash, 23) ^ more) * 0x9e3779b97f4a7c15 + 1; }
 
+constexpr int kDeepestPart = 4;
+
+bool has_parts(const Value& value) {
+  return value.is_container() || (ir::Instance::find(value) != nullptr && !value.object()->is_module());
+}
+
 /// Adds what a plan that was specialised for the value would guard.
-uint64_t add_to_fingerprint(uint64_t hash, const Read& read, const Value& value) {
+uint64_t add_to_fingerprint(uint64_t hash, const Read& read, const Value& value, int depth = 0) {
   if (value.is_tensor()) {
     const Storage& storage = *value.tensor().storage();
     if (storage.is_weight()) return mix(mix(hash, std::bit_cast<uintptr_t>(&storage)), storage.version());
@@ -108,13 +115,13 @@ uint64_t add_to_fingerprint(uint64_t hash, const Read& read, const Value& value)
   }
   if (value.is_number()) return mix(hash, std::bit_cast<uint64_t>(value.to_complex().real()));
   if (value.is_string()) return mix(hash, std::hash<std::string>()(value.string()));
-  if (value.is_object()) return mix(hash, std::bit_cast<uintptr_t>(value.identity()));
-  if (!value.is_container()) return mix(hash, 0);
+  if (!has_parts(value) || depth == kDeepestPart) return mix(hash, std::bit_cast<uintptr_t>(nn::as_module(value)));
   // The length and the last parts show most changes, such as those of a list that grows or slides.
   constexpr size_t kMostParts = 8;
   const size_t count = part_count(value);
   for (size_t i = count - std::min(count, kMostParts); i < count; ++i) {
-    if (!part_of(value, i).is_container()) hash = add_to_fingerprint(hash, read, part_of(value, i));
+    const Value& part = part_of(value, i);
+    if (!has_parts(part) || i + 1 == count) hash = add_to_fingerprint(hash, read, part, depth + 1);
   }
   return mix(hash, count);
 }
@@ -161,9 +168,11 @@ std::string requirement_of(const Guards& guards, const Read& read) {
 Value make_call(const Read& read, FunctionRef<const Value&(size_t)> found) {
   const ContextScope scope;
   context().recorder = nullptr;
+  context().observer = nullptr;
   Values arguments;
   for (const Read::Operand& operand : read.operands)
     arguments.push_back(operand.read ? found(*operand.read) : operand.value);
+  if (read.overload != nullptr) return read.overload->body(arguments);
   return ops::OperatorTable::builtin().call(read.constant.string(), {arguments, read.keywords});
 }
 
@@ -226,9 +235,16 @@ const Read* Guards::fetch_until(size_t end, const interpret::Registers& register
 bool Guards::hold(const interpret::Registers& registers, Found& found) const {
   if (grad_enabled && context().grad_enabled != *grad_enabled) return false;
   // Most plans that don't suit are for other shapes, which the registers show sooner than all the counters could.
-  const auto needs_modules = [](const Read& read) { return read.root && read.root->module != nullptr; };
+  const auto is_costly = [](const Read& read) {
+    return read.from == Read::From::Call || (read.root && read.root->module != nullptr);
+  };
+  const auto has_other_shape = [&](const Read& read) {
+    return read.test == Read::Test::Input && read.from == Read::From::Source && read.root->module == nullptr &&
+           !passes(read, registers[read.root->index], found);
+  };
+  const auto costly = std::ranges::find_if(reads, is_costly);
   found.start(call_count);
-  if (fetch_until(std::ranges::find_if(reads, needs_modules) - reads.begin(), registers, found) != nullptr)
+  if (fetch_until(costly - reads.begin(), registers, found) != nullptr || std::any_of(costly, reads.end(), has_other_shape))
     return false;
   if (!is_current() || fetch_until(reads.size(), registers, found) != nullptr) return false;
   for (const auto& [read, storage] : written) {
@@ -256,15 +272,13 @@ uint64_t Guards::fingerprint(const Found& found) const {
 }
 
 uint64_t add_shapes_and_numbers(uint64_t hash, const Value& value, int depth) {
-  constexpr int kDeepestPart = 4;
   constexpr size_t kMostParts = 16;
   if (value.is_number()) return mix(hash, std::bit_cast<uint64_t>(value.to_complex().real()));
   if (value.is_tensor()) {
     for (const int64_t size : value.tensor().sizes() + value.tensor().strides()) hash = mix(hash, size);
     return mix(hash, value.tensor().offset());
   }
-  const bool is_plain_object = ir::Instance::find(value) != nullptr && !value.object()->is_module();
-  if ((!value.is_container() && !is_plain_object) || depth == kDeepestPart) return hash;
+  if (!has_parts(value) || depth == kDeepestPart) return hash;
   for (size_t i = 0; i < std::min(part_count(value), kMostParts); ++i)
     hash = add_shapes_and_numbers(hash, part_of(value, i), depth + 1);
   return mix(hash, part_count(value));

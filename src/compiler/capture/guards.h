@@ -49,6 +49,7 @@ struct Read {
   Value constant;
   std::vector<Operand> operands;
   std::vector<std::string> keywords;
+  const ops::Operator* overload = nullptr;  ///< If set, it takes the operands just as they are.
   std::optional<Source> root;
   Test test = Test::None;
   size_t earlier = 0;

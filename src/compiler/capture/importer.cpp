@@ -144,8 +144,15 @@ bool Importer::is_scalar_input(const Value& value) {
 
 Value Importer::from_call(const std::string& name, std::span<const Value> arguments) {
   Read call{.from = Read::From::Call, .constant = name};
-  for (const Value& x : arguments)
-    call.operands.push_back(is_scalar_input(x) ? Read::Operand{read_behind(x)} : Read::Operand{{}, x});
+  Values examples;
+  for (const Value& x : arguments) {
+    const std::optional<size_t> read = is_scalar_input(x) ? read_behind(x) : std::nullopt;
+    call.operands.push_back({read, read ? Value() : x});
+    examples.push_back(read ? found_[*read] : x);
+  }
+  std::vector<Value> bound;
+  const ops::Operator* overload = ops::OperatorTable::builtin().resolve(name, ops::Args(examples), bound);
+  if (std::ranges::equal(bound, examples, {}, &Value::kind, &Value::kind)) call.overload = overload;
   const std::optional<size_t> read = guard_call(std::move(call));
   if (!read) refuse_dynamic_value();  // Other numbers may do, so this isn't a failure of the region.
   const Value result = found_[*read];

@@ -93,7 +93,8 @@ TEST(PlanCache, IsBoundedInBytes) {
         .call(program.function(), {zeros({length}, DType::Int64)});
     return cache.plans_made();
   };
-  for (int64_t length = 1; length <= 16; ++length) ASSERT_EQ(call(length), length);
+  // Each is used twice, or the cache would stop planning for new lengths.
+  for (int64_t i = 2; i < 2 * 17; ++i) ASSERT_EQ(call(i / 2), i / 2);
   EXPECT_EQ(call(14), 16);
   EXPECT_EQ(call(2), 17);
 }

@@ -45,6 +45,19 @@ Tensor convert(const Tensor& x, std::optional<DType> dtype, bool copy, std::opti
   return !copy && type.dtype == x.dtype() && fits ? x : copy_as(x, type);
 }
 
+/// For the guards of a plan, which in real time mustn't reach the system's allocator as `scalar_tensor` would.
+Tensor wrap_number(const Value& value, DType dtype) {
+  const Tensor x = Tensor::empty({}, dtype);
+  if (dtype == DType::Int64) {
+    *x.mutable_data<int64_t>() = value.to_int();
+  } else if (dtype == DType::Float32) {
+    *x.mutable_data<float>() = value.is_int() ? static_cast<float>(value.to_int()) : static_cast<float>(value.to_float());
+  } else {
+    *x.mutable_data<double>() = value.to_float();
+  }
+  return x;
+}
+
 void define_conversions(Definitions& ops) {
   using Format = std::optional<int64_t>;
   ops.composite(
@@ -101,7 +114,7 @@ void define_copies(Definitions& ops) {
   ops.primitive("rush::copy(Tensor self, ScalarType dtype, int[] size, int[] stride) -> Tensor", prepare_copy);
   ops.write("rush::write(Tensor(a!) self, Tensor source) -> ()", prepare_write);
   ops.composite("rush::wrap_number(Scalar value, ScalarType dtype) -> Tensor",
-                [](const Value& value, DType dtype) { return as_tensor(value, dtype); });
+wrap_number);
   ops.effect("rush::rebind(Tensor(a!) self, Tensor other) -> ()",
              [](const Tensor& x, const Tensor& to) { x.rebind(to); });
 
