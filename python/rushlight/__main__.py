@@ -12,7 +12,10 @@ EXAMPLES = """examples:
   rushlight export timm:resnet18.a1_in1k --random 1x3x224x224 -o resnet18.pt
   rushlight export my_package.models:make_net --weights net.pth --random 1x48 -o net.pt
   rushlight export hf:sentence-transformers/all-MiniLM-L6-v2 --random input_ids=1x16:int64 \\
-      --random attention_mask=1x16:int64 --dynamic 0,1 -o minilm.pt"""
+      --random attention_mask=1x16:int64 --dynamic 0,1 -o minilm.pt
+  rushlight export hf:HuggingFaceTB/SmolLM2-135M-Instruct --dtype float32 -o smollm.pt
+
+Without --random, a model of transformers that generates text is saved with its cache, and the methods feed and reset."""
 
 
 def parse_export(arguments: list[str]) -> argparse.Namespace:
@@ -25,12 +28,15 @@ def parse_export(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("model", metavar="package.module:factory | file.py:Class | timm:NAME | hf:NAME")
     parser.add_argument("--weights", metavar="FILE", help="a state dict or a checkpoint to load first")
     repeated = {"action": "append", "default": []}
-    parser.add_argument("--random", metavar="[NAME=]1x3x224x224[:DTYPE]", required=True, help="an input", **repeated)  # type: ignore[arg-type]
+    parser.add_argument("--random", metavar="[NAME=]1x3x224x224[:DTYPE]", help="an input", **repeated)  # type: ignore[arg-type]
     parser.add_argument("--dynamic", metavar="[NAME=]DIM,...", help="dimensions that must be free to vary", **repeated)  # type: ignore[arg-type]
     dtypes = ["float32", "float16", "bfloat16", "float64"]
     parser.add_argument("--dtype", choices=dtypes, help="convert the weights, which otherwise keep their dtype")
     parser.add_argument("-o", "--output", metavar="FILE.pt", required=True)
-    return parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
+    if options.dynamic and not options.random:
+        parser.error("--dynamic applies to the inputs that --random gives")
+    return options
 
 
 def origin_of(error: Exception) -> str:

@@ -119,6 +119,20 @@ def add_decoder_input(reference: Reference, inputs: dict[str, Input], places: li
 def export(options: argparse.Namespace) -> None:
     torch.manual_seed(0)
     model, files = build(options.model, options.weights, options.dtype and getattr(torch, options.dtype))
+    if options.random:
+        export_forward(model, files, options)
+    elif hasattr(model, "can_generate") and model.can_generate():
+        from ._torch.generation.export import export_generator
+
+        generator = export_generator(model)
+        generator.save(options.output, files)
+        methods = [name for name in ("encode", "feed", "select", "reset") if name in generator.method_names()]
+        print(f"Saved {options.output}:", *(generator[name].signature for name in methods), sep="\n  ")
+    else:
+        raise Error(f"{type(model).__name__} is no model of transformers that generates text, so --random is required")
+
+
+def export_forward(model: Any, files: dict[str, str], options: argparse.Namespace) -> None:
     reference, inputs = Reference(model), parse_inputs(options.random, model)
     places = parse_places(options.dynamic, inputs)
     add_decoder_input(reference, inputs, places)

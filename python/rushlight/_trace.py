@@ -47,16 +47,24 @@ def trace(
 def record(
     subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int | None = None
 ) -> Module:
-    function, module = subject, subject if isinstance(subject, Module) else None
+    module = subject if isinstance(subject, Module) else None
     torch = sys.modules.get("torch")
     if torch and module is None:
         given = [subject, *leaves((args, kwargs))]
         if any(isinstance(each, torch.Tensor | torch.nn.Module | torch.jit.ScriptFunction) for each in given):
-            from ._torch.shadow import Shadow
+            return _record_torch(subject, args, kwargs, exporting, threads or 0)
+    return _core.trace(subject, module, parameter_names(subject), args, kwargs, threads or 0)
 
-            function = Shadow(subject, (args, kwargs), exporting)
-            module = function.skeleton.root
-    return _core.trace(function, module, parameter_names(subject), args, kwargs, threads or 0)
+
+def _record_torch(subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int) -> Module:
+    from ._torch.cache_trace import taking_caches
+    from ._torch.caches import with_flat_caches
+    from ._torch.shadow import Shadow
+
+    args, kwargs = with_flat_caches((args, kwargs))
+    shadow = Shadow(subject, (args, kwargs), exporting)
+    traced = _core.trace(shadow, shadow.skeleton.root, parameter_names(subject), args, kwargs, threads)
+    return taking_caches(traced) if shadow.has_caches else traced
 
 
 def parameter_names(subject: Any) -> list[str]:
@@ -98,10 +106,14 @@ def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[st
 
 def _require_free(traced: Module, named: Mapping[str, Any], dynamic: Dynamic) -> None:
     """A model may take only multiples of some size, so twice the example will do too."""
+    if type(traced) is not Module:
+        from ._torch.caches import with_flat_caches
+
+        named = with_flat_caches(named)
     failures = []
     for arguments in (_grown(named, dynamic, doubled) for doubled in (False, True)):
         try:
-            traced.clone()(**arguments)  # A clone has only the paths that a saved file would.
+            Module.__call__(traced.clone(), **arguments)  # A clone has only the paths that a saved file would.
             return
         except Error as error:
             failures.append(error)

@@ -1,5 +1,6 @@
 // A task packs one head's keys and values, and then takes its queries a block at a time. Only that block's scores
 // exist at once, so the working memory grows with the length of the sequence and not with its square.
+// For a few queries, as in decoding, a task takes all those that share a head of keys and values, and packs nothing.
 
 #include "kernels/attention.h"
 
@@ -13,6 +14,7 @@
 #include "kernels/product.h"
 #include "kernels/rows.h"
 #include "kernels/targets.h"
+#include "kernels/unpacked.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/attention.cpp"
@@ -56,8 +58,8 @@ int64_t keys_in_sight(const float* mask, int64_t count, int64_t least) {
   return largest(end, [&](int64_t i, auto lanes) { return lanes.load(mask + i); }) > kVisible ? end : count;
 }
 
-void scale_row(float* row, int64_t count, float factor) {
-  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(row + i) * splat(factor), row + i); });
+void scale_row(const float* from, float* to, int64_t count, float factor) {
+  for_each_vector(count, [&](int64_t i, auto lanes) { lanes.store(lanes.load(from + i) * splat(factor), to + i); });
 }
 
 }  // namespace rush::kernels::HWY_NAMESPACE
@@ -161,17 +163,94 @@ struct Head {
               .c_stride = out.row_stride,
               .depth_limit = seen});
     for (int64_t i = 0; i < count; ++i) {
-      HWY_DYNAMIC_DISPATCH(scale_row)(result + i * out.row_stride, shape.value_depth, factors[i]);
+      float* row = result + i * out.row_stride;
+      HWY_DYNAMIC_DISPATCH(scale_row)(row, row, shape.value_depth, factors[i]);
     }
   }
 };
 
+bool has_few_queries(const AttentionShape& shape) { return shape.queries <= kMostUnpackedRows; }
+
+/// The queries that a task of `attend_unpacked` takes together, and its working memory in floats. The scores come first.
+struct Group {
+  explicit Group(const AttentionShape& shape)
+      : rows(std::min(shape.heads / shape.key_heads * shape.queries, kBlockQueries)),
+        score_stride(round_up(shape.keys, kAlignedFloats)),
+        queries(rows * score_stride),
+        results(queries + round_up(rows * shape.depth, kAlignedFloats)),
+        size(results + round_up(rows * shape.value_depth, kAlignedFloats)) {}
+
+  int64_t rows;
+  int64_t score_stride;
+  int64_t queries;
+  int64_t results;
+  int64_t size;
+};
+
+void attend_unpacked(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
+                     Heads<const float> mask, Heads<float> out, float* scratch, const int64_t* counts) {
+  const Group group(shape);
+  const int64_t sharers = shape.heads / shape.key_heads;
+  const int64_t key_heads = shape.batch * shape.key_heads;
+  const int64_t work = shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
+  const int64_t threads = work < kLeastParallelWork ? 1 : thread_count();
+  const int64_t all_rows = sharers * shape.queries;
+  const int64_t pieces = std::max(ceil_div(all_rows, group.rows), std::min(ceil_div(threads, key_heads), all_rows));
+
+  const auto run = [&](int64_t task, int worker) {
+    const int64_t batch = task / pieces / shape.key_heads;
+    const int64_t key_index = task / pieces % shape.key_heads;
+    const Range rows = share(all_rows, 1, pieces, task % pieces);
+    const auto query_of = [&](int64_t i) { return (rows.begin + i) % shape.queries; };
+    const auto row_of = [&](const auto& heads, int64_t i) {
+      const int64_t head = key_index * sharers + (rows.begin + i) / shape.queries;
+      return select(heads, batch, head).values + query_of(i) * heads.row_stride;
+    };
+    const int64_t queries = counts != nullptr ? counts[batch] : shape.queries;
+    const int64_t keys = counts != nullptr ? counts[batch] : shape.keys;
+    const int64_t seen = shape.causal ? std::min(queries, keys) : keys;
+    float* scores = scratch + worker * group.size;
+    float* results = scores + group.results;
+    float factors[kBlockQueries];
+    if (seen > 0) {
+      float* gathered = scores + group.queries;
+      for (int64_t i = 0; i < rows.size(); ++i) std::copy_n(row_of(q, i), shape.depth, gathered + i * shape.depth);
+      multiply_unpacked({rows.size(), seen, shape.depth}, gathered, shape.depth,
+                        {select(k, batch, key_index).values, k.column_stride, k.row_stride}, scores,
+                        group.score_stride);
+      for (int64_t i = 0; i < rows.size(); ++i) {
+        float* row = scores + i * group.score_stride;
+        const float* bias = mask.values != nullptr ? row_of(mask, i) : nullptr;
+        const int64_t visible = shape.causal ? std::min(query_of(i) + 1, seen) : seen;
+        const float peak = HWY_DYNAMIC_DISPATCH(score_keys)(row, bias, visible, shape.scale);
+        factors[i] = HWY_DYNAMIC_DISPATCH(weigh_keys)(row, visible, peak);
+        std::fill(row + visible, row + seen, 0.0f);
+      }
+      multiply_unpacked({rows.size(), shape.value_depth, seen}, scores, group.score_stride,
+                        {select(v, batch, key_index).values, v.row_stride, v.column_stride}, results,
+                        shape.value_depth);
+    }
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      if (seen > 0 && query_of(i) < queries) {
+        HWY_DYNAMIC_DISPATCH(scale_row)(results + i * shape.value_depth, row_of(out, i), shape.value_depth, factors[i]);
+      } else {
+        std::fill_n(row_of(out, i), shape.value_depth, 0.0f);
+      }
+    }
+  };
+  if (threads > 1) return parallel_tasks(key_heads * pieces, run);
+  for (int64_t task = 0; task < key_heads * pieces; ++task) run(task, 0);
+}
+
 }  // namespace
 
-int64_t attention_scratch_size(const AttentionShape& shape) { return thread_count() * Workspace(shape).size; }
+int64_t attention_scratch_size(const AttentionShape& shape) {
+  return thread_count() * (has_few_queries(shape) ? Group(shape).size : Workspace(shape).size);
+}
 
 void attention(const AttentionShape& shape, Heads<const float> q, Heads<const float> k, Heads<const float> v,
                Heads<const float> mask, Heads<float> out, float* scratch, const int64_t* counts) {
+  if (has_few_queries(shape)) return attend_unpacked(shape, q, k, v, mask, out, scratch, counts);
   const Workspace workspace(shape);
   const int64_t heads = shape.batch * shape.heads;
   const int64_t blocks = ceil_div(shape.queries, kBlockQueries);
@@ -188,8 +267,8 @@ void attention(const AttentionShape& shape, Heads<const float> q, Heads<const fl
     float* memory = scratch + worker * workspace.size;
     AttentionShape own = shape;
     if (counts != nullptr) own.queries = own.keys = counts[batch];
-    pack_panels({select(k, batch, key_index).values, 1, k.row_stride}, own.depth, own.keys, memory);
-    pack_panels({select(v, batch, key_index).values, v.row_stride}, own.keys, own.value_depth,
+    pack_panels({select(k, batch, key_index).values, k.column_stride, k.row_stride}, own.depth, own.keys, memory);
+    pack_panels({select(v, batch, key_index).values, v.row_stride, v.column_stride}, own.keys, own.value_depth,
                 memory + workspace.values);
     Head head{own, workspace, memory, select(q, batch, index), select(mask, batch, index), select(out, batch, index)};
     // Dealt out in turn, because later blocks of causal attention cost more.

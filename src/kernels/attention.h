@@ -16,13 +16,14 @@ struct AttentionShape {
   bool causal;  ///< Query `i` sees the keys up to `i`.
 };
 
-/// A `[batch, head, row, column]` array whose columns are consecutive. The strides of an input may be zero.
+/// A `[batch, head, row, column]` array. The strides of an input may be zero.
 template <typename T>
 struct Heads {
   T* values;
   int64_t batch_stride;
   int64_t head_stride;
   int64_t row_stride;
+  int64_t column_stride = 1;  ///< Only keys and values may have another, and then their `row_stride` is 1.
 };
 
 /// The number of floats of 64-byte aligned working memory that `attention` needs, for the context's thread count.

@@ -17,6 +17,9 @@ from .overlaps import are_overlapping
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
 from .skeleton import Skeleton, as_state
 
+# Operators that a library defines in Python for when it is being exported, and PyTorch's own with the same meaning.
+_STAND_INS = {"transformers::grouped_mm_fallback": "aten::_grouped_mm"}
+
 
 @contextlib.contextmanager
 def unheard() -> Iterator[None]:
@@ -159,7 +162,7 @@ class Run:
                 self._before_write(args[position] if position < len(args) else kwargs.get(argument.name))
         args, kwargs = map_leaves(hint_of, (args, kwargs))
         result = func(*args, **kwargs)
-        proxy_result = _core.call_operator(schema.name, *proxy_args, **proxy_kwargs)
+        proxy_result = _core.call_operator(_STAND_INS.get(schema.name, schema.name), *proxy_args, **proxy_kwargs)
         if type(result) in (bool, int, float, complex):
             return proxy_result  # The code must act on the number that is in the guard, even if they differ.
         if not schema.is_mutable and not self.keeps_identity:

@@ -10,6 +10,7 @@ from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import is_dataclass, map_leaves
 from .attributes import require_no_state
+from .caches import call_with_caches, is_flat
 from .calls import reporting_calls
 from .exact_types import sizes_as_exact_ints
 from .listener import listening
@@ -27,6 +28,7 @@ class Shadow:
         self.skeleton = Skeleton(subject)
         self.classes = {type(each).__name__: type(each) for each in _records_in(example)}
         self.needs_plain_sizes = False
+        self.has_caches = False
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         run = Run(self.skeleton, has_symbols=not self.needs_plain_sizes)
@@ -38,7 +40,7 @@ class Shadow:
         with symbol_scope():
             try:
                 with self._flags(), reporting_calls(run), listening(run), sizes_as_exact_ints():
-                    result = self.subject(*args, **kwargs)
+                    result = call_with_caches(self.subject, args, kwargs)
             except Exception as error:
                 if isinstance(error, Error) or not run.gave_symbols:
                     raise
@@ -49,6 +51,7 @@ class Shadow:
                 run.restore_weights()
                 self._forget_symbols()
             self._require_same_buffers()
+            self.has_caches |= any(map(is_flat, _records_in(result)))
             result = map_leaves(run.proxy, result)
         require_no_state(run.attributes, self._call_eagerly, given, (x for x, _ in run.overwritten))
         return result
@@ -56,7 +59,7 @@ class Shadow:
     def _call_eagerly(self, arguments: Any) -> Any:
         args, kwargs = self._with_classes(arguments)
         with self._flags():
-            return self.subject(*args, **kwargs)
+            return call_with_caches(self.subject, args, kwargs)
 
     def _torch_modules(self) -> list[Any]:
         met = (original for original, _ in self.skeleton.modules.values())

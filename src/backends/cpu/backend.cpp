@@ -18,6 +18,7 @@ void scale_short_filters(Dataflow& dataflow) {
 }
 
 constexpr Pass kPasses[] = {
+    {"share_heads", share_heads},
     {"fold_padding", fold_padding},
     {"fuse_epilogues", fuse_epilogues},
     {"skip_padding", skip_padding, &Target::skips_padding},

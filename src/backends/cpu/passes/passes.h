@@ -7,6 +7,9 @@ namespace rush::cpu {
 
 using namespace compiler;
 
+/// Has attention and batched products read each head of keys or values once, in place of a copy that repeats it.
+void share_heads(Dataflow& dataflow);
+
 /// Has a convolution read zeros past its input's edges, in place of a copy that is padded with them.
 void fold_padding(Dataflow& dataflow);
 

@@ -9,6 +9,7 @@
 #include "kernels/matmul.h"
 #include "kernels/matmul_float64.h"
 #include "kernels/small_products.h"
+#include "kernels/unpacked.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/math/packing.h"
 #include "ops/dispatch/compute.h"
@@ -201,6 +202,34 @@ void prepare_packed_products(Step& step, const MatmulShape& shape, const Factor&
   });
 }
 
+/// Whether each matrix of B meets too few rows to repay packing it, and can be read where it lies.
+bool has_few_rows(const MatmulShape& shape, const Factor& b) {
+  constexpr int64_t kShortestDotProduct = 16;  // Below this, summing the lanes takes most of the time.
+  if (shape.m > kernels::kMostUnpackedRows || b.is_shared()) return false;
+  return b.strides[1] == 1 || (b.strides[0] == 1 && shape.k >= kShortestDotProduct);
+}
+
+void prepare_products_of_few_rows(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  // Consecutive products that share B, as the heads of a group do, are one taller product if their rows are evenly
+  // spaced.
+  const int64_t count = std::ssize(a.starts);
+  int64_t group = std::ranges::find_if(b.starts, [](int64_t start) { return start != 0; }) - b.starts.begin();
+  const int64_t a_stride = shape.m == 1 && group > 1 ? a.starts[1] : a.strides[0];
+  for (int64_t i = 0; i < count && group > 1; ++i) {
+    const int64_t first = i - i % group;
+    const bool follows = a.starts[i] == a.starts[first] + (i - first) * shape.m * a_stride;
+    if (count % group != 0 || b.starts[i] != b.starts[first] || !follows) group = 1;
+  }
+  step.run([=](const Memory& m) {
+    parallel_each(count / group, group * shape.m * shape.n * shape.k / 4, [&](int64_t task) {
+      const int64_t i = task * group;
+      kernels::multiply_unpacked({group * shape.m, shape.n, shape.k}, a.matrix<float>(m, i), a_stride,
+                                 {b.matrix<float>(m, i), b.strides[0], b.strides[1]},
+                                 m.get<float>(out) + i * shape.m * shape.n, shape.n);
+    });
+  });
+}
+
 template <typename T>
 void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a, const Tensor& b, const Dims& batch,
                            Operand out) {
@@ -224,6 +253,8 @@ void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a
     return prepare_unpacked_products(step, shape, as_it_lies(a), right, out);
   const Factor left =
       has_rows ? as_it_lies(a) : Factor(step, a, TensorType::contiguous(dtype_of<T>(), a.sizes()), batch);
+  if (std::is_same_v<T, float> && has_few_rows(shape, right))
+    return prepare_products_of_few_rows(step, shape, left, right, out);
   prepare_packed_products<T>(step, shape, left, right, out);
 }
 

@@ -17,11 +17,11 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 /// A `[batch, head, row, column]` operand.
 struct HeadsOperand {
   Operand operand;
-  Dims strides = {0, 0, 0};
+  Dims strides = {0, 0, 0, 1};
 
   template <typename T>
   kernels::Heads<T> in(const Memory& m) const {
-    return {m.get<T>(operand), strides[0], strides[1], strides[2]};
+    return {m.get<T>(operand), strides[0], strides[1], strides[2], strides[3]};
   }
 };
 
@@ -31,7 +31,13 @@ HeadsOperand heads_input(Step& step, const Tensor& x, const Dims& sizes) {
   const bool usable = x.dtype() == DType::Float32 && broadcast_strides(x.type(), sizes).back() == 1;
   const Dims widened = broadcast_sizes(x.sizes(), {sizes.back()});
   const TensorType layout = usable ? x.type() : TensorType::contiguous(DType::Float32, widened);
-  return {step.input(x, layout), broadcast_strides(layout, sizes)};
+  return {step.input(x, layout), broadcast_strides(layout, sizes).with(3, 1)};
+}
+
+/// Keys or values. They are read where they lie if either their rows or their columns are consecutive floats.
+HeadsOperand cache_input(Step& step, const Tensor& x) {
+  if (x.dtype() != DType::Float32 || (x.stride(2) != 1 && x.stride(3) != 1)) return heads_input(step, x, x.sizes());
+  return {step.input(x, x.type()), x.strides()};
 }
 
 /// The next result. As in PyTorch, its heads lie like those of `x`, which makes joining them afterwards a view.
@@ -52,11 +58,12 @@ void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const 
                        const Tensor& mask, bool causal, double scale) {
   check(suits_kernel(q, k, v, true) && q.size(3) == k.size(3), "the query {}, the key {} and the value {} don't fit",
         q.type(), k.type(), v.type());
+  const int64_t key_heads = k.stride(1) == 0 && v.stride(1) == 0 ? 1 : k.size(1);
   const kernels::AttentionShape shape{
-      q.size(0), q.size(1), k.size(1), q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
+      q.size(0), q.size(1), key_heads, q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
   const HeadsOperand queries = heads_input(step, q, q.sizes());
-  const HeadsOperand keys = heads_input(step, k, {shape.batch, shape.key_heads, shape.keys, shape.depth});
-  const HeadsOperand values = heads_input(step, v, {shape.batch, shape.key_heads, shape.keys, shape.value_depth});
+  const HeadsOperand keys = cache_input(step, k);
+  const HeadsOperand values = cache_input(step, v);
   const HeadsOperand bias = heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys});
 
   const HeadsOperand out = heads_output(step, q, q.sizes().with(3, shape.value_depth));
