@@ -104,10 +104,16 @@ def time_decoder(layers: int, width: int, heads: int, is_spelled_out: bool, fold
 
 
 def readers(size: int) -> list[Callable[[], float]]:
-    """Several libraries' ways to read that many bytes once. The fastest of them stands for the memory's bandwidth."""
-    array = np.ones((size // 4096, 1024), np.float32)
-    tensor, ours = torch.from_numpy(array), rushlight.from_dlpack(array)
-    reads = [array.max, tensor.sum, ours.sum, lambda: array @ array[0], lambda: tensor @ tensor[0]]
+    """Several libraries' ways to read that many bytes once. The fastest of them stands for the memory's bandwidth.
+
+    A plain sum would understate it, since a core fetches more when it reads several long rows side by side.
+    """
+    width = 16384
+    array = np.ones((-(-size // (4 * width)), width), np.float32)
+    tensor, column, x = torch.from_numpy(array), array[:, 0].copy(), rushlight.ones(1, 1024)
+    layer = rushlight.nn.Linear(1024, array.size // 1024, bias=False).requires_grad_(False)
+    ours = rushlight.trace(layer, x, threads=1)
+    reads = [tensor.sum, lambda: array @ array[0], lambda: column @ array, lambda: tensor @ tensor[0], lambda: ours(x)]
     return [lambda read=read: seconds_for(read) for read in reads]  # type: ignore[misc]
 
 

@@ -85,10 +85,12 @@ def _names_for(subject: Any, args: tuple[Any, ...]) -> list[str]:
 def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[str, Any]:
     """The arguments, with each declared dimension one longer, or twice as long."""
 
-    def grow(dims: Any, leaf: Any) -> Any:
+    def grow(name: str, leaf: Any) -> Any:
         if not hasattr(leaf, "__dlpack__"):
             return leaf
-        x = _core.call_operator("aten::alias", leaf)
+        x, dims = _core.call_operator("aten::alias", leaf), dynamic[name]
+        if x.ndim == 0 and leaf is not named[name]:  # Such as the length that a cache keeps.
+            return leaf
         for dim in [dims] if isinstance(dims, int) else dims:
             if not -x.ndim <= dim < x.ndim:
                 raise Error(f"dynamic names the dimension {dim} of a tensor that has {x.ndim}")
@@ -101,15 +103,15 @@ def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[st
     holders = [name for name, value in named.items() if any(hasattr(leaf, "__dlpack__") for leaf in leaves(value))]
     for name in dynamic.keys() - holders:
         raise Error(f"dynamic names {name!r}, but the arguments that hold tensors are {holders}")
-    return {**named, **{name: map_leaves(functools.partial(grow, dims), named[name]) for name, dims in dynamic.items()}}
+    return {**named, **{name: map_leaves(functools.partial(grow, name), named[name]) for name in dynamic}}
 
 
 def _require_free(traced: Module, named: Mapping[str, Any], dynamic: Dynamic) -> None:
     """A model may take only multiples of some size, so twice the example will do too."""
     if type(traced) is not Module:
-        from ._torch.caches import with_flat_caches
+        from ._torch.caches import with_flat_copies
 
-        named = with_flat_caches(named)
+        named = with_flat_copies(named)  # The calls below would add tokens to the example's caches.
     failures = []
     for arguments in (_grown(named, dynamic, doubled) for doubled in (False, True)):
         try:

@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "base/budget.h"
 #include "base/check.h"
+#include "base/integers.h"
 #include "base/sanitizers.h"
 
 namespace rush {
@@ -22,12 +24,21 @@ std::shared_ptr<std::byte> allocate_small(size_t size, Charge charge) {
   return {block + (0 - reinterpret_cast<uintptr_t>(block)) % kAlignment, std::move(release), Recycling<std::byte>()};
 }
 
+/// Rounds up in eight steps to each doubling. A tensor that grows a little with each call, as a cache does, then fits
+/// the block that its forerunner left. Otherwise it would get new pages each time, which cost several times its copy.
+int64_t reusable_size(int64_t size) {
+  constexpr int64_t kLargestReused = int64_t{32} << 20;  // glibc maps anything larger afresh.
+  if (size > kLargestReused) return size;
+  return round_up(size, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size / 16 + 1))));
+}
+
 std::shared_ptr<std::byte> allocate_large(int64_t size, Charge charge) {
   // Weights and arenas are streamed through on every call, and huge pages spare that most of its TLB misses.
   constexpr int64_t kHugePage = int64_t{2} << 20;
   const bool huge = size >= kHugePage;
   void* memory = nullptr;
-  check(posix_memalign(&memory, huge ? kHugePage : kAlignment, std::max<int64_t>(size, 1)) == 0,
+  check(posix_memalign(&memory, huge ? kHugePage : kAlignment,
+                       kAddressesAreChecked ? std::max<int64_t>(size, 1) : reusable_size(size)) == 0,
         "out of memory: could not allocate {} bytes", size);
   if (huge) madvise(memory, size / kHugePage * kHugePage, MADV_HUGEPAGE);
   auto release = [charge = std::move(charge)](std::byte* bytes) mutable {

@@ -171,7 +171,8 @@ struct Head {
 
 bool has_few_queries(const AttentionShape& shape) { return shape.queries <= kMostUnpackedRows; }
 
-/// The queries that a task of `attend_unpacked` takes together, and its working memory in floats. The scores come first.
+/// The queries that a task of `attend_unpacked` takes together, and its working memory in floats. The scores come
+/// first.
 struct Group {
   explicit Group(const AttentionShape& shape)
       : rows(std::min(shape.heads / shape.key_heads * shape.queries, kBlockQueries)),

@@ -6,7 +6,7 @@
 
 namespace rush::kernels {
 
-/// Packing B takes about as long as multiplying this many rows by it.
+/// With more rows than this, callers pack B.
 constexpr int64_t kMostUnpackedRows = 8;
 
 /// `C = A B` on the calling thread, with B read where it lies. One of B's strides is 1, and no size is zero. The rows

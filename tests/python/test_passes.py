@@ -9,6 +9,7 @@ from torch import nn, randn
 
 import rushlight
 from oracle import assert_matches, load, saved
+from test_decoding import repeated
 from test_plans import InvertedResidual, Residual
 from test_random_programs import check_program
 
@@ -52,6 +53,7 @@ class Encoder(nn.Module):
         distances = (x.view(-1, 1, 1) - x.view(-1, 1) * torch.arange(8)).abs().sum(-1)
         tokens = self.mix(x[:, 0])[:, None]
         hidden = F.scaled_dot_product_attention(tokens, tokens, tokens, torch.arange(13)[None] < 9)
+        hidden = hidden + (hidden.expand(1, 4, 13, 12) @ repeated(x[:, :2, 1:], 2)).mean(1, True)
         return joined.amax(2), distances.amin(1), self.mix(hidden)[:, :, 0].sin(), x.cos()[:, 1].exp(), x.clone().sum(1)
 
 

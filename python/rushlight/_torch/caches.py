@@ -122,6 +122,12 @@ def map_flat_caches(function: Callable[[Any], Any], value: Any) -> Any:
     return map_leaves(lambda x: function(x) if is_flat(x) else x, value, is_flat) if _find(is_flat, value) else value
 
 
+def with_flat_copies(value: Any) -> Any:
+    return map_flat_caches(
+        lambda flat: flat._replace(tensors=list(map(torch.clone, flat.tensors))), with_flat_caches(value)
+    )
+
+
 def call_with_caches(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Calls code that takes and returns cache objects, where the caller has flat ones."""
     given: list[Any] = []

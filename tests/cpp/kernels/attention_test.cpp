@@ -64,6 +64,8 @@ TEST(Attention, PlainAndCausal) {
     expect_right({2, 6, 2, 13, 19, 9, 21, 0.7f, causal});
     expect_right({1, 2, 2, 101, 67, 16, 8, -0.5f, causal});
     expect_right({1, 4, 1, 1, 150, 32, 32, 0.3f, causal});
+    expect_right({2, 22, 2, 5, 3, 17, 9, 0.4f, causal});
+    expect_right({1, 6, 2, 2, 333, 40, 24, 0.2f, causal});
     expect_right({1, 1, 1, 590, 601, 3, 5, 2.0f, causal});
   }
 }
@@ -80,6 +82,10 @@ TEST(Attention, AFullyMaskedQueryGivesZerosAndNaNStaysInItsRow) {
   std::fill(&mask[11], &mask[33], -kInfinity);
   mask[25] = mask[40] = kNaN;
   expect_right({1, 2, 2, 5, 11, 4, 6, 0.5f, false}, {mask.data(), 0, 0, 11});
+
+  const Array for_many_queries(random_values(9 * 11));
+  std::ranges::copy(mask, for_many_queries.begin());
+  expect_right({1, 2, 2, 9, 11, 4, 6, 0.5f, false}, {for_many_queries.data(), 0, 0, 11});
 }
 
 TEST(Attention, WorkingMemoryIsLinearInTheLength) {

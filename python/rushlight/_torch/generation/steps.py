@@ -153,7 +153,9 @@ class Steps(torch.nn.Module):
         encoded = self.run_encoder(inputs)
         return [encoded[0], *(mask.clone() for mask in encoded[1:]), *_tensors_of(self._first_token(encoded)[1])]
 
-    def _decode(self, tokens: Tensor, mask: Tensor, places: Tensor, cache: list[Tensor], source: list[Tensor]) -> Tensor:
+    def _decode(
+        self, tokens: Tensor, mask: Tensor, places: Tensor, cache: list[Tensor], source: list[Tensor]
+    ) -> Tensor:
         layers = _cache_of([BufferLayer(*pair, places, mask.size(1), self.has_spare_room) for pair in _in_pairs(cache)])
         count = 2 if self.encodes_tokens else 1
         if self.has_encoder:

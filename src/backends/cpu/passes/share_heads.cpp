@@ -45,7 +45,8 @@ class RepeatedHeads {
     }
   }
 
-  /// If `x` is all of such a copy with its repeats as heads, perhaps transposed: the same matrices where they came from.
+  /// If `x` is all of such a copy with its repeats as heads, perhaps transposed: the same matrices where they came
+  /// from.
   std::optional<Tensor> source_of(const Tensor& x, const Instruction& reader) const {
     const auto found = copies_.find(x.storage().get());
     if (found == copies_.end() || !order_.can_move(*found->second, reader)) return std::nullopt;
