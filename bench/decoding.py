@@ -100,7 +100,7 @@ def time_decoder(layers: int, width: int, heads: int, is_spelled_out: bool, fold
     first, later, theirs = best_in_turns(runs, rounds)
     times = (show_time(seconds / DECODER_TOKENS) for seconds in (first, later, theirs))
     attention = "spelled out" if is_spelled_out else "one operator"
-    print_row(f"{layers} layers, {width} wide", attention, *times, f"{theirs / first:.2f}×", f"{theirs / later:.2f}×")
+    print_row(f"{layers} layers, {width} wide", attention, *times, f"{theirs / first:.2f}", f"{theirs / later:.2f}")
 
 
 def readers(size: int) -> list[Callable[[], float]]:
@@ -167,7 +167,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if options.part != "exported":
             print(f"The time for each of {DECODER_TOKENS} tokens. A first run includes all planning.\n")
-            print_row("Decoder", "Attention", "First run", "Later run", "Frozen TorchScript", "First", "Later")
+            print_row(
+                "Decoder", "Attention", "First run", "Later run", "Frozen TorchScript", "Speed-up, first", "Later"
+            )
             print_row("---", "---", *["---:"] * 5)
             for sizes in DECODERS:
                 for is_spelled_out in (False, True):

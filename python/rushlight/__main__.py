@@ -15,7 +15,7 @@ EXAMPLES = """examples:
       --random attention_mask=1x16:int64 --dynamic 0,1 -o minilm.pt
   rushlight export hf:HuggingFaceTB/SmolLM2-135M-Instruct --dtype float32 -o smollm.pt
 
-Without --random, a model of transformers that generates text is saved with its cache, and the methods feed and reset."""
+Without --random, a model of transformers that generates text is saved with its cache, to feed and reset."""
 
 
 def parse_export(arguments: list[str]) -> argparse.Namespace:

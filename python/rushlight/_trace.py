@@ -89,7 +89,7 @@ def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[st
         if not hasattr(leaf, "__dlpack__"):
             return leaf
         x, dims = _core.call_operator("aten::alias", leaf), dynamic[name]
-        if x.ndim == 0 and leaf is not named[name]:  # Such as the length that a cache keeps.
+        if x.ndim == 0 and leaf is not named[name]:  # Such as the size of a cache's sliding window.
             return leaf
         for dim in [dims] if isinstance(dims, int) else dims:
             if not -x.ndim <= dim < x.ndim:

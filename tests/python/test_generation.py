@@ -9,7 +9,7 @@ import transformers as hf
 
 import rushlight
 from command import PYTHON, succeeds
-from language_models import CAUSAL, ENCODER_DECODER, VOCABULARY, language_model, tokens
+from language_models import CAUSAL, ENCODER_DECODER, TOKENS, VOCABULARY, WIDE, language_model, tokens
 from oracle import assert_matches
 from rushlight.__main__ import main
 from test_docs import assert_prints_what_it_promises, checkout, run, samples  # noqa: F401  # One is a fixture.
@@ -71,6 +71,7 @@ def test_a_family(name, tmp_path):
     if "attn_implementation" in CAUSAL.get(name, {}):
         model.config.update({"attn_implementation": CAUSAL[name]["attn_implementation"]})
     path = export(model, tmp_path)
+    model = type(model).from_pretrained(tmp_path / "checkpoint")  # Marian doesn't save its table of positions.
     generators = [torch.jit.load(path), rushlight.load(path, threads=1), rushlight.load(path, threads=1, compile=False)]
     if name.endswith("eager"):
         assert "batched_matmul" in [step.operation for step in generators[1].profile(tokens(1, 1)).steps]
@@ -178,6 +179,36 @@ def test_learned_positions_run_out(tmp_path):
         generator.feed(tokens(1, 1))
 
 
+def test_pytorch_optimises_the_file_and_keeps_no_history(llama):
+    model, path = llama
+    generator, prompt = torch.jit.load(path), tokens(1, 3)
+    assert_generates(generator, prompt, torch.ones_like(prompt), 3, eager_logits(model, 5, input_ids=prompt))
+    assert not generator.cache[0].requires_grad
+
+
+def test_a_path_that_was_not_traced_raises(tmp_path):
+    rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 100.0}
+    model, prompt = language_model("llama", max_position_embeddings=32, rope_parameters=rope), tokens(1, 31)
+    generator = rushlight.load(export(model, tmp_path), threads=1)
+    assert_matches(generator.feed(prompt), model(prompt).logits[:, -1], TOLERANCE)
+    with pytest.raises(rushlight.Error, match="the trace doesn't hold"):
+        generator.feed(tokens(1, 2))
+
+
+@pytest.mark.full
+def test_an_image_as_the_source(tmp_path):
+    encoder = hf.ViTConfig(image_size=8, patch_size=4, **WIDE)
+    decoder = hf.TrOCRConfig(d_model=32, decoder_layers=2, decoder_attention_heads=4, decoder_ffn_dim=48, **TOKENS)
+    config = hf.VisionEncoderDecoderConfig.from_encoder_decoder_configs(encoder, decoder)
+    model, source, text = hf.VisionEncoderDecoderModel(config), torch.randn(2, 3, 8, 8), tokens(2, 5)
+    generator = rushlight.load(export(model.eval(), tmp_path), threads=1)
+    generator.encode(source)
+    generator.feed(text[:, :4])
+    assert_matches(generator.feed(text[:, 4:]), model(source, decoder_input_ids=text).logits[:, -1], TOLERANCE)
+    with pytest.raises(rushlight.Error, match="only an encoder of tokens takes a mask"):
+        generator.encode(source, torch.ones(2, 3))
+
+
 def test_a_checkpoint_in_bfloat16(tmp_path):
     model, prompt = language_model("llama").bfloat16(), tokens(1, 5)
     generator = rushlight.load(export(model, tmp_path), threads=1)
@@ -190,6 +221,12 @@ def test_a_checkpoint_in_bfloat16(tmp_path):
     ("make", "message"),
     [
         (lambda: language_model("mamba", hidden_size=16, num_hidden_layers=1), "MambaForCausalLM keeps its state in a"),
+        (
+            lambda: hf.MoonshineForConditionalGeneration(
+                hf.MoonshineConfig(hidden_size=32, intermediate_size=8, **TOKENS)
+            ),
+            "encodes input_values",
+        ),
         (lambda: language_model("llama", is_causal=False), "can't be exported with a cache"),
         (
             lambda: language_model("llama").model,

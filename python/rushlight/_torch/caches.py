@@ -12,7 +12,8 @@ from .._errors import UnsupportedError
 from .._trees import is_dataclass, map_leaves
 from .sizes import guarded
 
-# As an int, it would be a guard, and each token would be traced again.
+# As an int, it would be a guard, and each token would be traced again. So it is a size of a tensor with no elements, in
+# the dimension in which the keys grow.
 _COUNTER = "cumulative_length"
 _PLAIN = (type(None), bool, int, float, str, torch.dtype, torch.device, type)
 
@@ -70,12 +71,12 @@ def _outline_of(value: Any, key: Any, tensors: list[Any]) -> _Outline:
         tensors.append(value)
         return _Outline("tensor")
     if key == _COUNTER and isinstance(value, int):
-        tensors.append(torch.tensor(value))
+        tensors.append(torch.empty(1, 1, value, 0))
         return _Outline("counter")
     if isinstance(value, _PLAIN):
         return _Outline("plain", guarded(value))
     if type(value) in (list, tuple, dict):
-        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        parts = list(value.items() if isinstance(value, dict) else enumerate(value))
     elif is_cache(value) or any(cls.__module__ == "transformers.cache_utils" for cls in type(value).__mro__):
         parts = sorted(vars(value).items())
     else:
@@ -87,7 +88,7 @@ def _built(outline: _Outline, tensors: Iterator[Any], old: Any) -> Any:
     """The objects of `old` are filled anew, since the caller may hold any of them."""
     kind, contents = outline
     if isinstance(kind, str):
-        return contents if kind == "plain" else next(tensors) if kind == "tensor" else next(tensors).item()
+        return contents if kind == "plain" else next(tensors) if kind == "tensor" else next(tensors).size(2)
     old = old if type(old) is kind else None
     if kind in (list, tuple):
         before = dict(enumerate(old or ()))

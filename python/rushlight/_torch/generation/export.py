@@ -59,6 +59,7 @@ def export_generator(model: Any) -> Module:
     name = type(model).__name__
     # That is how transformers says that a model takes a cache of fixed size. Some that say so need more than a mask.
     choices = [True, False] if getattr(model, "_can_compile_fullgraph", False) else [False]
+    model.requires_grad_(False)  # Or PyTorch, running the file, would keep every token's history in the cache.
     with torch.no_grad():
         cache = Steps(model, has_spare_room=False).empty_cache()
         for has_spare_room in choices:
@@ -78,7 +79,7 @@ def _export(steps: Steps, cache: list[Tensor]) -> Module:
     with tempfile.NamedTemporaryFile(suffix=".pt") as draft:
         recorder.traced.save(draft.name)
         del recorder
-        generator = script(_generator(torch.jit.load(draft.name), steps, cache).eval())  # type: ignore[no-untyped-call]
+        generator = script(_generator(torch.jit.load(draft.name), steps, cache).eval())
         generator.save(draft.name)
         saved = load(draft.name)
         saved.least_growth = CHECKED_GROWTH

@@ -78,7 +78,7 @@ class Steps(torch.nn.Module):
             raise UnsupportedError(f"{type(model).__name__} takes no cache of keys and values")
 
     def forward(self, inputs: list[Tensor], cache: list[Tensor], source: list[Tensor]) -> list[Tensor]:
-        return [self._decode(*inputs, cache=cache, source=source)] if cache else self._encode(inputs)
+        return [self._decode(inputs, cache, source)] if cache else self._encode(inputs)
 
     def next_logits(self, tokens: Tensor, mask: Tensor, places: Tensor, encoded: list[Tensor], cache: Any) -> Tensor:
         """Calls the model as `generate` does. `places` say where the tokens are in `mask`."""
@@ -90,7 +90,7 @@ class Steps(torch.nn.Module):
         positions = (mask.cumsum(1) - 1).clamp(min=0).index_select(1, places)
         optional = {f"{prefix}attention_mask": mask, f"{prefix}position_ids": positions, "logits_to_keep": 1}
         given |= {name: value for name, value in optional.items() if name in self.takes}
-        return self.model(**given).logits[:, -1].float()  # type: ignore[no-any-return]
+        return self.model(**given).logits[:, -1].float()
 
     def run_encoder(self, inputs: list[Tensor]) -> list[Tensor]:
         """Its result, and its mask if it has one."""
@@ -107,7 +107,7 @@ class Steps(torch.nn.Module):
             if type(layer) not in plain:
                 raise UnsupportedError(
                     f"{type(self.model).__name__} keeps its state in a {type(layer).__name__}, and a generator keeps "
-                    "only keys and values"
+                    "only each layer's own keys and values"
                 )
         tensors = _tensors_of(self._first_token(self.run_encoder(self.draw_source(1, SOURCE_LENGTH)))[0])
         if not tensors or any(x is None or x.dim() != 4 or x.size(2) != 1 for x in tensors):
@@ -127,10 +127,10 @@ class Steps(torch.nn.Module):
             sizes = [config.num_channels, *([side, side] if isinstance(side, int) else side)]
         elif name == "input_features" and hasattr(config, "num_mel_bins"):
             sizes = [config.num_mel_bins, 2 * config.max_source_positions]
-        elif name == "input_values":
-            sizes = [2000 * length]  # Samples of sound, which the first layers thin out some hundredfold.
         else:
-            raise UnsupportedError(f"the shape of {name}, which {type(self.model).__name__} encodes, is unknown")
+            raise UnsupportedError(
+                f"{type(self.model).__name__} encodes {name}, and a generator takes only tokens, images or mel spectra"
+            )
         return [torch.randn(batch, *sizes).to(self.model.dtype)]
 
     def draw_tokens(self, batch: int, count: int) -> Tensor:
@@ -153,9 +153,8 @@ class Steps(torch.nn.Module):
         encoded = self.run_encoder(inputs)
         return [encoded[0], *(mask.clone() for mask in encoded[1:]), *_tensors_of(self._first_token(encoded)[1])]
 
-    def _decode(
-        self, tokens: Tensor, mask: Tensor, places: Tensor, cache: list[Tensor], source: list[Tensor]
-    ) -> Tensor:
+    def _decode(self, inputs: list[Tensor], cache: list[Tensor], source: list[Tensor]) -> Tensor:
+        tokens, mask, places = inputs
         layers = _cache_of([BufferLayer(*pair, places, mask.size(1), self.has_spare_room) for pair in _in_pairs(cache)])
         count = 2 if self.encodes_tokens else 1
         if self.has_encoder:
