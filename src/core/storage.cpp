@@ -6,6 +6,7 @@
 #include "base/context.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
+#include "core/deferred_copy.h"
 #include "core/residency.h"
 #include "rushlight/core/sharing.h"
 
@@ -17,6 +18,9 @@ Storage::Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owne
       owner_(std::move(owner)),
       residency_(device == nullptr ? nullptr : new Residency(*device, size, data, /*is_on_device=*/true)),
       access_(access) {}
+
+Storage::Storage(int64_t size, std::unique_ptr<DeferredCopy> contents)
+    : data_(nullptr), size_(size), deferred_(std::move(contents)), access_(Access::Private) {}
 
 Storage::~Storage() { delete residency(); }
 
@@ -52,6 +56,8 @@ void Storage::leave_device() {
   delete residency_.exchange(nullptr);
 }
 
+std::byte* Storage::bytes_to_change() const { return deferred_ == nullptr ? data_ : deferred_->bytes_to_change(); }
+
 bool Storage::can_reside_on(const Accelerator* device) const {
   if (device == nullptr || device == this->device()) return true;
   return is_weight() && (residency() == nullptr || &residency()->device() == device);
@@ -59,14 +65,14 @@ bool Storage::can_reside_on(const Accelerator* device) const {
 
 Residency& Storage::reside_on(Accelerator& device) const {
   if (residency() == nullptr) {
-    auto made = std::make_unique<Residency>(device, size_, data_, /*is_on_device=*/false);
+    auto made = std::make_unique<Residency>(device, size_, bytes_to_change(), /*is_on_device=*/false);
     if (Residency* none = nullptr; residency_.compare_exchange_strong(none, made.get())) return *made.release();
   }
   return *residency();
 }
 
 std::byte* Storage::read_on(Accelerator* device) const {
-  if (device == nullptr && residency() == nullptr) return data_;
+  if (device == nullptr && residency() == nullptr) return deferred_ == nullptr ? data_ : deferred_->bytes_to_read();
   Residency& copies = device == nullptr ? *residency() : reside_on(*device);
   check(device == nullptr || device == &copies.device(), "two devices began to use one weight at the same moment");
   return copies.read(device != nullptr, /*is_volatile=*/device != this->device() && access() != Access::Private);
@@ -79,7 +85,7 @@ std::byte* Storage::update_on(Accelerator* device) {
 
 std::byte* Storage::overwrite_on(Accelerator* device) {
   if (device != nullptr) return reside_on(*device).overwrite(true);
-  return residency() == nullptr ? data_ : residency()->overwrite(false);
+  return residency() == nullptr ? bytes_to_change() : residency()->overwrite(false);
 }
 
 void Storage::finish_write() {
@@ -130,7 +136,8 @@ uint64_t Storage::contents_id() const {
 }
 
 void Storage::drop_pages(int64_t offset, int64_t size) const {
-  if (is_weight() && writes_ == 0) rush::drop_pages(owner_, {data_ + offset, static_cast<size_t>(size)});
+  if (is_weight() && writes_ == 0 && deferred_ == nullptr)
+    rush::drop_pages(owner_, {data_ + offset, static_cast<size_t>(size)});
 }
 
 void Storage::will_write() {
@@ -152,6 +159,7 @@ void Storage::announce_write() {
         "the model writes to a constant of its code, which its streams share. Load it once for each thread, or make "
         "that tensor a buffer before tracing");
   }
+  if (deferred_ != nullptr) deferred_->bytes_to_change();
   if (now.observer != nullptr) now.observer->before_write(*this);
   if (now.in_model) is_state_.store(true, std::memory_order_relaxed);
   contents_id_.store(0, std::memory_order_relaxed);

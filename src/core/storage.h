@@ -8,6 +8,7 @@
 namespace rush {
 
 class Accelerator;
+class DeferredCopy;
 class Residency;
 
 namespace autograd {
@@ -36,6 +37,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
   /// `owner` keeps `data` alive, which is an address on `device`.
   Storage(std::byte* data, int64_t size, std::shared_ptr<const void> owner, Access access = Access::Private,
           Accelerator* device = nullptr);
+  /// Its contents are copied only when they are first asked for.
+  Storage(int64_t size, std::unique_ptr<DeferredCopy> contents);
   ~Storage();
 
   /// Uninitialised memory.
@@ -46,9 +49,11 @@ class Storage : public std::enable_shared_from_this<Storage> {
                                            std::shared_ptr<const compiler::DerivedConstant> constant = nullptr);
 
   /// The contents on the host.
-  std::byte* data() const { return residency() == nullptr ? data_ : read_on(nullptr); }
-  /// Where it was made, on whichever side that is. This copies nothing, and serves to tell what overlaps.
-  uintptr_t address() const { return reinterpret_cast<uintptr_t>(data_); }
+  std::byte* data() const { return residency() == nullptr && deferred_ == nullptr ? data_ : read_on(nullptr); }
+  /// Where it was made, on whichever side that is. This brings nothing from a device, and serves to tell what overlaps.
+  uintptr_t address() const { return reinterpret_cast<uintptr_t>(deferred_ == nullptr ? data_ : read_on(nullptr)); }
+  /// Null unless it was made with one.
+  DeferredCopy* deferred() const { return deferred_.get(); }
   int64_t size() const { return size_; }
   bool is_symbolic() const { return symbolic_; }
   /// Null unless it stands for one.
@@ -119,6 +124,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   /// Loaded tensors start frozen. This keeps the `requires_grad` of their file for saving, until someone sets it.
   bool saved_as_trainable = false;
+  /// It was made by appending to another tensor, so it is likely to grow again. This bears on speed alone.
+  bool is_appended = false;
   /// Streams must not see each other, so the code of a model may not write to it.
   std::atomic<bool> shared_by_streams = false;
 
@@ -126,11 +133,13 @@ class Storage : public std::enable_shared_from_this<Storage> {
   Residency* residency() const { return residency_.load(std::memory_order_acquire); }
   Residency& reside_on(Accelerator& device) const;
   void leave_device();
+  std::byte* bytes_to_change() const;
 
   std::byte* data_;
   int64_t size_;
   std::shared_ptr<const void> owner_;
   mutable std::atomic<Residency*> residency_ = nullptr;  // Owned. Null until a device uses the storage.
+  std::unique_ptr<DeferredCopy> deferred_;               // If there is one, it holds the bytes in place of `data_`.
   std::shared_ptr<autograd::History> history_;
   uint64_t version_ = 0;
   uint64_t writes_ = 0;

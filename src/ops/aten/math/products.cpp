@@ -12,6 +12,7 @@
 #include "kernels/unpacked.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/math/packing.h"
+#include "ops/aten/tensor/growing.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 
@@ -295,6 +296,16 @@ Tensor multiply_complex(const Tensor& a, const Tensor& b) {
   return call("aten::view_as_complex", view(y, y.sizes().with(y.dim() - 1, b.size(-1)) + Dims{2}));
 }
 
+/// `b` may be a decoder's keys or values. The gradient of `a` would keep it, so it must then be the tensor itself.
+Tensor multiply_batches(const Tensor& a, const Tensor& b) {
+  if (a.requires_grad()) return call("rush::batched_matmul", a, b);
+  const Tensor heads = distinct_heads(b);
+  if (!heads.defined() || a.dim() != 4 || a.size(1) != b.size(1))
+    return call("rush::batched_matmul", a, where_it_lies(b));
+  const Tensor groups = view(a, {a.size(0), heads.size(1), b.size(1) / heads.size(1), a.size(2), a.size(3)});
+  return flatten(call("rush::batched_matmul", groups, unsqueeze(heads, 2)), 1, 2);
+}
+
 Tensor multiply(const Tensor& a, const Tensor& b) {
   check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
         "the shapes {} and {} can't be multiplied", a.sizes(), b.sizes());
@@ -305,7 +316,7 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
   if (a.dim() == 1) return squeeze(multiply(unsqueeze(a, 0), b), -2);
   const bool is_large = static_cast<double>(a.size(-2)) * a.size(-1) * b.size(-1) > kMostPlainWork;
   if (is_complex(a.dtype()) && is_large && a.numel() > 0 && b.numel() > 0) return multiply_complex(a, b);
-  if (b.dim() > 2 || a.dim() == 2) return call("rush::batched_matmul", a, b);
+  if (b.dim() > 2 || a.dim() == 2) return multiply_batches(a, b);
   // With one matrix on the right, the rows on the left are one tall matrix.
   return view(multiply(flatten(a, 0, -2), b), a.sizes().with(a.dim() - 1, b.size(1)));
 }

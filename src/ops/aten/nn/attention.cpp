@@ -6,6 +6,7 @@
 
 #include "kernels/attention_gradient.h"
 #include "ops/aten/nn/backward_kernels.h"
+#include "ops/aten/tensor/growing.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/taping.h"
 
@@ -126,6 +127,19 @@ Tensor masked_scores(const Tensor& q, const Tensor& k, const Tensor& mask, bool 
   return causal ? where(le(arange(k.size(-2)), unsqueeze(arange(q.size(-2)), 1)), scores, kHidden) : scores;
 }
 
+/// Reads a growing cache where it lies, unless the tape is to keep it.
+Tensor attend_at_once(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, bool causal,
+                      double scale) {
+  const auto run = [&](const Tensor& keys, const Tensor& values) -> Tensor {
+    return call("rush::attention", q, keys, values, mask, causal, scale);
+  };
+  if (q.requires_grad() || k.requires_grad() || v.requires_grad()) return run(k, v);
+  const Tensor keys = distinct_heads(k);
+  const Tensor values = distinct_heads(v);
+  const bool are_shared = keys.defined() && values.defined() && keys.size(1) == values.size(1);
+  return are_shared ? run(keys, values) : run(where_it_lies(k), where_it_lies(v));
+}
+
 Tensor attend_in_steps(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask, double dropout,
                        bool causal, double scale, bool grouped) {
   Tensor weights = call("aten::_safe_softmax", masked_scores(q, k, mask, causal, scale, grouped), -1);
@@ -150,7 +164,7 @@ Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& g
   const bool has_gradients =
       !autograd::must_tape({mask}) && (has_backward_kernels(q) || !autograd::must_tape({q, k, v}));
   return dropout == 0 && suits_kernel(q, k, v, grouped) && has_gradients
-             ? call("rush::attention", q, k, v, mask, causal, scale)
+             ? attend_at_once(q, k, v, mask, causal, scale)
              : attend_in_steps(q, k, v, mask, dropout, causal, scale, grouped);
 }
 
