@@ -47,16 +47,24 @@ def trace(
 def record(
     subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int | None = None
 ) -> Module:
-    function, module = subject, subject if isinstance(subject, Module) else None
+    module = subject if isinstance(subject, Module) else None
     torch = sys.modules.get("torch")
     if torch and module is None:
         given = [subject, *leaves((args, kwargs))]
         if any(isinstance(each, torch.Tensor | torch.nn.Module | torch.jit.ScriptFunction) for each in given):
-            from ._torch.shadow import Shadow
+            return _record_torch(subject, args, kwargs, exporting, threads or 0)
+    return _core.trace(subject, module, parameter_names(subject), args, kwargs, threads or 0)
 
-            function = Shadow(subject, (args, kwargs), exporting)
-            module = function.skeleton.root
-    return _core.trace(function, module, parameter_names(subject), args, kwargs, threads or 0)
+
+def _record_torch(subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int) -> Module:
+    from ._torch.cache_trace import taking_caches
+    from ._torch.caches import with_flat_caches
+    from ._torch.shadow import Shadow
+
+    args, kwargs = with_flat_caches((args, kwargs))
+    shadow = Shadow(subject, (args, kwargs), exporting)
+    traced = _core.trace(shadow, shadow.skeleton.root, parameter_names(subject), args, kwargs, threads)
+    return taking_caches(traced) if shadow.has_caches else traced
 
 
 def parameter_names(subject: Any) -> list[str]:
@@ -77,10 +85,12 @@ def _names_for(subject: Any, args: tuple[Any, ...]) -> list[str]:
 def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[str, Any]:
     """The arguments, with each declared dimension one longer, or twice as long."""
 
-    def grow(dims: Any, leaf: Any) -> Any:
+    def grow(name: str, leaf: Any) -> Any:
         if not hasattr(leaf, "__dlpack__"):
             return leaf
-        x = _core.call_operator("aten::alias", leaf)
+        x, dims = _core.call_operator("aten::alias", leaf), dynamic[name]
+        if x.ndim == 0 and leaf is not named[name]:  # Such as the size of a cache's sliding window.
+            return leaf
         for dim in [dims] if isinstance(dims, int) else dims:
             if not -x.ndim <= dim < x.ndim:
                 raise Error(f"dynamic names the dimension {dim} of a tensor that has {x.ndim}")
@@ -93,15 +103,19 @@ def _grown(named: Mapping[str, Any], dynamic: Dynamic, doubled: bool) -> dict[st
     holders = [name for name, value in named.items() if any(hasattr(leaf, "__dlpack__") for leaf in leaves(value))]
     for name in dynamic.keys() - holders:
         raise Error(f"dynamic names {name!r}, but the arguments that hold tensors are {holders}")
-    return {**named, **{name: map_leaves(functools.partial(grow, dims), named[name]) for name, dims in dynamic.items()}}
+    return {**named, **{name: map_leaves(functools.partial(grow, name), named[name]) for name in dynamic}}
 
 
 def _require_free(traced: Module, named: Mapping[str, Any], dynamic: Dynamic) -> None:
     """A model may take only multiples of some size, so twice the example will do too."""
+    if type(traced) is not Module:
+        from ._torch.caches import with_flat_copies
+
+        named = with_flat_copies(named)  # The calls below would add tokens to the example's caches.
     failures = []
     for arguments in (_grown(named, dynamic, doubled) for doubled in (False, True)):
         try:
-            traced.clone()(**arguments)  # A clone has only the paths that a saved file would.
+            Module.__call__(traced.clone(), **arguments)  # A clone has only the paths that a saved file would.
             return
         except Error as error:
             failures.append(error)

@@ -9,8 +9,10 @@
 #include "kernels/matmul.h"
 #include "kernels/matmul_float64.h"
 #include "kernels/small_products.h"
+#include "kernels/unpacked.h"
 #include "ops/aten/math/fusion.h"
 #include "ops/aten/math/packing.h"
+#include "ops/aten/tensor/growing.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/define.h"
 
@@ -201,6 +203,34 @@ void prepare_packed_products(Step& step, const MatmulShape& shape, const Factor&
   });
 }
 
+/// Whether each matrix of B meets too few rows to repay packing it, and can be read where it lies.
+bool has_few_rows(const MatmulShape& shape, const Factor& b) {
+  constexpr int64_t kShortestDotProduct = 16;  // Below this, summing the lanes takes most of the time.
+  if (shape.m > kernels::kMostUnpackedRows || b.is_shared()) return false;
+  return b.strides[1] == 1 || (b.strides[0] == 1 && shape.k >= kShortestDotProduct);
+}
+
+void prepare_products_of_few_rows(Step& step, const MatmulShape& shape, const Factor& a, const Factor& b, Operand out) {
+  // Consecutive products that share B, as the heads of a group do, are one taller product if their rows are evenly
+  // spaced.
+  const int64_t count = std::ssize(a.starts);
+  int64_t group = std::ranges::find_if(b.starts, [](int64_t start) { return start != 0; }) - b.starts.begin();
+  const int64_t a_stride = shape.m == 1 && group > 1 ? a.starts[1] : a.strides[0];
+  for (int64_t i = 0; i < count && group > 1; ++i) {
+    const int64_t first = i - i % group;
+    const bool follows = a.starts[i] == a.starts[first] + (i - first) * shape.m * a_stride;
+    if (count % group != 0 || b.starts[i] != b.starts[first] || !follows) group = 1;
+  }
+  step.run([=](const Memory& m) {
+    parallel_each(count / group, group * shape.m * shape.n * shape.k / 4, [&](int64_t task) {
+      const int64_t i = task * group;
+      kernels::multiply_unpacked({group * shape.m, shape.n, shape.k}, a.matrix<float>(m, i), a_stride,
+                                 {b.matrix<float>(m, i), b.strides[0], b.strides[1]},
+                                 m.get<float>(out) + i * shape.m * shape.n, shape.n);
+    });
+  });
+}
+
 template <typename T>
 void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a, const Tensor& b, const Dims& batch,
                            Operand out) {
@@ -224,6 +254,8 @@ void prepare_real_products(Step& step, const MatmulShape& shape, const Tensor& a
     return prepare_unpacked_products(step, shape, as_it_lies(a), right, out);
   const Factor left =
       has_rows ? as_it_lies(a) : Factor(step, a, TensorType::contiguous(dtype_of<T>(), a.sizes()), batch);
+  if (std::is_same_v<T, float> && has_few_rows(shape, right))
+    return prepare_products_of_few_rows(step, shape, left, right, out);
   prepare_packed_products<T>(step, shape, left, right, out);
 }
 
@@ -264,6 +296,16 @@ Tensor multiply_complex(const Tensor& a, const Tensor& b) {
   return call("aten::view_as_complex", view(y, y.sizes().with(y.dim() - 1, b.size(-1)) + Dims{2}));
 }
 
+/// `b` may be a decoder's keys or values. The gradient of `a` would keep it, so it must then be the tensor itself.
+Tensor multiply_batches(const Tensor& a, const Tensor& b) {
+  if (a.requires_grad()) return call("rush::batched_matmul", a, b);
+  const Tensor heads = distinct_heads(b);
+  if (!heads.defined() || a.dim() != 4 || a.size(1) != b.size(1))
+    return call("rush::batched_matmul", a, where_it_lies(b));
+  const Tensor groups = view(a, {a.size(0), heads.size(1), b.size(1) / heads.size(1), a.size(2), a.size(3)});
+  return flatten(call("rush::batched_matmul", groups, unsqueeze(heads, 2)), 1, 2);
+}
+
 Tensor multiply(const Tensor& a, const Tensor& b) {
   check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
         "the shapes {} and {} can't be multiplied", a.sizes(), b.sizes());
@@ -274,7 +316,7 @@ Tensor multiply(const Tensor& a, const Tensor& b) {
   if (a.dim() == 1) return squeeze(multiply(unsqueeze(a, 0), b), -2);
   const bool is_large = static_cast<double>(a.size(-2)) * a.size(-1) * b.size(-1) > kMostPlainWork;
   if (is_complex(a.dtype()) && is_large && a.numel() > 0 && b.numel() > 0) return multiply_complex(a, b);
-  if (b.dim() > 2 || a.dim() == 2) return call("rush::batched_matmul", a, b);
+  if (b.dim() > 2 || a.dim() == 2) return multiply_batches(a, b);
   // With one matrix on the right, the rows on the left are one tall matrix.
   return view(multiply(flatten(a, 0, -2), b), a.sizes().with(a.dim() - 1, b.size(1)));
 }
