@@ -6,6 +6,7 @@
 #include "core/nested.h"
 #include "core/overlap.h"
 #include "core/storage.h"
+#include "ops/aten/tensor/growing.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
@@ -51,6 +52,7 @@ Accelerator* device_for(const Operator& op, Args args) {
 
 Value run_primitive(const Operator& op, Args args) {
   if (Accelerator* device = Accelerator::any_exists() ? device_for(op, args) : nullptr) return device->run(op, args);
+  if (Tensor result = run_on_growing(op, args); result.defined()) return result;
   Step step;
   op.prepare(step, args);
   const std::vector<Tensor> results = step.run_once();
