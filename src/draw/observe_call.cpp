@@ -168,9 +168,9 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
 Nodes observe_call(ir::Instance& model, const ir::Function& method, const Arguments& example, Stage stage) {
   const Values arguments = conform_arguments(nn::as_value(model.self()), method.signature(), example);
   const DryRun dry_run(arguments);
-  // A model that is being trained has no plans, so those stages have no gradients until the model's code asks for them.
+  // A taped operator is drawn whole, so this stage has no gradients until the model's code asks for them.
   const ContextScope scope;
-  if (stage != Stage::Source) set_grad_enabled(false);
+  if (stage == Stage::Converted) set_grad_enabled(false);
   CallObserver observer(model, stage);
   for (size_t i = 1; i < arguments.size(); ++i)
     observer.add_ends(Kind::Input, arguments[i], method.signature().parameters[i - 1].name);

@@ -28,6 +28,11 @@ void for_each_size(const Values& smallest, const Values& largest, FunctionRef<vo
   const std::vector<Tensor> highs = tensors_among(largest);
   check(lows.size() == highs.size(), "the smallest example has {} tensors, but the largest has {}", lows.size(),
         highs.size());
+  for (size_t i = 0; i < largest.size(); ++i) {
+    check(!largest[i].is_number() || equal(smallest[i], largest[i]),
+          "the examples differ in a number, {} and {}, but only sizes can vary. Pass it as a tensor", repr(smallest[i]),
+          repr(largest[i]));
+  }
   std::map<std::pair<int64_t, int64_t>, int64_t> sizes;  // The present size in each range.
   int64_t count = 1;
   for (size_t i = 0; i < lows.size(); ++i) {

@@ -169,6 +169,12 @@ def test_a_real_time_model_takes_every_size_of_a_range():
         model.forward.compile_range(arguments(1, 2), arguments(100, 101))
 
 
+def test_a_range_is_one_of_sizes_and_not_of_numbers():
+    model = load(from_source("def forward(self, x, gain: float):\n    return x * gain"), realtime=True)
+    with pytest.raises(rushlight.Error, match="Pass it as a tensor"):
+        model.forward.compile_range((torch.ones(1), 0.0), (torch.ones(9), 1.0))
+
+
 EDITS = {
     "set": "self.table['b'] = self.table['a'] * x",
     "pop": "self.table['c'] = self.table.pop('a') + x\n    self.table['a'] = self.table.pop('c')",

@@ -271,6 +271,18 @@ def test_a_plan_on_the_tape_behaves_as_its_operators_would(story):
     assert_same_story(Heads(), story)
 
 
+@pytest.mark.parametrize("written_inside", [False, True])
+def test_a_written_view_of_a_whole_tensor_has_a_gradient_of_its_own(written_inside):
+    def story(library, model):
+        base, view = model(leaf(library, 2))
+        view.mul_(2)
+        return library.autograd.grad([view.sum() + 10 * base.sum()], [view, base])
+
+    write = "view.mul_(3)" if written_inside else "pass"
+    source = f"def forward(self, x):\n    base = x * 1\n    view = base.view(2)\n    {write}\n    return base, view"
+    assert_same_story(from_source(source), story)
+
+
 def test_training_makes_one_forward_and_one_backward_plan(plans_made):
     layers = torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU(inplace=True), torch.nn.Dropout()
     model = load(torch.nn.Sequential(*layers)).requires_grad_()

@@ -36,7 +36,7 @@ class Forces(torch.nn.Module):
 def test_a_model_that_takes_gradients(tmp_path, stage):
     torch.jit.script(Forces()).save(tmp_path / "forces.pt")
     dot = succeeds("graph", tmp_path / "forces.pt", "--random", "3", "--stage", stage)
-    assert all(name in dot for name in ("tanh", "sin", "grad")), dot
+    assert all(name in dot for name in (("tanh", "cos") if stage == "fused" else ("tanh", "sin", "grad"))), dot
 
 
 def test_depth_closes_modules():

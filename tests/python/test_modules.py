@@ -215,10 +215,10 @@ def test_plans_follow_a_layers_members():
         assert model(X)[0].tolist() == [-0.5, 2]
 
 
-def test_frozen_parts_run_compiled_in_a_training_step():
+def test_frozen_and_trained_parts_run_compiled_in_a_training_step():
     model = load(net(torch.nn))
     model.fc.requires_grad_()
-    assert [(step.module, step.plan is None) for step in model.profile(X).steps] == [("body.0", False), ("fc", True)]
+    assert [(step.module, step.plan is None) for step in model.profile(X).steps] == [("body.0", False), ("fc", False)]
     model.requires_grad_(False)
     assert len(model.profile(X).plans) == 1
 

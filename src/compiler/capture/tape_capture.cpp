@@ -168,7 +168,7 @@ void TapeCapture::export_results(TapeEffects& effects, std::vector<Edge>& roots)
                                      : TapeEffects::Family{{}, history.base, root_for(history.edge), history.of_leaf});
     }
     const size_t root = root_for(edge_of(x));
-    effects.results.push_back({value, family->second, root, x.variable()->retains_grad});
+    effects.results.push_back({value, family->second, root, x.variable()->is_view, x.variable()->retains_grad});
   }
 }
 

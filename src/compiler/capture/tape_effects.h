@@ -29,6 +29,7 @@ struct TapeEffects {
     size_t value;
     size_t family;
     size_t root;
+    bool is_view;
     bool retains_grad;
   };
 

@@ -184,7 +184,8 @@ void CompiledTape::attach(std::span<const Value> made, std::span<const std::shar
   for (const TapeEffects::Result& result : effects_.results) {
     const Tensor& x = made[result.value].tensor();
     const std::shared_ptr<autograd::History>& history = histories[result.family];
-    autograd::variable_of(x) = {.history = history, .edge = edge_of_root(result.root), .edits = history->edits};
+    autograd::variable_of(x) = {
+        .history = history, .edge = edge_of_root(result.root), .edits = history->edits, .is_view = result.is_view};
     if (result.retains_grad) autograd::retain_grad(x);
   }
   if (has_failed) return;

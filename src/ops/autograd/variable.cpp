@@ -62,7 +62,8 @@ Edge edge_of(const Tensor& x) {
   if (variable.edits == history.edits) return variable.edge;
 
   const Region region = Region::of(x);
-  variable.edge = region == history.base ? history.edge : view_edge(history.edge, history.base, region);
+  variable.edge =
+      region == history.base && !variable.is_view ? history.edge : view_edge(history.edge, history.base, region);
   variable.edits = history.edits;
   if (variable.retains_grad) variable.edge.grad_fn->keepers().push_back({x.variable(), variable.edge.result});
   return variable.edge;

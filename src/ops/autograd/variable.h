@@ -28,6 +28,7 @@ class Variable {
   Edge edge;                         ///< Out of date unless `edits` is the history's.
   uint64_t edits = 0;
   bool is_leaf = false;
+  bool is_view = false;  ///< Then its edge is never that of the base, even if it covers the same region.
   bool retains_grad = false;
   Tensor grad;
   std::vector<std::weak_ptr<const std::function<void()>>> hooks;  ///< Called when `grad` has had a gradient added.

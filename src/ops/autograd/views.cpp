@@ -149,6 +149,7 @@ void follow(const Tensor& source, const Tensor& view) {
   }
   if (source.variable() && source.variable()->history) variable_of(view).history = source.variable()->history;
   if (!required) return;
+  variable_of(view).is_view = true;
   if (Recorder* recorder = context().recorder) recorder->before_taping(source, Recorder::Taping::Read);
   variable_of(view).edge = view_edge(edge_of(source), Region::of(source), Region::of(view));
   variable_of(view).edits = history_of(source)->edits;

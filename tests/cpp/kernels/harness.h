@@ -9,6 +9,7 @@
 #include <limits>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/context.h"
@@ -72,8 +73,12 @@ class Array {
   float* values_;
 };
 
+/// A test draws the same numbers alone as in the whole suite.
 inline std::vector<float> random_values(int64_t count, float low = -1, float high = 1) {
   static std::minstd_rand engine;
+  static const testing::TestInfo* drawing = nullptr;
+  const testing::TestInfo* current = testing::UnitTest::GetInstance()->current_test_info();
+  if (std::exchange(drawing, current) != current) engine.seed();
   std::vector<float> values(count);
   for (float& value : values) value = low + (high - low) * static_cast<float>(engine() % 65536) / 65536;
   return values;

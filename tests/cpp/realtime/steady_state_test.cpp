@@ -77,9 +77,9 @@ TEST(SteadyState, AnySizeOfARangeAndAChangingGainCostNothing) {
       "self.gain\n",
       {{"filter", noise({2, 2, 3})}, {"gain", 1.0}}, {.threads = 1, .realtime = true});
   const Method forward = model.method("forward");
-  forward.compile_range(Arguments::of(noise({1, 2, 1})), Arguments::of(noise({1, 2, 200})));
   std::vector<Arguments> blocks;
   for (int64_t i = 0; i < 200; ++i) blocks.push_back(Arguments::of(noise({1, 2, 1 + i * 77 % 200})));
+  forward.compile_range(Arguments::of(noise({1, 2, 1})), Arguments::of(noise({1, 2, 200})));
   forward.call(blocks[0]);
 
   const int64_t before = system_calls;
