@@ -79,7 +79,7 @@ def trajectories(name: str, folder: Path, sizes: list[int], steps: int) -> Itera
         for atoms in sizes:
             frames = models.trajectory(atoms, WARM_UP + steps, dtype)
             counts = len({frame.edges.size(1) for frame in frames})
-            calls = [lambda frame=frame, arguments=arguments: arguments(frame) for frame in frames]  # type: ignore[misc]
+            calls = [lambda frame=frame, arguments=arguments: arguments(frame) for frame in frames]
             yield Race(f"{name}, {atoms} atoms, {counts} edge counts", path, dtype, list(calls), is_trajectory=True)
     torch.set_default_dtype(torch.float32)
 

@@ -33,8 +33,8 @@ double time_planning(const ir::Function& function, const std::vector<Value>& arg
   std::chrono::duration<double, std::milli> best = std::chrono::hours(1);
   for (int round = 0; round < kRounds; ++round) {
     const auto start = std::chrono::steady_clock::now();
-    compiler::Conversion conversion =
-        compiler::Converter::convert({ops::OperatorTable::builtin(), resources.pool, home}, {graph.body, 0, registers, site});
+    compiler::Conversion conversion = compiler::Converter::convert(
+        {ops::OperatorTable::builtin(), resources.pool, home}, {graph.body, 0, registers, site});
     auto plan = std::make_unique<compiler::Plan>(std::move(conversion), site, target, resources);
     if (const auto& obstacle = plan->conversion().obstacle) fail("the plan ends early: {}", obstacle->reason);
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);

@@ -52,7 +52,8 @@ Conversion Converter::convert(const Environment& environment, const Region& regi
   }
   if (stopped.obstacle) covered.guards.add_obstacle(stopped.guards, stopped.obstacle->cause);
   covered.obstacle = std::move(stopped.obstacle);
-  if (policy.dynamic_nodes != nullptr) covered.plain_until = end_of_dynamic_run(region, covered.end, *policy.dynamic_nodes);
+  if (policy.dynamic_nodes != nullptr)
+    covered.plain_until = end_of_dynamic_run(region, covered.end, *policy.dynamic_nodes);
   return covered;
 }
 

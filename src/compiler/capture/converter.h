@@ -37,7 +37,7 @@ struct Obstacle : PlanEnd {
 
 /// Leaving a node to the interpreter is always right, so a conversion that covers no nodes guards only its obstacle.
 struct Conversion {
-  size_t end = 0;  ///< The first node that isn't covered.
+  size_t end = 0;          ///< The first node that isn't covered.
   size_t plain_until = 0;  ///< No plan is worth looking for from `end` up to this node.
   std::optional<Obstacle> obstacle;
   Guards guards;

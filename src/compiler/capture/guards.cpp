@@ -244,7 +244,8 @@ bool Guards::hold(const interpret::Registers& registers, Found& found) const {
   };
   const auto costly = std::ranges::find_if(reads, is_costly);
   found.start(call_count);
-  if (fetch_until(costly - reads.begin(), registers, found) != nullptr || std::any_of(costly, reads.end(), has_other_shape))
+  if (fetch_until(costly - reads.begin(), registers, found) != nullptr ||
+      std::any_of(costly, reads.end(), has_other_shape))
     return false;
   if (!is_current() || fetch_until(reads.size(), registers, found) != nullptr) return false;
   for (const auto& [read, storage] : written) {

@@ -155,7 +155,7 @@ Value Importer::from_call(const std::string& name, std::span<const Value> argume
   if (std::ranges::equal(bound, examples, {}, &Value::kind, &Value::kind)) call.overload = overload;
   const std::optional<size_t> read = guard_call(std::move(call));
   if (!read) refuse_dynamic_value();  // Other numbers may do, so this isn't a failure of the region.
-  const Value result = found_[*read];
+  Value result = found_[*read];
   if (result.is_int() || result.is_float()) return import_scalar(*read);
   if (!result.is_tensor()) return result;
   guards_.reads[*read].test = Read::Test::Input;

@@ -37,7 +37,8 @@ void ValueGuards::note(const std::string& name, CallArguments arguments, const V
   Call call{name, {}, {arguments.keywords.begin(), arguments.keywords.end()}, result, 1};
   for (const Value& argument : arguments.values) {
     const std::optional<int> count = calls_behind(argument);
-    if (!count || (call.count += *count) > kMostGuardedCalls) return;
+    if (!count || call.count + *count > kMostGuardedCalls) return;
+    call.count += *count;
     call.arguments.push_back(argument.is_list() ? List(argument.items()) : argument);
   }
   calls_.emplace(result.identity(), std::move(call));

@@ -159,6 +159,7 @@ void CompiledTape::attach(std::span<const Value> made, std::span<const std::shar
   std::vector<std::shared_ptr<GradFn>> grad_fns;
   if (!groups_.empty()) {
     std::vector<Edge> sources;
+    sources.reserve(effects_.sources.size());
     for (const TapeEffects::Source& source : effects_.sources)
       sources.push_back(autograd::edge_of(made[source.value].tensor()));
     const uint64_t number = GradFn::take_number();
@@ -176,6 +177,7 @@ void CompiledTape::attach(std::span<const Value> made, std::span<const std::shar
   const auto edge_of_root = [&](size_t root) { return Edge{grad_fns[group_of_root_[root]], root}; };
 
   std::vector<std::shared_ptr<autograd::History>> histories;
+  histories.reserve(effects_.families.size());
   for (const TapeEffects::Family& family : effects_.families) {
     histories.push_back(family.head ? autograd::history_of(made[*family.head].tensor())
                                     : std::make_shared<autograd::History>(

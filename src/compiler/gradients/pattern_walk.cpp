@@ -40,6 +40,7 @@ PatternWalk::PatternWalk(const TapeEffects& effects, std::span<const Tensor> sav
 
 std::vector<bool> PatternWalk::released_steps() const {
   std::vector<bool> flags;
+  flags.reserve(tape.steps.size());
   for (const std::shared_ptr<autograd::GradFn>& step : tape.steps) flags.push_back(step->is_released());
   return flags;
 }

@@ -110,6 +110,7 @@ void BackwardPass::serve(Visit& visit, bool retain_graph) {
   std::ranges::transform(visit.sums, gradients.begin(), &GradientSum::take);
   if (const auto given = std::ranges::find_if(gradients, &Tensor::defined); given != gradients.end()) {
     std::vector<size_t> observed;
+    observed.reserve(visit.targets.size());
     std::vector<std::shared_ptr<Variable>> keepers;
     for (const size_t target : visit.targets) observed.push_back(targets_[target].result);
     for (const GradFn::Keeper& keeper : grad_fn.keepers()) {
@@ -140,7 +141,8 @@ void BackwardPass::serve(Visit& visit, bool retain_graph) {
 
 void BackwardPass::finish(const Edge& edge) {
   Visit* leaf = visit_for(edge);
-  if (leaf == nullptr || leaf->awaited == 0 || --leaf->awaited > 0) return;
+  if (leaf == nullptr || leaf->awaited == 0) return;
+  if (--leaf->awaited > 0) return;
   const ContextScope scope;
   serve(*leaf, /*retain_graph=*/true);
 }

@@ -60,6 +60,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   /// Whether it has, so that `backward` would raise.
   virtual bool is_released() const { return false; }
   /// The same step, with other inputs and other saved tensors. Null if it can't be copied.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep the inputs.
   virtual std::shared_ptr<GradFn> copy(std::vector<Edge> /*inputs*/, std::span<const Tensor> /*saved*/) const {
     return nullptr;
   }

@@ -73,6 +73,7 @@ std::vector<bool> TapePattern::roots_that_reach(size_t source) const {
   for (size_t i = 0; i < steps_.size(); ++i)
     reaches[source_count_ + i] = std::ranges::any_of(steps_[i].inputs, leads_there);
   std::vector<bool> flags;
+  flags.reserve(roots_.size());
   for (const Link& root : roots_) flags.push_back(leads_there(root));
   return flags;
 }

@@ -78,6 +78,7 @@ TEST(SteadyState, AnySizeOfARangeAndAChangingGainCostNothing) {
       {{"filter", noise({2, 2, 3})}, {"gain", 1.0}}, {.threads = 1, .realtime = true});
   const Method forward = model.method("forward");
   std::vector<Arguments> blocks;
+  blocks.reserve(200);
   for (int64_t i = 0; i < 200; ++i) blocks.push_back(Arguments::of(noise({1, 2, 1 + i * 77 % 200})));
   forward.compile_range(Arguments::of(noise({1, 2, 1})), Arguments::of(noise({1, 2, 200})));
   forward.call(blocks[0]);

@@ -6,8 +6,8 @@
 #include "base/check.h"
 #include "base/integers.h"
 #include "core/format.h"
-#include "rushlight/core/value.h"
 #include "ops/aten/nn/windows.h"
+#include "rushlight/core/value.h"
 
 namespace rush::ops {
 namespace {

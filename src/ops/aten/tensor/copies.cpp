@@ -51,7 +51,8 @@ Tensor wrap_number(const Value& value, DType dtype) {
   if (dtype == DType::Int64) {
     *x.mutable_data<int64_t>() = value.to_int();
   } else if (dtype == DType::Float32) {
-    *x.mutable_data<float>() = value.is_int() ? static_cast<float>(value.to_int()) : static_cast<float>(value.to_float());
+    *x.mutable_data<float>() =
+        value.is_int() ? static_cast<float>(value.to_int()) : static_cast<float>(value.to_float());
   } else {
     *x.mutable_data<double>() = value.to_float();
   }
@@ -113,8 +114,7 @@ void define_conversions(Definitions& ops) {
 void define_copies(Definitions& ops) {
   ops.primitive("rush::copy(Tensor self, ScalarType dtype, int[] size, int[] stride) -> Tensor", prepare_copy);
   ops.write("rush::write(Tensor(a!) self, Tensor source) -> ()", prepare_write);
-  ops.composite("rush::wrap_number(Scalar value, ScalarType dtype) -> Tensor",
-wrap_number);
+  ops.composite("rush::wrap_number(Scalar value, ScalarType dtype) -> Tensor", wrap_number);
   ops.effect("rush::rebind(Tensor(a!) self, Tensor other) -> ()",
              [](const Tensor& x, const Tensor& to) { x.rebind(to); });
 

@@ -56,7 +56,8 @@ Tuple of_layer_norm(const Tensor& g, const Tensor& x, const Dims& shape, const T
 }
 
 /// Three passes over the images, given their moments. It can't be differentiated again, since those have no edges.
-Tuple of_batch_norm_quickly(const Tensor& g, const Tensor& x, const Tensor& weight, const Tensor& mean, const Tensor& scale, bool wants_input) {
+Tuple of_batch_norm_quickly(const Tensor& g, const Tensor& x, const Tensor& weight, const Tensor& mean,
+                            const Tensor& scale, bool wants_input) {
   const auto sums = call<std::vector<Tensor>>("rush::channel_sums", g, Tensor(), x, mean);
   const Tensor of_weight = sums[1] * scale;
   if (!wants_input) return {Value(), of_weight, sums[0]};
@@ -137,7 +138,8 @@ Tuple batch_norm_backward(const Tensor& g, const Tensor& x, const Tensor& weight
   if (training && x.dtype() == DType::Float32 && g.dtype() == x.dtype() && x.numel() > 0 && weight.defined() &&
       is_plain(weight) && is_plain(mean) && is_plain(scale) && wanted.size() == 3 && !must_tape({g, x, weight})) {
     const Value all = of_batch_norm_quickly(g, x, weight, mean.detach(), scale.detach(), wanted[0]);
-    return {wanted[0] ? ops::in_layout_of(x, all[0].tensor()) : Tensor(), wanted[1] ? all[1] : Value(), wanted[2] ? all[2] : Value()};
+    return {wanted[0] ? ops::in_layout_of(x, all[0].tensor()) : Tensor(), wanted[1] ? all[1] : Value(),
+            wanted[2] ? all[2] : Value()};
   }
   const Dims column = Dims::filled(x.dim() - 1, 1).with(0, x.size(1));
   const Affine affine(g, weight, {x.size(1)}, column);
