@@ -39,6 +39,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
   # In a batch, every source looks like a header to this one.
   add_compile_options(-Wno-subobject-linkage)
+  # Moving the unlikely blocks out of a function gives it a second set of unwinding tables, for no gain that shows.
+  add_compile_options(-fno-reorder-blocks-and-partition)
 endif()
 if(RUSHLIGHT_WERROR)
   add_compile_options(-Werror)
