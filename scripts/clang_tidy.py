@@ -20,8 +20,8 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 # The flags are GCC's, and GCC is the judge of compiler warnings.
-TIDY = ["clang-tidy-22", "-p", "build", "--quiet", "--extra-arg=-w"]
-FOLDERS = ["bench", "cli", "examples", "plugins", "python", "src", "tests"]
+TIDY = ["clang-tidy-22", "-p", "build", "--quiet", "--extra-arg=-w", "--removed-arg=-fno-reorder-blocks-and-partition"]
+FOLDERS = ["bench", "cli", "examples", "libtorch", "plugins", "python", "src", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 

@@ -28,4 +28,5 @@
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/functions.h"
 #include "rushlight/ops/indexing.h"
+#include "rushlight/ops/operators.h"
 #include "rushlight/tensordict/tensordict.h"

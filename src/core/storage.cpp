@@ -129,6 +129,15 @@ bool Storage::expose() {
   return loan != nullptr;
 }
 
+bool Storage::expose_even_a_weight() {
+  if (access_ == Access::Exposed) return true;
+  if (is_weight()) {
+    invalidate_plans();
+    access_ = Access::Exposed;
+  }
+  return expose();
+}
+
 uint64_t Storage::contents_id() const {
   static std::atomic<uint64_t> last_id = 0;
   if (uint64_t none = 0; contents_id_ == none) contents_id_.compare_exchange_strong(none, ++last_id);
@@ -170,6 +179,12 @@ void Storage::announce_write() {
 void freeze_as_loaded(const Tensor& weight, bool was_trainable) {
   weight.requires_grad_(false).storage()->saved_as_trainable = was_trainable;
 }
+
+void thaw_as_saved(const Tensor& weight) {
+  if (weight.storage()->saved_as_trainable && is_floating(weight.dtype())) weight.requires_grad_();
+}
+
+bool expose_even_a_weight(const Tensor& tensor) { return tensor.storage()->expose_even_a_weight(); }
 
 std::shared_ptr<const void> lend_for_writing(const Tensor& tensor) { return tensor.storage()->lend(); }
 

@@ -95,6 +95,8 @@ class Storage : public std::enable_shared_from_this<Storage> {
   std::shared_ptr<const void> lend();
   /// The same for good. It says whether that is allowed.
   bool expose();
+  /// The same, but a weight stops being one.
+  bool expose_even_a_weight();
 
   /// Whether a module holds it and no write can go unnoticed. Only then can a plan treat it as a constant.
   bool is_weight() const { return role() != Role::None && access() == Access::Private; }

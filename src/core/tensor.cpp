@@ -141,6 +141,10 @@ const Tensor& Tensor::expect_one() const {
   return *this;
 }
 
+void Tensor::expect_rank(int64_t rank) const {
+  check(dim() == rank, "a {} tensor has {} dimensions, but it was asked for with {}", impl_->type, dim(), rank);
+}
+
 Tensor view_of(const Tensor& x, TensorType type, int64_t offset) {
   Tensor view(x.storage(), std::move(type), offset);
   if (x.variable() || x.storage()->history()) autograd::follow(x, view);

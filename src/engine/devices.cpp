@@ -1,5 +1,6 @@
 #include "rushlight/jit/devices.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "backends/cuda/gpu.h"
@@ -8,6 +9,7 @@
 #include "core/layout.h"
 #include "program/ir/instance.h"
 #include "program/module/access.h"
+#include "rushlight/ops/call.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush {
@@ -58,6 +60,16 @@ void to(const nn::Ref<>& module, const Device& device) {
   // A weight that can't move is copied whenever it is needed on the other side.
   for (const Tensor& parameter : module->parameters()) parameter.storage()->move_to(destination);
   for (const Tensor& buffer : module->buffers()) buffer.storage()->move_to(destination);
+}
+
+Value call_operator_on_devices(std::string_view name, const Arguments& arguments) {
+  const Value result = call_operator(name, arguments);
+  if (!result.is_tensor()) return result;
+  const std::span<const Value> given = arguments.values();
+  if (const auto device = std::ranges::find_if(given, &Value::is_device); device != given.end())
+    return to(result.tensor(), device->device());
+  const bool follows = name.ends_with("_like") || name.starts_with("aten::new_");
+  return follows ? to(result.tensor(), device_of(given[0].tensor())) : result;
 }
 
 Tensor wrap_on(const Device& device, void* data, TensorType type, std::shared_ptr<const void> owner) {

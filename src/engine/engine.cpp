@@ -48,6 +48,7 @@ Engine::Engine(const LoadOptions& options)
       first_device_{options.device},
       default_dtype_(options.default_dtype),
       realtime_(options.realtime),
+      follows_num_threads_(options.follow_num_threads),
       timeout_(options.timeout),
       check_interrupt_(options.check_interrupt),
       budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
@@ -86,6 +87,7 @@ ScriptModule Engine::make_module(Source source, const LoadOptions& options) {
 
 compiler::Target Engine::target(const ir::Instance* module) const {
   compiler::Target target = target_;
+  target.threads = threads();
   if (module != nullptr && module->device != nullptr) target.backend = &compiler::DeviceBackend::of(*module->device);
   return target;
 }
@@ -145,7 +147,7 @@ Value Engine::run(const ir::Function& function, Values arguments, const Value* o
 Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments) {
   const ContextScope scope;
   Watchdog watchdog(timeout_, check_interrupt_, context().watchdog);
-  context() = {.threads = target_.threads,
+  context() = {.threads = threads(),
                .observer = context().observer,
                .budget = budget_.get(),
                .watchdog = watchdog.is_needed() ? &watchdog : nullptr,

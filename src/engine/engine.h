@@ -9,6 +9,7 @@
 #include "engine/precompile.h"
 #include "program/interpreter/interpreter.h"
 #include "program/ir/model_file.h"
+#include "rushlight/base/settings.h"
 #include "rushlight/jit/script_module.h"
 
 namespace rush {
@@ -29,7 +30,7 @@ class Engine final : public ir::Executor {
   /// Whether the module is the file's root, or a clone of that.
   bool is_root(const ir::Instance& module) const { return module.class_name() == root_class_; }
   const ops::OperatorTable& operators() const { return operators_; }
-  int threads() const { return target_.threads; }
+  int threads() const { return follows_num_threads_ ? get_num_threads() : target_.threads; }
   bool is_realtime() const { return realtime_; }
   /// Null if the model isn't compiled.
   compiler::PlanCache* plans() { return plans_.get(); }
@@ -57,6 +58,7 @@ class Engine final : public ir::Executor {
   Device first_device_;
   DType default_dtype_;
   bool realtime_;
+  bool follows_num_threads_;
   double timeout_;
   std::function<void()> check_interrupt_;
   std::shared_ptr<Budget> budget_;

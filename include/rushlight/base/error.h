@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// The base of everything that Rushlight throws. Thrown as itself, it reports a bad argument, shape or dtype.

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// What the CPU's kernels use: "avx512", "avx2", "neon" or "baseline". It is the best that the processor has, or at

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// Bounds on what a file may ask for. The defaults lie far above real models. An error names the one that was passed.

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// Like `operator new` and `operator delete`, but each thread keeps some of the small blocks that it gives back, and

@@ -3,6 +3,8 @@
 #include <functional>
 #include <string_view>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// The most threads that hand-written modules and optimizers use. A loaded model has its own limit. The default is the

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// The library's version, such as "0.1.0".

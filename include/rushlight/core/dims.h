@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// Sizes, strides or dimension numbers: a vector of integers that allocates only past six of them.

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// Element types. The numbers are PyTorch's, which is how model code names them.

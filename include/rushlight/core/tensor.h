@@ -4,14 +4,21 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "rushlight/core/accessor.h"
 #include "rushlight/core/dims.h"
 #include "rushlight/core/dtype.h"
+#include "rushlight/core/tensor_methods.h"
 
 namespace rush {
 
 class Storage;
+class Indexed;
+struct Ellipsis;
+struct NewAxis;
+struct Slice;
 
 namespace autograd {
 class Variable;
@@ -42,8 +49,9 @@ struct TensorType {
   friend bool operator==(const TensorType& a, const TensorType& b);
 };
 
-/// A strided view of shared memory. Like PyTorch's, it is a handle: a copy is the same tensor.
-class Tensor {
+/// A strided view of shared memory. Like PyTorch's, it is a handle: a copy is the same tensor. Beside the members
+/// below it has PyTorch's methods, such as `view`, `sum` and `add_`, and `+=` and its like.
+class Tensor : public detail::TensorMethods<Tensor> {
  public:
   /// An undefined tensor, which stands for an absent optional one. Only `defined()` may be asked of it.
   Tensor() = default;
@@ -111,6 +119,23 @@ class Tensor {
   const void* bytes() const;
   void* mutable_bytes() const;
 
+  /// The elements by their positions, as in `x.accessor<float, 2>()[i][j]`. It is valid while the tensor is. Unless `T`
+  /// is const it is for writing, and like `mutable_data` must be asked for again for each round of writes.
+  template <typename T, size_t kRank>
+  TensorAccessor<T, kRank> accessor() const {
+    void* first = std::is_const_v<T> ? fresh_bytes() : mutable_bytes();
+    expect(dtype_of<std::remove_const_t<T>>()).expect_rank(kRank);
+    return {static_cast<T*>(first), sizes().data(), strides().data()};
+  }
+
+  /// Python's `x[...]`, which can be assigned to. Several indices go in braces: `x[{0, Slice{1, 3}}] = 5`.
+  /// These need rushlight/ops/indexing.h.
+  Indexed operator[](int64_t position) const;
+  Indexed operator[](const Slice& slice) const;
+  Indexed operator[](const Tensor& positions_or_mask) const;
+  Indexed operator[](const std::vector<std::variant<int64_t, Slice, Ellipsis, NewAxis, Tensor>>& indices) const;
+  Indexed operator[](std::initializer_list<std::variant<int64_t, Slice, Ellipsis, NewAxis, Tensor>> indices) const;
+
   /// The elements in row-major order, converted to `T`.
   template <typename T>
   std::vector<T> to_vector() const {
@@ -165,6 +190,7 @@ class Tensor {
   void* fresh_bytes() const { return const_cast<void*>(bytes()); }
   const Tensor& expect(DType dtype) const;
   const Tensor& expect_one() const;
+  void expect_rank(int64_t rank) const;
 
   std::shared_ptr<Impl> impl_;
 };

@@ -90,13 +90,6 @@ class Dict {
   std::shared_ptr<Impl> impl_;
 };
 
-/// A device by its name. Those in a model's code choose nothing: the caller says where the model runs.
-struct Device {
-  std::string name = "cpu";
-
-  friend bool operator==(const Device&, const Device&) = default;
-};
-
 /// Anything that a model takes, returns or holds.
 class Value {
  public:

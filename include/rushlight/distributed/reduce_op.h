@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "rushlight/base/standard.h"
+
 namespace rush::distributed {
 
 /// How `all_reduce` combines the ranks' elements.

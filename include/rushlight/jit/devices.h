@@ -20,6 +20,10 @@ Tensor to(const Tensor& tensor, const Device& device);
 /// that module does. The parameters and buffers stay the same tensors.
 void to(const nn::Ref<>& module, const Device& device);
 
+/// `call_operator` as a program calls it, and not a model. A device among the arguments says where the result goes, and
+/// a factory such as `zeros_like` or `new_ones` otherwise follows its first argument.
+Value call_operator_on_devices(std::string_view name, const Arguments& arguments);
+
 /// A tensor over the caller's memory on a GPU, with no copy. The memory must outlive the tensor, its views and the work
 /// that was queued on them, unless `owner` keeps it alive.
 Tensor wrap_on(const Device& device, void* data, TensorType type, std::shared_ptr<const void> owner = nullptr);

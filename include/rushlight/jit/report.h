@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// An operator that a model's code names and that Rushlight lacks. It fails only if a call reaches it.

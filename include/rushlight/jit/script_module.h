@@ -57,6 +57,8 @@ struct LoadOptions {
   /// Lets the CPU leave out the tokens that an attention mask hides at the end of each sequence. The outputs at those
   /// places then mean nothing.
   bool skip_padding = false;
+  /// Each call takes as many threads as `set_num_threads` then allows, in place of `threads`.
+  bool follow_num_threads = false;
 };
 
 /// A method bound to its module.

@@ -6,7 +6,7 @@
 
 #include "rushlight/core/value.h"
 
-// The commonest operators as C++ functions, with PyTorch's names and behaviour. `call_operator` reaches the rest.
+// The commonest operators as C++ functions, with PyTorch's names and behaviour. operators.h has the rest.
 // A parameter of type Value takes a tensor or a number.
 
 namespace rush {

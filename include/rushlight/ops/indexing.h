@@ -39,4 +39,52 @@ Tensor index(const Tensor& x, const Indices& indices);
 /// PyTorch's `x[indices] = value`, for a number or a tensor that broadcasts.
 void index_put_(const Tensor& x, const Indices& indices, const Value& value);
 
+/// What `x[...]` gives. `x[0] = 1` writes to `x`. Once it has a name it is a tensor like any other, so
+/// `auto y = x[0]; y = z;` writes nothing.
+class Indexed : public Tensor {
+ public:
+  Indexed(const Tensor& x, Indices indices) : Tensor(rush::index(x, indices)), x_(x), indices_(std::move(indices)) {}
+  Indexed(const Indexed&) = default;
+
+  // NOLINTBEGIN(bugprone-unhandled-self-assignment): it is harmless.
+  Indexed& operator=(const Indexed& other) & { return *this = static_cast<const Tensor&>(other); }
+  void operator=(const Indexed& other) const&& { rush::index_put_(x_, indices_, Tensor(other)); }
+  // NOLINTEND(bugprone-unhandled-self-assignment)
+  Indexed& operator=(const Tensor& other) & {
+    Tensor::operator=(other);
+    x_ = other;
+    indices_.clear();
+    return *this;
+  }
+  void operator=(const Value& value) const&& { rush::index_put_(x_, indices_, value); }
+
+  /// As in `x[mask] += 1`. These reach `x` even through a mask or positions, which select a copy.
+#define RUSH_COMPOUND_ASSIGNMENT(symbol)           \
+  template <typename T>                            \
+  void operator symbol(const T& other) const&& {   \
+    store(Tensor::operator symbol(other));         \
+  }                                                \
+  template <typename T>                            \
+  Tensor& operator symbol(const T& other) const& { \
+    return Tensor::operator symbol(other);         \
+  }
+  RUSH_COMPOUND_ASSIGNMENT(+=)
+  RUSH_COMPOUND_ASSIGNMENT(-=)
+  RUSH_COMPOUND_ASSIGNMENT(*=)
+  RUSH_COMPOUND_ASSIGNMENT(/=)
+  RUSH_COMPOUND_ASSIGNMENT(%=)
+  RUSH_COMPOUND_ASSIGNMENT(&=)
+  RUSH_COMPOUND_ASSIGNMENT(|=)
+  RUSH_COMPOUND_ASSIGNMENT(^=)
+#undef RUSH_COMPOUND_ASSIGNMENT
+
+ private:
+  void store(const Tensor& changed) const {
+    if (changed.storage() != x_.storage()) rush::index_put_(x_, indices_, changed);
+  }
+
+  Tensor x_;
+  Indices indices_;
+};
+
 }  // namespace rush

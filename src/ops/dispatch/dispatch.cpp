@@ -1,7 +1,9 @@
 #include "ops/dispatch/dispatch.h"
 
+#include "base/check.h"
 #include "base/context.h"
 #include "core/accelerator.h"
+#include "core/format.h"
 #include "core/layout.h"
 #include "core/nested.h"
 #include "core/overlap.h"
@@ -102,6 +104,13 @@ Value call_operator(std::string_view name, const Arguments& arguments) {
     ops::blame(error, name);
     throw;
   }
+}
+
+DType get_default_dtype() { return context().default_dtype; }
+
+void set_default_dtype(DType dtype) {
+  check(is_floating(dtype), "the default dtype must be floating-point, but it is {}", dtype);
+  context().default_dtype = dtype;
 }
 
 std::vector<std::string> operator_schemas() {

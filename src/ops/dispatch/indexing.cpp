@@ -149,4 +149,10 @@ void index_put_(const Tensor& x, const Indices& indices, const Value& value) {
   }
 }
 
+Indexed Tensor::operator[](int64_t position) const { return {*this, {position}}; }
+Indexed Tensor::operator[](const Slice& slice) const { return {*this, {slice}}; }
+Indexed Tensor::operator[](const Tensor& positions_or_mask) const { return {*this, {positions_or_mask}}; }
+Indexed Tensor::operator[](const Indices& indices) const { return {*this, indices}; }
+Indexed Tensor::operator[](std::initializer_list<Index> indices) const { return {*this, indices}; }
+
 }  // namespace rush
