@@ -9,6 +9,7 @@ from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads,
 from ._creation import as_tensor, tensor
 from ._dtypes import dtype, find_dtype
 from ._errors import (
+    BadValueError,
     Error,
     FileError,
     IndexingError,
@@ -28,6 +29,7 @@ from .autograd import enable_grad, is_grad_enabled, no_grad
 from .nn import TensorDictModule, TensorDictSequential
 
 __all__ = [
+    "BadValueError",
     "Error",
     "FileError",
     "IndexingError",

@@ -29,3 +29,7 @@ class MissingKeyError(Error, KeyError):
     """A TensorDict has no entry under a key."""
 
     __str__ = Error.__str__
+
+
+class BadValueError(Error, ValueError):
+    """An argument has a value that makes no sense, where PyTorch raises a ValueError."""

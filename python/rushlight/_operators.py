@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from . import _core
 from ._devices import on_device
@@ -11,6 +11,7 @@ from ._dtypes import BY_CODE, as_dtype, dtype, find_dtype
 from ._records import named_tuple
 
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 
 TAKES_TENSOR = re.compile(r"[^(]*\(Tensor[ (|]")
 
@@ -107,3 +108,14 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
 def target(given: Any) -> dtype | Any:
     """An argument of `to`, which may be any library's dtype or device."""
     return find_dtype(given) or (str(given) if type(given).__name__ == "device" else given)
+
+
+def with_numpy_keywords(wrapped: F) -> F:
+    """Lets a function take `axis` for `dim` and `keepdims` for `keepdim`, as operators do."""
+    synonyms = {"axis": "dim", "keepdims": "keepdim"}
+
+    @functools.wraps(wrapped)
+    def respelled(*args: Any, **kwargs: Any) -> Any:
+        return wrapped(*args, **{synonyms.get(name, name): value for name, value in kwargs.items()})
+
+    return cast(F, respelled)

@@ -2,6 +2,7 @@
 
 from .._core import Module as Module
 from . import functional as functional
+from . import init as init
 from . import parallel as parallel
 from . import utils as utils
 from ._containers import *
