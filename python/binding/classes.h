@@ -6,6 +6,7 @@
 
 namespace rush::python {
 
+void bind_autograd(nb::module_& extension);
 void bind_tensordict(nb::module_& extension);
 /// The built-in layers and the optimizers, which `rushlight.nn` and `rushlight.optim` give PyTorch's signatures.
 void bind_training(nb::module_& extension);

@@ -10,6 +10,7 @@
 #include "rushlight/jit/devices.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/python_operator.h"
+#include "rushlight/ops/random.h"
 
 namespace rush::python {
 namespace {
@@ -89,6 +90,16 @@ void bind_python_operator(nb::module_& extension) {
       });
 }
 
+void bind_random_state(nb::module_& extension) {
+  extension.def("random_state", random_state);
+  extension.def("set_random_state", set_random_state);
+  extension.def("with_random_state", [](uint64_t state, nb::handle function) {
+    const OwnRandomState own(state);
+    const nb::object result = call_with_gil(function, nb::tuple());
+    return nb::make_tuple(result, state);
+  });
+}
+
 }  // namespace
 }  // namespace rush::python
 
@@ -101,6 +112,7 @@ NB_MODULE(_core, extension) {
   watch_for_exit();
   rush::set_wait_wrapper(wait_without_gil);
   bind_tensor(extension);
+  bind_autograd(extension);
   bind_module(extension);
   bind_tensordict(extension);
   bind_training(extension);
@@ -121,6 +133,7 @@ NB_MODULE(_core, extension) {
     nb::module_::import_("warnings").attr("warn")(to_str(message));
   });
   bind_python_operator(extension);
+  bind_random_state(extension);
   extension.def("synchronize", [](const nb::str& name) {
     without_gil([device = rush::Device{from_str(name)}] { rush::synchronize(device); });
   });

@@ -11,6 +11,7 @@
 #include "rushlight/base/error.h"
 #include "rushlight/core/sharing.h"
 #include "rushlight/jit/devices.h"
+#include "rushlight/jit/trace.h"
 #include "rushlight/ops/call.h"
 
 namespace rush::python {
@@ -92,6 +93,29 @@ nb::handle dtypes() {
   return kModule;
 }
 
+/// `rushlight.Size` and `rushlight.device`.
+nb::handle properties() {
+  static const nb::handle kModule = nb::module_::import_("rushlight._properties").release();
+  return kModule;
+}
+
+nb::object shape_of(const Tensor& tensor) {
+  static const nb::handle kSize = nb::getattr(properties(), "Size").release();
+  return kSize(ask("aten::size", tensor));
+}
+
+/// Sizes that no trace hears of.
+nb::tuple unheard_sizes(const Tensor& tensor) {
+  return nb::tuple(to_python((tracing::is_active() ? tracing::unheard_copy(tensor) : tensor).sizes()));
+}
+
+void construct_tensor(nb::pointer_and_handle<Tensor> self, const nb::args& args, const nb::kwargs& kwargs) {
+  const nb::object make = nb::module_::import_("rushlight._creation").attr("FloatTensor");
+  // The handle is new and has no other object, once the one that Python made for it has gone.
+  new (self.p) Tensor(nb::cast<Tensor>(call_with_gil(make, args, kwargs)));
+  Identities<Tensor>::adopt(self.h);
+}
+
 }  // namespace
 
 bool is_dtype(nb::handle object) {
@@ -111,14 +135,18 @@ void bind_tensor(nb::module_& extension) {
       "A tensor, with PyTorch's operators and methods. np.asarray and torch.from_dlpack share its memory.");
   Identities<Tensor>::watch(tensor);
   dtypes();
-  tensor.def_prop_ro("shape", [](const Tensor& self) { return nb::tuple(ask("aten::size", self)); })
+  properties();
+  tensor.def("__init__", construct_tensor)
+      .def_prop_ro("shape", shape_of)
+      .def_prop_ro("_unheard_sizes", unheard_sizes)
       .def_prop_ro("ndim", [](const Tensor& self) { return ask("aten::dim", self); })
       .def_prop_ro("dtype",
                    [](const Tensor& self) -> nb::object { return dtypes().attr("BY_CODE")[ask("prim::dtype", self)]; })
       .def("numel", [](const Tensor& self) { return ask("aten::numel", self); })
-      .def("numpy", to_numpy,
-           "An array over the same memory, read-only for a weight. A bfloat16 becomes float32, and a tensor on a GPU "
-           "gives a read-only copy.")
+      .def(
+          "numpy", [](const Tensor& self, bool /*force*/) { return to_numpy(self); }, nb::kw_only(), "force"_a = false,
+          "An array over the same memory, read-only for a weight. A bfloat16 becomes float32, and a tensor on a GPU "
+          "gives a read-only copy.")
       .def("item", item, "The only element, as a Python number.")
       .def("tolist", [](const Tensor& self) { return ask("aten::tolist", self); })
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
@@ -129,7 +157,8 @@ void bind_tensor(nb::module_& extension) {
              const auto [type, index] = dlpack_device(self);
              return nb::make_tuple(type, index);
            })
-      .def_prop_ro("device", [](const Tensor& self) { return to_str(device_of(self).name); })
+      .def_prop_ro("device",
+                   [](const Tensor& self) { return properties().attr("device_named")(to_str(device_of(self).name)); })
       .def("_on_device",
            [](const Tensor& self, const nb::str& name) {
              return to_python(without_gil([&, device = Device{from_str(name)}] { return to(self, device); }));

@@ -1,12 +1,15 @@
 """Rushlight runs PyTorch model files without PyTorch."""
 
+import importlib
 import operator
 from collections.abc import Callable, Mapping
+from math import e, inf, nan, pi
 from typing import Any
 
 from . import _core, _files, _functions, autograd, distributed, nn, ops, optim
+from . import _tensor as _tensor  # It attaches the methods of Tensor.
 from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
-from ._creation import as_tensor, tensor
+from ._creation import as_tensor, asarray, from_dlpack, tensor
 from ._dtypes import dtype, find_dtype
 from ._errors import (
     BadValueError,
@@ -18,20 +21,60 @@ from ._errors import (
     NoSuchAttributeError,
     UnsupportedError,
 )
-from ._functions import einsum, manual_seed, meshgrid
+from ._functions import (
+    broadcast_shapes,
+    can_cast,
+    cdist,
+    einsum,
+    get_default_device,
+    get_default_dtype,
+    is_tensor,
+    meshgrid,
+    nonzero,
+    norm,
+    promote_types,
+    set_default_dtype,
+    split,
+    stft,
+    tensordot,
+    unique,
+    unique_consecutive,
+    unravel_index,
+)
+from ._joins import cat, stack
+from ._limits import finfo, iinfo
 from ._modules import Module
+from ._properties import (
+    Size,
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    device,
+    layout,
+    memory_format,
+    preserve_format,
+    strided,
+)
+from ._random import Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from ._records import MissingOperator, Plan, Profile, Step
 from ._script import Infer, script
-from ._tensor import nonzero
-from ._tensordict import assert_close, cat, pad, stack
+from ._tensordict import assert_close, pad
 from ._trace import trace
-from .autograd import enable_grad, is_grad_enabled, no_grad
+from .autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    no_grad,
+    set_grad_enabled,
+)
 from .nn import TensorDictModule, TensorDictSequential
 
 __all__ = [
     "BadValueError",
     "Error",
     "FileError",
+    "Generator",
     "IndexingError",
     "Infer",
     "Method",
@@ -44,6 +87,7 @@ __all__ = [
     "Picture",
     "Plan",
     "Profile",
+    "Size",
     "Step",
     "Tensor",
     "TensorDict",
@@ -51,35 +95,77 @@ __all__ = [
     "TensorDictSequential",
     "UnsupportedError",
     "as_tensor",
+    "asarray",
     "assert_close",
     "autograd",
+    "broadcast_shapes",
+    "can_cast",
     "cat",
+    "cdist",
+    "channels_last",
+    "channels_last_3d",
+    "contiguous_format",
+    "default_generator",
+    "device",
     "distributed",
     "draw",
     "dtype",
+    "e",
     "einsum",
     "enable_grad",
+    "finfo",
+    "from_dlpack",
+    "from_numpy",
+    "get_default_device",
+    "get_default_dtype",
     "get_num_threads",
+    "get_rng_state",
+    "iinfo",
+    "inf",
+    "inference_mode",
+    "initial_seed",
     "is_grad_enabled",
+    "is_inference_mode_enabled",
+    "is_tensor",
+    "layout",
     "lazy_stack",
     "load",
     "load_metadata",
     "load_weights",
     "manual_seed",
+    "memory_format",
     "meshgrid",
+    "nan",
+    "newaxis",
     "nn",
     "no_grad",
     "nonzero",
+    "norm",
     "ops",
     "optim",
     "pad",
+    "pi",
+    "preserve_format",
+    "promote_types",
+    "save",
     "save_weights",
     "script",
+    "seed",
+    "set_default_dtype",
+    "set_grad_enabled",
     "set_num_threads",
+    "set_rng_state",
+    "split",
     "stack",
+    "stft",
+    "strided",
     "synchronize",
     "tensor",
+    "tensordot",
     "trace",
+    "unique",
+    "unique_consecutive",
+    "unravel_index",
 ]  # fmt: skip
 __version__ = _core.version
 
@@ -87,16 +173,20 @@ __version__ = _core.version
 for _class in (Error, *Error.__subclasses__(), Method, Module, Object, Picture, Tensor, TensorDict, dtype):
     _class.__module__ = __name__
 
-from_dlpack = from_numpy = as_tensor
+from_numpy = as_tensor
+newaxis = None
+
+# These are imported when they are first used.
+_SUBMODULES = ("cuda", "distributions", "fft", "linalg", "special")
 
 
 def __getattr__(name: str) -> Any:
     """Each dtype and each operator of the table is a member too, as in `rushlight.zeros(3, dtype=rushlight.int8)`."""
-    return _functions.lookup(name)
+    return importlib.import_module(f".{name}", __name__) if name in _SUBMODULES else _functions.lookup(name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_functions.names()})
+    return sorted({*__all__, *_SUBMODULES, *_functions.names()})
 
 
 def load(
@@ -209,3 +299,8 @@ def save_weights(path: _files.Destination, weights: Any, *, metadata: Mapping[st
             raise Error(f"metadata must map names to strings, but maps {name!r} to {note!r}")
     with _files.path_for(path) as file:
         _core.save_weights(file, weights, dict(metadata or {}))
+
+
+def save(obj: Any, f: _files.Destination) -> None:
+    """`save_weights` under PyTorch's name. `load_weights` reads the file, and so does `torch.load`."""
+    save_weights(f, obj)

@@ -21,6 +21,20 @@ class dtype(str):
     def is_complex(self) -> bool:
         return "complex" in self
 
+    @property
+    def is_signed(self) -> bool:
+        return self != "bool" and "uint" not in self
+
+    def to_real(self) -> "dtype":
+        return BY_NAME[f"float{4 * self.itemsize}"] if self.is_complex else self
+
+    def to_complex(self) -> "dtype":
+        return (
+            self
+            if self.is_complex
+            else as_dtype({"float32": "complex64", "float64": "complex128"}.get(self, f"complex {self}"))
+        )
+
     def __repr__(self) -> str:
         return f"rushlight.{self}"
 

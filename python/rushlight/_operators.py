@@ -6,14 +6,18 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from . import _core
-from ._devices import on_device
+from ._devices import gpu_name, on_device
 from ._dtypes import BY_CODE, as_dtype, dtype, find_dtype
+from ._errors import Error
+from ._random import Generator
 from ._records import named_tuple
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 
 TAKES_TENSOR = re.compile(r"[^(]*\(Tensor[ (|]")
+# The keywords that an operator doesn't take as Python gives them.
+OPTIONS = frozenset({"device", "dtype", "generator", "out", "requires_grad"})
 
 
 @functools.cache
@@ -55,12 +59,16 @@ def function(name: str) -> Function | None:
     follows_input = name.endswith("_like") or name.startswith("new_")
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs and not follows_input:
-            return present(operator(*args))
+        if not follows_input and (not kwargs or OPTIONS.isdisjoint(kwargs)):
+            return present(operator(*args, **kwargs))
+        if (generator := kwargs.get("generator")) is not None:
+            if not isinstance(generator, Generator):
+                raise Error(f"{name}: the generator must be a rushlight.Generator, not {generator!r}")
+            return generator._draw(lambda: call(*args, **kwargs | {"generator": None}))
         requires_grad = kwargs.pop("requires_grad", False)
         result = present(operator(*args, **_keywords(kwargs)))
         if isinstance(result, _core.Tensor) and "out" not in kwargs:
-            like = args[0] if follows_input and args else None
+            like = (args[0] if args else kwargs.get("input")) if follows_input else None
             result = on_device(
                 result, kwargs.get("device") or (like.device if isinstance(like, _core.Tensor) else None)
             )
@@ -76,7 +84,7 @@ def _keywords(keywords: dict[str, Any]) -> dict[str, Any]:
     if keywords.get("dtype") is not None:
         keywords["dtype"] = as_dtype(keywords["dtype"])
     if keywords.get("device") is not None:
-        keywords["device"] = str(keywords["device"])
+        keywords["device"] = gpu_name(keywords["device"])
     if keywords.get("out") is None:
         keywords.pop("out", None)
     return keywords
@@ -110,12 +118,30 @@ def target(given: Any) -> dtype | Any:
     return find_dtype(given) or (str(given) if type(given).__name__ == "device" else given)
 
 
-def with_numpy_keywords(wrapped: F) -> F:
-    """Lets a function take `axis` for `dim` and `keepdims` for `keepdim`, as operators do."""
-    synonyms = {"axis": "dim", "keepdims": "keepdim"}
+def namespace(module: str) -> tuple[Callable[[str], Function], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` of a module such as `linalg`, whose operators have its name in front."""
+    prefix = module.rpartition(".")[2] + "_"
 
-    @functools.wraps(wrapped)
-    def respelled(*args: Any, **kwargs: Any) -> Any:
-        return wrapped(*args, **{synonyms.get(name, name): value for name, value in kwargs.items()})
+    def find(name: str) -> Function:
+        if prefix + name not in _schemas() or (found := function(prefix + name)) is None:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return found
 
-    return cast(F, respelled)
+    return find, lambda: [name.removeprefix(prefix) for name in _schemas() if name.startswith(prefix)]
+
+
+def with_keywords(**synonyms: str) -> Callable[[F], F]:
+    """A decorator that gives a function's parameters further names."""
+
+    def decorate(wrapped: F) -> F:
+        @functools.wraps(wrapped)
+        def respelled(*args: Any, **kwargs: Any) -> Any:
+            return wrapped(*args, **{synonyms.get(name, name): value for name, value in kwargs.items()})
+
+        return cast(F, respelled)
+
+    return decorate
+
+
+# Operators take these too.
+with_numpy_keywords = with_keywords(axis="dim", keepdims="keepdim")

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "rushlight/core/tensor.h"
@@ -39,7 +40,7 @@ struct Options {
   bool allow_unused = false;
 };
 
-/// The gradient of the outputs with respect to each input. No tensor's `grad()` changes.
+/// The gradient of the outputs with respect to each input. No leaf's `grad()` changes.
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const Options& options = {});
 
@@ -54,6 +55,42 @@ void retain_grad(const Tensor& x);
 [[nodiscard]] std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> hook);
 /// For such a hook: has the callback run at the end of the pass.
 void after_backward(std::function<void()> callback);
+
+/// Sees the gradient of a tensor, and returns one to take its place, or an undefined tensor to leave it.
+using Hook = std::function<Tensor(const Tensor& gradient)>;
+/// Calling it removes a hook. Dropping it doesn't.
+using RemoveHook = std::function<void()>;
+
+/// Has each pass call the hook with the whole gradient of the tensor's present contents, before anything else reads it.
+RemoveHook register_hook(const Tensor& x, Hook hook);
+/// `on_gradient`, for as long as the leaf lives or until the hook is removed.
+RemoveHook register_post_accumulate_grad_hook(const Tensor& leaf, std::function<void()> hook);
+
+/// PyTorch's `x.data`: like `detach()`, but a backward pass doesn't mind writes through it, and reads the new values.
+Tensor data(const Tensor& x);
+/// PyTorch's `x.data = value`. The tensor then views what `value` does, and keeps its `grad()`, hooks and history.
+void set_data(const Tensor& x, const Tensor& value);
+
+/// One call of a function that has its own formula for gradients, as a `torch.autograd.Function` does.
+struct CustomCall {
+  /// Returns a gradient, which may be undefined, for each input. `wanted` says which of them the pass will use.
+  using Backward = std::function<std::vector<Tensor>(
+      const std::vector<Tensor>& gradients, const std::vector<Tensor>& saved, const std::vector<bool>& wanted)>;
+
+  std::string name;  ///< For messages.
+  /// Any of these may be undefined, to keep the place of what is no tensor.
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  Backward backward;
+  std::vector<Tensor> saved;               ///< `backward` gets these back, unless one has been overwritten since.
+  std::vector<Tensor> dirty;               ///< The inputs that were changed in place. Each is an output too.
+  std::vector<Tensor> non_differentiable;  ///< The outputs that take no gradient.
+  bool materialize_grads = true;           ///< An output that got no gradient has zeros, and not an undefined tensor.
+};
+
+/// Enters a call, which ran under `NoGrad`, in the tape. Returns the tensors to use in place of its outputs. Under
+/// `create_graph`, its `backward` is recorded like any other code.
+std::vector<Tensor> record(CustomCall call);
 
 }  // namespace autograd
 }  // namespace rush

@@ -9,6 +9,7 @@
 #include "core/format.h"
 #include "core/layout.h"
 #include "ops/autograd/saved.h"
+#include "ops/autograd/variable.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 
@@ -157,7 +158,8 @@ void Emitter::write(const ops::Operator& op, ops::Args args) {
   const Tensor& target = args[0].tensor();
   if (const std::optional<size_t> input = importer_.input_of(*target.storage())) importer_.will_update(*input);
   if (target.storage()->is_weight()) importer_.will_update(*target.storage());
-  if (has_saved_tensors_ && !target.storage()->is_weight()) autograd::Saved::drop_overwritten(*target.storage());
+  if (has_saved_tensors_ && !target.storage()->is_weight() && !autograd::is_data(target))
+    autograd::Saved::drop_overwritten(*target.storage());
   Written& written = track(target.storage());
   if (op.name() == "rush::write" && fills_storage(target) &&
       replace_contents(written, target, current(args[1].tensor()))) {

@@ -7,6 +7,7 @@
 #include "core/format.h"
 #include "core/overlap.h"
 #include "core/storage.h"
+#include "ops/autograd/variable.h"
 #include "program/module/tree.h"
 
 namespace rush::compiler {
@@ -263,6 +264,7 @@ bool Guards::hold(const interpret::Registers& registers, Found& found) const {
     if (version == 0 && std::ranges::count(watches, &version, &Watch::counter) > 0) return false;
   }
   return std::ranges::none_of(untouched, [&](size_t read) { return found[read]->tensor().variable() != nullptr; }) &&
+         std::ranges::none_of(unwatched, [&](size_t read) { return autograd::is_watched(found[read]->tensor()); }) &&
          all_distinct(distinct, found);
 }
 

@@ -98,6 +98,7 @@ struct Guards {
   std::vector<Written> written;   ///< None may overlap another input, or be a weight that the plan folded.
   std::vector<size_t> edited;     ///< Containers that the plan changes. None may be one that it took as fixed.
   std::vector<size_t> untouched;  ///< Tensors that gradients have never concerned, and so have no `grad()`.
+  std::vector<size_t> unwatched;  ///< Tensors that have no hook and don't retain their gradient.
   std::vector<size_t> distinct;   ///< Reads that found different things.
   /// Reads that a plan could be more specialised for: weights and scalars that are inputs, and what its obstacle read.
   std::vector<size_t> unspecialised;

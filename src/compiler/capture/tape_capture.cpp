@@ -81,10 +81,22 @@ void TapeCapture::require_paths_inside(const Value& outputs, const Value& target
   });
 }
 
+/// A pass inside the region would go by the hooks of the tensors from outside.
+void TapeCapture::require_unwatched(const Value& outputs) {
+  for (const Tensor& input : inputs_before(outputs)) {
+    const std::optional<size_t> read = importer_.read_behind(input);
+    if (!read || tracking_on_entry(input) == Tracking::None) continue;
+    if (autograd::is_watched(importer_.found(*read).tensor()))
+      leave_to_tape("it takes the gradient of a tensor that has a hook or retains its gradient");
+    importer_.guards().unwatched.push_back(*read);
+  }
+}
+
 bool TapeCapture::admits(const ops::Operator& op, ops::Args args) {
   const std::string& name = op.name();
   if (name == "aten::grad") {
     require_paths_inside(args[0], args[1]);
+    require_unwatched(args[0]);
   } else if (name == "aten::backward") {
     for (const Tensor& input : inputs_before(args[0])) require_own_gradient(input);
   } else if (name == "rush::require_grad") {

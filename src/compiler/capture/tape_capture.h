@@ -33,6 +33,7 @@ class TapeCapture {
   void require_own_gradient(const Tensor& x);
   std::vector<Tensor> inputs_before(const Value& outputs) const;
   void require_paths_inside(const Value& outputs, const Value& targets) const;
+  void require_unwatched(const Value& outputs);
 
   void export_leaves(TapeEffects& effects);
   void export_results(TapeEffects& effects, std::vector<autograd::Edge>& roots);

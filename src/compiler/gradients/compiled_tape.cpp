@@ -28,7 +28,7 @@ class CompiledTape::Run {
     std::vector<Tensor> saved(saved_.size());
     for (size_t i = 0; i < saved.size(); ++i) saved[i] = saved_[i] != nullptr ? saved_[i]->if_intact() : Tensor();
     std::optional<std::vector<bool>> released;
-    if (!context().grad_enabled && context().recorder == nullptr)
+    if (!context().grad_enabled && context().recorder == nullptr && request.hooks.empty())
       released = tape_->backward_plans_.run(request, saved, is_released_);
     if (!released) released = interpret(request, std::move(saved), sources);
     if (!request.retain_graph) release(std::move(*released));
@@ -37,7 +37,7 @@ class CompiledTape::Run {
   std::vector<std::weak_ptr<GradFn>> grad_fns;  // By group.
 
  private:
-  /// For a pass that is itself taped, or that has no plan. If a saved tensor has gone, this is what says so.
+  /// For a pass that is itself taped, meets hooks or has no plan. If a saved tensor has gone, this is what says so.
   std::vector<bool> interpret(const GradFn::Request& request, std::vector<Tensor> saved,
                               std::span<const Edge> sources) const {
     const TapeEffects& effects = tape_->effects_;
@@ -88,6 +88,7 @@ class CompiledTape::RunGradFn final : public GradFn {
     if (run_->grad_fns.size() == 1) return nullptr;
     std::vector<Edge> sources(inputs().size());
     std::vector<Keeper> all_keepers;
+    std::vector<Hook> all_hooks;
     for (const std::weak_ptr<GradFn>& each : run_->grad_fns) {
       const std::shared_ptr<GradFn> part = each.lock();
       if (part == nullptr) continue;
@@ -95,6 +96,7 @@ class CompiledTape::RunGradFn final : public GradFn {
         if (part->inputs()[i].grad_fn != nullptr) sources[i] = part->inputs()[i];
       }
       all_keepers.insert(all_keepers.end(), part->keepers().begin(), part->keepers().end());
+      all_hooks.insert(all_hooks.end(), part->hooks().begin(), part->hooks().end());
     }
     const ContextScope scope;
     context().threads = threads();
@@ -102,6 +104,7 @@ class CompiledTape::RunGradFn final : public GradFn {
     context().tf32 = tf32();
     const auto joined = std::make_shared<RunGradFn>(run_, std::move(sources), result_count(), number());
     joined->keepers() = std::move(all_keepers);
+    joined->hooks() = std::move(all_hooks);
     return joined;
   }
 

@@ -13,6 +13,11 @@ PatternWalk::PatternWalk(const TapeEffects& effects, std::span<const Tensor> sav
   for (size_t step = 0; step < is_released.size(); ++step) {
     if (is_released[step]) tape.steps[step]->release();
   }
+  // One root may be computed from another, so only the steps know a root's whole gradient.
+  for (const autograd::GradFn::Hook& hook : request.hooks) {
+    const autograd::Edge& root = tape.roots[hook.result];
+    root.grad_fn->hooks().push_back({hook.function, root.result});
+  }
 
   std::vector<autograd::Edge> roots;
   std::vector<Tensor> gradients;

@@ -49,7 +49,13 @@ BackwardPass run_pass(const std::vector<Tensor>& outputs, const std::vector<Tens
   }
   BackwardPass pass(std::move(roots), std::move(targets));
   pass.run(std::move(gradients), options.retain_graph.value_or(options.create_graph));
+  for (auto& [variable, gradient] : pass.deposits()) variable->accumulate(std::move(gradient));
   return pass;
+}
+
+void require_hookable(const Tensor& x) {
+  check<UnsupportedError>(context().tracer == nullptr, "a trace can't record a hook. Register it outside the trace");
+  check(x.requires_grad(), "the {} tensor doesn't require gradients, so a hook would never be called", x.type());
 }
 
 // Those of the innermost call of `backward` on this thread, if there is one.
@@ -93,13 +99,14 @@ void backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inp
   std::vector<Tensor> distinct;
   for (const Tensor& x : inputs) {
     if (std::ranges::count(distinct, x.identity(), &Tensor::identity) == 0) distinct.push_back(x);
+    if (x.defined() && !x.is_leaf()) retain_grad(x);
   }
   FinalCallbacks callbacks;
   BackwardPass pass = run_pass(outputs, distinct, options);
   for (size_t i = 0; i < distinct.size(); ++i) {
-    if (pass.captured()[i].defined()) variable_of(distinct[i]).accumulate(std::move(pass.captured()[i]));
+    Tensor& gradient = pass.captured()[i];
+    if (gradient.defined() && distinct[i].is_leaf()) variable_of(distinct[i]).accumulate(std::move(gradient));
   }
-  for (auto& [variable, gradient] : pass.deposits()) variable->accumulate(std::move(gradient));
   callbacks.run();
 }
 
@@ -110,6 +117,28 @@ std::shared_ptr<void> on_gradient(const Tensor& leaf, std::function<void()> hook
   std::erase_if(hooks, [](const auto& earlier) { return earlier.expired(); });
   hooks.push_back(held);
   return held;
+}
+
+RemoveHook register_post_accumulate_grad_hook(const Tensor& leaf, std::function<void()> hook) {
+  require_hookable(leaf);
+  const std::shared_ptr<const void> held = on_gradient(leaf, std::move(hook));
+  leaf.variable()->owned_hooks.push_back(held);
+  return [owner = std::weak_ptr(leaf.variable()), hook = std::weak_ptr(held)] {
+    if (const std::shared_ptr<Variable> variable = owner.lock()) std::erase(variable->owned_hooks, hook.lock());
+  };
+}
+
+RemoveHook register_hook(const Tensor& x, Hook hook) {
+  require_hookable(x);
+  const Edge edge = edge_of(x);
+  const GradFn::Hook added{std::make_shared<Hook>(std::move(hook)), edge.result};
+  std::vector<GradFn::Hook>& hooks = edge.grad_fn->hooks();
+  std::erase_if(hooks, [](const GradFn::Hook& earlier) { return *earlier.function == nullptr; });
+  hooks.push_back(added);
+  if (x.is_leaf()) x.variable()->leaf_hooks = hooks;
+  return [held = std::weak_ptr(added.function)] {
+    if (const std::shared_ptr<Hook> function = held.lock()) *function = nullptr;
+  };
 }
 
 void after_backward(std::function<void()> callback) {

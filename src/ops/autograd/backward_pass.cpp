@@ -114,8 +114,8 @@ void BackwardPass::serve(Visit& visit, bool retain_graph) {
     std::vector<std::shared_ptr<Variable>> keepers;
     for (const size_t target : visit.targets) observed.push_back(targets_[target].result);
     for (const GradFn::Keeper& keeper : grad_fn.keepers()) {
-      std::shared_ptr<Variable> variable = targets_.empty() ? variable_at(grad_fn, keeper) : nullptr;
-      if (variable == nullptr) continue;
+      std::shared_ptr<Variable> variable = variable_at(grad_fn, keeper);
+      if (variable == nullptr || (variable->is_leaf && !targets_.empty())) continue;
       keepers.push_back(std::move(variable));
       observed.push_back(keeper.result);
     }
@@ -126,14 +126,19 @@ void BackwardPass::serve(Visit& visit, bool retain_graph) {
     context().device = given->storage()->device();
     GradFn::Request request{gradients, sums, observed, totals, retain_graph};
     if (has_hooks_) request.finish = finish_input;
+    const std::vector<GradFn::Hook> hooks = grad_fn.hooks();  // One of them may add another.
+    request.hooks = hooks;
     grad_fn.serve(request);
+    if (targets_.empty() && inputs.empty() && keepers.empty() && !grad_fn.keepers().empty())
+      accumulate_orphaned(grad_fn.keepers().front(), gradients[0]);
     gradients.clear();
 
     for (size_t i = 0; i < visit.targets.size(); ++i) captured_[visit.targets[i]] = std::move(totals[i]);
     for (size_t i = 0; i < keepers.size(); ++i) {
-      if (!totals[i].defined()) continue;
-      keepers[i]->has_hooks() ? keepers[i]->accumulate(std::move(totals[i]))
-                              : deposits_.push_back({std::move(keepers[i]), std::move(totals[i])});
+      Tensor& total = totals[visit.targets.size() + i];
+      if (!total.defined()) continue;
+      keepers[i]->has_hooks() ? keepers[i]->accumulate(std::move(total))
+                              : deposits_.push_back({std::move(keepers[i]), std::move(total)});
     }
   }
   for (size_t input = 0; input < is_finished.size(); ++input) finish_input(input);

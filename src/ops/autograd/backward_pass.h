@@ -27,7 +27,7 @@ class BackwardPass {
 
   /// The gradient of each target, which is undefined if none reached it.
   std::vector<Tensor>& captured() { return captured_; }
-  /// With no targets, the gradients of the leaves and of the tensors that retain theirs.
+  /// The gradients of the tensors that retain theirs and, with no targets, of the leaves.
   std::vector<Deposit>& deposits() { return deposits_; }
 
  private:

@@ -4,14 +4,27 @@
 #include <atomic>
 #include <utility>
 
+#include "base/check.h"
 #include "base/context.h"
 #include "base/parallel.h"
 #include "base/try_push_back.h"
+#include "core/format.h"
 
 namespace rush::autograd {
 namespace {
 
 std::atomic<uint64_t> grad_fns_made;
+
+void run_hook(const GradFn::Hook& hook, Tensor& gradient) {
+  const auto function = *hook.function;  // It may remove itself.
+  if (!function || !gradient.defined()) return;
+  const ContextScope scope;
+  const Tensor replacement = function(gradient);
+  if (!replacement.defined()) return;
+  check(replacement.sizes() == gradient.sizes() && replacement.dtype() == gradient.dtype(),
+        "a hook was given a {} gradient, but returned a {} one", gradient.type(), replacement.type());
+  gradient = replacement;
+}
 
 }  // namespace
 
@@ -40,6 +53,7 @@ GradFn::~GradFn() {
 }
 
 void GradFn::serve(const Request& request) {
+  for (const Hook& hook : request.hooks) run_hook(hook, request.gradients[hook.result]);
   for (size_t i = 0; i < request.observed.size(); ++i) request.totals[i] = request.gradients[request.observed[i]];
   if (std::ranges::count(request.sums, nullptr) == std::ssize(request.sums)) return;
   backward(request.gradients, request.sums);

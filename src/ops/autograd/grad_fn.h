@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,13 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   struct Keeper {
     std::weak_ptr<Variable> variable;
     size_t result;
+    Tensor orphaned_grad;  ///< The `grad()` of a leaf that has gone, which someone may still hold.
+  };
+
+  /// Code that sees, and may replace, the gradient of one of the results. The function is empty once it is removed.
+  struct Hook {
+    std::shared_ptr<std::function<Tensor(const Tensor&)>> function;
+    size_t result;
   };
 
   /// What a backward pass asks of it.
@@ -40,6 +48,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
     bool retain_graph;
     /// If set, someone is waiting for the gradients of inputs, and may be told of each as soon as it is complete.
     std::optional<FunctionRef<void(size_t input)>> finish;
+    std::span<const Hook> hooks;  ///< They come before the results' totals are read.
   };
 
   explicit GradFn(std::vector<Edge> inputs = {}, size_t result_count = 1, uint64_t number = take_number());
@@ -73,6 +82,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
   const std::vector<Edge>& inputs() const { return inputs_; }
   size_t result_count() const { return result_count_; }
   std::vector<Keeper>& keepers() { return keepers_; }
+  std::vector<Hook>& hooks() { return hooks_; }
 
   /// Has later passes send the gradient of a result along an older edge, and not here.
   void redirect(size_t result, Edge edge);
@@ -90,6 +100,7 @@ class GradFn : public std::enable_shared_from_this<GradFn> {
 
   std::vector<Edge> inputs_;
   std::vector<Keeper> keepers_;
+  std::vector<Hook> hooks_;
   std::vector<Edge> redirections_;  // By result, or empty.
   size_t result_count_;
   uint64_t number_;

@@ -15,6 +15,7 @@ using Tensors = std::vector<Tensor>;
 using Flag = std::optional<bool>;
 
 void detach_in_place(const Tensor& x) {
+  check(!x.variable() || !x.variable()->is_view, "a view can't be detached in place. Use detach()");
   x.storage()->invalidate_plans();
   if (x.is_leaf()) return void(x.requires_grad_(false));
   start_family(x, {});
@@ -22,7 +23,11 @@ void detach_in_place(const Tensor& x) {
 
 void define_flags(ops::Definitions& ops) {
   ops.composite("aten::detach(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) { return with_edge(x, {}); });
-  ops.alias("prim::data", "aten::detach");
+  ops.composite("prim::data(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) {
+    Tensor alias = with_edge(x, {});
+    history_of(alias)->is_data = true;
+    return alias;
+  });
   ops.composite("prim::requires_grad(Tensor self) -> bool", [](const Tensor& x) { return x.requires_grad(); });
   ops.effect("rush::require_grad(Tensor self, bool required) -> ()",
              [](const Tensor& x, bool required) { x.requires_grad_(required); });

@@ -90,4 +90,10 @@ void Saved::drop_overwritten(const Storage& storage) {
   for (Saved* saved : Holders::all().of(storage)) saved->hold({});
 }
 
+void Saved::overlook_writes(const Storage& storage, uint64_t writes) {
+  for (Saved* saved : Holders::all().of(storage)) {
+    if (saved->writes_ == writes) saved->writes_ = storage.writes();
+  }
+}
+
 }  // namespace rush::autograd

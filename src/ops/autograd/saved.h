@@ -29,6 +29,8 @@ class Saved {
   static void redirect(const Tensor& original, const Tensor& copy);
   /// Lets go of a storage that has just been written, since the history that it holds may lead back here.
   static void drop_overwritten(const Storage& storage);
+  /// Has those that were intact when the storage had had so many writes overlook the later ones.
+  static void overlook_writes(const Storage& storage, uint64_t writes);
 
  private:
   void hold(const Tensor& x);

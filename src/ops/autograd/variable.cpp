@@ -18,6 +18,36 @@
 
 namespace rush {
 namespace autograd {
+namespace {
+
+constinit Mutex grad_mutex;  // Passes on several threads may reach one parameter.
+
+/// Gives the tensor's variable a new grad_fn, and a family of its own.
+void start_leaf(const Tensor& x) {
+  Variable& variable = variable_of(x);
+  variable.edge = {std::make_shared<GradFn>()};
+  variable.edge.grad_fn->keepers().push_back({x.variable(), 0});
+  variable.edge.grad_fn->hooks() = variable.leaf_hooks;
+  variable.history = std::make_shared<History>(History{variable.edge, Region::of(x), /*of_leaf=*/true});
+  variable.edits = 0;
+  variable.is_leaf = true;
+  variable.is_view = variable.retains_grad = false;
+}
+
+}  // namespace
+
+Variable::~Variable() {
+  // A gradient with a history may lead back to the grad_fn, and then neither would ever be freed.
+  if (!is_leaf || !grad.defined() || grad.requires_grad() || edge.grad_fn == nullptr) return;
+  const std::lock_guard lock(grad_mutex);
+  edge.grad_fn->keepers().front().orphaned_grad = std::move(grad);
+}
+
+void accumulate_orphaned(GradFn::Keeper& keeper, const Tensor& gradient) {
+  const std::lock_guard lock(grad_mutex);
+  const Tensor& grad = keeper.orphaned_grad;
+  if (grad.defined() && !context().grad_enabled && grad.sizes() == gradient.sizes()) add_in_place(grad, gradient);
+}
 
 bool Variable::has_hooks() const {
   return std::ranges::any_of(hooks, [](const auto& hook) { return !hook.expired(); });
@@ -25,8 +55,11 @@ bool Variable::has_hooks() const {
 
 void Variable::accumulate(Tensor gradient) {
   {
-    static constinit Mutex mutex;  // Passes on several threads may reach one parameter.
-    const std::lock_guard lock(mutex);
+    const std::lock_guard lock(grad_mutex);
+    if (grad.defined()) {
+      check(grad.sizes() == gradient.sizes() && grad.dtype() == gradient.dtype(),
+            "a {} gradient can't be added to a {} grad. Set that to None first", gradient.type(), grad.type());
+    }
     if (!grad.defined()) {
       // A leaf's gradient is laid out like the leaf, so that an optimizer streams through both.
       const TensorType layout = is_leaf && is_dense(history->base.type)
@@ -53,6 +86,15 @@ std::shared_ptr<History>& history_of(const Tensor& x) {
 Variable& variable_of(const Tensor& x) {
   if (!x.variable()) x.variable() = std::make_shared<Variable>();
   return *x.variable();
+}
+
+bool is_data(const Tensor& x) { return x.variable() && x.variable()->history && x.variable()->history->is_data; }
+
+bool is_watched(const Tensor& x) {
+  const Variable* variable = x.variable().get();
+  if (variable == nullptr || variable->edge.grad_fn == nullptr) return false;
+  const auto is_live = [](const GradFn::Hook& hook) { return *hook.function != nullptr; };
+  return variable->retains_grad || std::ranges::any_of(variable->edge.grad_fn->hooks(), is_live);
 }
 
 Edge edge_of(const Tensor& x) {
@@ -88,6 +130,30 @@ void retain_grad(const Tensor& x) {
   edge.grad_fn->keepers().push_back({x.variable(), edge.result});
 }
 
+Tensor data(const Tensor& x) { return ops::call("prim::data", x); }
+
+void set_data(const Tensor& x, const Tensor& value) {
+  check<UnsupportedError>(context().tracer == nullptr, "a trace can't record an assignment to data. Use copy_");
+  if (x.storage() == value.storage() && x.offset() == value.offset() && x.type() == value.type()) return;
+  const Edge edge = edge_of(x);
+  const bool is_alike = x.sizes() == value.sizes() && x.dtype() == value.dtype();
+  check(edge.grad_fn == nullptr || is_alike || (x.is_leaf() && is_differentiable(value.dtype())),
+        "the {} tensor requires gradients, so its data can't become {}", x.type(), value.type());
+
+  if (x.storage()->role() != Storage::Role::None) value.storage()->hold_as(x.storage()->role());
+  x.storage()->invalidate_plans();
+  const std::shared_ptr<Variable> variable = std::exchange(x.variable(), std::make_shared<Variable>());
+  x.variable()->history = std::make_shared<History>();  // `rebind` would make a leaf anew.
+  x.rebind(with_edge(value, {}));
+  if (variable == nullptr) return;
+  x.variable() = variable;
+  if (variable->is_leaf && !is_alike) return start_leaf(x);
+  variable->history = std::make_shared<History>(History{edge, Region::of(x), variable->is_leaf});
+  variable->edge = edge;
+  variable->edits = 0;
+  variable->is_view = false;
+}
+
 }  // namespace autograd
 
 bool is_grad_enabled() { return context().grad_enabled; }
@@ -112,13 +178,8 @@ const Tensor& Tensor::requires_grad_(bool required) const {
     variable()->history->of_leaf = variable()->is_leaf = false;
     return *this;
   }
-  const std::shared_ptr<autograd::Variable> earlier = variable();
-  autograd::start_family(*this, {std::make_shared<autograd::GradFn>()});
-  variable()->edge.grad_fn->keepers().push_back({variable(), 0});
-  variable()->history->of_leaf = variable()->is_leaf = true;
-  if (earlier == nullptr) return *this;
-  variable()->grad = earlier->grad;
-  variable()->hooks = earlier->hooks;
+  if (variable().use_count() > 1) variable() = std::make_shared<autograd::Variable>(*variable());  // After `rebind`.
+  autograd::start_leaf(*this);
   return *this;
 }
 

@@ -19,6 +19,7 @@ class History {
   Region base;           ///< Covers all members.
   bool of_leaf = false;  ///< `base` is a leaf, whose contents no taped operator may change.
   uint64_t edits = 0;    ///< Advances whenever `edge` changes.
+  bool is_data = false;  ///< The family began with `x.data`, so saved tensors go along with its writes.
 };
 
 /// What one tensor knows of gradients.
@@ -32,11 +33,19 @@ class Variable {
   bool retains_grad = false;
   Tensor grad;
   std::vector<std::weak_ptr<const std::function<void()>>> hooks;  ///< Called when `grad` has had a gradient added.
+  std::vector<GradFn::Hook> leaf_hooks;                           ///< A leaf hands these to each of its grad_fns.
+  std::vector<std::shared_ptr<const void>> owned_hooks;           ///< Those of `hooks` that live as long as it does.
+
+  /// A leaf leaves its `grad` to its grad_fn.
+  ~Variable();
 
   bool has_hooks() const;
   /// Adds to `grad`, and calls the hooks.
   void accumulate(Tensor gradient);
 };
+
+/// Adds to the `grad()` that a leaf has left behind, if any.
+void accumulate_orphaned(GradFn::Keeper& keeper, const Tensor& gradient);
 
 constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
@@ -44,6 +53,10 @@ constexpr bool is_differentiable(DType dtype) { return is_floating(dtype) || is_
 std::shared_ptr<History>& history_of(const Tensor& x);
 /// The tensor's variable, which is made if need be.
 Variable& variable_of(const Tensor& x);
+/// Whether it is some tensor's `data`, or a view of that.
+bool is_data(const Tensor& x);
+/// Whether a pass that reaches the tensor must do more than pass its gradient on: it has a hook, or retains it.
+bool is_watched(const Tensor& x);
 
 /// Where the gradient of the tensor's present contents goes.
 Edge edge_of(const Tensor& x);

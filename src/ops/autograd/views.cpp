@@ -179,7 +179,7 @@ void note_write(const Tensor& target, Edge source, DType source_dtype, Overwritt
   history->edge = {std::make_shared<WriteGradFn>(is_spent ? Edge() : history->edge, std::move(source), history->base,
                                                  region, source_dtype)};
   ++history->edits;
-  Saved::drop_overwritten(*target.storage());
+  if (!history->is_data) Saved::drop_overwritten(*target.storage());
 }
 
 }  // namespace rush::autograd

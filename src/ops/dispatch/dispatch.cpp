@@ -7,6 +7,8 @@
 #include "core/overlap.h"
 #include "core/storage.h"
 #include "ops/aten/tensor/growing.h"
+#include "ops/autograd/saved.h"
+#include "ops/autograd/variable.h"
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
@@ -59,6 +61,14 @@ Value run_primitive(const Operator& op, Args args) {
   return op.kind == Operator::Kind::Write ? Value() : pack_results(results);
 }
 
+Value run_write(const Operator& op, Args args) {
+  const Tensor& target = args[0].tensor();
+  const uint64_t writes = target.storage()->writes();
+  run_primitive(op, apart_from_target(args));
+  if (autograd::is_data(target)) autograd::Saved::overlook_writes(*target.storage(), writes);
+  return {};
+}
+
 }  // namespace
 
 Value dispatch(const Operator& op, Args args) {
@@ -76,7 +86,7 @@ Value run_eagerly(const Operator& op, Args args) {
   const ContextScope scope;
   context().recorder = nullptr;
   if (!op.is_primitive()) return op.body(args);
-  return op.kind == Operator::Kind::Write ? run_primitive(op, apart_from_target(args)) : run_primitive(op, args);
+  return op.kind == Operator::Kind::Write ? run_write(op, args) : run_primitive(op, args);
 }
 
 Value pack_results(std::span<const Tensor> results) {

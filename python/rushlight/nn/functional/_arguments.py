@@ -20,7 +20,7 @@ def tensor_of(x: Any) -> Tensor:
 
 def sizes_to_check(x: Any) -> tuple[int, ...]:
     """Sizes that decide only whether to raise or warn. A trace isn't told of them, so they stay free to vary."""
-    return tuple(x.shape)
+    return x._unheard_sizes if isinstance(x, Tensor) else tuple(x.shape)
 
 
 def apply(name: str, inplace: bool, /, *args: Any) -> Tensor:

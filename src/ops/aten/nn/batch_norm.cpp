@@ -55,7 +55,9 @@ Moments statistics(const BatchNorm& norm) {
   check_arguments(norm);
   if (!norm.training) {
     const DType computed = compute_dtype(norm.x.dtype());
-    return {to(norm.running_mean, computed), to(norm.running_variance, computed)};
+    // The weight's gradient reads the mean, which a call in training may change before then.
+    const bool is_saved = norm.weight.defined() && autograd::must_tape({norm.weight});
+    return {to(is_saved ? clone(norm.running_mean) : norm.running_mean, computed), to(norm.running_variance, computed)};
   }
   Moments observed = channel_moments(norm.x.detach());
   track(norm, observed, norm.x.sizes().with(1, 1).product());

@@ -7,6 +7,7 @@
 #include "base/check.h"
 #include "base/context.h"
 #include "base/fork.h"
+#include "rushlight/ops/random.h"
 
 namespace rush::ops {
 namespace {
@@ -38,3 +39,19 @@ DefaultGenerator Unbox<DefaultGenerator>::from(const Value* v) {
 }
 
 }  // namespace rush::ops
+
+namespace rush {
+
+uint64_t random_state() { return ops::Draws(0).first(); }
+
+// Positions wrap around, so any one is some number of draws ahead.
+void set_random_state(uint64_t state) { const ops::Draws skipped(static_cast<int64_t>(state - random_state())); }
+
+OwnRandomState::OwnRandomState(uint64_t& state) : outer_(context().random_position) {
+  check<UnsupportedError>(context().tracer == nullptr, "a trace can't record a generator. Use the default one");
+  context().random_position = &state;
+}
+
+OwnRandomState::~OwnRandomState() { context().random_position = outer_; }
+
+}  // namespace rush
