@@ -2,6 +2,8 @@
 
 #include "binding/from_python.h"
 #include "binding/identities.h"
+#include "binding/module_cycles.h"
+#include "binding/subclass.h"
 #include "binding/tensor.h"
 #include "binding/to_python.h"
 #include "rushlight/jit/devices.h"
@@ -18,20 +20,28 @@ Arguments arguments_for(const Module& self, const nb::args& args, const nb::kwar
   return script ? from_python(args, kwargs, script->method("forward").signature()) : any_from_python(args, kwargs);
 }
 
+/// Runs `work(module)` without the GIL, on a copy of the handle, as the search for cycles requires.
+auto with_module(const Module& self, const auto& work) {
+  const nn::Ref<> module = self.ref;
+  return without_gil([&] { return work(*module); });
+}
+
 /// The type's own slot. Going through a bound `__call__` would add a twentieth to the call of a small model.
-PyObject* call_module(PyObject* callee, PyObject* args, PyObject* kwargs) try {
+PyObject* call_module(PyObject* callee, PyObject* args, PyObject* given_kwargs) try {
   if (!nb::inst_ready(callee)) throw nb::type_error("a module can't be called before its super().__init__()");
   const Module& self = *nb::inst_ptr<Module>(callee);
-  const Arguments arguments = arguments_for(self, nb::borrow<nb::args>(args),
-                                            kwargs != nullptr ? nb::borrow<nb::kwargs>(kwargs) : nb::kwargs());
-  return to_python(without_gil([&] { return self.ref.call(arguments); })).release().ptr();
+  const nb::kwargs kwargs = given_kwargs != nullptr ? nb::borrow<nb::kwargs>(given_kwargs) : nb::kwargs();
+  const Arguments arguments = arguments_for(self, nb::borrow<nb::args>(args), kwargs);
+  const DirectCall call(arguments, args, kwargs);
+  return call.result(with_module(self, [&](nn::Module& module) { return module.call(arguments); })).release().ptr();
 } catch (...) {
   return raise_current_exception();
 }
 
 nb::object run_forward(const Module& self, const nb::args& args, const nb::kwargs& kwargs) {
   const Arguments arguments = arguments_for(self, args, kwargs);
-  return to_python(without_gil([&] { return self.ref->call_base(arguments); }));
+  const DirectCall call(arguments, args, kwargs);
+  return call.result(with_module(self, [&](nn::Module& module) { return module.call_base(arguments); }));
 }
 
 nb::object get_attribute(Self self, const nb::str& name) {
@@ -43,10 +53,19 @@ nb::object get_attribute(Self self, const nb::str& name) {
   return method;
 }
 
+bool is_parameter(nb::handle object) {
+  const Tensor* tensor = nb::isinstance<Tensor>(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+  return tensor != nullptr && nn::Parameter::backs(*tensor) && tensor->is_leaf();
+}
+
 /// A model keeps what it is given, so it gets copies of arrays. Tensors of its own kind are tied, as in PyTorch.
-Value value_to_keep(nb::handle object) {
-  const bool is_parameter = nb::isinstance<Tensor>(object) && nn::Parameter::backs(*nb::inst_ptr<Tensor>(object));
-  return is_parameter ? from_python(object) : copy_from_python(object);
+Value value_to_keep(nb::handle object) { return is_parameter(object) ? from_python(object) : copy_from_python(object); }
+
+std::optional<nn::Member::Role> role_of(const nn::Module& module, std::string_view name) {
+  for (const nn::Member& member : module.members()) {
+    if (member.name == name) return member.role;
+  }
+  return std::nullopt;
 }
 
 /// A dotted path, or the position of a child.
@@ -59,25 +78,47 @@ std::string member_named(const nn::Module& module, nb::handle key) {
   return children[position < 0 ? position + count : position].first;
 }
 
+/// As in PyTorch, what is assigned to a module that Python made decides which kind of member it becomes.
+void set_open_attribute(Self self, const std::string& name, nb::handle object) {
+  using Role = nn::Member::Role;
+  nn::Module& module = *self.p->ref;
+  const nb::dict attributes(self.h.attr("__dict__"));
+  const std::optional<Role> role = role_of(module, name);
+  if (nb::isinstance<Module>(object)) {
+    if (role == Role::Buffer || role == Role::Parameter) module.unregister(name);
+    module.register_module(name, nb::cast<const Module&>(object).ref);
+  } else if (is_parameter(object) && (!role || role == Role::Buffer)) {
+    if (role) module.unregister(name);
+    const Tensor& tensor = *nb::inst_ptr<Tensor>(object);
+    module.register_parameter(name, {tensor, tensor.requires_grad()});
+  } else if (role == Role::Buffer && nb::isinstance<Tensor>(object)) {
+    module.set_attr(name, from_python(object));
+  } else if (name == "training" || (role && !(role == Role::Child && object.is_none()))) {
+    module.set_attr(name, value_to_keep(object));
+  } else if (name == "__dict__") {  // The C++ module holds the same dict.
+    const nb::object entries = object.attr("copy")();
+    attributes.attr("clear")();
+    attributes.attr("update")(entries);
+    return note_python_attribute(self.h, "forward");
+  } else {
+    if (role) module.unregister(name);
+    if (PyObject_GenericSetAttr(self.h.ptr(), to_str(name).ptr(), object.ptr()) != 0) throw nb::python_error();
+    return note_python_attribute(self.h, name);
+  }
+  attributes.attr("pop")(to_str(name), nb::none());
+}
+
 void set_attribute(Self self, nb::handle name, nb::handle object) {
   nn::Module& module = *self.p->ref;
   const std::string path = member_named(module, name);
   const bool is_open = !ScriptModule::of(self.p->ref);
-  if (nb::isinstance<Module>(object) && !module.has_attr(path) && path.find('.') == path.npos && is_open) {
-    module.register_module(path, nb::cast<const Module&>(object).ref);
-  } else if (nb::isinstance<Module>(object)) {
+  if (is_open && path.find('.') == path.npos) return set_open_attribute(self, path, object);
+  if (nb::isinstance<Module>(object)) {
     module.replace_module(path, nb::cast<const Module&>(object).ref);
-  } else if (module.has_attr(path) || !is_open) {
+  } else {
     attribute_of(module, path);
     module.set_attr(path, value_to_keep(object));
-  } else if (nb::isinstance<Tensor>(object) && nn::Parameter::backs(*nb::inst_ptr<Tensor>(object))) {
-    const Tensor& tensor = *nb::inst_ptr<Tensor>(object);
-    module.register_parameter(path, {tensor, tensor.requires_grad()});
-  } else {
-    if (PyObject_GenericSetAttr(self.h.ptr(), name.ptr(), object.ptr()) != 0) throw nb::python_error();
-    return;
   }
-  if (is_open) self.h.attr("__dict__").attr("pop")(name, nb::none());
 }
 
 template <typename T>
@@ -93,6 +134,17 @@ nb::list to_pairs(const nn::Named<T>& named) {
   return pairs;
 }
 
+/// The module's own members that have a role, by name. Absent ones are None.
+nb::dict members_with_role(const Module& self, int role) {
+  nn::Named<Value> members;
+  for (const nn::Member& member : self.ref->members()) {
+    if (member.role == static_cast<nn::Member::Role>(role)) members.emplace_back(member.name, member.get());
+  }
+  nb::dict found;
+  for (const auto& [name, value] : members) found[to_str(name)] = to_python(value);
+  return found;
+}
+
 nb::object list_names(Self self) {
   const nb::object own = nb::module_::import_("builtins").attr("object").attr("__dir__")(self.h);
   const std::optional<ScriptModule> script = ScriptModule::of(self.p->ref);
@@ -101,16 +153,19 @@ nb::object list_names(Self self) {
 }
 
 void bind_tree(nb::class_<Module>& modules) {
-  modules.def("named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
-      .def("named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
-      .def(
-          "named_parameters",
-          [](const Module& self, bool recurse) { return to_pairs(self.ref->named_parameters(recurse)); },
-          "recurse"_a = true)
-      .def(
-          "named_buffers", [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse)); },
-          "recurse"_a = true)
-      .def("get_submodule",
+  modules.def("_members", members_with_role)
+      .def("_named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
+      .def("_has_member",
+           [](const Module& self, const nb::str& name) {
+             return self.ref->has_attr(from_str(name)) || find_method(self.ref, from_str(name)).is_valid();
+           })
+      .def("_is_from_python", [](const Module& self) { return python_parts(*self.ref).first.is_valid(); })
+      .def("_named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
+      .def("_named_parameters",
+           [](const Module& self, bool recurse) { return to_pairs(self.ref->named_parameters(recurse)); })
+      .def("_named_buffers",
+           [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse)); })
+      .def("_get_submodule",
            [](const Module& self, const nb::str& path) { return wrap_module(self.ref->get_submodule(from_str(path))); })
       .def(
           "replace_module",
@@ -118,12 +173,12 @@ void bind_tree(nb::class_<Module>& modules) {
             return wrap_module(self.ref->replace_module(from_str(path), module.ref));
           },
           "path"_a, "module"_a, "Puts a module of any type in the place of the one at a dotted path, and returns it.")
-      .def("register_module",
+      .def("_register_module",
            [](const Module& self, const nb::str& name, const Module& module) {
              return wrap_module(self.ref->register_module(from_str(name), module.ref));
            })
       .def(
-          "register_parameter",
+          "_register_parameter",
           [](const Module& self, const nb::str& name, nb::handle given) {
             const Tensor tensor = nn::Unbox<Tensor>::from(value_to_keep(given));
             self.ref->register_parameter(
@@ -131,7 +186,7 @@ void bind_tree(nb::class_<Module>& modules) {
           },
           "name"_a, "param"_a.none())
       .def(
-          "register_buffer",
+          "_register_buffer",
           [](const Module& self, const nb::str& name, nb::handle given) {
             self.ref->register_buffer(
                 from_str(name),
@@ -139,50 +194,50 @@ void bind_tree(nb::class_<Module>& modules) {
           },
           "name"_a, "tensor"_a.none())
       .def("_unregister", [](const Module& self, const nb::str& name) { self.ref->unregister(from_str(name)); })
-      .def("clone", [](const Module& self) { return wrap_module(without_gil([&] { return self.ref->clone(); })); });
+      .def("_note_attribute", [](nb::handle self, const nb::str& name) { note_python_attribute(self, from_str(name)); })
+      .def("clone", [](const Module& self) { return wrap_module(with_module(self, std::mem_fn(&nn::Module::clone))); });
 }
 
 void bind_state(nb::class_<Module>& modules) {
-  modules
-      .def(
-          "train", [](Self self, bool mode) { return self.p->ref->train(mode), nb::borrow(self.h); }, "mode"_a = true)
-      .def(
-          "requires_grad_", [](Self self, bool on) { return self.p->ref->requires_grad_(on), nb::borrow(self.h); },
-          "requires_grad"_a = true)
+  modules.def("_train", [](const Module& self, bool mode) { self.ref->train(mode); })
+      .def("_require_grad", [](const Module& self, bool on) { self.ref->requires_grad_(on); })
       .def("_move", [](const Module& self, const nb::str& name) { to(self.ref, Device{from_str(name)}); })
       .def("_convert", [](const Module& self, nb::handle dtype) { self.ref->to(to_dtype(dtype)); })
-      .def("zero_grad", [](const Module& self) { self.ref->zero_grad(); })
-      .def("state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })
+      .def("_zero_grad", [](const Module& self) { self.ref->zero_grad(); })
+      .def("_state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })
       .def("_load_state_dict",
            [](const Module& self, nb::handle source, bool strict) {
-             const auto keys =
-                 without_gil([&, given = from_python(source)] { return self.ref->load_state_dict(given, strict); });
+             const auto keys = with_module(self, [&, given = from_python(source)](nn::Module& module) {
+               return module.load_state_dict(given, strict);
+             });
              return to_python(Tuple{keys.missing_keys, keys.unexpected_keys});
            })
       .def("_save", [](const Module& self, const nb::bytes& path, const nb::dict& extra_files) {
         std::map<std::string, std::string> files;
         for (const auto [name, contents] : extra_files)
           files[from_str(name)] = from_bytes(nb::cast<nb::bytes>(contents));
-        without_gil([&, file = from_bytes(path)] { self.ref->save(file, files); });
+        with_module(self, [&, file = from_bytes(path)](nn::Module& module) { module.save(file, files); });
       });
 }
 
-void bind_hooks(nb::module_& extension, nb::class_<Module>& modules) {
-  nb::class_<nn::HookHandle>(extension, "HookHandle", nb::is_final()).def("remove", &nn::HookHandle::remove);
-  const auto calling = [](const nb::callable& hook) {
-    return [held = Held(hook)](nn::Module& module, const auto&... values) {
-      const WithGil gil;
-      return call_python(*held, Arguments::of(nn::as_value(module.self()), values...));
-    };
+/// `rushlight._core.HookHandle`.
+struct PythonHook {
+  nn::HookHandle handle;
+  std::weak_ptr<HookFunction> function;
+
+  void remove() const {
+    if (const std::shared_ptr<HookFunction> held = function.lock()) held->holder = nullptr;
+    handle.remove();
+  }
+};
+
+PythonHook add_hook(const Module& self, const nb::callable& hook, bool is_before) {
+  const std::shared_ptr<HookFunction> function = hold_hook(*self.ref, hook);
+  const auto call = [function](nn::Module& module, const auto&... values) {
+    const WithGil gil;
+    return call_python(nb::object((*function->in_list)[0]), Arguments::of(nn::as_value(module.self()), values...));
   };
-  modules
-      .def("register_forward_pre_hook",
-           [=](const Module& self, const nb::callable& hook) {
-             return self.ref->register_forward_pre_hook(calling(hook));
-           })
-      .def("register_forward_hook", [=](const Module& self, const nb::callable& hook) {
-        return self.ref->register_forward_hook(calling(hook));
-      });
+  return {is_before ? self.ref->register_forward_pre_hook(call) : self.ref->register_forward_hook(call), function};
 }
 
 }  // namespace
@@ -193,7 +248,10 @@ void bind_module(nb::module_& extension) {
                              nb::type_slots(kSlots),
                              "Any module: loaded, traced, scripted, built in, or a subclass with a `forward`.");
   Identities<Module>::watch(modules);
+  show_references_to_collector(modules);
+  nb::class_<PythonHook>(extension, "HookHandle", nb::is_final()).def("remove", &PythonHook::remove);
   modules.def("_forward", run_forward)
+      .def("_add_hook", add_hook)
       .def("__getattr__", get_attribute)
       .def("__setattr__", set_attribute, "name"_a, "value"_a.none())
       .def("__getitem__",
@@ -204,10 +262,11 @@ void bind_module(nb::module_& extension) {
            })
       .def("__setitem__", set_attribute, "path"_a, "value"_a.none())
       .def("__dir__", list_names)
-      .def("__repr__", [](const Module& self) { return to_str(to_string(*self.ref)); });
+      .def("_extra_repr", [](const Module& self) { return to_str(self.ref->extra_repr()); })
+      .def("_type_name", [](const Module& self) { return to_str(self.ref->type_name()); })
+      .def("_repr", [](const Module& self) { return to_str(to_string(*self.ref)); });
   bind_tree(modules);
   bind_state(modules);
-  bind_hooks(extension, modules);
   bind_script_methods(extension, modules);
 }
 

@@ -5,32 +5,14 @@
 #include "binding/from_python.h"
 #include "binding/identities.h"
 #include "binding/module.h"
+#include "binding/subclass.h"
 #include "binding/tensordict_parts.h"
 #include "binding/to_python.h"
-#include "rushlight/nn/containers.h"
-#include "rushlight/nn/functions.h"
+#include "rushlight/nn/layers.h"
 #include "rushlight/nn/optim.h"
-#include "rushlight/nn/sequences.h"
 #include "rushlight/nn/tensordict_module.h"
 
 namespace rush {
-
-// Options cross as tuples of their fields.
-
-template <>
-struct nn::Unbox<nn::ConvOptions> {
-  static ConvOptions from(const Value& v) {
-    return {Unbox<Dims>::from(v[0]), Unbox<Dims>::from(v[1]), Unbox<Dims>::from(v[2]),
-            Unbox<Dims>::from(v[3]), v[4].to_int(),           v[5].to_bool()};
-  }
-};
-
-template <>
-struct nn::Unbox<nn::RnnOptions> {
-  static RnnOptions from(const Value& v) {
-    return {v[0].to_int(), v[1].to_bool(), v[2].to_bool(), v[3].to_float(), v[4].to_bool()};
-  }
-};
 
 template <>
 struct nn::Unbox<nn::Ref<>> {
@@ -64,43 +46,7 @@ Maker maker_named(const std::string& name) {
   using Int = int64_t;
   static const std::map<std::string, Maker> kMakers = {
       {"Module", make_layer<nn::Module>},
-      {"Linear", make_layer<Linear, Int, Int, bool>},
-      {"Conv1d", make_layer<Conv1d, Int, Int, Dims, ConvOptions>},
-      {"Conv2d", make_layer<Conv2d, Int, Int, Dims, ConvOptions>},
-      {"ConvTranspose2d", make_layer<ConvTranspose2d, Int, Int, Dims, ConvOptions>},
-      {"BatchNorm", make_layer<BatchNorm, Int, double, double, bool, bool>},
-      {"LayerNorm", make_layer<LayerNorm, Dims, double, bool, bool>},
-      {"GroupNorm", make_layer<GroupNorm, Int, Int, double, bool>},
-      {"Embedding", make_layer<Embedding, Int, Int, std::optional<Int>>},
       {"LoRA", make_layer<LoRA, Ref<>, Int, std::optional<double>>},
-      {"LSTM", make_layer<LSTM, Int, Int, RnnOptions>},
-      {"GRU", make_layer<GRU, Int, Int, RnnOptions>},
-      {"MultiheadAttention", make_layer<MultiheadAttention, Int, Int, double, bool, bool>},
-      {"Identity", make_layer<Identity>},
-      {"Flatten", make_layer<Flatten, Int, Int>},
-      {"Dropout", make_layer<Dropout, double, bool>},
-      {"ReLU", make_layer<ReLU, bool>},
-      {"ReLU6", make_layer<ReLU6, bool>},
-      {"LeakyReLU", make_layer<LeakyReLU, double, bool>},
-      {"ELU", make_layer<ELU, double, bool>},
-      {"GELU", make_layer<GELU, std::string>},
-      {"SiLU", make_layer<SiLU, bool>},
-      {"Sigmoid", make_layer<Sigmoid>},
-      {"Tanh", make_layer<Tanh>},
-      {"Hardswish", make_layer<Hardswish, bool>},
-      {"Hardsigmoid", make_layer<Hardsigmoid, bool>},
-      {"Softmax", make_layer<Softmax, Int>},
-      {"LogSoftmax", make_layer<LogSoftmax, Int>},
-      {"MaxPool1d", make_layer<MaxPool1d, Dims, Dims, Dims, bool>},
-      {"MaxPool2d", make_layer<MaxPool2d, Dims, Dims, Dims, bool>},
-      {"AvgPool1d", make_layer<AvgPool1d, Dims, Dims, Dims, bool>},
-      {"AvgPool2d", make_layer<AvgPool2d, Dims, Dims, Dims, bool>},
-      {"AdaptiveAvgPool1d", make_layer<AdaptiveAvgPool1d, Int>},
-      {"AdaptiveAvgPool2d", make_layer<AdaptiveAvgPool2d, Int, Int>},
-      {"AdaptiveMaxPool2d", make_layer<AdaptiveMaxPool2d, Int, Int>},
-      {"Sequential", make_layer<Sequential>},
-      {"ModuleList", make_layer<ModuleList>},
-      {"ModuleDict", make_layer<ModuleDict>},
       {"TensorDictModule", make_layer<TensorDictModule, Ref<>, TensorDict::Keys, TensorDict::Keys>},
       {"TensorDictSequential", make_layer<TensorDictSequential, std::vector<Ref<>>>},
   };
@@ -142,17 +88,17 @@ optim::Optimizer& with_groups(optim::Optimizer& optimizer, nb::handle groups) {
 void bind_optimizers(nb::module_& extension) {
   using optim::Optimizer;
   nb::class_<Optimizer>(extension, "Optimizer")
-      .def("check", [](Optimizer& self, nb::handle groups) { with_groups(self, groups); })
       .def("step", [](Optimizer& self,
                       nb::handle groups) { without_gil([&ready = with_groups(self, groups)] { ready.step(); }); })
-      .def("state_dict",
-           [](Optimizer& self, nb::handle groups) { return to_python(with_groups(self, groups).state_dict()); })
-      .def("load_state_dict", [](Optimizer& self, nb::handle groups, nb::handle saved) {
-        with_groups(self, groups).load_state_dict(any_from_python(saved));
+      .def("state", [](Optimizer& self, const Tensor& parameter) { return to_python(self.state(parameter)); })
+      .def("set_state", [](Optimizer& self, const Tensor& parameter, const nb::dict& state) {
+        self.set_state(parameter, from_python(state).dict());
       });
   const std::vector<optim::Group> none;
   extension.def("sgd", [none]() -> Optimizer* { return new optim::SGD(none); })
       .def("adam", [none]() -> Optimizer* { return new optim::Adam(none); })
+      .def("rmsprop", [none]() -> Optimizer* { return new optim::RMSprop(none); })
+      .def("adagrad", [none]() -> Optimizer* { return new optim::Adagrad(none); })
       .def("are_parameters_of", are_parameters_of)
       .def("drop_gradients",
            [](nb::handle tensors) {
@@ -175,6 +121,7 @@ void bind_training(nb::module_& extension) {
            [](nb::handle self, const nb::str& name, const nb::args& args) {
              adopt_module(self, maker_named(from_str(name))(from_python(args)));
            })
+      .def("start_layer", start_layer)
       .def("tensordict_keys", tensordict_keys)
       .def("from_module",
            [](const Module& module) { return Identities<TensorDict>::wrap(nn::from_module(module.ref)); })

@@ -1,26 +1,24 @@
-"""The methods of `Module` that are written in Python. Importing this module attaches them."""
+"""The methods of `Module` that concern its modes, its state and its printing. Importing this attaches all methods."""
 
+import functools
 import inspect
-import io
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 from . import _core
-from ._attaching import add_members, method_of
+from ._attaching import method_of
 from ._core import Module as Module
 from ._core import Tensor
+from ._creation import tensor as new_tensor
 from ._devices import gpu_name
 from ._dtypes import find_dtype
-from ._errors import Error
+from ._errors import Error, UnsupportedError
 from ._files import Destination, Source, path_for, path_or_contents
+from ._module_copies import load_pickled as _restore  # noqa: F401  Older pickles name it here.
+from ._module_tree import attach_yielding
 
 attach = method_of(Module)
-
-
-class Parameters(list[Tensor]):
-    """A module's parameters. They remember the module, so that an optimizer can follow replacements."""
-
-    module: Module | None = None
 
 
 class IncompatibleKeys(NamedTuple):
@@ -29,62 +27,73 @@ class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
 
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
+
 
 def built_in_forward(self: Module, /, *args: Any, **kwargs: Any) -> Any:
     """Run the layer, without its hooks."""
     return self._forward(*args, **kwargs)
 
 
-def describe(cls: type) -> tuple[str, bool, int, int | None]:
-    """A subclass's name, whether it has a `forward` of its own, and the least and most arguments that this takes."""
+# The functions that only hand a call to the library. Any other `forward` is the user's.
+BUILT_IN_FORWARDS: set[Any] = {built_in_forward}
+
+
+def describe(cls: type, attributes: dict[str, Any]) -> tuple[str, bool, int, int | None]:
+    """A module's class name, whether it has a `forward` of its own, and the least and most arguments that it takes."""
     name = f"{cls.__module__}.{cls.__name__}"
+    if "forward" in attributes:
+        return name, True, 0, None
     forward = getattr(cls, "forward", built_in_forward)
-    if forward is built_in_forward:
-        return name, False, 0, None
+    return name, forward not in BUILT_IN_FORWARDS, *_arity(forward)
+
+
+@functools.lru_cache(256)
+def _arity(forward: Any) -> tuple[int, int | None]:
     parameters = list(inspect.signature(forward).parameters.values())[1:]
     named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    least = sum(each.default is each.empty for each in named)
-    return name, True, least, len(named) if len(named) == len(parameters) else None
+    return sum(each.default is each.empty for each in named), len(named) if len(named) == len(parameters) else None
 
 
 @attach
-def __init__(self: Module) -> None:
+def __init__(self: Module, *args: Any, **kwargs: Any) -> None:
+    if args or kwargs:
+        raise TypeError(f"{type(self).__name__} takes no arguments")
     _core.start_module(self, "Module")
 
 
 @attach
-def __delattr__(self: Module, name: str) -> None:
-    if name in self.__dict__:
-        del self.__dict__[name]
-    else:
-        self._unregister(name)
+def train(self: Module, mode: bool = True) -> Module:
+    self._train(mode)
+    _call_overrides_of_train(self, mode)
+    return self
+
+
+def _call_overrides_of_train(module: Module, mode: bool) -> None:
+    """A class may have its own `train`, as to keep its batch norms frozen."""
+    done = None
+    for path, inner in module._named_modules()[1:]:
+        if type(inner).train is not train and not (done and path.startswith(done)):
+            inner.train(mode)
+            done = f"{path}."
 
 
 @attach
-def __deepcopy__(self: Module, memo: Any) -> Module:
-    return self.clone()
+def requires_grad_(self: Module, requires_grad: bool = True) -> Module:
+    self._require_grad(requires_grad)
+    return self
 
 
 @attach
-def parameters(self: Module, recurse: bool = True) -> Parameters:
-    found = Parameters(tensor for _, tensor in self.named_parameters(recurse))
-    found.module = self if recurse else None
-    return found
-
-
-@attach
-def buffers(self: Module, recurse: bool = True) -> list[Tensor]:
-    return [tensor for _, tensor in self.named_buffers(recurse)]
-
-
-@attach
-def children(self: Module) -> list[Module]:
-    return [child for _, child in self.named_children()]
-
-
-@attach
-def modules(self: Module) -> list[Module]:
-    return [module for _, module in self.named_modules()]
+def zero_grad(self: Module, set_to_none: bool = True) -> None:
+    if set_to_none:
+        return self._zero_grad()
+    for parameter in self.parameters():
+        if parameter.grad is not None:
+            parameter.grad = parameter.grad.detach().zero_()
 
 
 @attach
@@ -93,17 +102,41 @@ def eval(self: Module) -> Module:
 
 
 @attach
-def to(self: Module, target: Any = None, dtype: Any = None, *, device: Any = None) -> Module:
-    """Convert the floating-point parameters and buffers, in place, or have the module run on a device."""
-    if find_dtype(target) is not None:
-        dtype = target
-    elif target is not None:
-        device = target
+def to(self: Module, *args: Any, **kwargs: Any) -> Module:
+    """Convert the floating-point parameters and buffers, in place, or have the module run on a device.
+
+    It takes a device, a dtype, both, or a tensor that has them.
+    """
+    kwargs.pop("non_blocking", None)
+    if kwargs.pop("memory_format", None) is not None:
+        raise UnsupportedError("a module takes no memory_format. The compiler chooses the layouts")
+    device, dtype = kwargs.pop("device", None), kwargs.pop("dtype", None)
+    for target in (*args, kwargs.pop("target", None), kwargs.pop("tensor", None)):
+        if hasattr(target, "__dlpack__"):
+            device, dtype = target.device, target.dtype
+        elif find_dtype(target) is not None:
+            dtype = target
+        elif target is not None and not isinstance(target, bool):
+            device = target
+    if kwargs:
+        raise TypeError(f"to() takes no argument {next(iter(kwargs))!r}")
     if device is not None:
         self._move(gpu_name(device))
     if dtype is not None:
         self._convert(dtype)
     return self
+
+
+def _attach_conversion(name: str, dtype: str) -> None:
+    def convert(self: Module) -> Module:
+        return self.to(dtype)
+
+    convert.__name__ = name
+    attach_yielding(convert)
+
+
+for _name, _dtype in {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}.items():
+    _attach_conversion(_name, _dtype)
 
 
 @attach
@@ -116,25 +149,44 @@ def cpu(self: Module) -> Module:
     return to(self, "cpu")
 
 
-_register_buffer = Module.register_buffer
+@attach
+def state_dict(
+    self: Module,
+    *args: Any,
+    destination: MutableMapping[str, Any] | None = None,
+    prefix: str = "",
+    keep_vars: bool = False,
+) -> Any:
+    """The parameters and persistent buffers under all their paths. They are detached, unless `keep_vars`."""
+    if args:
+        raise TypeError("state_dict takes its arguments by name")
+    destination = {} if destination is None else destination
+    for path, tensor in self._state_dict().items():
+        destination[prefix + path] = self[path] if keep_vars else tensor
+    return destination
 
 
 @attach
-def register_buffer(self: Module, name: str, tensor: Any, persistent: bool = True) -> None:
-    """Add a tensor that isn't trained. Unless it is `persistent`, state dicts leave it out."""
-    _register_buffer(self, name, tensor)
-    left_out = set(getattr(self, "_non_persistent_buffers_set", ()))
-    if persistent == (name in left_out):
-        _core.set_member(self, "_non_persistent_buffers_set", sorted(left_out ^ {name}))
+def load_state_dict(
+    self: Module, state_dict: Mapping[str, Any] | Source, strict: bool = True, assign: bool = False
+) -> IncompatibleKeys:
+    """Copy in the tensors of a dict or a file. If a key doesn't fit, list every fault and change nothing.
 
-
-@attach
-def load_state_dict(self: Module, state_dict: Mapping[str, Any] | Source, strict: bool = True) -> IncompatibleKeys:
-    """Copy in the tensors of a dict or a file. If a key doesn't fit, list every fault and change nothing."""
+    With `assign`, the module's tensors are replaced, and so take the dtypes of those in the dict.
+    """
     source = state_dict if isinstance(state_dict, Mapping) else path_or_contents(state_dict)
-    if isinstance(source, memoryview):
+    if isinstance(source, memoryview) or (assign and not isinstance(source, Mapping)):
         source = _core.load_weights(source, {}, True)
-    return IncompatibleKeys(*self._load_state_dict(source, strict))
+    keys = IncompatibleKeys(*self._load_state_dict(source, strict))
+    if assign and isinstance(source, Mapping):
+        for path in self._state_dict().keys() & source.keys():
+            _core.set_member(self, path, _assignable(source[path], self[path].requires_grad))
+    return keys
+
+
+def _assignable(given: Any, requires_grad: bool) -> Tensor:
+    """A tensor is shared, and another library's array copied."""
+    return (given.detach() if isinstance(given, Tensor) else new_tensor(given)).requires_grad_(requires_grad)
 
 
 @attach
@@ -149,22 +201,22 @@ def save(self: Module, path: Destination, extra_files: Mapping[str, str | bytes]
         self._save(file, files)
 
 
+@attach_yielding
+def extra_repr(self: Module) -> str:
+    """What printing shows between the brackets, before the children."""
+    return self._extra_repr()
+
+
 @attach
-def __reduce__(self: Module) -> tuple[Any, ...]:
-    """A module pickles as the archive that it saves, and so comes back as a loaded one."""
-    self.save(archive := io.BytesIO())
-    return _restore, (archive.getvalue(), getattr(self, "threads", None))
+def __repr__(self: Module) -> str:
+    if not self._is_from_python():
+        return self._repr()
+    lines = self.extra_repr().splitlines()
+    children = [f"({name}): {child!r}" for name, child in self._named_children()]
+    return bracketed(self._type_name(), lines, children)
 
 
-def _restore(archive: bytes, threads: int | None) -> Module:
-    from . import load
-
-    return load(archive, threads)
-
-
-_MEMBERS = {
-    "add_module": Module.register_module,
-    "double": lambda self: to(self, "float64"),
-    "float": lambda self: to(self, "float32"),
-}
-add_members(Module, _MEMBERS)
+def bracketed(name: str, lines: list[str], children: list[str]) -> str:
+    if not children and len(lines) <= 1:
+        return f"{name}({''.join(lines)})"
+    return "\n".join([f"{name}(", *(textwrap.indent(part, "  ") for part in lines + children), ")"])

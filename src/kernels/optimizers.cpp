@@ -62,6 +62,29 @@ void adam(const AdamStep<T> s, int64_t begin, int64_t end) {
 }
 
 template <typename T>
+void rms(const RmsStep<T> s, int64_t begin, int64_t end) {
+  for_each_element<T>(begin, end, [&](auto d, int64_t i) HWY_ATTR {
+    const auto x = hn::LoadU(d, s.parameter + i), share = hn::Set(d, s.share);
+    auto slope = hn::LoadU(d, s.gradient + i);
+    if (s.weight_decay != 0) slope = hn::MulAdd(hn::Set(d, s.weight_decay), x, slope);
+    auto variance = hn::MulAdd(share * slope, slope, hn::Set(d, s.square_kept) * hn::LoadU(d, s.square + i));
+    hn::StoreU(variance, d, s.square + i);
+    if (s.mean != nullptr) {
+      auto mean = hn::LoadU(d, s.mean + i);
+      mean = hn::MulAdd(share, slope - mean, mean);
+      hn::StoreU(mean, d, s.mean + i);
+      variance = hn::NegMulAdd(mean, mean, variance);
+    }
+    auto step = slope / (hn::Sqrt(variance) + hn::Set(d, s.epsilon));
+    if (s.velocity != nullptr) {
+      step = hn::MulAdd(hn::Set(d, s.momentum), hn::LoadU(d, s.velocity + i), step);
+      hn::StoreU(step, d, s.velocity + i);
+    }
+    hn::StoreU(hn::NegMulAdd(hn::Set(d, s.rate), step, x), d, s.parameter + i);
+  });
+}
+
+template <typename T>
 T squares(const T* x, int64_t count) {
   constexpr hn::ScalableTag<T> kWhole;
   constexpr int64_t kCount = hn::MaxLanes(kWhole);
@@ -104,6 +127,8 @@ void sgd_float32(const SgdStep<float>& step, int64_t begin, int64_t end) { sgd(s
 void sgd_float64(const SgdStep<double>& step, int64_t begin, int64_t end) { sgd(step, begin, end); }
 void adam_float32(const AdamStep<float>& step, int64_t begin, int64_t end) { adam(step, begin, end); }
 void adam_float64(const AdamStep<double>& step, int64_t begin, int64_t end) { adam(step, begin, end); }
+void rms_float32(const RmsStep<float>& step, int64_t begin, int64_t end) { rms(step, begin, end); }
+void rms_float64(const RmsStep<double>& step, int64_t begin, int64_t end) { rms(step, begin, end); }
 float squares_float32(const float* x, int64_t count) { return squares(x, count); }
 double squares_float64(const double* x, int64_t count) { return squares(x, count); }
 void scale_float32(float* x, int64_t count, float factor) { scale(x, count, factor); }
@@ -121,6 +146,8 @@ HWY_EXPORT(sgd_float32);
 HWY_EXPORT(sgd_float64);
 HWY_EXPORT(adam_float32);
 HWY_EXPORT(adam_float64);
+HWY_EXPORT(rms_float32);
+HWY_EXPORT(rms_float64);
 HWY_EXPORT(squares_float32);
 HWY_EXPORT(squares_float64);
 HWY_EXPORT(scale_float32);
@@ -139,6 +166,12 @@ void take_step(const AdamStep<float>& step, int64_t begin, int64_t end) {
 }
 void take_step(const AdamStep<double>& step, int64_t begin, int64_t end) {
   HWY_DYNAMIC_DISPATCH(adam_float64)(step, begin, end);
+}
+void take_step(const RmsStep<float>& step, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(rms_float32)(step, begin, end);
+}
+void take_step(const RmsStep<double>& step, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(rms_float64)(step, begin, end);
 }
 
 float sum_of_squares(const float* x, int64_t count) { return HWY_DYNAMIC_DISPATCH(squares_float32)(x, count); }

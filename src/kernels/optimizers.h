@@ -36,11 +36,29 @@ struct AdamStep {
   T epsilon;
 };
 
+/// A step that divides the gradient by the root of its squares so far, as RMSprop and Adagrad do.
+template <typename T>
+struct RmsStep {
+  T* parameter;
+  const T* gradient;
+  T* square;
+  T* mean;      ///< Null unless the squares are centered.
+  T* velocity;  ///< Null without momentum.
+  T rate;
+  T weight_decay;
+  T square_kept;
+  T share;  ///< How much of the gradient joins the mean, and of its square the squares.
+  T momentum;
+  T epsilon;
+};
+
 /// These update the elements from `begin` up to `end`.
 void take_step(const SgdStep<float>& step, int64_t begin, int64_t end);
 void take_step(const SgdStep<double>& step, int64_t begin, int64_t end);
 void take_step(const AdamStep<float>& step, int64_t begin, int64_t end);
 void take_step(const AdamStep<double>& step, int64_t begin, int64_t end);
+void take_step(const RmsStep<float>& step, int64_t begin, int64_t end);
+void take_step(const RmsStep<double>& step, int64_t begin, int64_t end);
 
 /// These sum in the elements' own precision, so give them some thousands at a time.
 float sum_of_squares(const float* x, int64_t count);

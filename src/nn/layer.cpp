@@ -14,9 +14,17 @@ namespace rush::nn::detail {
 
 Value Coded::invoke(std::string_view method, const Arguments& arguments) {
   if (!has_method(method)) fail("{} has no method '{}'", type_name(), is_forward(method) ? "forward" : method);
-  const ir::Function& forward = scripting::forward_of(*this);
-  interpret::Interpreter interpreter(ops::OperatorTable::builtin());
-  return interpreter.call(forward, conform_arguments(as_value(self()), forward.signature(), arguments));
+  const ir::Function* forward = nullptr;
+  Values values;
+  try {
+    check(!code().empty(), "{} has no code", type_name());
+    forward = &scripting::forward_of(*this);
+    values = conform_arguments(as_value(self()), forward->signature(), arguments);
+  } catch (const Error&) {
+    if (std::optional<Value> result = call_without_code(arguments)) return *std::move(result);
+    throw;
+  }
+  return interpret::Interpreter(ops::OperatorTable::builtin()).call(*forward, std::move(values));
 }
 
 Arity Coded::arity() const { return has_method("forward") ? ir::arity_of(scripting::forward_of(*this)) : Arity(); }

@@ -22,6 +22,9 @@ std::function<std::vector<Tensor>()> source_of(const nn::Parameters& given) {
 
 Tensor as_computed(const Tensor& x) { return contiguous(to(x, ops::compute_dtype(x.dtype()))); }
 
+/// The settings that a group may have though they aren't among the optimizer's defaults.
+bool is_optional(const Value& name) { return equal(name, "initial_lr") || equal(name, "maximize"); }
+
 void require_valid(const Dict& settings) {
   for (const auto& [name, value] : settings.entries()) {
     if (value.is_number() && !(value.to_float() >= 0)) fail("the setting {} can't be {}", repr(name), repr(value));
@@ -46,7 +49,7 @@ Optimizer::Optimizer(const std::vector<Group>& groups, Dict defaults) : defaults
 void Optimizer::add_param_group(Group group) {
   const Dict settings(defaults_.entries());
   for (const auto& [name, value] : group.settings.entries()) {
-    if (!equal(name, "initial_lr")) defaults_.at(name);
+    if (!is_optional(name)) defaults_.at(name);
     settings.set(name, value);
   }
   require_valid(settings);
@@ -75,12 +78,14 @@ void Optimizer::step() {
   std::vector<Update> updates;
   for (size_t i = 0; i < lists.size(); ++i) {
     require_valid(groups_[i].settings);
+    const Value* maximize = groups_[i].settings.find("maximize");
+    const bool ascends = maximize != nullptr && maximize->to_bool();
     for (const Tensor& x : lists[i]) {
       if (!x.grad().defined()) continue;
       check<UnsupportedError>(is_floating(x.dtype()), "a {} parameter can't be optimised", x.type());
       auto known = states_.find(x.identity());
       if (known == states_.end()) known = states_.try_emplace(x.identity(), x, Dict()).first;
-      updates.push_back({x, x.grad(), groups_[i].settings, known->second.second});
+      updates.push_back({x, ascends ? -x.grad() : x.grad(), groups_[i].settings, known->second.second});
     }
   }
   update_all(updates);
@@ -98,6 +103,15 @@ void Optimizer::zero_grad() {
   for (const Group& group : groups_) {
     for (const Tensor& parameter : group.parameters()) parameter.set_grad({});
   }
+}
+
+Dict Optimizer::state(const Tensor& parameter) const {
+  const auto found = states_.find(parameter.identity());
+  return found != states_.end() ? found->second.second : Dict();
+}
+
+void Optimizer::set_state(const Tensor& parameter, Dict state) {
+  states_.insert_or_assign(parameter.identity(), std::pair(parameter, std::move(state)));
 }
 
 Dict Optimizer::state_dict() {
@@ -147,7 +161,7 @@ void Optimizer::load_state_dict(const Value& saved) {
   states_ = std::move(states);
   for (size_t i = 0; i < lists.size(); ++i) {
     for (const auto& [name, value] : records[i].dict().entries()) {
-      if (defaults_.find(name) != nullptr || equal(name, "initial_lr")) groups_[i].settings.set(name, value);
+      if (defaults_.find(name) != nullptr || is_optional(name)) groups_[i].settings.set(name, value);
     }
   }
 }

@@ -158,6 +158,77 @@ class AdamRule {
   Value count_ = "step", mean_ = "exp_avg", square_ = "exp_avg_sq", largest_square_ = "max_exp_avg_sq";
 };
 
+/// RMSprop, and Adagrad, which differs in that it forgets no square and lets its rate decay.
+class RootMeanSquareRule {
+ public:
+  template <typename T>
+  using Step = kernels::RmsStep<T>;
+
+  explicit RootMeanSquareRule(const Dict& settings)
+      : is_adagrad_(settings.find("lr_decay") != nullptr),
+        rate_(settings.at("lr").to_float()),
+        weight_decay_(settings.at("weight_decay").to_float()),
+        epsilon_(settings.at("eps").to_float()),
+        alpha_(is_adagrad_ ? 1 : settings.at("alpha").to_float()),
+        momentum_(is_adagrad_ ? 0 : settings.at("momentum").to_float()),
+        rate_decay_(is_adagrad_ ? settings.at("lr_decay").to_float() : 0),
+        first_square_(is_adagrad_ ? settings.at("initial_accumulator_value").to_float() : 0),
+        centered_(!is_adagrad_ && settings.at("centered").to_bool()),
+        square_(is_adagrad_ ? "sum" : "square_avg") {}
+
+  template <typename T>
+  Step<T> prepare(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    T* const values = parameter.mutable_data<T>();
+    Step<T> step = count_step<T>(parameter, state);
+    step.parameter = values;
+    step.gradient = gradient.data<T>();
+    step.square = state_values<T>(state, square_, parameter.type());
+    if (momentum_ > 0) step.velocity = state_values<T>(state, velocity_, parameter.type());
+    if (centered_) step.mean = state_values<T>(state, mean_, parameter.type());
+    return step;
+  }
+
+  void apply_in_operators(const Tensor& parameter, const Tensor& gradient, const Dict& state) const {
+    const Step<double> s = count_step<double>(parameter, state);
+    const Tensor slope = plus(gradient, weight_decay_, parameter);
+    Tensor variance = state_like(state, square_, gradient);
+    copy_(variance, plus(variance * s.square_kept, s.share, slope * slope));
+    if (centered_) {
+      const Tensor mean = state_like(state, mean_, gradient);
+      copy_(mean, plus(mean, s.share, slope - mean));
+      variance = variance - mean * mean;
+    }
+    Tensor step = slope / (sqrt(variance) + epsilon_);
+    if (momentum_ > 0) {
+      const Tensor velocity = state_like(state, velocity_, gradient);
+      copy_(velocity, plus(step, momentum_, velocity));
+      step = velocity;
+    }
+    copy_(parameter, plus(parameter, -s.rate, step));
+  }
+
+ private:
+  /// The factors of the next step, with no operands yet.
+  template <typename T>
+  Step<T> count_step(const Tensor& parameter, const Dict& state) const {
+    const double earlier = (*state_values<float>(state, count_, TensorType()))++;
+    if (state.find(square_) == nullptr) state.set(square_, full(parameter.sizes(), first_square_, parameter.dtype()));
+    Step<T> step{};
+    step.rate = rate_ / (1 + earlier * rate_decay_);
+    step.weight_decay = weight_decay_;
+    step.square_kept = alpha_;
+    step.share = is_adagrad_ ? 1 : 1 - alpha_;
+    step.momentum = momentum_;
+    step.epsilon = epsilon_;
+    return step;
+  }
+
+  bool is_adagrad_;
+  double rate_, weight_decay_, epsilon_, alpha_, momentum_, rate_decay_, first_square_;
+  bool centered_;
+  Value square_, count_ = "step", velocity_ = "momentum_buffer", mean_ = "grad_avg";
+};
+
 /// Collects the steps of many parameters, and takes them in one sweep.
 template <typename Rule>
 class FusedStep {
@@ -256,6 +327,37 @@ void Adam::update(const Tensor& parameter, const Tensor& gradient, const Dict& s
 
 void Adam::update_all(const std::vector<Update>& updates) const {
   Optimizer::update_all(update_on_cpu<AdamRule>(updates));
+}
+
+RMSprop::RMSprop(const std::vector<Group>& groups, const RmspropOptions& options)
+    : Optimizer(groups, {{"lr", options.lr},
+                         {"alpha", options.alpha},
+                         {"eps", options.eps},
+                         {"weight_decay", options.weight_decay},
+                         {"momentum", options.momentum},
+                         {"centered", options.centered}}) {}
+
+void RMSprop::update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const {
+  RootMeanSquareRule(settings).apply_in_operators(parameter, gradient, state);
+}
+
+void RMSprop::update_all(const std::vector<Update>& updates) const {
+  Optimizer::update_all(update_on_cpu<RootMeanSquareRule>(updates));
+}
+
+Adagrad::Adagrad(const std::vector<Group>& groups, const AdagradOptions& options)
+    : Optimizer(groups, {{"lr", options.lr},
+                         {"lr_decay", options.lr_decay},
+                         {"weight_decay", options.weight_decay},
+                         {"initial_accumulator_value", options.initial_accumulator_value},
+                         {"eps", options.eps}}) {}
+
+void Adagrad::update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const {
+  RootMeanSquareRule(settings).apply_in_operators(parameter, gradient, state);
+}
+
+void Adagrad::update_all(const std::vector<Update>& updates) const {
+  Optimizer::update_all(update_on_cpu<RootMeanSquareRule>(updates));
 }
 
 }  // namespace rush::optim

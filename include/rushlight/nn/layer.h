@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,8 @@ class Coded : public Module {
  protected:
   /// The code of a `forward` that takes the tensor `input`, runs the statements and returns a tensor.
   static std::string returning(std::string_view expression, std::string_view statements = {});
+  /// Makes a call some other way, if there is one. It is asked when there is no code, or the arguments don't fit it.
+  virtual std::optional<Value> call_without_code(const Arguments& /*arguments*/) { return std::nullopt; }
 };
 
 /// PyTorch's usual start for a weight or a bias: uniform within `1 / sqrt(fan_in)` of zero.

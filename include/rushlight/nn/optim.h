@@ -30,10 +30,15 @@ class Optimizer {
   void step();
   void zero_grad();
 
-  /// Fills in the settings that the group leaves out. An unknown one is an error.
+  /// Fills in the settings that the group leaves out. An unknown one is an error. With "maximize", a step
+  /// goes up the gradient.
   void add_param_group(Group group);
   /// Their settings may be changed at any time.
   std::vector<Group>& param_groups() { return groups_; }
+
+  /// What it keeps for a parameter between steps, such as "exp_avg". It is empty before the first.
+  Dict state(const Tensor& parameter) const;
+  void set_state(const Tensor& parameter, Dict state);
 
   /// In PyTorch's layout, for `save_weights`. The tensors aren't copied.
   Dict state_dict();
@@ -108,6 +113,45 @@ class AdamW : public Adam {
  public:
   explicit AdamW(const Group& parameters, const AdamOptions& options = {}) : AdamW(std::vector{parameters}, options) {}
   explicit AdamW(const std::vector<Group>& groups, const AdamOptions& options = {}) : Adam(groups, options, true) {}
+};
+
+struct RmspropOptions {
+  double lr = 1e-2;
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double momentum = 0;
+  bool centered = false;
+};
+
+class RMSprop : public Optimizer {
+ public:
+  explicit RMSprop(const Group& parameters, const RmspropOptions& options = {})
+      : RMSprop(std::vector{parameters}, options) {}
+  explicit RMSprop(const std::vector<Group>& groups, const RmspropOptions& options = {});
+
+ private:
+  void update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const override;
+  void update_all(const std::vector<Update>& updates) const override;
+};
+
+struct AdagradOptions {
+  double lr = 1e-2;
+  double lr_decay = 0;
+  double weight_decay = 0;
+  double initial_accumulator_value = 0;
+  double eps = 1e-10;
+};
+
+class Adagrad : public Optimizer {
+ public:
+  explicit Adagrad(const Group& parameters, const AdagradOptions& options = {})
+      : Adagrad(std::vector{parameters}, options) {}
+  explicit Adagrad(const std::vector<Group>& groups, const AdagradOptions& options = {});
+
+ private:
+  void update(const Tensor& parameter, const Tensor& gradient, const Dict& settings, const Dict& state) const override;
+  void update_all(const std::vector<Update>& updates) const override;
 };
 
 /// Sets each group's rate to its first one times a factor, which depends on how often `step` has been called.

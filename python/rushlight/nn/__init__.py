@@ -6,6 +6,6 @@ from . import init as init
 from . import parallel as parallel
 from . import utils as utils
 from ._containers import *
-from ._functions import *
-from ._layers import *
-from ._losses import *
+from ._lora import *
+from .modules import *
+from .parameter import *

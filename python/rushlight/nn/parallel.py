@@ -39,6 +39,9 @@ class DistributedDataParallel(_core.Module):
             raise Error(f"bucket_cap_mb must be a positive number, but is {bucket_cap_mb}")
         _core.start_data_parallel(self, module, max(int(bucket_cap_mb * 2**20), 1), bool(broadcast_buffers))
 
+    def _blueprint(self) -> None:
+        raise Error("DistributedDataParallel can't be pickled. Pickle its `module`")
+
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
         """A context in which backward passes only add to each rank's own gradients."""
