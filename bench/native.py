@@ -19,6 +19,29 @@ THEIRS = """
 #include <torch/script.h>
 int main(int, char** argv) { return torch::jit::load(argv[1])({torch::ones({1, 48})}).toTensor().numel() != 12; }
 """
+# The best time for a call of a model, through the stand-in and through our own API, in turns.
+CALLS = """
+#include <rushlight/rushlight.h>
+#include <torch/script.h>
+int main(int, char** argv) {
+  torch::set_num_threads(1);
+  const torch::NoGradGuard no_grad;
+  const torch::jit::Module module = torch::jit::load(argv[1]);
+  const rush::ScriptModule model = rush::load(argv[1], {.threads = 1});
+  const torch::Tensor x = torch::ones({1, 48});
+  double best[] = {1, 1};
+  for (int turn = 0; turn < 2000; ++turn) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < 100; ++i) {
+      turn % 2 == 0 ? void(module.forward({x}).toTensor()) : void(model(x.rushlight()).tensor());
+    }
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    best[turn % 2] = std::min(best[turn % 2], taken.count() / 100);
+  }
+  std::cout << best[0] << ' ' << best[1];
+}
+"""
+STAND_IN = Path("build/libtorch/libtorch").resolve()
 Command = list[str | Path]
 
 
@@ -65,9 +88,19 @@ def main() -> None:
         )
         print_race("That program, start to exit", [ours, model], [theirs, model], rounds=10)
         print_race("`rushlight run`", ["build/bin/rushlight", "run", model, "--random", "1x48"], [theirs, model], 10)
+        print_race(
+            "Compiling and linking libtorch's program with the stand-in",
+            compiler(THEIRS, ours, STAND_IN / "include", STAND_IN / "lib", "torch_cpu", "c10"),
+            compiler(THEIRS, theirs, home / "include", home / "lib", "torch_cpu", "c10"),
+            rounds=2,
+        )
         subprocess.run(["strip", "build/librushlight.so", "-o", stripped], check=True)
         us, them = stripped.stat().st_size, (home / "lib/libtorch_cpu.so").stat().st_size
         print_row("The shared library", f"{us / 1e6:.1f} MB", f"{them / 1e6:.1f} MB", f"**{them / us:.1f}x**")
+        build = compiler(CALLS, ours, STAND_IN / "include", STAND_IN / "lib", "torch", ":librushlight.so.0")
+        subprocess.run([*build, "-Iinclude"], check=True)
+        stand_in, own = map(float, subprocess.check_output([ours, model]).split())
+        print(f"\nA call takes {stand_in * 1e6:.2f} us through the stand-in, and {own * 1e6:.2f} us through our own API.")
     print(flush=True)
     subprocess.run(["build/bin/control_loop", "examples/policy.pt", "47"], check=True)
 

@@ -49,6 +49,14 @@ def test_cpp_samples(page, checkout):
         assert_prints_what_it_promises(source, run(["bash", "-ec", commands], checkout))
 
 
+def test_the_sample_for_libtorch(checkout):
+    [source] = samples("docs/from-libtorch.md", r"c\+\+")
+    (checkout / "main.cpp").write_text(source)
+    root = checkout / "build/libtorch/libtorch"
+    run(["c++", "-std=c++17", f"-I{root}/include", "main.cpp", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltorch"], checkout)
+    assert_prints_what_it_promises(source, run(["./a.out"], checkout))
+
+
 @pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page) if "main" not in command])
 def test_commands(command, checkout):
     if command.startswith("scripts/"):  # These build and run this very suite, so it falls to CI to run them.
