@@ -14,6 +14,7 @@
 #include "program/ir/instance.h"
 #include "program/module/access.h"
 #include "program/module/cloner.h"
+#include "program/module/modes.h"
 #include "program/module/tree.h"
 #include "rushlight/jit/script_module.h"
 
@@ -109,6 +110,7 @@ void check_paths(const Dict& snapshot, const std::vector<StateMember>& members) 
 }  // namespace
 
 ScriptModule ScriptModule::stream() const {
+  nn::record_other_modes(**this);
   const nn::Use use(**this);
   mark_shared(**this);
   return ScriptModule(nn::as_module(nn::Cloner(nn::Cloner::Parameters::Shared).clone(nn::as_value(*this)))->self());

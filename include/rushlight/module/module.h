@@ -113,7 +113,7 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   void zero_grad();
   /// Converts the floating-point parameters and buffers. Each stays the same tensor.
   Module& to(DType dtype);
-  virtual bool is_training() const { return training_; }
+  virtual bool is_training() const;
 
   /// The parameters and buffers under all their paths, detached but not copied.
   Dict state_dict() const;

@@ -10,6 +10,7 @@
 #include "program/ir/outline.h"
 #include "program/ir/submodules.h"
 #include "program/module/access.h"
+#include "program/module/modes.h"
 
 namespace rush::ir {
 
@@ -115,19 +116,20 @@ nn::Arity Instance::arity() const {
 
 bool Instance::is_training() const {
   const std::optional<size_t> slot = cls_->find_field("training");
-  return slot && slots_[*slot].is_bool() && slots_[*slot].to_bool();
+  return slot && nn::read_mode(*this, slots_[*slot].is_bool() && slots_[*slot].to_bool());
 }
 
 void Instance::set_training(bool mode) {
+  if (nn::tracer_takes_mode(*this, mode)) return;
   if (executor && !executor->has_warned_of_mode && has_mode_baked_in(*cls_, !mode)) {
     executor->has_warned_of_mode = true;
     warn(
         fmt::format("{0}() doesn't change the dropout and batch norm of this model, which were recorded in {1} mode. "
-                    "To switch them, script the model, or trace it after {0}()",
+                    "To switch them, script the model, or trace it with Rushlight",
                     mode ? "train" : "eval", mode ? "eval" : "training"));
   }
   const std::optional<size_t> slot = cls_->find_field("training");
-  if (slot && is_training() != mode) set(*slot, mode);
+  if (slot && !equal(slots_[*slot], mode)) set(*slot, mode);
 }
 
 void Instance::set_class(std::shared_ptr<const Class> cls) {

@@ -55,6 +55,8 @@ bool has_mode_baked_in(const Class& cls, bool training) {
       found = found || (!training && node.name == "aten::_native_batch_norm_legit_no_training");
       const size_t flag = training_flag_of(node.name);
       if (flag == 0 || flag >= node.inputs.size()) return;
+      // Without running statistics, as when it standardises a weight, batch norm is the same in both modes.
+      if (flag == 5 && constants.contains(node.inputs[3]) && constants[node.inputs[3]].is_none()) return;
       found = found || (equal(constants[node.inputs[flag]], training) && !equal(constants[node.inputs[1]], 0));
     });
     if (asks) return false;

@@ -4,6 +4,7 @@
 #include "base/watchdog.h"
 #include "core/storage.h"
 #include "program/module/access.h"
+#include "program/module/modes.h"
 
 namespace rush::nn {
 
@@ -55,6 +56,9 @@ Value Cloner::clone_container(const Value& value) {
   return remember(value, value.map_items([&](const Value& item) { return clone(item); }));
 }
 
-Ref<> Module::clone() const { return as_module(Cloner(Cloner::Parameters::Copied).clone(as_value(self())))->self(); }
+Ref<> Module::clone() const {
+  record_other_modes(*this);
+  return as_module(Cloner(Cloner::Parameters::Copied).clone(as_value(self())))->self();
+}
 
 }  // namespace rush::nn

@@ -1,11 +1,15 @@
+#include "program/module/modes.h"
+
 #include <algorithm>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "core/format.h"
 #include "core/packed.h"
 #include "core/storage.h"
+#include "core/tracer.h"
 #include "program/module/access.h"
-#include "rushlight/module/module.h"
+#include "rushlight/module/extension.h"
 
 namespace rush::nn {
 namespace {
@@ -22,7 +26,32 @@ void convert_in_place(const Tensor& tensor, DType dtype, Storage::Role role) {
 
 }  // namespace
 
+bool read_mode(const Module& module, bool own) {
+  auto* listener = dynamic_cast<ModeListener*>(context().tracer);
+  return listener != nullptr ? listener->read_mode(module, own) : own;
+}
+
+bool tracer_takes_mode(const Module& module, bool mode) {
+  auto* listener = dynamic_cast<ModeListener*>(context().tracer);
+  return listener != nullptr && listener->takes_mode(module, mode);
+}
+
+void record_other_modes(const Module& root, std::optional<bool> wanted) {
+  std::vector<std::shared_ptr<LazyModes>> traces;
+  {
+    const Use use(root);
+    for (const auto& [path, module] : root.named_modules()) {
+      auto trace = std::dynamic_pointer_cast<LazyModes>(module->extension());
+      if (trace && module->is_training() != wanted) traces.push_back(std::move(trace));
+    }
+  }
+  for (const std::shared_ptr<LazyModes>& trace : traces) trace->record_other_modes();
+}
+
+bool Module::is_training() const { return read_mode(*this, training_); }
+
 Module& Module::train(bool mode) {
+  record_other_modes(*this, mode);
   const Edit edit(*this, Reach::Tree);
   for (const auto& [path, module] : named_modules()) {
     if (module->is_training() != mode) {
@@ -35,7 +64,7 @@ Module& Module::train(bool mode) {
 }
 
 void Module::set_training(bool mode) {
-  if (std::exchange(training_, mode) != mode) touch();
+  if (!tracer_takes_mode(*this, mode) && std::exchange(training_, mode) != mode) touch();
 }
 
 Module& Module::requires_grad_(bool required) {
@@ -59,6 +88,7 @@ void Module::zero_grad() {
 
 Module& Module::to(DType dtype) {
   check(is_floating(dtype), "a module converts only to a floating-point dtype, not to {}", dtype);
+  record_other_modes(*this);  // The examples won't fit the weights afterwards.
   const Edit edit(*this, Reach::Weights);
   for (const Tensor& parameter : parameters()) convert_in_place(parameter, dtype, Storage::Role::Parameter);
   for (const Tensor& buffer : buffers()) convert_in_place(buffer, dtype, Storage::Role::Buffer);
