@@ -147,8 +147,9 @@ LoRA::LoRA(const Ref<>& base, int64_t rank, std::optional<double> alpha)
   if (!given.is_tensor() || given.tensor().dim() < 2 || !is_floating(given.tensor().dtype())) {
     fail("LoRA wraps a linear layer or a convolution with a floating-point weight, which {} is not", base->type_name());
   }
-  const Tensor& weight = given.tensor();
   const NoGrad no_grad;
+  // Hugging Face's Conv1D is a linear layer that holds its weight transposed.
+  const Tensor weight = base->type_name() == "Conv1D" ? ops::call("aten::t", given) : given.tensor();
   const Tensor down =
       rush::to(uniform_parameter(weight.sizes().with(0, rank), weight.sizes().slice(1).product()), weight.dtype());
   lora_B = zeros(Dims{weight.size(0), rank} + Dims::filled(weight.dim() - 2, 1), weight.dtype());
