@@ -23,6 +23,8 @@ struct Training {
   std::vector<double> std;
   std::vector<std::string> unfreeze;
   int64_t lora = 0;
+  bool merge = false;
+  std::string weights;  ///< Where to save the state dict too, if anywhere.
 };
 
 /// What the command line asks for. Each command reads the fields that it has flags for.

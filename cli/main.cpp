@@ -159,7 +159,11 @@ void add_finetune_command(CLI::App& app, Request& request) {
   command->add_option("--unfreeze", how.unfreeze, "Also train these modules or parameters")
       ->allow_extra_args(false)
       ->type_name("GLOB");
-  command->add_option("--lora", how.lora, "Also train low-rank adapters")->check(count)->type_name("RANK");
+  CLI::Option* lora =
+      command->add_option("--lora", how.lora, "Also train low-rank adapters")->check(count)->type_name("RANK");
+  command->add_flag("--merge", how.merge, "Merge the adapters into the weights before saving")->needs(lora);
+  command->add_option("--save-weights", how.weights, "Also save the state dict, for PyTorch to load")
+      ->type_name("FILE");
   command->add_option("--seed", request.seed, "The seed of the new weights and the order (0)")->type_name("N");
   add_processor_options(*command, request);
   command->final_callback([&] { finetune(request); });

@@ -200,7 +200,9 @@ void train_and_save(const Request& request) {
   }
   if (!validated) validated = validate();
   if (!is_first_rank()) return;
+  if (how.merge) nn::merge_lora(model);
   model->save(request.output, data.recipe.extra_files());
+  if (!how.weights.empty()) save_weights(how.weights, model->state_dict());
   checkpoint.remove();
 
   const Value accuracy = held_out > 0 ? validated->accuracy() : Value();

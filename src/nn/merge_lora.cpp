@@ -1,0 +1,129 @@
+#include "rushlight/nn/merge_lora.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/check.h"
+#include "core/layout.h"
+#include "core/storage.h"
+#include "engine/dry_run.h"
+#include "ops/dispatch/dispatch.h"
+#include "program/module/access.h"
+#include "program/module/tree.h"
+#include "rushlight/autograd/autograd.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush::nn {
+namespace {
+
+/// A LoRA is known by its members, since one that has been saved and loaded is of another C++ type.
+bool is_adapter(const Module& module) {
+  return module.has_attr("base") && module.has_attr("scaling") && module.has_attr("lora_B") &&
+         (module.has_attr("lora_A") || module.has_attr("lora_down"));
+}
+
+Ref<> layer_in(const Ref<>& adapter) { return adapter->get_submodule("base"); }
+
+Tensor down_of(const Module& adapter) {
+  return adapter.attr(adapter.has_attr("lora_A") ? "lora_A" : "lora_down.weight").tensor();
+}
+
+/// The sum is taken in float64, so that it is rounded once.
+void add_correction(const Ref<>& adapter) {
+  const Ref<> layer = layer_in(adapter);
+  const Tensor weight = layer->attr("weight").tensor();
+  const auto as_matrix = [](const Tensor& x) { return reshape(rush::to(x, DType::Float64), {x.size(0), -1}); };
+  Tensor correction = ops::call("aten::mm", as_matrix(adapter->attr("lora_B").tensor()), as_matrix(down_of(*adapter)));
+  if (layer->type_name() == "Conv1D") correction = ops::call("aten::t", correction);  // Hugging Face's is transposed.
+  copy_(weight, reshape(correction, weight.sizes()) * adapter->attr("scaling").to_float() + weight);
+}
+
+bool share_memory(const Tensor& a, const Tensor& b) {
+  const auto begin = [](const Tensor& x) { return x.offset() * size_of(x.dtype()); };
+  const auto end = [&](const Tensor& x) { return begin(x) + extent(x.type()) * size_of(x.dtype()); };
+  return a.storage() == b.storage() && begin(a) < end(b) && begin(b) < end(a);
+}
+
+/// An adapter may stand in several places, but all ways to its weight must lead through it.
+void require_own_weight(const Named<Ref<>>& modules, const Named<Tensor>& tensors, const Ref<>& adapter) {
+  const Ref<> layer = layer_in(adapter);
+  const std::optional<Member> weight = find_member(*layer, "weight");
+  check<UnsupportedError>(weight && weight->role != Member::Role::Attribute,
+                          "the weight of the {} is no parameter, so it must be computed from others",
+                          layer->type_name());
+  for (const auto& [name, tensor] : tensors) {
+    const auto leads_to_it = [&](const auto& entry) {
+      return entry.second.get() == adapter.get() && name.starts_with(join_path(entry.first, "base."));
+    };
+    check<UnsupportedError>(!share_memory(tensor, weight->get().tensor()) || std::ranges::any_of(modules, leads_to_it),
+                            "its weight is tied to '{}', which would change too", name);
+  }
+}
+
+/// Sizes that the adapter might take. A traced layer takes only the rank that it was traced with.
+std::vector<Dims> probe_sizes(const Module& adapter) {
+  const Tensor down = down_of(adapter);
+  if (down.dim() == 2) return {{2, down.size(1)}, {1, 2, down.size(1)}, {1, 2, 2, down.size(1)}};
+  std::vector<Dims> sizes;
+  for (const int64_t times : {2, 8}) {
+    Dims& next = sizes.emplace_back(down.sizes().with(0, 1));
+    for (int64_t dim = 2; dim < down.dim(); ++dim) next = next.with(dim, down.size(dim) * times);
+  }
+  return sizes;
+}
+
+/// A layer may standardise or quantize its weight, or apply an activation. Only running it shows that.
+void require_same_result(const Ref<>& adapter) {
+  const DType dtype = down_of(*adapter).dtype();
+  const Value roots[] = {as_value(adapter)};
+  for (const Dims& sizes : probe_sizes(*adapter)) {
+    const DryRun dry_run(roots);
+    const Tensor x = rush::to(ops::call("aten::randn", sizes), dtype);
+    Tensor wanted;
+    try {
+      wanted = rush::to(adapter->call_base(Arguments::of(x.dense_copy(dtype))).tensor(), DType::Float64);
+    } catch (const Error&) {
+      continue;
+    }
+    add_correction(adapter);
+    const Tensor merged = layer_in(adapter).call(Arguments::of(x)).tensor();
+    const auto norm = [](const Tensor& y) { return ops::call("aten::linalg_vector_norm", y).item<double>(); };
+    const double tolerance = size_of(dtype) < 4 ? 0.03 : 1e-4;
+    check<UnsupportedError>(!(norm(merged - wanted) > tolerance * norm(wanted)),
+                            "the result of the {} isn't linear in its weight", layer_in(adapter)->type_name());
+    return;
+  }
+}
+
+}  // namespace
+
+Ref<> merge_lora(const Ref<>& model) {
+  const Edit edit(*model, Reach::Weights, Edit::Forks::Proceed);
+  const NoGrad no_grad;
+  const Named<Ref<>> modules = all_paths(*model);
+  Named<Tensor> tensors;
+  for (const auto& [path, module] : modules) {
+    for (const Member& member : module->members()) {
+      if (member.get().is_tensor()) tensors.emplace_back(join_path(path, member.name), member.get().tensor());
+    }
+  }
+  Named<Ref<>> adapters = model->named_modules();
+  std::erase_if(adapters, [](const auto& entry) { return !is_adapter(*entry.second); });
+  for (const auto& [path, adapter] : adapters) {
+    try {
+      require_own_weight(modules, tensors, adapter);
+      require_same_result(adapter);
+    } catch (Error& error) {
+      error.name_subject(fmt::format("merging the adapter '{}'", path));
+      throw;
+    }
+  }
+
+  for (const auto& [path, adapter] : adapters) add_correction(adapter);
+  for (const auto& [path, module] : std::views::reverse(modules)) {
+    if (!path.empty() && is_adapter(*module)) model->replace_module(path, layer_in(module));
+  }
+  return is_adapter(*model) ? layer_in(model) : model;
+}
+
+}  // namespace rush::nn
