@@ -22,6 +22,7 @@
 #include "rushlight/nn/functions.h"
 #include "rushlight/nn/layers.h"
 #include "rushlight/nn/losses.h"
+#include "rushlight/nn/merge_lora.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/nn/sequences.h"
 #include "rushlight/nn/tensordict_module.h"

@@ -9,6 +9,7 @@
 #include "binding/to_python.h"
 #include "rushlight/nn/containers.h"
 #include "rushlight/nn/functions.h"
+#include "rushlight/nn/merge_lora.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/nn/sequences.h"
 #include "rushlight/nn/tensordict_module.h"
@@ -175,6 +176,8 @@ void bind_training(nb::module_& extension) {
            [](nb::handle self, const nb::str& name, const nb::args& args) {
              adopt_module(self, maker_named(from_str(name))(from_python(args)));
            })
+      .def("merge_lora",
+           [](const Module& model) { return wrap_module(without_gil([&] { return nn::merge_lora(model.ref); })); })
       .def("tensordict_keys", tensordict_keys)
       .def("from_module",
            [](const Module& module) { return Identities<TensorDict>::wrap(nn::from_module(module.ref)); })

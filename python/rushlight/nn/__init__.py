@@ -8,3 +8,4 @@ from ._containers import *
 from ._functions import *
 from ._layers import *
 from ._losses import *
+from ._merge_lora import merge_lora as merge_lora
