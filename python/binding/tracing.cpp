@@ -10,14 +10,22 @@ namespace {
 
 using namespace nb::literals;
 
+Value run_traced(nb::handle function, const Arguments& arguments) {
+  const WithGil gil;
+  try {
+    return call_python(function, arguments);
+  } catch (const nb::python_error& error) {
+    if (!tracing::is_in_another_mode() || !error.matches(PyExc_Exception)) throw;
+    throw Error(from_str(nb::str("{}: {}").format(error.type().attr("__name__"), error.value())));
+  }
+}
+
 nb::object trace_function(const nb::callable& function, nb::handle module, nb::handle names, const nb::args& args,
                           const nb::kwargs& kwargs, int threads) {
-  const Traceable traceable{[held = Held(function)](const Arguments& arguments) {
-                              const WithGil gil;
-                              return call_python(*held, arguments);
-                            },
-                            module.is_none() ? nn::Ref<>() : nb::cast<const Module&>(module).ref,
-                            nn::Unbox<std::vector<std::string>>::from(from_python(names))};
+  const Traceable traceable{
+      [held = Held(function)](const Arguments& arguments) { return run_traced(*held, arguments); },
+      module.is_none() ? nn::Ref<>() : nb::cast<const Module&>(module).ref,
+      nn::Unbox<std::vector<std::string>>::from(from_python(names))};
   const Arguments example = from_python(args, kwargs, {});
   return wrap_module(without_gil([&] { return trace_call(traceable, example, {.threads = threads}); }));
 }
@@ -35,6 +43,10 @@ void bind_tracing(nb::module_& extension) {
           },
           "function"_a, "module"_a.none(), "names"_a, "args"_a, "kwargs"_a, "threads"_a)
       .def("is_tracing", tracing::is_active)
+      .def("clone_as_recorded",
+           [](const Module& module) {
+             return wrap_module(without_gil([&] { return tracing::clone_as_recorded(module.ref); }));
+           })
       .def("untraced_copy",
            [](nb::handle array) { return to_python(tracing::unheard_copy(from_python(array).tensor())); })
       .def("untraced_twin", [](const Tensor& x) { return to_python(tracing::unheard_twin(x)); })

@@ -25,7 +25,8 @@ def trace(
     """Run a function or a module on an example, and return a module that repeats its operator calls, compiled.
 
     Whatever it read to take its path becomes a guard. When one fails, it is traced again; a saved trace raises. A
-    `torch.nn.Module`, or a function that is given torch tensors, runs in PyTorch.
+    `torch.nn.Module`, or a function that is given torch tensors, runs in PyTorch. The result follows `train()` and
+    `eval()`, and the original is never switched.
 
     Args:
         fn_or_module: What to trace.
@@ -45,24 +46,32 @@ def trace(
 
 
 def record(
-    subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int | None = None
+    subject: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    exporting: bool,
+    threads: int | None = None,
+    follows_modes: bool = True,
 ) -> Module:
+    """Without `follows_modes`, torch code is recorded in its present modes for good."""
     module = subject if isinstance(subject, Module) else None
     torch = sys.modules.get("torch")
     if torch and module is None:
         given = [subject, *leaves((args, kwargs))]
         if any(isinstance(each, torch.Tensor | torch.nn.Module | torch.jit.ScriptFunction) for each in given):
-            return _record_torch(subject, args, kwargs, exporting, threads or 0)
+            return _record_torch(subject, args, kwargs, exporting, threads or 0, follows_modes)
     return _core.trace(subject, module, parameter_names(subject), args, kwargs, threads or 0)
 
 
-def _record_torch(subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int) -> Module:
+def _record_torch(
+    subject: Any, args: tuple[Any, ...], kwargs: dict[str, Any], exporting: bool, threads: int, follows_modes: bool
+) -> Module:
     from ._torch.cache_trace import taking_caches
     from ._torch.caches import with_flat_caches
     from ._torch.shadow import Shadow
 
     args, kwargs = with_flat_caches((args, kwargs))
-    shadow = Shadow(subject, (args, kwargs), exporting)
+    shadow = Shadow(subject, (args, kwargs), exporting, follows_modes)
     traced = _core.trace(shadow, shadow.skeleton.root, parameter_names(subject), args, kwargs, threads)
     return taking_caches(traced) if shadow.has_caches else traced
 
@@ -115,7 +124,7 @@ def _require_free(traced: Module, named: Mapping[str, Any], dynamic: Dynamic) ->
     failures = []
     for arguments in (_grown(named, dynamic, doubled) for doubled in (False, True)):
         try:
-            Module.__call__(traced.clone(), **arguments)  # A clone has only the paths that a saved file would.
+            Module.__call__(_core.clone_as_recorded(traced), **arguments)  # It can't trace again.
             return
         except Error as error:
             failures.append(error)

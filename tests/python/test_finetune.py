@@ -80,6 +80,21 @@ def test_it_learns_and_pytorch_opens_the_result(folder, flags, changed):
         assert {name for name in after if not torch.equal(after[name], before[name])} == changed
 
 
+def test_merged_adapters_load_into_the_original_class(folder):
+    flags = (*TRAIN, "--epochs", 2, "--lora", 2, "--threads", 1)
+    succeeds(*flags)
+    want = scores_of("out.pt", "data/red/1.JPG")
+    succeeds(*flags, "--merge", "--save-weights", "tuned.pth")
+    torch.testing.assert_close(scores_of("out.pt", "data/red/1.JPG"), want, rtol=0, atol=1e-4)
+    home, files = Classifier().eval(), {"vision.json": ""}
+    home.fc = nn.Linear(16, len(COLOURS))
+    home.load_state_dict(torch.load("tuned.pth"), strict=True)
+    torch.jit.load("out.pt", _extra_files=files)
+    image = preprocessed("data/red/1.JPG", **json.loads(files["vision.json"]))
+    torch.testing.assert_close(home(image[None]), want, rtol=0, atol=1e-4)
+    assert "--lora" in fails(*TRAIN, "--merge", status=2)
+
+
 def test_a_killed_run_resumes_to_the_same_result(folder):
     flags = [*map(str, TRAIN), "--epochs", "60", "--unfreeze", "body", "--threads", "1"]
     succeeds(*flags)

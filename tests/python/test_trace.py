@@ -206,8 +206,7 @@ def test_tracing_leaves_the_state_as_it_was():
     assert not norm.running_mean.any() and not traced.running_mean.any()
     assert_same(traced(x), norm(x))
     assert_same(traced.running_mean, norm.running_mean)
-    with pytest.warns(UserWarning, match="recorded in training mode"):
-        traced.eval()
+    assert_same(traced.eval()(x), norm.eval()(x))
 
 
 def test_tensordicts_run_and_save_unless_cyclic(file):

@@ -22,6 +22,9 @@ struct Traceable {
 /// Runs the function on the example, and gives a module that repeats its operator calls, compiled. What the function
 /// read to take its path becomes a guard: the keys of a dict, a scalar, a size, a tensor's value. When one fails, the
 /// function is traced again, so it must stay valid. In a saved trace, that is an error that names the guard.
+///
+/// The trace follows `train()` and `eval()`. If the function asks a module for its mode, it is run for the other mode
+/// too once the trace is switched, converted, copied or saved.
 ScriptModule trace_call(const Traceable& traceable, const Arguments& example, const LoadOptions& options = {});
 
 /// Traces a module, or a function that takes and returns whatever a `forward` may.
@@ -49,6 +52,10 @@ namespace tracing {
 
 /// Whether this thread is being traced.
 bool is_active();
+/// Whether that is for a mode in which nobody has called the trace. An `Error` then only leaves that mode out.
+bool is_in_another_mode();
+/// A clone of a trace with the paths that it has so far, for which no other mode is recorded.
+nn::Ref<> clone_as_recorded(const nn::Ref<>& module);
 /// A copy that the trace hears nothing of, for the other library to run on.
 Tensor unheard_copy(const Tensor& tensor);
 /// The same, but it keeps the strides even if they leave gaps or overlap.
@@ -76,7 +83,8 @@ using SymbolicIndex = std::variant<Index, std::shared_ptr<Object>, SymbolicSlice
 Tensor get_item(const Tensor& x, const std::vector<SymbolicIndex>& indices);
 void set_item(const Tensor& x, const std::vector<SymbolicIndex>& indices, const Value& value);
 
-/// Marks the operator calls between the two as those of a module's `forward`.
+/// Marks the operator calls between the two as those of a module's `forward`. What isn't a tensor in the values
+/// should differ whenever what the module is given, or gives, does.
 void enter(const nn::Ref<>& module, const Value& arguments);
 void leave(const Value& result);
 

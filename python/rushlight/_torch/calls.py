@@ -10,6 +10,7 @@ import torch
 
 from .. import _core
 from .._trees import leaves, map_leaves
+from .modes import TrainingFlag
 from .run import Run, unheard
 from .skeleton import is_scripted
 
@@ -20,7 +21,8 @@ def _call_scripted(run: Run, owner: Any, method: str, args: Any, kwargs: dict[st
     with unheard():
         module = run.skeleton.module_for(owner)
     proxy_args, proxy_kwargs = map_leaves(run.proxy, (args, kwargs))
-    return map_leaves(run.adopt, (module if method == "__call__" else module[method])(*proxy_args, **proxy_kwargs))
+    result = (module if method == "__call__" else module[method])(*proxy_args, **proxy_kwargs)
+    return map_leaves(run.adopt, map_leaves(run.gradients.cut, result))
 
 
 def _call_function(run: Run, _: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -35,16 +37,31 @@ def _call_method(run: Run, _: Any, method: Any, /, *args: Any, **kwargs: Any) ->
     return _call_scripted(run, run.skeleton.owner_of(method), method.name, args, kwargs)
 
 
+def _outline(leaf: Any) -> str:
+    """Tells whether a module is passed the same in both modes."""
+    return repr(leaf) if type(leaf) in (bool, int, float, str) else type(leaf).__name__
+
+
+def _is_only_a_function(run: Run, module: Any) -> bool:
+    """Such a module gets no place in the tree, where its callers couldn't reach it."""
+    if id(module) in run.modes.newborn:
+        return True
+    return run.skeleton.is_outsider(module) and not any(True for _ in (*module.parameters(), *module.buffers()))
+
+
 def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     if is_scripted(module):
         return _call_scripted(run, module, "__call__", args, kwargs)
 
+    run.attributes.add(module)
+    if _is_only_a_function(run, module):
+        return call(module, *args, **kwargs)
+
     def proxies(value: Any) -> list[Any]:
-        return [run.proxy(leaf) for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+        return [run.proxy(leaf) if isinstance(leaf, torch.Tensor) else _outline(leaf) for leaf in leaves(value)]
 
     with unheard():
         proxy = run.skeleton.module_for(module)
-    run.attributes.add(module)
     inputs, result = proxies((args, kwargs)), None
     _core.enter_module(proxy, inputs)
     try:
@@ -62,6 +79,16 @@ def _reseed(_: Run, call: Any, seed: Any) -> Any:
     return call(seed)
 
 
+def _enter_grad_mode(run: Run, call: Any, manager: Any) -> Any:
+    run.gradients.enter(getattr(manager, "mode", isinstance(manager, torch.enable_grad)))
+    return call(manager)
+
+
+def _exit_grad_mode(run: Run, call: Any, manager: Any, *error: Any) -> Any:
+    run.gradients.exit()
+    return call(manager, *error)
+
+
 class _Patches:
     """PyTorch has no hook for these calls, so they are patched for as long as any thread is tracing."""
 
@@ -75,6 +102,11 @@ class _Patches:
                 self._patch(torch.nn.Module, "_call_impl", _call_module)
                 self._patch(torch.jit.ScriptFunction, "__call__", _call_function)
                 self._patch(torch.ScriptMethod, "__call__", _call_method)
+                torch.nn.Module.training = TrainingFlag()
+                self.applied.callback(delattr, torch.nn.Module, "training")
+                for manager in (torch.no_grad, torch.enable_grad, torch.set_grad_enabled):
+                    self._patch(manager, "__enter__", _enter_grad_mode)
+                    self._patch(manager, "__exit__", _exit_grad_mode)
                 self._patch(torch, "manual_seed", _reseed)
                 self._patch(torch.random, "manual_seed", _reseed)
                 self.applied.enter_context(torch.compiler.set_stance("force_eager"))  # Or Dynamo compiles the tracer.
@@ -97,14 +129,13 @@ class _Patches:
         self.applied.callback(setattr, owner, name, original)
 
 
-_PATCHES = _Patches()
+PATCHES = _Patches()
 
 
 @contextlib.contextmanager
 def reporting_calls(run: Run) -> Iterator[None]:
     token = _run.set(run)
     try:
-        with _PATCHES:
-            yield
+        yield
     finally:
         _run.reset(token)

@@ -12,6 +12,8 @@ from .._dtypes import as_dtype
 from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
 from .attributes import Attributes
+from .gradients import Gradients
+from .modes import Modes
 from .names import NUMBERS
 from .overlaps import are_overlapping
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
@@ -68,6 +70,8 @@ class Run:
         self.skeleton = skeleton
         self.has_symbols = has_symbols  # Otherwise sizes are plain ints, each under a guard.
         self.gave_symbols = False
+        self.modes = Modes(skeleton)
+        self.gradients = Gradients()
         self.proxies: dict[int, tuple[torch.Tensor, Any]] = {}
         self.overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []  # Parts of weights, and what they held.
         self.borrowed: dict[int, torch.Tensor] = {}  # By address, what the memory held of constants from NumPy and kin.
@@ -157,6 +161,9 @@ class Run:
         if func is torch.ops.aten.view.dtype:  # A dtype is an int in Rushlight, so only its name sets it apart.
             args, kwargs = args[:1], {"dtype": args[1]}
         proxy_args, proxy_kwargs = map_leaves(self.proxy, (args, kwargs))
+        is_cut = self.gradients.are_off and torch.Tag.inplace_view not in func.tags
+        if is_cut:
+            proxy_args, proxy_kwargs = map_leaves(self.gradients.cut, (proxy_args, proxy_kwargs))
         for position, argument in enumerate(schema.arguments):
             if (argument.alias_info and argument.alias_info.is_write) or "running" in argument.name:
                 self._before_write(args[position] if position < len(args) else kwargs.get(argument.name))
@@ -169,7 +176,8 @@ class Run:
             result = map_leaves(self._with_own_name, result)
         for original, proxy in zip(leaves(result), leaves(proxy_result), strict=False):
             if isinstance(original, torch.Tensor):
-                self.proxies[id(original)] = (original, proxy)
+                if not (is_cut and schema.is_mutable and self.known(original) is not None):
+                    self.proxies[id(original)] = (original, self.gradients.note(proxy) if is_cut else proxy)
                 if torch.Tag.nondeterministic_seeded in func.tags and 0 not in original.stride():
                     self._agree_on_draw(original, proxy)
         return result
@@ -187,14 +195,15 @@ class Run:
 
     def get_item(self, x: torch.Tensor, subscript: Any) -> torch.Tensor:
         """PyTorch's brackets leave out a slice that happens to take everything, so Rushlight applies its own."""
-        proxy, proxy_subscript = self.proxy(x), self._proxy_subscript(subscript)
+        proxy, proxy_subscript = self.gradients.cut(self.proxy(x)), self._proxy_subscript(subscript)
         with unheard():
             result = self._with_own_name(x[map_subscript(hint_of, subscript)])
         self.proxies[id(result)] = (result, _core.get_item(proxy, proxy_subscript))
         return result
 
     def set_item(self, x: torch.Tensor, subscript: Any, value: Any) -> None:
-        proxies = self.proxy(x), self._proxy_subscript(subscript), self.proxy(value)
+        cut = self.gradients.cut
+        proxies = cut(self.proxy(x)), self._proxy_subscript(subscript), cut(self.proxy(value))
         with unheard():
             self._before_write(x)
             x[map_subscript(hint_of, subscript)] = hint_of(value)

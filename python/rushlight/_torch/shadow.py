@@ -1,6 +1,7 @@
 """Runs PyTorch code, and repeats each of its operator calls in Rushlight, where the trace hears of them."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ from .._errors import Error, UnsupportedError
 from .._trees import is_dataclass, map_leaves
 from .attributes import require_no_state
 from .caches import call_with_caches, is_flat
-from .calls import reporting_calls
+from .calls import PATCHES, reporting_calls
 from .exact_types import sizes_as_exact_ints
 from .listener import listening
+from .modes import Generators, refuse_foreign_draws
 from .run import Run, require_strided, twin_of
 from .sizes import hint_of, node_of, symbol_scope
 from .skeleton import Skeleton, is_scripted
@@ -22,24 +24,48 @@ from .skeleton import Skeleton, is_scripted
 class Shadow:
     """A PyTorch function or module, as a function of Rushlight's tensors."""
 
-    def __init__(self, subject: Callable[..., Any], example: Any, exporting: bool) -> None:
+    def __init__(self, subject: Callable[..., Any], example: Any, exporting: bool, follows_modes: bool) -> None:
         map_leaves(require_strided, example)
-        self.subject, self.exporting = subject, exporting
+        self.subject, self.exporting, self.follows_modes = subject, exporting, follows_modes
         self.skeleton = Skeleton(subject)
         self.classes = {type(each).__name__: type(each) for each in _records_in(example)}
         self.needs_plain_sizes = False
         self.has_caches = False
+        self.draws_outside_torch = False  # In the modes that the model itself is in.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         run = Run(self.skeleton, has_symbols=not self.needs_plain_sizes)
+        run.modes.asks_trace = self.follows_modes
         self.needs_plain_sizes = False
         for module in self._torch_modules():
             run.attributes.add(module)
+        with PATCHES, self._leaving_no_mark(run):
+            return self._run(run, args, kwargs)
+
+    @contextlib.contextmanager
+    def _leaving_no_mark(self, run: Run) -> Iterator[None]:
+        """Puts back the random generators, and whatever the code assigns in a mode that the model isn't in."""
+        generators = Generators()
+        buffers = [(module._buffers, dict(module._buffers)) for module in self._torch_modules()]
+        try:
+            yield
+            if generators.has_drawn_outside_torch() and not self.draws_outside_torch:
+                if run.modes.differs_from_model:
+                    refuse_foreign_draws()
+                self.draws_outside_torch = True
+        finally:
+            generators.restore()
+            for present, before in buffers:
+                present.update(before)
+            if run.modes.differs_from_model and run.attributes.changes():
+                run.attributes.restore()
+
+    def _run(self, run: Run, args: Any, kwargs: Any) -> Any:
         given = map_leaves(twin_of, (args, kwargs))
         args, kwargs = self._with_classes(map_leaves(run.adopt, (args, kwargs)))
         with symbol_scope():
             try:
-                with self._flags(), reporting_calls(run), listening(run), sizes_as_exact_ints():
+                with self._flags(), run.modes.in_force(), reporting_calls(run), listening(run), sizes_as_exact_ints():
                     result = call_with_caches(self.subject, args, kwargs)
             except Exception as error:
                 if isinstance(error, Error) or not run.gave_symbols:
@@ -53,12 +79,14 @@ class Shadow:
             self._require_same_buffers()
             self.has_caches |= any(map(is_flat, _records_in(result)))
             result = map_leaves(run.proxy, result)
-        require_no_state(run.attributes, self._call_eagerly, given, (x for x, _ in run.overwritten))
+        require_no_state(
+            run.attributes, functools.partial(self._call_eagerly, run), given, (x for x, _ in run.overwritten)
+        )
         return result
 
-    def _call_eagerly(self, arguments: Any) -> Any:
+    def _call_eagerly(self, run: Run, arguments: Any) -> Any:
         args, kwargs = self._with_classes(arguments)
-        with self._flags():
+        with self._flags(), run.modes.in_force():
             return call_with_caches(self.subject, args, kwargs)
 
     def _torch_modules(self) -> list[Any]:

@@ -28,6 +28,11 @@ class Skeleton:
         self.overlapping: set[int] = set()
         self.copy_overlapping(subject)
         self.root = self.module_for(subject) if isinstance(subject, torch.nn.Module) else None
+        self.own_modules = set(self.modules)
+
+    def is_outsider(self, original: Any) -> bool:
+        """Whether the traced module doesn't hold this one, so that its `train` doesn't reach it."""
+        return self.root is not None and id(original) not in self.own_modules
 
     def module_for(self, original: Any) -> Module:
         """For a scripted module or function, its own code, loaded."""
@@ -40,7 +45,7 @@ class Skeleton:
         if has_code:
             self._tie(original, module)
             return module
-        module.training = original.training
+        _core.set_member(module, "training", vars(original).get("training", False))  # A trace would hear of a read.
         for name, parameter in original.named_parameters(recurse=False, remove_duplicate=False):
             module.register_parameter(name, self.copy_of(parameter))
             module[name]._freeze_as_loaded(parameter.requires_grad)

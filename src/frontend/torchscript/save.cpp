@@ -44,7 +44,7 @@ Value instance_of_layer(const nn::Module& layer) {
 /// Gives each object the Instance that is saved for it.
 class StandIns {
  public:
-  explicit StandIns(const nn::Module& root) {
+  StandIns(const nn::Module& root, bool has_all_modes) : has_all_modes_(has_all_modes) {
     for (const auto& [path, module] : root.named_modules()) {
       if (const auto* instance = module.as<ir::Instance>()) note_calls(*instance);
     }
@@ -91,8 +91,10 @@ class StandIns {
     Arguments example(std::vector(given.items().begin(), given.items().end() - call->keywords().size()));
     for (const std::string& name : call->keywords()) example.add(kw(name, given.items()[example.values().size()]));
     const nn::Ref<> self = module.self();
-    return nn::as_value(traces_.emplace_back(
-        trace_call({[self](const Arguments& arguments) { return self.call(arguments); }, self}, example)));
+    const ScriptModule& trace = traces_.emplace_back(
+        trace_call({[self](const Arguments& arguments) { return self.call(arguments); }, self}, example));
+    if (has_all_modes_) nn::record_other_modes(*trace);
+    return nn::as_value(trace);
   }
 
   /// A trace calls a module's second call `forward1`. PyTorch wants that of the module that has replaced it too.
@@ -118,6 +120,7 @@ class StandIns {
     return std::shared_ptr<Object>(copy);
   }
 
+  bool has_all_modes_;
   std::map<const nn::Module*, std::set<std::string>> called_;
   std::vector<ScriptModule> traces_;
   std::deque<ir::Function> forms_;
@@ -129,20 +132,35 @@ Value run_for_saving(const ir::Function& function, Values arguments) {
   return interpret::Interpreter(ops::OperatorTable::builtin()).call(function, std::move(arguments));
 }
 
-}  // namespace
-
-void nn::Module::save(const std::string& path, const std::map<std::string, std::string>& extra_files) const try {
-  const Use use(*this);
-  StandIns stand_ins(*this);
-  archive::SavedModel model{.root = as_value(self()),
+void write_module(const nn::Module& root, const std::string& path,
+                  const std::map<std::string, std::string>& extra_files, bool has_all_modes) {
+  const nn::Use use(root);
+  StandIns stand_ins(root, has_all_modes);
+  archive::SavedModel model{.root = nn::as_value(root.self()),
                             .extra_files = extra_files,
                             .invoke = run_for_saving,
                             .instance_for = std::ref(stand_ins)};
-  if (const std::optional<ScriptModule> script = ScriptModule::of(self())) {
+  if (const std::optional<ScriptModule> script = ScriptModule::of(root.self())) {
     model.extra_files.insert(script->extra_files().begin(), script->extra_files().end());
-    if (has_method("forward")) model.example_inputs = script->method("forward").example_inputs();
+    if (root.has_method("forward")) model.example_inputs = script->method("forward").example_inputs();
   }
   archive::write_torchscript(path, model);
+}
+
+}  // namespace
+
+void nn::Module::save(const std::string& path, const std::map<std::string, std::string>& extra_files) const try {
+  record_other_modes(*this);
+  try {
+    write_module(*this, path, extra_files, /*has_all_modes=*/true);
+  } catch (const UnsupportedError& error) {
+    // The fault may lie in the code for a mode that nobody has asked for.
+    for (const auto& [name, module] : named_modules()) {
+      if (auto* live = dynamic_cast<tracing::LiveTrace*>(module->extension().get()))
+        live->forget_other_modes(fmt::format("Its other modes couldn't be saved: {}", error.what()));
+    }
+    write_module(*this, path, extra_files, /*has_all_modes=*/false);
+  }
 } catch (Error& error) {
   error.name_subject("saving " + path);
   throw;

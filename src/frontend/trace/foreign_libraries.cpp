@@ -5,6 +5,7 @@
 #include "frontend/trace/path_recorder.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/subscript.h"
+#include "program/module/cloner.h"
 #include "rushlight/jit/trace.h"
 
 namespace rush::tracing {
@@ -35,6 +36,12 @@ ops::Terms to_terms(const std::vector<SymbolicIndex>& indices) {
 }  // namespace
 
 bool is_active() { return context().tracer != nullptr; }
+
+bool is_in_another_mode() { return is_active() && PathRecorder::current().is_in_another_mode(); }
+
+nn::Ref<> clone_as_recorded(const nn::Ref<>& module) {
+  return nn::as_module(nn::Cloner(nn::Cloner::Parameters::Copied).clone(nn::as_value(module)))->self();
+}
 
 Tensor unheard_copy(const Tensor& tensor) {
   const Unheard unheard;

@@ -8,9 +8,9 @@
 #include "core/format.h"
 #include "engine/dry_run.h"
 #include "engine/engine.h"
-#include "frontend/trace/methods.h"
 #include "frontend/trace/path_recorder.h"
 #include "frontend/trace/structure.h"
+#include "frontend/trace/versions.h"
 #include "program/module/access.h"
 #include "program/module/tree.h"
 #include "rushlight/ops/functions.h"
@@ -49,18 +49,6 @@ struct Plain {
   std::string dict_shapes;  ///< What else the function could have learnt from the TensorDicts.
   bool has_cycle = false;
 };
-
-/// Changes each tensor, within TensorDicts too.
-Value map_every_tensor(const Value& value, const std::function<Tensor(const Tensor&)>& change) {
-  return map_leaves(value, [&](const Value& leaf, const std::string&) -> Value {
-    const std::optional<TensorDict> dict = TensorDict::held_by(leaf);
-    if (!dict) return leaf.is_tensor() ? change(leaf.tensor()) : leaf;
-    const std::vector<Value> tensors = dict->values(true, true);
-    const Dims batch =
-        tensors.empty() ? dict->batch_size() : change(tensors[0].tensor()).sizes().slice(0, dict->batch_dims());
-    return dict->apply([&](std::span<const Tensor> x) { return change(x[0]); }, {}, batch);
-  });
-}
 
 /// Each member of the modules, to tell afterwards whether the function has assigned one.
 class MemberWatch {
@@ -105,10 +93,26 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   const nn::Edit edit(*mirror_.at(""), nn::Reach::Own, nn::Edit::Forks::Proceed);
   const SharedThreads threads;
   context().tracer = nullptr;
+  Example next{example_count_++, example, is_asked_for, context().grad_enabled};
+  record(next, nullptr);
+  const NoFork no_fork;
+  try {
+    write();
+  } catch (const UnsupportedError&) {
+    recorded_.pop_back();
+    throw;
+  }
+  const Path& path = recorded_.back().path;
+  next.tried = {path.modes};
+  if (!path.flags.empty()) put_off_other_modes(std::move(next));
+}
+
+void LiveTrace::record(const Example& example, const Modes* modes) {
+  const ContextScope scope;
+  context().grad_enabled = example.grad_enabled;
   // New handles, so that a tensor that is passed twice counts as two, and the caller's own stay unmarked.
-  const Value fresh = map_every_tensor(List(example.to_vector()),
-                                       [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
-  const Arguments arguments = arguments_from(fresh.items(), example.keywords());
+  const Arguments arguments = map_every_tensor(
+      example.arguments, [](const Tensor& x) { return x.view_at(x.sizes(), x.strides(), x.offset()); });
 
   const Plain given(by_name(arguments));
   std::vector<std::string> names = names_;
@@ -121,20 +125,25 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
       ordered.set(name, *value);
   }
 
-  const Value roots[] = {std::shared_ptr<Object>(mirror_.at("")), fresh};
+  const Value roots[] = {std::shared_ptr<Object>(mirror_.at("")), List(arguments.to_vector())};
   std::optional<Recorded> next;
   while (!next) {
     const DryRun dry_run(roots);
     const MemberWatch members(mirror_.originals());
-    PathRecorder recorder(mirror_, ordered);
+    PathRecorder recorder(mirror_, ordered, modes);
     const Value result = traceable_.function(arguments);
     context().tracer = nullptr;
     members.require_unchanged();
     if (recorder.is_abandoned()) continue;
     const Plain returned(result);
-    next = Recorded{recorder.finish(returned.value), returned.dict_shapes.empty() ? Value() : result, given.dict_shapes,
-                    given.has_cycle || returned.has_cycle, is_asked_for};
+    next = Recorded{recorder.finish(returned.value),
+                    returned.dict_shapes.empty() ? Value() : result,
+                    given.dict_shapes,
+                    given.has_cycle || returned.has_cycle,
+                    example.is_asked_for,
+                    modes != nullptr};
   }
+  next->path.example = example.number;
 
   const NoFork no_fork;
   if (recorded_.empty())
@@ -144,9 +153,12 @@ void LiveTrace::add_path(const Arguments& example, bool is_asked_for) {
   if (const auto oldest = std::ranges::find(recorded_, false, &Recorded::is_asked_for);
       recorded_.size() > kMostPaths && oldest != recorded_.end())
     recorded_.erase(oldest);
+}
+
+void LiveTrace::write() {
   std::vector<const Path*> paths;
   for (const Recorded& each : recorded_) paths.push_back(&each.path);
-  write_methods(mirror_, paths, names_);
+  write_methods(mirror_, paths, names_, obstacle_);
 }
 
 /// Nothing if no path holds.
@@ -165,13 +177,8 @@ std::optional<Value> LiveTrace::try_paths(nn::Module& module, const Dict& named)
     if (const Value* value = present.find(names_[i])) arguments[i] = *value;
   }
 
-  // What a call has written before its guard fails must be taken back.
-  const auto needs_undo = [](const Recorded& each) {
-    return each.path.writes_outside && std::ranges::count(each.path.events, Event::Kind::Guard, &Event::kind) > 1;
-  };
   std::optional<DryRun> dry_run;
-  if (std::ranges::any_of(recorded_, needs_undo))
-    dry_run.emplace(std::vector<Value>{nn::as_value(module.self()), present});
+  if (needs_undo()) dry_run.emplace(std::vector<Value>{nn::as_value(module.self()), present});
   Value result;
   try {
     result = module.invoke("forward", Arguments(arguments));
@@ -195,11 +202,11 @@ Value LiveTrace::forward(nn::Module& module, const Arguments& arguments) {
   const Dict named = by_name(arguments);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (std::optional<Value> result = try_paths(module, named)) return *std::move(result);
-    add_path(arguments, /*is_asked_for=*/false);
+    has_all_modes_ || has_path_for_modes() ? add_path(arguments, /*is_asked_for=*/false) : record_other_modes();
   }
   fail<UnsupportedError>(
       "the function was traced {} times on these arguments, and its guards never held. It must branch on a NaN or a "
-      "random value",
+      "random value, or switch the mode of a built-in or loaded module",
       kAttempts);
 }
 

@@ -18,7 +18,7 @@ using Paths = std::vector<const Path*>;
 /// The method being written, and the registers that hold the path's values at this point of it.
 struct Frame {
   Builder* builder;
-  std::string module;
+  Draft* draft;
   Register self;
   std::unordered_map<Id, Register> known;
   std::vector<Id> captured;  ///< What it needs from its caller, beyond the arguments.
@@ -42,46 +42,55 @@ std::vector<size_t> last_uses(const Path& path) {
   return last;
 }
 
+/// For each value, a name that it also has in a path through other modes: where it first passed between modules, or
+/// else where it was made.
+std::vector<std::string> origins_of(const Path& path) {
+  std::vector<std::string> origins(path.values.size());
+  std::vector<bool> has_passed(path.values.size());
+  std::vector<std::string_view> modules = {""};
+  for (const Event& event : path.events) {
+    if (event.kind == Event::Kind::Enter) modules.emplace_back(event.text);
+    for (const Id id : event.outputs) origins[id] = fmt::format("{} in {}", path.values[id].label, modules.back());
+    if (event.kind != Event::Kind::Enter && event.kind != Event::Kind::Leave) continue;
+    for (size_t i = 0; i < event.inputs.size(); ++i) {
+      if (has_passed[event.inputs[i]]) continue;
+      has_passed[event.inputs[i]] = true;
+      origins[event.inputs[i]] =
+          fmt::format("{} {} of {}", event.kind == Event::Kind::Enter ? "argument" : "result", i, modules.back());
+    }
+    if (event.kind == Event::Kind::Leave) modules.pop_back();
+  }
+  return origins;
+}
+
+Value argument(const Path& path, const std::string& name) {
+  const Value* given = path.events[0].expected.dict().find(name);
+  return given != nullptr ? *given : Value();
+}
+
+std::set<size_t> examples_of(const Paths& paths) {
+  std::set<size_t> examples;
+  for (const Path* path : paths) examples.insert(path->example);
+  return examples;
+}
+
 class MethodWriter {
  public:
-  MethodWriter(Mirror& mirror, const Paths& paths, const std::vector<std::string>& names) : mirror_(mirror) {
-    for (const Path* path : paths) last_uses_[path] = last_uses(*path);
-    signature_.result = paths[0]->values[paths[0]->result].type;
-    for (const Path* path : paths) signature_.result = common_type(signature_.result, path->values[path->result].type);
-    for (const std::string& name : names) {
-      Parameter& parameter = signature_.parameters.emplace_back(Parameter{name, type_of(argument(*paths[0], name))});
-      for (const Path* path : paths) parameter.type = common_type(parameter.type, type_of(argument(*path, name)));
-      if (parameter.type.kind == Type::Kind::None) parameter.type = {Type::Kind::Optional, {{Type::Kind::Tensor}}};
-    }
-    for (auto last = signature_.parameters.rbegin();
-         last != signature_.parameters.rend() && is_instance({}, last->type); ++last)
-      last->default_value = Value();
-  }
+  MethodWriter(const Mirror& mirror, const Signature& signature) : mirror_(mirror), signature_(signature) {}
 
-  void write_root(const Paths& paths) {
+  Draft write_root(const Paths& paths) {
+    for (const Path* path : paths) last_uses_[path] = last_uses(*path);
+    Draft draft{.signature = signature_, .examples = examples_of(paths)};
     Builder builder;
-    Frame frame{&builder, "", builder.parameter()};
+    Frame frame{&builder, &draft, builder.parameter()};
     for (size_t i = 0; i < signature_.parameters.size(); ++i) parameters_.push_back(builder.parameter());
     const Register result = write_from(frame, paths, 0);
-    install("", signature_, std::move(builder).finish(result));
-    mirror_.at("")->edit_class([&](ir::Class& cls) { cls.inlined = inlined_; });
+    draft.graph = std::move(builder).finish(result);
+    draft.inlined = std::move(inlined_);
+    return draft;
   }
 
  private:
-  static Value argument(const Path& path, const std::string& name) {
-    const Value* given = path.events[0].expected.dict().find(name);
-    return given != nullptr ? *given : Value();
-  }
-
-  void install(const std::string& path, Signature signature, const ir::Graph& graph) {
-    const std::shared_ptr<ir::Instance> module = mirror_.at(path);
-    if (module == nullptr) return;  // It has been replaced.
-    module->executor = mirror_.at("")->executor;
-    const std::string name = module->type_name() + "." + signature.name;
-    module->set_method(module->executor->adopt(
-        std::make_shared<ir::Function>(name, "trace", std::move(signature), [graph] { return graph; })));
-  }
-
   /// The path from a module to a member of the tree, if that lies below it.
   std::optional<std::string> path_from(const std::string& module, const std::vector<std::string>& paths) const {
     for (const std::string& path : paths) {
@@ -89,12 +98,6 @@ class MethodWriter {
       if (path != module && ir::lies_within(path, module)) return path.substr(module.size() + 1);
     }
     return std::nullopt;
-  }
-
-  static Register attribute(const Frame& frame, std::string_view path) {
-    const size_t dot = path.rfind('.');
-    return frame.builder->attribute(dot == path.npos ? frame.self : attribute(frame, path.substr(0, dot)),
-                                    std::string(path.substr(dot + 1)));
   }
 
   Register value(Frame& frame, const Path& path, Id id) {
@@ -105,7 +108,8 @@ class MethodWriter {
     if (operand.kind == TracedValue::Kind::Constant && members.empty())
       return frame.builder->constant(operand.node.constant);
     if (operand.kind == TracedValue::Kind::Expression) return typed_value(frame, path, id, operand.type);
-    if (const auto below = path_from(frame.module, members)) return attribute(frame, *below);
+    if (const auto below = path_from(frame.draft->module, members))
+      return member_at(*frame.builder, frame.self, *below);
     frame.captured.push_back(id);
     return frame.known[id] = frame.builder->parameter();
   }
@@ -196,32 +200,62 @@ class MethodWriter {
     return outputs;
   }
 
+  /// The outlines of a call's arguments and result, which of its values are one, and those that pass unannounced.
+  std::string interface_of(const Path& path, const Event& enter, const Event& leave, std::vector<Id> passed,
+                           const std::vector<Id>& outputs) {
+    std::string text = enter.expected.string() + leave.expected.string();
+    const size_t first_output = passed.size();
+    passed.insert(passed.end(), outputs.begin(), outputs.end());
+    for (size_t i = 0; i < passed.size(); ++i) {
+      text += fmt::format(";{}", std::ranges::find(passed, passed[i]) - passed.begin());
+      if (i < enter.inputs.size() || (i >= first_output && i - first_output < leave.inputs.size())) continue;
+      if (!origins_.contains(&path)) origins_[&path] = origins_of(path);
+      const std::string& origin = origins_[&path][passed[i]];
+      text += fmt::format("{}{}", i < first_output ? '<' : '>', origin.empty() ? path.values[passed[i]].label : origin);
+    }
+    return text;
+  }
+
   void write_call(Frame& caller, const Paths& paths, size_t enter, size_t leave) {
     const Path& path = *paths[0];
     const Event& call = path.events[enter];
     Builder builder;
-    Frame frame{&builder, call.text, builder.parameter(), {}, call.inputs};
+    Draft draft{.module = call.text, .examples = examples_of(paths)};
+    Frame frame{&builder, &draft, builder.parameter(), {}, call.inputs};
     for (const Id id : call.inputs) frame.known[id] = builder.parameter();
     write_events(frame, paths, enter + 1, leave);
     const std::vector<Id> outputs = outputs_of_call(paths, enter, leave);
     const Registers results = values(frame, path, outputs);
 
-    const int number = calls_[mirror_.at(call.text).get()]++;
-    const auto numbered = [](const char* stem, size_t n) { return n == 0 ? stem : stem + std::to_string(n); };
-    Signature signature{numbered("forward", number), {}, {outputs.empty() ? Type::Kind::None : Type::Kind::Tuple}};
-    for (const Id id : frame.captured)
-      signature.parameters.push_back({numbered("input", signature.parameters.size()), path.values[id].type});
+    Signature& signature = draft.signature;
+    signature.result = {outputs.empty() ? Type::Kind::None : Type::Kind::Tuple};
+    for (const Id id : frame.captured) {
+      const size_t n = signature.parameters.size();
+      signature.parameters.push_back({n == 0 ? "input" : fmt::format("input{}", n), path.values[id].type});
+    }
     for (const Id id : outputs) signature.result.arguments.push_back(path.values[id].type);
     if (outputs.size() == 1) signature.result = Type(signature.result.arguments[0]);
     const Register result = outputs.empty()       ? builder.constant({})
                             : outputs.size() == 1 ? results[0]
                                                   : builder.add({.kind = ir::Node::Kind::MakeTuple, .inputs = results});
-    install(call.text, signature, std::move(builder).finish(result));
+    draft.graph = std::move(builder).finish(result);
+    draft.interface = interface_of(path, call, path.events[leave], frame.captured, outputs);
+    // A method can't reach the flag of a module above or beside its own, so its caller tests that.
+    std::erase_if(draft.flags, [&](const Flags::value_type& flag) {
+      if (ir::lies_within(flag.first, draft.module)) return false;
+      caller.draft->flags.insert(flag);
+      draft.interface += fmt::format(";{}={}", flag.first, flag.second);
+      return true;
+    });
 
     Registers inputs = values(caller, path, frame.captured);
-    inputs.insert(inputs.begin(), attribute(caller, *path_from(caller.module, {call.text})));
+    inputs.insert(inputs.begin(),
+                  member_at(*caller.builder, caller.self, *path_from(caller.draft->module, {call.text})));
     const Register returned =
-        caller.builder->add({.kind = ir::Node::Kind::CallMethod, .inputs = inputs, .name = signature.name});
+        caller.builder->add({.kind = ir::Node::Kind::CallMethod,
+                             .inputs = inputs,
+                             .name = fmt::format("{}{}", Draft::kCallMark, caller.draft->calls.size())});
+    caller.draft->calls.push_back(std::move(draft));
     const Registers parts = outputs.size() > 1 ? caller.builder->unpack(returned, outputs.size()) : Registers{returned};
     for (size_t i = 0; i < outputs.size(); ++i) caller.known.emplace(outputs[i], parts[i]);
   }
@@ -232,6 +266,7 @@ class MethodWriter {
     for (size_t at = begin; at < end; ++at) {
       const Event& event = path.events[at];
       if (event.kind == Event::Kind::Guard) write_guard(frame, path, event, event.text);
+      if (event.kind == Event::Kind::Mode) frame.draft->flags[event.text] = event.expected.to_bool();
       if (event.kind == Event::Kind::Compute) {
         ir::Node node = event.node;
         node.inputs = values(frame, path, event.inputs);
@@ -289,19 +324,32 @@ class MethodWriter {
     return builder.add(std::move(node));
   }
 
-  Mirror& mirror_;
-  Signature signature_{.name = "forward"};
+  const Mirror& mirror_;
+  const Signature& signature_;
   Registers parameters_;
   std::map<const Path*, std::vector<size_t>> last_uses_;
-  std::map<const ir::Instance*, int> calls_;
+  std::map<const Path*, std::vector<std::string>> origins_;
   std::vector<std::string> inlined_;
 };
 
 }  // namespace
 
-void write_methods(Mirror& mirror, std::span<const Path* const> given, const std::vector<std::string>& names) {
-  const Paths paths(given.begin(), given.end());
-  MethodWriter(mirror, paths, names).write_root(paths);
+Signature common_signature(const Paths& paths, const std::vector<std::string>& names) {
+  Signature signature{.name = "forward", .result = paths[0]->values[paths[0]->result].type};
+  for (const Path* path : paths) signature.result = common_type(signature.result, path->values[path->result].type);
+  for (const std::string& name : names) {
+    Parameter& parameter = signature.parameters.emplace_back(Parameter{name, type_of(argument(*paths[0], name))});
+    for (const Path* path : paths) parameter.type = common_type(parameter.type, type_of(argument(*path, name)));
+    if (parameter.type.kind == Type::Kind::None) parameter.type = {Type::Kind::Optional, {{Type::Kind::Tensor}}};
+  }
+  for (auto last = signature.parameters.rbegin(); last != signature.parameters.rend() && is_instance({}, last->type);
+       ++last)
+    last->default_value = Value();
+  return signature;
+}
+
+Draft draft_methods(const Mirror& mirror, const Paths& paths, const Signature& signature) {
+  return MethodWriter(mirror, signature).write_root(paths);
 }
 
 }  // namespace rush::tracing

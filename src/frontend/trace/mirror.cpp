@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fork.h"
+#include "core/format.h"
 #include "core/value_types.h"
 #include "program/module/persistence.h"
 #include "program/module/tree.h"
@@ -31,6 +32,9 @@ Mirror::Mirror(const nn::Ref<>& module) : original_(module.as<ir::Instance>() ==
   unclaimed_ = original_ ? ir::Instance::of(reflect(original_, "")).handle()
                          : std::make_shared<ir::Instance>(module_class("Trace"));
   mirrors_[""] = unclaimed_;
+  if (!original_) return;
+  std::set<const void*>& insiders = insiders_.emplace();
+  for (const Value& member : listed_) insiders.insert(member.identity());
 }
 
 std::shared_ptr<ir::Instance> Mirror::root() { return unclaimed_ ? std::exchange(unclaimed_, nullptr) : at(""); }
@@ -56,8 +60,8 @@ Value Mirror::reflect(const nn::Ref<>& module, const std::string& path) {
     if (value.is_tensor()) {
       note(value, nn::join_path(path, member.name));
       const bool is_parameter = member.role == nn::Member::Role::Parameter;
-      cls->add_field(
-          {member.name, {Type::Kind::Tensor}, is_parameter ? ir::Field::Role::Parameter : ir::Field::Role::Buffer});
+      const ir::Field::Role role = is_parameter ? ir::Field::Role::Parameter : ir::Field::Role::Buffer;
+      cls->add_field({member.name, {Type::Kind::Tensor}, is_outsider(*module) ? ir::Field::Role::Attribute : role});
     } else if (const nn::Module* child = nn::as_module(value)) {
       value = reflect(child->self(), nn::join_path(path, member.name));
       cls->add_field({member.name});
@@ -101,6 +105,45 @@ void Mirror::adopt(const Tensor& state) {
   owner->add_field({name, {Type::Kind::Tensor}}, state);
   paths_[state.identity()].push_back(name);
   listed_.emplace_back(state);
+}
+
+bool Mirror::is_outsider(const nn::Module& module) const {
+  return insiders_ && !insiders_->contains(nn::as_value(module.self()).identity());
+}
+
+bool Mirror::is_replaced(const std::string& path) const {
+  const std::string above(qualifier(path));
+  if (path.empty() || !mirrors_.contains(path) || !mirrors_.contains(above)) return false;
+  const std::shared_ptr<ir::Instance> mirror = at(path);
+  if (mirror == nullptr) return true;
+  // It may still be in use inside a module that wraps one above it.
+  const std::shared_ptr<ir::Instance> owner = at(above);
+  return owner == nullptr || nn::as_module(owner->attr(unqualified(path))) != mirror.get();
+}
+
+std::optional<bool> Mirror::mode_at(const std::string& path) const {
+  if (const auto found = mirrors_.find(path); found != mirrors_.end()) {
+    if (const std::shared_ptr<ir::Instance> mirror = found->second.lock()) return mirror->is_training();
+  }
+  const std::string flag = nn::join_path(path, "training");
+  return at("")->has_attr(flag) ? std::optional(at("")->attr(flag).to_bool()) : std::nullopt;
+}
+
+Flags Mirror::flags() const {
+  Flags flags;
+  for (const auto& [path, held] : mirrors_) {
+    const std::shared_ptr<ir::Instance> mirror = held.lock();
+    if (mirror != nullptr && (original_ || !path.empty())) flags.emplace(path, mirror->is_training());
+  }
+  return flags;
+}
+
+void Mirror::clear_methods() const {
+  for (const auto& [path, held] : mirrors_) {
+    const std::shared_ptr<ir::Instance> mirror = held.lock();
+    if (mirror != nullptr && !mirror->cls()->methods.empty())
+      mirror->edit_class([](ir::Class& cls) { cls.methods.clear(); });
+  }
 }
 
 const std::vector<std::string>& Mirror::paths_of(const void* identity) const {

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "frontend/trace/modes.h"
 #include "program/ir/instance.h"
 
 namespace rush::tracing {
@@ -32,6 +35,19 @@ class Mirror {
   std::shared_ptr<ir::Instance> at(const std::string& path) const { return mirrors_.at(path).lock(); }
   /// The modules that mirrors stand for.
   const std::vector<nn::Ref<>>& originals() const { return originals_; }
+  /// Whether the root stands for a module, and not for a function.
+  bool is_of_module() const { return static_cast<bool>(original_); }
+  /// Whether the traced module calls this one without holding it, so that it has no part in its modes or its state
+  /// dict.
+  bool is_outsider(const nn::Module& module) const;
+  /// Whether the mirror for a path has left its place in the tree.
+  bool is_replaced(const std::string& path) const;
+
+  /// The present mode of the module at a path, unless that is gone.
+  std::optional<bool> mode_at(const std::string& path) const;
+  /// Those of all the mirrors.
+  Flags flags() const;
+  void clear_methods() const;
 
  private:
   Value reflect(const nn::Ref<>& module, const std::string& path);
@@ -41,7 +57,8 @@ class Mirror {
   std::vector<nn::Ref<>> originals_;
   std::map<std::string, std::weak_ptr<ir::Instance>> mirrors_;
   std::unordered_map<const void*, std::vector<std::string>> paths_;
-  std::vector<Value> listed_;  // So that nothing else takes an address in `paths_`.
+  std::optional<std::set<const void*>> insiders_;  // For a module, what its tree held. Set once that is reflected.
+  std::vector<Value> listed_;                      // So that nothing else takes an address in `paths_`.
 };
 
 }  // namespace rush::tracing

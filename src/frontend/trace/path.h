@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "frontend/trace/modes.h"
 #include "program/ir/instance.h"
 
 namespace rush::tracing {
@@ -32,6 +33,7 @@ struct Event {
     Guard,    ///< Requires its input to be like `expected`, and gives the tensors in it.
     Enter,    ///< The module at the path `text` is called with the inputs.
     Leave,    ///< It returns the inputs.
+    Mode,     ///< The code relies on the mode of the module at the path `text`.
   };
 
   Kind kind;
@@ -39,7 +41,7 @@ struct Event {
   std::vector<Id> outputs;
   std::string text;  ///< For a guard, what it requires.
   ir::Node node;
-  Value expected;  ///< Its tensors stand for any.
+  Value expected;  ///< Its tensors stand for any. For a module's call, text that outlines what is passed.
 };
 
 /// What one run of a function did. The first event guards the arguments, as a dict by name, and has no input.
@@ -48,6 +50,9 @@ struct Path {
   std::vector<Event> events;
   Id result = 0;
   bool writes_outside = false;  ///< To an argument, or to a module's state.
+  Flags flags;                  ///< Those that it relies on.
+  Modes modes;                  ///< What it was recorded in.
+  size_t example = 0;           ///< Paths with the same number had the same arguments.
 };
 
 /// What the message of a failed guard starts with.

@@ -12,6 +12,7 @@
 #include "frontend/trace/portable_calls.h"
 #include "frontend/trace/structure.h"
 #include "ops/dispatch/dispatch.h"
+#include "program/ir/submodules.h"
 #include "program/module/tree.h"
 #include "program/source/layer_code.h"
 
@@ -84,8 +85,8 @@ ir::Node call_node(NodeKind kind, std::string_view name, CallArguments arguments
 
 }  // namespace
 
-PathRecorder::PathRecorder(Mirror& mirror, const Dict& arguments)
-    : outer_observer_(context().observer), mirror_(mirror) {
+PathRecorder::PathRecorder(Mirror& mirror, const Dict& arguments, const Modes* modes)
+    : outer_observer_(context().observer), mirror_(mirror), modes_(modes) {
   context().tracer = nullptr;
   Event inputs{.kind = Event::Kind::Guard, .expected = outline_of(arguments)};
   inputs.text = "the arguments are " + show_outline(arguments);
@@ -116,6 +117,9 @@ Path PathRecorder::finish(const Value& result) {
   context().tracer = nullptr;
   context().observer = outer_observer_;
   path_.result = id_of(result, /*is_result=*/true);
+  Flags all = path_.flags;
+  all.merge(mirror_.flags());
+  path_.modes = modes_ != nullptr ? *modes_ : Modes::of(all);
   // PyTorch drops writes to the constants of a file.
   for (const TracedValue& value : path_.values) {
     const Value& constant = value.node.constant;
@@ -272,11 +276,14 @@ Value PathRecorder::call_operator(std::string_view name, CallArguments arguments
 
   if (holds(result, is_tensor) || (result.is_none() && holds(given, is_tensor)) ||
       (result.is_list() && result.items().empty() && name != "aten::size")) {
-    for (const Id target : tensor_ids(reshaped_by(name, arguments, result))) settle_expressions_on(target);
+    const std::vector<Id> reshaped = tensor_ids(reshaped_by(name, arguments, result));
+    for (const Id target : reshaped) settle_expressions_on(target);
     const Id id = compute_operator(name, arguments, result);
     // What returned its argument this time, as `contiguous` may, can make a copy the next.
     if (!returns_its_target(name, arguments)) result = with_own_names(result);
-    if (!result.is_none()) take_result(id, result);
+    // A member is read afresh wherever it is needed, so a module's next call needn't be passed it.
+    const bool is_member = result.is_tensor() && reshaped.empty() && !mirror_.paths_of(result.identity()).empty();
+    if (!result.is_none() && !is_member) take_result(id, result);
   } else if (name == "aten::tolist") {
     read(arguments.values[0].tensor(), Fact::Elements, 0);
   } else if (has_symbols || holds(given, is_tensor)) {
@@ -312,6 +319,36 @@ void PathRecorder::read(const Tensor& tensor, Fact fact, int64_t dim) {
   ask("aten::equal", Arguments::of(tensor, copy));
 }
 
+bool PathRecorder::read_mode(const nn::Module& module, bool own) {
+  const Unheard unheard;
+  if (mirror_.is_outsider(module)) return own;
+  const std::string& path = mirror_.adopt(module.self());
+  if (const auto found = assigned_.find(path); found != assigned_.end()) return found->second;
+  const bool mode = modes_ != nullptr ? modes_->at(path) : mirror_.mode_at(path).value_or(own);
+  rely_on_mode(path, mode);
+  return mode;
+}
+
+bool PathRecorder::takes_mode(const nn::Module& module, bool mode) {
+  const Unheard unheard;
+  const std::vector<std::string>& paths = mirror_.paths_of(nn::as_value(module.self()).identity());
+  if (paths.empty() || mirror_.is_outsider(module)) return false;
+  assigned_[paths[0]] = mode;
+  return modes_ != nullptr || mirror_.traces_through(module);
+}
+
+void PathRecorder::rely_on_mode(const std::string& path, bool mode) {
+  path_.flags[path] = mode;
+  path_.events.push_back({.kind = Event::Kind::Mode, .text = path, .expected = mode});
+  modal_depths_.insert(modules_.size());
+}
+
+/// Code that runs in only one mode may have made a guard, which other modules' code therefore can't rely on.
+void PathRecorder::forget_guards_if_modal() {
+  if (modal_depths_.contains(modules_.size()))
+    std::erase_if(guarded_, [](const auto& guarded) { return !guarded.second.empty(); });
+}
+
 void PathRecorder::before_write(Storage& storage) {
   check<UnsupportedError>(context().tracer != this || !storages_.contains(&storage),
                           "a trace can't follow a write through a pointer. Use an in-place operator");
@@ -340,16 +377,19 @@ Value PathRecorder::value_of(const Value& given, bool guards, std::string_view w
 
 void PathRecorder::enter(const nn::Ref<>& module, const Value& arguments) {
   const Unheard unheard;
+  forget_guards_if_modal();
   modules_.push_back(mirror_.adopt(module));
   std::vector<Id> inputs = tensor_ids(arguments);
-  path_.events.push_back({Event::Kind::Enter, std::move(inputs), {}, modules_.back()});
+  path_.events.push_back({Event::Kind::Enter, std::move(inputs), {}, modules_.back(), {}, show_outline(arguments)});
 }
 
 void PathRecorder::leave(const Value& result) {
   const Unheard unheard;
   check(!modules_.empty(), "no module has been entered");
   std::vector<Id> inputs = tensor_ids(result);
-  path_.events.push_back({Event::Kind::Leave, std::move(inputs)});
+  path_.events.push_back({.kind = Event::Kind::Leave, .inputs = std::move(inputs), .expected = show_outline(result)});
+  forget_guards_if_modal();
+  modal_depths_.erase(modules_.size());
   modules_.pop_back();
 }
 
@@ -394,8 +434,12 @@ Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::stri
                           "a trace can't hold the hooks that {} was saved with", module.type_name());
   if (method == "__call__") method = "forward";
   std::vector<Id> inputs = ids_of(arguments.values);
-  inputs.insert(inputs.begin(),
-                add({TracedValue::Kind::Attribute, {}, mirror_.adopt(module.self()), {.constant = object}}));
+  const std::string& callee = mirror_.adopt(module.self());
+  inputs.insert(inputs.begin(), add({TracedValue::Kind::Attribute, {}, callee, {.constant = object}}));
+  // The callee reads its own flags, and the trace doesn't repeat assignments to them.
+  for (const auto& [path, mode] : assigned_) {
+    if (ir::lies_within(path, callee)) rely_on_mode(path, mode);
+  }
   path_.writes_outside = path_.writes_outside || instance != nullptr;  // It may assign its attributes.
   const bool has_symbols = holds(list_of(arguments.values), is_symbol);
   Value result = with_own_names(has_symbols ? module.call(with_numbers(arguments), method) : run());

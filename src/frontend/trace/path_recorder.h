@@ -9,6 +9,7 @@
 #include "core/tracer.h"
 #include "frontend/trace/mirror.h"
 #include "frontend/trace/path.h"
+#include "program/module/modes.h"
 
 namespace rush::tracing {
 
@@ -25,10 +26,11 @@ class Unheard {
 };
 
 /// Writes down what this thread does with tensors, from its construction to `finish`.
-class PathRecorder final : public Tracer, WriteObserver {
+class PathRecorder final : public Tracer, public nn::ModeListener, WriteObserver {
  public:
-  /// `arguments` are by name, and no tensor is in them twice.
-  PathRecorder(Mirror& mirror, const Dict& arguments);
+  /// `arguments` are by name, and no tensor is in them twice. The code is told that it runs in `modes`, or if that
+  /// is null, in those that the mirrors are in.
+  PathRecorder(Mirror& mirror, const Dict& arguments, const Modes* modes);
   Path finish(const Value& result);
 
   /// The one that the context holds. Throws if there is none.
@@ -39,6 +41,8 @@ class PathRecorder final : public Tracer, WriteObserver {
   Value call_method(const std::shared_ptr<Object>& object, std::string_view method, CallArguments arguments,
                     Run run) override;
   void read(const Tensor& tensor, Fact fact, int64_t dim) override;
+  bool read_mode(const nn::Module& module, bool own) override;
+  bool takes_mode(const nn::Module& module, bool mode) override;
 
   // What `rushlight/jit/trace.h` offers front ends.
   Value symbol(std::string_view name, CallArguments arguments);
@@ -47,6 +51,7 @@ class PathRecorder final : public Tracer, WriteObserver {
   void leave(const Value& result);
   void abandon() { is_abandoned_ = true; }
   bool is_abandoned() const { return is_abandoned_; }
+  bool is_in_another_mode() const { return modes_ != nullptr; }
 
  private:
   /// A tensor that has an id. It is held so that no other takes its address.
@@ -71,10 +76,13 @@ class PathRecorder final : public Tracer, WriteObserver {
   Value with_own_names(const Value& result) const;
   void take_result(Id id, const Value& result);
   void settle_expressions_on(Id tensor);
+  void rely_on_mode(const std::string& path, bool mode);
+  void forget_guards_if_modal();
 
   ContextScope scope_;
   WriteObserver* outer_observer_;
   Mirror& mirror_;
+  const Modes* modes_;
   Path path_;
   std::unordered_map<const void*, Known> known_;
   std::set<const Storage*> storages_;  // Of the tensors that aren't constants.
@@ -82,6 +90,8 @@ class PathRecorder final : public Tracer, WriteObserver {
   std::set<const Storage*> written_weights_;
   std::set<std::pair<Id, std::string>> guarded_;
   std::vector<std::string> modules_;  // Being called.
+  std::set<size_t> modal_depths_;     // Of the calls among those that have read a mode.
+  Flags assigned_;                    // By the code, in this run.
   bool is_abandoned_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "core/value_types.h"
+#include "rushlight/tensordict/tensordict.h"
 
 namespace rush::tracing {
 namespace {
@@ -99,6 +100,22 @@ Value map_leaves(const Value& value, FunctionRef<Value(const Value&, const std::
   });
 }
 
+Value map_every_tensor(const Value& value, const std::function<Tensor(const Tensor&)>& change) {
+  return map_leaves(value, [&](const Value& leaf, const std::string&) -> Value {
+    const std::optional<TensorDict> dict = TensorDict::held_by(leaf);
+    if (!dict) return leaf.is_tensor() ? change(leaf.tensor()) : leaf;
+    const std::vector<Value> tensors = dict->values(true, true);
+    const Dims batch =
+        tensors.empty() ? dict->batch_size() : change(tensors[0].tensor()).sizes().slice(0, dict->batch_dims());
+    return dict->apply([&](std::span<const Tensor> x) { return change(x[0]); }, {}, batch);
+  });
+}
+
+Arguments map_every_tensor(const Arguments& arguments, const std::function<Tensor(const Tensor&)>& change) {
+  const Value changed = map_every_tensor(Value(List(arguments.to_vector())), change);
+  return arguments_from(changed.items(), arguments.keywords());
+}
+
 Arguments arguments_from(std::span<const Value> values, std::span<const std::string> keywords) {
   Arguments arguments;
   for (const Value& value : values.first(values.size() - keywords.size())) arguments.add(value);
@@ -119,6 +136,7 @@ std::string show_outline(const Value& value) {
     for (const auto& [key, item] : value.dict().entries()) entries.push_back(repr(key) + ": " + show_outline(item));
     return "{" + join(entries) + "}";
   }
+  if (value.is_object()) return value.object()->class_name();
   if (!value.is_container()) return value.is_tensor() ? "Tensor" : repr(value);
   return fmt::format(fmt::runtime(value.is_list() ? "[{}]" : "({})"), join(value.items(), show_outline));
 }
@@ -135,6 +153,12 @@ bool is_alike(const Value& a, const Value& b, const std::function<void(const Ten
            const Value* other = b.dict().find(entry.first);
            return other != nullptr && is_alike(entry.second, *other, pair);
          });
+}
+
+ir::Register member_at(Builder& builder, ir::Register owner, std::string_view path) {
+  const size_t dot = path.rfind('.');
+  return builder.attribute(dot == path.npos ? owner : member_at(builder, owner, path.substr(0, dot)),
+                           std::string(path.substr(dot + 1)));
 }
 
 std::optional<ir::Register> test_alike(Builder& builder, const Pairs& pairs) {

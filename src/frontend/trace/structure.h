@@ -16,6 +16,10 @@ namespace rush::tracing {
 Value map_leaves(const Value& value, FunctionRef<Value(const Value& leaf, const std::string& path)> change,
                  const std::string& path = {});
 
+/// Changes each tensor, within TensorDicts too.
+Value map_every_tensor(const Value& value, const std::function<Tensor(const Tensor&)>& change);
+Arguments map_every_tensor(const Arguments& arguments, const std::function<Tensor(const Tensor&)>& change);
+
 /// The arguments of a call that passes the last of the values by name.
 Arguments arguments_from(std::span<const Value> values, std::span<const std::string> keywords);
 
@@ -32,6 +36,8 @@ struct Typed {
   Type type;
 };
 
+/// Writes code that reads the attribute at a dotted path.
+ir::Register member_at(scripting::Builder& builder, ir::Register owner, std::string_view path);
 /// Writes code that tests whether values are like their outlines. Nothing means that they always are.
 std::optional<ir::Register> test_alike(scripting::Builder& builder, const std::vector<std::pair<Typed, Value>>& pairs);
 /// Writes code that takes the tensors out of a value that has passed the test.

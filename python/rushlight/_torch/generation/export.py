@@ -51,7 +51,7 @@ class Recorder(torch.nn.Module):
 
     def forward(self, *arguments: Any) -> Any:
         if self.traced is None:
-            self.traced = record(self.steps, arguments, {}, exporting=True)
+            self.traced = record(self.steps, arguments, {}, exporting=True, follows_modes=False)
         return as_torch(self.traced(*arguments))
 
 
