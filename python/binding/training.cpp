@@ -9,6 +9,7 @@
 #include "binding/tensordict_parts.h"
 #include "binding/to_python.h"
 #include "rushlight/nn/layers.h"
+#include "rushlight/nn/merge_lora.h"
 #include "rushlight/nn/optim.h"
 #include "rushlight/nn/tensordict_module.h"
 
@@ -122,6 +123,8 @@ void bind_training(nb::module_& extension) {
              adopt_module(self, maker_named(from_str(name))(from_python(args)));
            })
       .def("start_layer", start_layer)
+      .def("merge_lora",
+           [](const Module& model) { return wrap_module(without_gil([&] { return nn::merge_lora(model.ref); })); })
       .def("tensordict_keys", tensordict_keys)
       .def("from_module",
            [](const Module& module) { return Identities<TensorDict>::wrap(nn::from_module(module.ref)); })

@@ -7,5 +7,6 @@ from . import parallel as parallel
 from . import utils as utils
 from ._containers import *
 from ._lora import *
+from ._merge_lora import merge_lora as merge_lora
 from .modules import *
 from .parameter import *
