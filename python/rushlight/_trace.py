@@ -36,6 +36,8 @@ def trace(
             exported, and a guard on one of those sizes is an error.
         threads: The most that a call uses. None takes every available core.
     """
+    if isinstance(fn_or_module, _core.Tensor):  # `torch.trace` is the sum of a matrix's diagonal.
+        return fn_or_module.trace()
     args = example_inputs if type(example_inputs) is tuple else (example_inputs,)
     kwargs = dict(example_kwargs or {})
     traced = record(fn_or_module, args, kwargs, exporting=bool(dynamic), threads=threads)
