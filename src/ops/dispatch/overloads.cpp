@@ -60,6 +60,12 @@ Value with_tensors_read(const Value& value) {
   return is_number ? ops::call<Value>("aten::item", value) : value;
 }
 
+/// A trace saves a call as it was made, and TorchScript takes no int for a float.
+Value with_int_widened(const Value& value, const Type& type) {
+  const bool is_widened = value.is_int() && find_kind(type, Type::Kind::Float) != nullptr && !is_instance(value, type);
+  return is_widened ? Value(static_cast<double>(value.to_int())) : value;
+}
+
 }  // namespace
 
 struct PythonOperator::Overloads : std::vector<ops::Operator> {};
@@ -92,6 +98,7 @@ Value PythonOperator::operator()(const Arguments& arguments) const {
                          [&](size_t argument, const Parameter& parameter, bool is_packed) {
                            if (!cost_at(argument, parameter, is_packed, Leniency::Dispatch))
                              values[argument] = with_tensors_read(values[argument]);
+                           values[argument] = with_int_widened(values[argument], parameter.type);
                            return true;
                          });
   }

@@ -62,6 +62,12 @@ void OperatorTable::alias(std::string_view name, std::string_view original) {
   for (const std::function<Operator()>& make : found->second.makers) {
     add(name, [make, name = std::string(name)] {
       Operator op = make();
+      // Gradients, passes and back ends know an operator by its own name, so an alias passes the call on.
+      if (op.kind == Operator::Kind::Primitive || (op.kind == Operator::Kind::Composite && !op.is_view)) {
+        op.body = [original = make()](Args args) { return dispatch(original, args); };
+        op.kind = Operator::Kind::Composite;
+        op.prepare = nullptr;
+      }
       op.schema.replace(0, op.name().size(), name);
       op.signature.name = name;
       return op;
