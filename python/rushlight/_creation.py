@@ -97,11 +97,15 @@ TENSOR_TYPES = {
 FloatTensor = TENSOR_TYPES["FloatTensor"]  # What `Tensor(...)` makes.
 
 
-def _holds_arrays(items: list[Any] | tuple[Any, ...]) -> bool:
-    """Whether there is more to a sequence than `aten::as_tensor` reads. Its first item speaks for the rest."""
-    first: Any = items
-    for _ in range(64):  # A list may contain itself.
-        if not isinstance(first, list | tuple) or not first:
-            break
-        first = first[0]
-    return isinstance(first, np.generic | range) or hasattr(first, "__dlpack__")
+def _holds_arrays(items: list[Any] | tuple[Any, ...], depth: int = 0) -> bool:
+    """Whether there is more to a sequence than `aten::as_tensor` reads."""
+    kinds = set(map(type, items))
+    if kinds <= {bool, int, float}:
+        return False
+    if any(issubclass(kind, np.generic | range) or hasattr(kind, "__dlpack__") for kind in kinds):
+        return True
+    if not any(issubclass(kind, list | tuple) for kind in kinds):
+        return False
+    if depth == 64:
+        raise Error("the sequence is nested too deeply for a tensor, or contains itself")
+    return any(_holds_arrays(item, depth + 1) for item in items if isinstance(item, list | tuple))

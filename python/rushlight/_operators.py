@@ -101,7 +101,9 @@ def _presenter(name: str, overloads: list[str]) -> Function:
     def present(result: Any) -> Any:
         if type(result) is list:
             return tuple(result)
-        return classes[len(result)](*result) if type(result) is tuple and len(result) in classes else result
+        return (
+            classes[len(result)](*map(present, result)) if type(result) is tuple and len(result) in classes else result
+        )
 
     return present
 
@@ -136,6 +138,8 @@ def with_keywords(**synonyms: str) -> Callable[[F], F]:
     def decorate(wrapped: F) -> F:
         @functools.wraps(wrapped)
         def respelled(*args: Any, **kwargs: Any) -> Any:
+            if not kwargs:
+                return wrapped(*args)
             return wrapped(*args, **{synonyms.get(name, name): value for name, value in kwargs.items()})
 
         return cast(F, respelled)

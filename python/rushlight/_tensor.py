@@ -12,7 +12,7 @@ from ._creation import TENSOR_TYPES, TensorType, as_tensor, construct, tensor
 from ._devices import gpu_name, on_device
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
 from ._errors import Error, UnsupportedError
-from ._operators import call, with_numpy_keywords
+from ._operators import call, with_keywords, with_numpy_keywords
 from ._properties import strided
 
 attach = method_of(Tensor)
@@ -56,7 +56,10 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 
 @attach
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    return tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
+    twin = tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
+    if self.grad is not None:
+        twin.grad = self.grad.detach().clone()
+    return twin
 
 
 def _restore(array: Any, dtype: Any, requires_grad: bool) -> Tensor:
@@ -78,6 +81,8 @@ def __array_function__(self: Tensor, function: Callable[..., Any], types: Any, a
 def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The tensor in another dtype, on another device, or like another tensor."""
     targets = list(map(_operators.target, args))
+    if targets and type(targets[0]) is int:
+        targets[0] = gpu_name(targets[0])
     converted = call("to", self, *targets, **kwargs)
     names_device = targets and isinstance(targets[0], str | Tensor) and not find_dtype(targets[0])
     return on_device(converted, getattr(targets[0], "device", targets[0])) if names_device else converted
@@ -131,6 +136,12 @@ def size(self: Tensor, dim: int | None = None) -> Any:
 @with_numpy_keywords
 def norm(self: Tensor, p: Any = "fro", dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Any:
     return _functions.norm(self, p, dim, keepdim, dtype=dtype)
+
+
+@attach
+@with_keywords(src="other")
+def copy_(self: Tensor, other: Any, non_blocking: bool = False) -> Any:
+    return call("copy_", self, other, non_blocking)
 
 
 @attach

@@ -9,8 +9,8 @@ VARIADIC = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 def signature_of(function):
     """Also sees through the wrapper with which PyTorch picks one of two functions by a flag."""
-    if getattr(function, "__qualname__", "").startswith("boolean_dispatch."):
-        function = inspect.getclosurevars(function).nonlocals["if_false"]
+    if inspect.isfunction(function) and "if_false" in function.__code__.co_freevars:
+        return signature_of(inspect.getclosurevars(function).nonlocals["if_false"])
     return inspect.signature(function)
 
 

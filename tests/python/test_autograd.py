@@ -543,6 +543,8 @@ def test_a_pass_inside_a_plan_calls_the_hooks_of_its_inputs():
     ],
 )
 def test_model_code(body, compile):
-    reference = from_source(f"def f(x):\n    z = (x + 1).requires_grad_(True)\n    {body.replace('; ', chr(10) + '    ')}")
+    reference = from_source(
+        f"def f(x):\n    z = (x + 1).requires_grad_(True)\n    {body.replace('; ', chr(10) + '    ')}"
+    )
     with torch.jit.optimized_execution(False):
         assert_matches(load(reference, compile=compile)(rl.ones(2)), reference(torch.ones(2)))

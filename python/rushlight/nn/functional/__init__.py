@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 
+from contextlib import suppress as _suppress
 from typing import Any as _Any
 
 from ..._functions import lookup as _lookup
@@ -19,8 +20,8 @@ from ._products import *
 
 
 def __getattr__(name: str) -> _Any:
-    """The package's operators may be named through this module too, unless PyTorch has a function of that name here."""
-    try:
-        return _lookup(name)
-    except AttributeError:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}") from None
+    """The package's operators may be named through this module too, unless PyTorch has something of that name here."""
+    if name not in ("grad", "_no_grad_embedding_renorm_"):
+        with _suppress(AttributeError):
+            return _lookup(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
