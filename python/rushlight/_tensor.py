@@ -12,21 +12,12 @@ from ._creation import TENSOR_TYPES, TensorType, as_tensor, construct, tensor
 from ._devices import gpu_name, on_device
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
 from ._errors import Error, UnsupportedError
+from ._methods import attach_operators
 from ._operators import call, with_keywords, with_numpy_keywords
 from ._properties import strided
 
+attach_operators()
 attach = method_of(Tensor)
-
-
-def _operator_method(self: Tensor, name: str) -> Any:
-    if (method := _operators.method(name)) is None:
-        raise AttributeError(f"a rushlight.Tensor has no attribute {name!r}", name=name, obj=self)
-    setattr(Tensor, name, method)
-    return getattr(self, name)
-
-
-def _names(self: Tensor) -> list[str]:
-    return [*dir(Tensor), *_operators.method_names()]
 
 
 @attach
@@ -207,8 +198,6 @@ def _property(name: str) -> property:
 
 _OTHER_KINDS = "sparse sparse_csr nested mkldnn meta mps xpu xla ipu mtia maia vulkan".split()
 _MEMBERS = {
-    "__getattr__": _operator_method,
-    "__dir__": _names,
     "type": _type,
     "byte": _cast("uint8"),
     "char": _cast("int8"),

@@ -42,7 +42,7 @@ def paths_of(op):
 
 
 def is_offered(path):
-    return find(rushlight, path) is not None or hasattr(rushlight.ones(1), path.removeprefix("Tensor."))
+    return find(rushlight, path) is not None
 
 
 def translated(value):
@@ -110,6 +110,7 @@ class Call(opinfo.Case):
             assert shape_of(got) == shape_of(want), f"expected {shape_of(want)}, got {shape_of(got)}"
             if self.path.endswith("_") and isinstance(want, torch.Tensor) and want is theirs[0]:
                 assert got is ours[0], "the result isn't the tensor that was changed"
+                ours, theirs = ours[1:], theirs[1:]  # It is compared as the result.
             got, want = opinfo.leaves(got), opinfo.leaves(want)
             assert_acceptable(self.op, self.sample, got, want, [as_torch(x) for x in ours], theirs)
         except rushlight.UnsupportedError as error:

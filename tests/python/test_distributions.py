@@ -60,7 +60,8 @@ def test_gradients_pass_through_rsample():
 
 @pytest.mark.parametrize(
     "mistake",
-    """D.Normal(a, b - 2); D.Normal(T.nan, 1); D.Normal(a, 1).log_prob(T.ones(4)); D.Categorical(); D.Categorical(a - 0.3)
+    """D.Normal(a, b - 2); D.Normal(T.nan, 1); D.Normal(a, 1).log_prob(T.ones(4)); D.Categorical()
+    D.Categorical(a - 0.3)
     D.Categorical(logits=a[0, 0]); D.Categorical(logits=a / 0); D.Categorical(logits=a).log_prob(T.tensor(3))
     D.Bernoulli(1.5); D.Bernoulli(0.5).log_prob(T.tensor(0.5)); D.Independent(D.Normal(a, 1), 3)""".replace(
         "\n   ", ";"
@@ -79,7 +80,8 @@ def test_checks_can_be_turned_off():
 @pytest.mark.parametrize(
     "call",
     """uniform_(w, -1, 3); normal_(w, 1, 2); trunc_normal_(w, std=2); trunc_normal_(w, 1, 0.5, 2, 4); constant_(w, 2)
-    zeros_(w); ones_(w); dirac_(w, 2); eye_(w.view(80, -1)); xavier_uniform_(w, calculate_gain('tanh')); xavier_normal_(w)
+    zeros_(w); ones_(w); dirac_(w, 2); eye_(w.view(80, -1)); xavier_uniform_(w, calculate_gain('tanh'))
+    xavier_normal_(w)
     kaiming_uniform_(w, a=5**0.5); kaiming_normal_(w, mode='fan_out', nonlinearity='relu'); orthogonal_(w, 2)
     sparse_(w.view(80, -1), 0.4)""".replace("\n   ", ";").split("; "),
 )

@@ -19,9 +19,18 @@ LINES = [line for line in Path(__file__).with_name("everyday.txt").read_text().s
 def names(T):
     x = T.tensor([math.sin(k * 0.7 + 0.3) for k in range(24)]).view(2, 3, 4)
     return {
-        **{"T": T, "F": T.nn.functional, "np": np, "math": math, "copy": copy, "collections": collections},
-        **{"x": x, "m": x[1].clone(), "v": x[0, 1].clone(), "image": T.arange(32.0).cos().view(1, 2, 4, 4)},
-        **{"n": T.tensor([[1, 2, 3, 3], [0, 1, 2, 2]]), "i": T.tensor([1, 0, 3, 2])},
+        "T": T,
+        "F": T.nn.functional,
+        "np": np,
+        "math": math,
+        "copy": copy,
+        "collections": collections,
+        "x": x,
+        "m": x[1].clone(),
+        "v": x[0, 1].clone(),
+        "image": T.arange(32.0).cos().view(1, 2, 4, 4),
+        "n": T.tensor([[1, 2, 3, 3], [0, 1, 2, 2]]),
+        "i": T.tensor([1, 0, 3, 2]),
         "dtypes": [T.bool, T.uint8, T.int8, T.int64, T.float16, T.bfloat16, T.float64, T.complex64],
     }
 

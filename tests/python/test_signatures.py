@@ -1,6 +1,7 @@
 """Each name that we share with `torch`, its tensors and its modules of functions takes the same arguments."""
 
 import ast
+import functools
 import inspect
 import re
 
@@ -9,6 +10,7 @@ import torch
 
 import rushlight
 import stubs
+from rushlight import _methods, _operators
 from signatures import POSITIONAL, Parameter, differences
 
 MODULES = "linalg fft special autograd cuda distributions nn.functional nn.init".split()
@@ -31,9 +33,9 @@ WRONG_STUBS = {
     "Tensor.new_ones": "x.new_ones([1], T.int)",
     "Tensor.new_tensor": "x.new_tensor([1], pin_memory=False)",
     "Tensor.requires_grad_": "x.requires_grad_(mode=True)",
-    "nn.functional.gelu": "T.nn.functional.gelu(x, 'tanh')",
-    "nn.functional.one_hot": "T.nn.functional.one_hot(tensor=x.long())",
-    "nn.functional.scaled_dot_product_attention": "T.nn.functional.scaled_dot_product_attention(x, x, x, None, 0, False, 1)",
+    "nn.functional.gelu": "F.gelu(x, 'tanh')",
+    "nn.functional.one_hot": "F.one_hot(tensor=x.long())",
+    "nn.functional.scaled_dot_product_attention": "F.scaled_dot_product_attention(x, x, x, None, 0, False, 1)",
 }
 # Defaults that are spelled otherwise there, and mean the same, and those that the stub leaves out.
 SAME_DEFAULTS = re.compile(
@@ -45,11 +47,7 @@ SCHEMA_PARAMETER = re.compile(r"(.*?) (\w+)(?:=(.*))?")
 
 
 def find(library, path):
-    for name in path.split("."):
-        if library is rushlight.Tensor and not hasattr(library, name):
-            hasattr(rushlight.ones(1), name)  # A method is made when it is first used.
-        library = getattr(library, name, None)
-    return library
+    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), library)
 
 
 def shared_names():
@@ -90,7 +88,7 @@ def from_schema(schema, subject):
 def our_overloads(path):
     function = find(rushlight, path)
     if path in FORWARDERS:
-        function = rushlight._operators.function(function.__name__)
+        function = _operators.function(function.__name__)
     if (function.__doc__ or "").startswith("aten::"):
         names = ["self"] if path.startswith("Tensor.") else ["self", "input"]
         return [
@@ -140,7 +138,7 @@ def test_shared_names_take_the_same_arguments():
 @pytest.mark.parametrize("call", WRONG_STUBS.values())
 def test_pytorch_refuses_what_its_stub_wrongly_promises(call):
     with pytest.raises(TypeError):
-        eval(call, {"T": torch, "x": torch.ones(1, 1)})
+        eval(call, {"T": torch, "F": torch.nn.functional, "x": torch.ones(1, 1)})
 
 
 @pytest.mark.parametrize("module", ["nn.functional", "nn.init", "linalg", "fft", "special"])
@@ -155,6 +153,12 @@ def test_whole_modules_are_offered(module):
         if name not in dir(find(rushlight, module)) and not re.fullmatch(helpers, name)
     ]
     assert absent == [] or (module == "nn.init" and all(hasattr(theirs, name + "_") for name in absent))
+
+
+def test_the_class_has_each_method_before_its_first_use():
+    listed = {*_methods._OTHERS, *(name + end for name in _methods._WITH_IN_PLACE_FORMS for end in ("", "_"))}
+    operators = {name for name in dir(torch.Tensor) if name[0] != "_" and _operators.method(name)}
+    assert listed == {name for name in operators if getattr(rushlight.Tensor, name) is _operators.method(name)}
 
 
 def test_no_function_is_an_operator_by_its_name_alone():

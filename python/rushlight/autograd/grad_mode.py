@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from .._core import call_operator
 
 F = TypeVar("F", bound=Callable[..., Any])
+M = TypeVar("M", bound="_Mode")
 
 
 class _Thread(threading.local):
@@ -39,8 +40,8 @@ class _Mode:
     enabled: bool
     in_inference: bool | None = None  # None leaves that as it is.
 
-    def __new__(cls, mode: Any = None) -> Any:
-        return cls()(mode) if callable(mode) else super().__new__(cls)
+    def __new__(cls: type[M], mode: Any = None) -> M:
+        return cast(M, cls()(mode)) if callable(mode) else object.__new__(cls)
 
     def __enter__(self) -> None:
         self._outer = (is_grad_enabled(), _thread.in_inference)

@@ -62,5 +62,31 @@ TEST(BackwardPlans, CallEachHookBeforeEarlierLayersHaveTheirGradients) {
   EXPECT_EQ(events, "ba.");
 }
 
+TEST(BackwardPlans, LetAHookReplaceTheGradientOfAResult) {
+  const ScriptModule model = script("def forward(a):\n  return a * a\n");
+  const Tensor a = full({2}, 3.0).requires_grad_();
+  const Tensor b = model(a).tensor();
+  const autograd::RemoveHook remove = autograd::register_hook(b, [](const Tensor& g) { return g * 10; });
+  EXPECT_EQ(autograd::grad({sum(b)}, {a}, {.retain_graph = true})[0].to_vector<float>(), std::vector<float>({60, 60}));
+  remove();
+  EXPECT_EQ(autograd::grad({sum(b)}, {a})[0].to_vector<float>(), std::vector<float>({6, 6}));
+}
+
+TEST(CustomCalls, UseTheirOwnFormula) {
+  const Tensor x = full({1}, 3.0).requires_grad_();
+  const auto backward = [](const std::vector<Tensor>& gradients, const std::vector<Tensor>& saved,
+                           const std::vector<bool>& wanted) {
+    EXPECT_EQ(wanted, std::vector({true, false}));
+    return std::vector{gradients[0] * saved[0], Tensor()};
+  };
+  const Tensor y = autograd::record(
+      {.name = "Twice", .inputs = {x, ones({1})}, .outputs = {x.detach() * 2}, .backward = backward, .saved = {x}})[0];
+  copy_(autograd::data(x), 5);
+  y.backward();
+  autograd::set_data(x, zeros({1}));
+  EXPECT_EQ(x.grad().item<float>(), 5);
+  EXPECT_TRUE(x.requires_grad() && x.item<float>() == 0);
+}
+
 }  // namespace
 }  // namespace rush

@@ -174,5 +174,5 @@ def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: floa
     soft = softmax((logits - compute("empty_like", logits).exponential_().log()) / tau, dim)
     if not hard:
         return soft
-    chosen: Tensor = compute("zeros_like", soft).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)
-    return chosen + (soft - soft.detach())
+    chosen = compute("zeros_like", soft).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)
+    return compute("add", chosen, soft - soft.detach())
