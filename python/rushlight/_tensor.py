@@ -196,7 +196,6 @@ def _property(name: str) -> property:
     return property(lambda self: call(name, self))
 
 
-_OTHER_KINDS = "sparse sparse_csr nested mkldnn meta mps xpu xla ipu mtia maia vulkan".split()
 _MEMBERS = {
     "type": _type,
     "byte": _cast("uint8"),
@@ -216,7 +215,7 @@ _MEMBERS = {
     "layout": property(lambda self: strided),
     "is_cpu": property(lambda self: self.device == "cpu"),
     "is_cuda": property(lambda self: self.device != "cpu"),
-    **{f"is_{kind}": property(lambda self: False) for kind in _OTHER_KINDS},
+    **{f"is_{kind}": property(lambda self: False) for kind in ["sparse", "nested", "meta", "mps"]},
     "T": _property("numpy_T"),
     "H": _property("matrix_H"),
     **{name: _property(name) for name in ["mT", "mH", "real", "imag", "retains_grad"]},

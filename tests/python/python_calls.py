@@ -73,6 +73,8 @@ class Call(opinfo.Case):
         is_method = self.path.startswith("Tensor.")
         if self.op.name in SWAPPED and not is_method:
             args = (args[1], args[0], *args[2:])
+        if self.op.full_name == "linalg.pinv.singular":  # Its samples are the factors of the matrix.
+            args = (args[0] @ args[1].mT,)
         args, named = args[: len(args) - len(self.names)], args[len(args) - len(self.names) :]
         kwargs = {self.respelling.get(key, key): value for key, value in [*zip(self.names, named), *kwargs.items()]}
         if not is_method:
@@ -86,7 +88,7 @@ class Call(opinfo.Case):
         if not callable(function) or self.path == "trace":  # Ours takes a function too, and is named for that.
             return
         lists = [list(each.parameters) for each in stubs.overloads(function)]
-        count = len(self.arguments[0])
+        count = 1 if self.op.full_name == "linalg.pinv.singular" else len(self.arguments[0])
         for names in dict.fromkeys(tuple(names[first:count]) for names in lists if len(names) >= count):
             if "out" in names:
                 continue
