@@ -12,21 +12,12 @@ from ._creation import TENSOR_TYPES, TensorType, as_tensor, construct, tensor
 from ._devices import gpu_name, on_device
 from ._dtypes import ALIASES, BY_NAME, as_dtype, find_dtype
 from ._errors import Error, UnsupportedError
-from ._operators import call, with_numpy_keywords
+from ._methods import attach_operators
+from ._operators import call, with_keywords, with_numpy_keywords
 from ._properties import strided
 
+attach_operators()
 attach = method_of(Tensor)
-
-
-def _operator_method(self: Tensor, name: str) -> Any:
-    if (method := _operators.method(name)) is None:
-        raise AttributeError(f"a rushlight.Tensor has no attribute {name!r}", name=name, obj=self)
-    setattr(Tensor, name, method)
-    return getattr(self, name)
-
-
-def _names(self: Tensor) -> list[str]:
-    return [*dir(Tensor), *_operators.method_names()]
 
 
 @attach
@@ -56,7 +47,10 @@ def __reduce__(self: Tensor) -> tuple[Any, ...]:
 
 @attach
 def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    return tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
+    twin = tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
+    if self.grad is not None:
+        twin.grad = self.grad.detach().clone()
+    return twin
 
 
 def _restore(array: Any, dtype: Any, requires_grad: bool) -> Tensor:
@@ -78,6 +72,8 @@ def __array_function__(self: Tensor, function: Callable[..., Any], types: Any, a
 def to(self: Tensor, *args: Any, **kwargs: Any) -> Any:
     """The tensor in another dtype, on another device, or like another tensor."""
     targets = list(map(_operators.target, args))
+    if targets and type(targets[0]) is int:
+        targets[0] = gpu_name(targets[0])
     converted = call("to", self, *targets, **kwargs)
     names_device = targets and isinstance(targets[0], str | Tensor) and not find_dtype(targets[0])
     return on_device(converted, getattr(targets[0], "device", targets[0])) if names_device else converted
@@ -131,6 +127,12 @@ def size(self: Tensor, dim: int | None = None) -> Any:
 @with_numpy_keywords
 def norm(self: Tensor, p: Any = "fro", dim: Any = None, keepdim: bool = False, dtype: Any = None) -> Any:
     return _functions.norm(self, p, dim, keepdim, dtype=dtype)
+
+
+@attach
+@with_keywords(src="other")
+def copy_(self: Tensor, other: Any, non_blocking: bool = False) -> Any:
+    return call("copy_", self, other, non_blocking)
 
 
 @attach
@@ -194,10 +196,7 @@ def _property(name: str) -> property:
     return property(lambda self: call(name, self))
 
 
-_OTHER_KINDS = "sparse sparse_csr nested mkldnn meta mps xpu xla ipu mtia maia vulkan".split()
 _MEMBERS = {
-    "__getattr__": _operator_method,
-    "__dir__": _names,
     "type": _type,
     "byte": _cast("uint8"),
     "char": _cast("int8"),
@@ -216,7 +215,7 @@ _MEMBERS = {
     "layout": property(lambda self: strided),
     "is_cpu": property(lambda self: self.device == "cpu"),
     "is_cuda": property(lambda self: self.device != "cpu"),
-    **{f"is_{kind}": property(lambda self: False) for kind in _OTHER_KINDS},
+    **{f"is_{kind}": property(lambda self: False) for kind in ["sparse", "nested", "meta", "mps"]},
     "T": _property("numpy_T"),
     "H": _property("matrix_H"),
     **{name: _property(name) for name in ["mT", "mH", "real", "imag", "retains_grad"]},
