@@ -44,8 +44,10 @@ nb::object run_forward(const Module& self, const nb::args& args, const nb::kwarg
   return call.result(with_module(self, [&](nn::Module& module) { return module.call_base(arguments); }));
 }
 
-nb::object get_attribute(Self self, const nb::str& name) {
+nb::object get_attribute(nb::handle object, const nb::str& name) {
   const std::string path = from_str(name);
+  if (!nb::inst_ready(object)) raise_error("NoSuchAttributeError", "'" + path + "' is read before super().__init__()");
+  const Self self{&nb::cast<Module&>(object), object};
   nb::object method = find_method(self.p->ref, path);
   if (!method.is_valid()) return attribute_of(*self.p->ref, path);
   // A method that is found in the instance's dict costs a fraction of one that comes here.
@@ -108,7 +110,14 @@ void set_open_attribute(Self self, const std::string& name, nb::handle object) {
   attributes.attr("pop")(to_str(name), nb::none());
 }
 
-void set_attribute(Self self, nb::handle name, nb::handle object) {
+void set_attribute(nb::handle owner, nb::handle name, nb::handle object) {
+  if (!nb::inst_ready(owner)) {
+    if (nb::isinstance<Module>(object) || is_parameter(object))
+      raise_error("NoSuchAttributeError", "a module or a parameter can't be assigned before super().__init__()");
+    if (PyObject_GenericSetAttr(owner.ptr(), name.ptr(), object.ptr()) != 0) throw nb::python_error();
+    return;
+  }
+  const Self self{&nb::cast<Module&>(owner), owner};
   nn::Module& module = *self.p->ref;
   const std::string path = member_named(module, name);
   const bool is_open = !ScriptModule::of(self.p->ref);
@@ -153,19 +162,20 @@ nb::object list_names(Self self) {
 }
 
 void bind_tree(nb::class_<Module>& modules) {
-  modules.def("_members", members_with_role)
-      .def("_named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
-      .def("_has_member",
+  modules.def("_core_members", members_with_role)
+      .def("_core_named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
+      .def("_core_has_member",
            [](const Module& self, const nb::str& name) {
              return self.ref->has_attr(from_str(name)) || find_method(self.ref, from_str(name)).is_valid();
            })
-      .def("_is_from_python", [](const Module& self) { return python_parts(*self.ref).first.is_valid(); })
-      .def("_named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
-      .def("_named_parameters",
+      .def("_core_is_from_python", [](const Module& self) { return python_parts(*self.ref).first.is_valid(); })
+      .def("_core_is_compiled", [](const Module& self) { return ScriptModule::of(self.ref).has_value(); })
+      .def("_core_named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
+      .def("_core_named_parameters",
            [](const Module& self, bool recurse) { return to_pairs(self.ref->named_parameters(recurse)); })
-      .def("_named_buffers",
+      .def("_core_named_buffers",
            [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse)); })
-      .def("_get_submodule",
+      .def("_core_get_submodule",
            [](const Module& self, const nb::str& path) { return wrap_module(self.ref->get_submodule(from_str(path))); })
       .def(
           "replace_module",
@@ -173,12 +183,12 @@ void bind_tree(nb::class_<Module>& modules) {
             return wrap_module(self.ref->replace_module(from_str(path), module.ref));
           },
           "path"_a, "module"_a, "Puts a module of any type in the place of the one at a dotted path, and returns it.")
-      .def("_register_module",
+      .def("_core_register_module",
            [](const Module& self, const nb::str& name, const Module& module) {
              return wrap_module(self.ref->register_module(from_str(name), module.ref));
            })
       .def(
-          "_register_parameter",
+          "_core_register_parameter",
           [](const Module& self, const nb::str& name, nb::handle given) {
             const Tensor tensor = nn::Unbox<Tensor>::from(value_to_keep(given));
             self.ref->register_parameter(
@@ -186,7 +196,7 @@ void bind_tree(nb::class_<Module>& modules) {
           },
           "name"_a, "param"_a.none())
       .def(
-          "_register_buffer",
+          "_core_register_buffer",
           [](const Module& self, const nb::str& name, nb::handle given) {
             self.ref->register_buffer(
                 from_str(name),
@@ -194,17 +204,18 @@ void bind_tree(nb::class_<Module>& modules) {
           },
           "name"_a, "tensor"_a.none())
       .def("_unregister", [](const Module& self, const nb::str& name) { self.ref->unregister(from_str(name)); })
-      .def("_note_attribute", [](nb::handle self, const nb::str& name) { note_python_attribute(self, from_str(name)); })
+      .def("_core_note_attribute",
+           [](nb::handle self, const nb::str& name) { note_python_attribute(self, from_str(name)); })
       .def("clone", [](const Module& self) { return wrap_module(with_module(self, std::mem_fn(&nn::Module::clone))); });
 }
 
 void bind_state(nb::class_<Module>& modules) {
-  modules.def("_train", [](const Module& self, bool mode) { self.ref->train(mode); })
-      .def("_require_grad", [](const Module& self, bool on) { self.ref->requires_grad_(on); })
+  modules.def("_core_train", [](const Module& self, bool mode) { self.ref->train(mode); })
+      .def("_core_require_grad", [](const Module& self, bool on) { self.ref->requires_grad_(on); })
       .def("_move", [](const Module& self, const nb::str& name) { to(self.ref, Device{from_str(name)}); })
       .def("_convert", [](const Module& self, nb::handle dtype) { self.ref->to(to_dtype(dtype)); })
-      .def("_zero_grad", [](const Module& self) { self.ref->zero_grad(); })
-      .def("_state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })
+      .def("_core_zero_grad", [](const Module& self) { self.ref->zero_grad(); })
+      .def("_core_state_dict", [](const Module& self) { return to_python(self.ref->state_dict()); })
       .def("_load_state_dict",
            [](const Module& self, nb::handle source, bool strict) {
              const auto keys = with_module(self, [&, given = from_python(source)](nn::Module& module) {
@@ -249,9 +260,11 @@ void bind_module(nb::module_& extension) {
                              "Any module: loaded, traced, scripted, built in, or a subclass with a `forward`.");
   Identities<Module>::watch(modules);
   show_references_to_collector(modules);
+  // Its `__init__` is written in Python, where nanobind's shortcut for calling a class doesn't look.
+  reinterpret_cast<PyTypeObject*>(modules.ptr())->tp_vectorcall = nullptr;
   nb::class_<PythonHook>(extension, "HookHandle", nb::is_final()).def("remove", &PythonHook::remove);
   modules.def("_forward", run_forward)
-      .def("_add_hook", add_hook)
+      .def("_core_add_hook", add_hook)
       .def("__getattr__", get_attribute)
       .def("__setattr__", set_attribute, "name"_a, "value"_a.none())
       .def("__getitem__",
@@ -262,9 +275,9 @@ void bind_module(nb::module_& extension) {
            })
       .def("__setitem__", set_attribute, "path"_a, "value"_a.none())
       .def("__dir__", list_names)
-      .def("_extra_repr", [](const Module& self) { return to_str(self.ref->extra_repr()); })
-      .def("_type_name", [](const Module& self) { return to_str(self.ref->type_name()); })
-      .def("_repr", [](const Module& self) { return to_str(to_string(*self.ref)); });
+      .def("_core_extra_repr", [](const Module& self) { return to_str(self.ref->extra_repr()); })
+      .def("_core_type_name", [](const Module& self) { return to_str(self.ref->type_name()); })
+      .def("_core_repr", [](const Module& self) { return to_str(to_string(*self.ref)); });
   bind_tree(modules);
   bind_state(modules);
   bind_script_methods(extension, modules);

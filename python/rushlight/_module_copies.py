@@ -26,7 +26,7 @@ def _set_python_state(module: Module, state: Any) -> None:
     else:
         vars(module).update(state or {})
     claim_handles(module)
-    module._note_attribute("forward")
+    module._core_note_attribute("forward")
 
 
 @attach
@@ -36,7 +36,7 @@ def __deepcopy__(self: Module, memo: dict[int, Any]) -> Module:
     pairs: list[tuple[Module, Module]] = []
     _remember(self, clone, memo, pairs)
     for original, twin in pairs:
-        if original._is_from_python():
+        if original._core_is_from_python():
             state = copy.deepcopy(_python_state(original), memo)
             vars(twin).clear()
             _set_python_state(twin, state)
@@ -50,8 +50,8 @@ def _remember(original: Any, twin: Any, memo: dict[int, Any], pairs: list[tuple[
         return
     pairs.append((original, twin))
     for role in (Role.PARAMETER, Role.BUFFER, Role.CHILD):
-        copies = twin._members(role)
-        for name, member in original._members(role).items():
+        copies = twin._core_members(role)
+        for name, member in original._core_members(role).items():
             copies_itself = isinstance(member, Module) and type(member).__deepcopy__ is not __deepcopy__
             if id(member) in memo or copies_itself:
                 if (chosen := copy.deepcopy(member, memo)) is not copies[name]:
@@ -63,13 +63,12 @@ def _remember(original: Any, twin: Any, memo: dict[int, Any], pairs: list[tuple[
 @attach
 def __copy__(self: Module) -> Module:
     """Another module with the same tensors, children and attributes."""
-    make, arguments, *rest = self.__reduce__()
+    make, arguments, *rest = __reduce__(self)
     twin: Module = make(*arguments)
     if rest:
         members, training, state = rest[0]
-        is_hooked = isinstance(state, dict) and any(state.get(table) for table in HANDLES)
-        if is_hooked:
-            state |= {table: {copy.copy(key): hook for key, hook in state.get(table, {}).items()} for table in HANDLES}
+        for table in (table for table in HANDLES if isinstance(state, dict) and table in state):
+            state[table] = {copy.copy(handle): hook for handle, hook in state[table].items()}
         _fill(twin, (members, training, state))
     return twin
 
@@ -77,10 +76,10 @@ def __copy__(self: Module) -> Module:
 @attach
 def __reduce__(self: Module) -> tuple[Any, ...]:
     """A loaded, traced or scripted one pickles as the archive that it saves. Any other comes back as its own class."""
-    if not self._is_from_python() and hasattr(self, "threads"):
+    if self._core_is_compiled():
         self.save(archive := io.BytesIO())
         return load_pickled, (archive.getvalue(), self.threads)
-    members = [self._members(role) for role in Role]
+    members = [self._core_members(role) for role in Role]
     return _blank, (type(self), self._blueprint()), (members, self.training, _python_state(self)), None, None, _fill
 
 
@@ -104,13 +103,14 @@ def _blank(cls: type[Module], blueprint: Any) -> Module:
 def _fill(module: Module, contents: tuple[list[dict[str, Any]], bool, Any]) -> None:
     (settings, parameters, buffers, children), training, state = contents
     for name, value in (settings | {"training": training}).items():
-        _core.set_member(module, name, value)
+        if value is not None:  # The blueprint has given those.
+            _core.set_member(module, name, value)
     for name, tensor in parameters.items():
-        module._register_parameter(name, None if tensor is None else tensor._as_parameter(tensor.requires_grad))
+        module._core_register_parameter(name, None if tensor is None else tensor._as_parameter(tensor.requires_grad))
     for name, tensor in buffers.items():
-        module._register_buffer(name, tensor)
+        module._core_register_buffer(name, tensor)
     for name, child in children.items():
-        module._register_module(name, child)
+        module._core_register_module(name, child)
     _set_python_state(module, state)
     for table in HANDLES:
         if vars(module).get(table):

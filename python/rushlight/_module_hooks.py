@@ -63,7 +63,7 @@ def _run_after(module: Module, inputs: tuple[Any, ...], output: Any) -> Any:
 def connect(module: Module, table: str) -> None:
     """Have the library run the hooks of a table."""
     is_before = table == BEFORE
-    vars(module)[HANDLES[table]] = module._add_hook(_run_before if is_before else _run_after, is_before)
+    vars(module)[HANDLES[table]] = module._core_add_hook(_run_before if is_before else _run_after, is_before)
 
 
 def claim_handles(copy: Module) -> None:
@@ -78,10 +78,10 @@ def _add(module: Module, table: str, hook: Hook, prepend: bool, **unsupported: b
         raise UnsupportedError(f"hooks with {name}=True are unsupported")
     if not callable(hook):
         raise TypeError(f"a hook must be callable, but is a {type(hook).__name__}")
-    if not module._is_from_python():
+    if not module._core_is_from_python():
         if prepend:
             raise UnsupportedError("a loaded, traced or scripted module runs its hooks in the order of their adding")
-        return module._add_hook(hook, table == BEFORE)
+        return module._core_add_hook(hook, table == BEFORE)
     handle, hooks = RemovableHandle(vars(module), table), vars(module).get(table, {})
     if not hooks:
         connect(module, table)

@@ -49,8 +49,9 @@ class _Yielding:
         self.function = function
 
     def __get__(self, module: Module | None, owner: type | None = None) -> Any:
-        name = self.function.__name__
-        return module[name] if module is not None and module._has_member(name) else self.function.__get__(module, owner)
+        if module is not None and module._core_has_member(self.function.__name__):
+            return Module.__getitem__(module, self.function.__name__)
+        return self.function.__get__(module, owner)
 
 
 def attach_yielding(function: F) -> F:
@@ -65,11 +66,15 @@ class _Members(MutableMapping[str, Any]):
         self.module, self.role = module, role
 
     def __getitem__(self, name: str) -> Any:
-        return self.module._members(self.role)[name]
+        return self.module._core_members(self.role)[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
-        add = {Role.PARAMETER: register_parameter, Role.BUFFER: Module._register_buffer, Role.CHILD: register_module}
-        add[self.role](self.module, name, value)  # type: ignore[operator]
+        add = {
+            Role.PARAMETER: register_parameter,
+            Role.BUFFER: Module._core_register_buffer,
+            Role.CHILD: register_module,
+        }
+        add[self.role](self.module, name, value)
 
     def __delitem__(self, name: str) -> None:
         if name not in self:
@@ -77,10 +82,10 @@ class _Members(MutableMapping[str, Any]):
         self.module._unregister(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.module._members(self.role))
+        return iter(self.module._core_members(self.role))
 
     def __len__(self) -> int:
-        return len(self.module._members(self.role))
+        return len(self.module._core_members(self.role))
 
 
 def _joined(prefix: str, name: str) -> str:
@@ -90,7 +95,7 @@ def _joined(prefix: str, name: str) -> str:
 @attach
 def named_children(self: Module) -> Listing[tuple[str, Module]]:
     first_names: dict[int, tuple[str, Module]] = {}
-    for name, child in self._named_children():
+    for name, child in self._core_named_children():
         first_names.setdefault(id(child), (name, child))
     return Listing(first_names.values())
 
@@ -100,14 +105,14 @@ def named_modules(
     self: Module, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
 ) -> Listing[tuple[str, Module]]:
     if memo is None and remove_duplicate:
-        return Listing((_joined(prefix, path), module) for path, module in self._named_modules())
+        return Listing((_joined(prefix, path), module) for path, module in self._core_named_modules())
     memo = set() if memo is None else memo
     if self in memo:
         return Listing()
     if remove_duplicate:
         memo.add(self)
     found = Listing([(prefix, self)])
-    for name, child in self._named_children():
+    for name, child in self._core_named_children():
         found += named_modules(child, memo, _joined(prefix, name), remove_duplicate)
     return found
 
@@ -118,10 +123,10 @@ def _named_tensors(
     if isinstance(prefix, bool):  # `recurse` may also come first.
         prefix, recurse = "", prefix
     if remove_duplicate:
-        found = root._named_parameters(recurse) if role is Role.PARAMETER else root._named_buffers(recurse)
+        found = root._core_named_parameters(recurse) if role is Role.PARAMETER else root._core_named_buffers(recurse)
         return Listing((_joined(prefix, path), tensor) for path, tensor in found)
     owners = named_modules(root, None, prefix, remove_duplicate=False) if recurse else [(prefix, root)]
-    members = ((path, *member) for path, owner in owners for member in owner._members(role).items())
+    members = ((path, *member) for path, owner in owners for member in owner._core_members(role).items())
     return Listing((_joined(path, name), tensor) for path, name, tensor in members if tensor is not None)
 
 
@@ -173,7 +178,7 @@ def apply(self: Module, fn: Callable[[Module], Any]) -> Module:
 @attach
 def get_submodule(self: Module, target: str) -> Module:
     try:
-        return self._get_submodule(target)
+        return self._core_get_submodule(target)
     except Error as error:
         raise NoSuchAttributeError(*error.args) from None
 
@@ -192,9 +197,9 @@ def set_submodule(self: Module, target: str, module: Module, strict: bool = Fals
 
 def _tensor_at(root: Module, target: str, role: Role) -> Tensor:
     path, _, name = target.rpartition(".")
-    found: Tensor | None = get_submodule(root, path)._members(role).get(name)
+    found: Tensor | None = get_submodule(root, path)._core_members(role).get(name)
     if found is None:
-        raise NoSuchAttributeError(f"{root._type_name()} has no {role.name.lower()} {target!r}")
+        raise NoSuchAttributeError(f"{root._core_type_name()} has no {role.name.lower()} {target!r}")
     return found
 
 
@@ -216,21 +221,21 @@ def register_module(self: Module, name: str, module: Module | None) -> Module | 
     elif not isinstance(module, Module):
         raise TypeError(f"{name!r} must be a Module, but is a {type(module).__name__}")
     else:
-        self._register_module(name, module)
+        self._core_register_module(name, module)
         vars(self).pop(name, None)
     return module
 
 
 @attach
 def register_parameter(self: Module, name: str, param: Any) -> None:
-    self._register_parameter(name, param)
+    self._core_register_parameter(name, param)
     vars(self).pop(name, None)
 
 
 @attach
 def register_buffer(self: Module, name: str, tensor: Any, persistent: bool = True) -> None:
     """Add a tensor that isn't trained. Unless it is `persistent`, state dicts leave it out."""
-    self._register_buffer(name, tensor)
+    self._core_register_buffer(name, tensor)
     vars(self).pop(name, None)
     left_out = set(getattr(self, "_non_persistent_buffers_set", ()))
     if persistent == (name in left_out):
@@ -241,16 +246,16 @@ def register_buffer(self: Module, name: str, tensor: Any, persistent: bool = Tru
 def __delattr__(self: Module, name: str) -> None:
     if name in vars(self):
         del vars(self)[name]
-        self._note_attribute(name)
-    elif self._has_member(name):
+        self._core_note_attribute(name)
+    elif self._core_has_member(name):
         self._unregister(name)
     else:
-        raise NoSuchAttributeError(f"{self._type_name()} has no attribute {name!r}")
+        raise NoSuchAttributeError(f"{self._core_type_name()} has no attribute {name!r}")
 
 
 def _view(name: str, role: Role) -> property:
     def get(self: Module) -> Any:
-        return self[name] if self._has_member(name) else _Members(self, role)
+        return Module.__getitem__(self, name) if self._core_has_member(name) else _Members(self, role)
 
     return property(get)
 

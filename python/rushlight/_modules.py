@@ -35,7 +35,7 @@ class IncompatibleKeys(NamedTuple):
 
 def built_in_forward(self: Module, /, *args: Any, **kwargs: Any) -> Any:
     """Run the layer, without its hooks."""
-    return self._forward(*args, **kwargs)
+    return Module._forward(self, *args, **kwargs)
 
 
 # The functions that only hand a call to the library. Any other `forward` is the user's.
@@ -67,7 +67,7 @@ def __init__(self: Module, *args: Any, **kwargs: Any) -> None:
 
 @attach
 def train(self: Module, mode: bool = True) -> Module:
-    self._train(mode)
+    self._core_train(mode)
     _call_overrides_of_train(self, mode)
     return self
 
@@ -75,7 +75,7 @@ def train(self: Module, mode: bool = True) -> Module:
 def _call_overrides_of_train(module: Module, mode: bool) -> None:
     """A class may have its own `train`, as to keep its batch norms frozen."""
     done = None
-    for path, inner in module._named_modules()[1:]:
+    for path, inner in module._core_named_modules()[1:]:
         if type(inner).train is not train and not (done and path.startswith(done)):
             inner.train(mode)
             done = f"{path}."
@@ -83,14 +83,14 @@ def _call_overrides_of_train(module: Module, mode: bool) -> None:
 
 @attach
 def requires_grad_(self: Module, requires_grad: bool = True) -> Module:
-    self._require_grad(requires_grad)
+    self._core_require_grad(requires_grad)
     return self
 
 
 @attach
 def zero_grad(self: Module, set_to_none: bool = True) -> None:
     if set_to_none:
-        return self._zero_grad()
+        return self._core_zero_grad()
     for parameter in self.parameters():
         if parameter.grad is not None:
             parameter.grad = parameter.grad.detach().zero_()
@@ -121,9 +121,9 @@ def to(self: Module, *args: Any, **kwargs: Any) -> Module:
     if kwargs:
         raise TypeError(f"to() takes no argument {next(iter(kwargs))!r}")
     if device is not None:
-        self._move(gpu_name(device))
+        Module._move(self, gpu_name(device))
     if dtype is not None:
-        self._convert(dtype)
+        Module._convert(self, dtype)
     return self
 
 
@@ -149,6 +149,12 @@ def cpu(self: Module) -> Module:
     return to(self, "cpu")
 
 
+def _with_extra_state(root: Module, method: str) -> dict[str, Module]:
+    """The modules whose classes keep more than tensors in a state dict, by their keys there."""
+    owners = ((path, module) for path, module in root._core_named_modules() if hasattr(type(module), method))
+    return {f"{path}._extra_state".removeprefix("."): module for path, module in owners}
+
+
 @attach
 def state_dict(
     self: Module,
@@ -161,8 +167,10 @@ def state_dict(
     if args:
         raise TypeError("state_dict takes its arguments by name")
     destination = {} if destination is None else destination
-    for path, tensor in self._state_dict().items():
-        destination[prefix + path] = self[path] if keep_vars else tensor
+    for path, tensor in self._core_state_dict().items():
+        destination[prefix + path] = Module.__getitem__(self, path) if keep_vars else tensor
+    for key, owner in _with_extra_state(self, "get_extra_state").items():
+        destination[prefix + key] = owner.get_extra_state()
     return destination
 
 
@@ -174,19 +182,22 @@ def load_state_dict(
 
     With `assign`, the module's tensors are replaced, and so take the dtypes of those in the dict.
     """
-    source = state_dict if isinstance(state_dict, Mapping) else path_or_contents(state_dict)
-    if isinstance(source, memoryview) or (assign and not isinstance(source, Mapping)):
+    source: Any = state_dict if isinstance(state_dict, Mapping) else path_or_contents(state_dict)
+    owners = _with_extra_state(self, "set_extra_state")
+    if not isinstance(source, Mapping) and (isinstance(source, memoryview) or assign or owners):
         source = _core.load_weights(source, {}, True)
-    keys = IncompatibleKeys(*self._load_state_dict(source, strict))
-    if assign and isinstance(source, Mapping):
-        for path in self._state_dict().keys() & source.keys():
-            _core.set_member(self, path, _assignable(source[path], self[path].requires_grad))
-    return keys
-
-
-def _assignable(given: Any, requires_grad: bool) -> Tensor:
-    """A tensor is shared, and another library's array copied."""
-    return (given.detach() if isinstance(given, Tensor) else new_tensor(given)).requires_grad_(requires_grad)
+    absent = [key for key in owners if key not in source]
+    if absent and strict:
+        raise Error(f"the state dict lacks {', '.join(absent)}, so nothing was loaded")
+    tensors = {key: value for key, value in source.items() if key not in owners} if owners else source
+    missing, unexpected = Module._load_state_dict(self, tensors, strict)
+    for key in (key for key in owners if key in source):
+        owners[key].set_extra_state(source[key])
+    for path in self._core_state_dict().keys() & source.keys() if assign else ():
+        # A tensor is shared, and another library's array copied.
+        own = source[path].detach() if isinstance(source[path], Tensor) else new_tensor(source[path])
+        _core.set_member(self, path, own.requires_grad_(Module.__getitem__(self, path).requires_grad))
+    return IncompatibleKeys(missing + absent, unexpected)
 
 
 @attach
@@ -198,22 +209,22 @@ def save(self: Module, path: Destination, extra_files: Mapping[str, str | bytes]
             raise Error(f"extra_files must map names to strings or bytes, but maps {name!r} to {type(contents)}")
         files[name] = contents.encode() if isinstance(contents, str) else contents
     with path_for(path) as file:
-        self._save(file, files)
+        Module._save(self, file, files)
 
 
 @attach_yielding
 def extra_repr(self: Module) -> str:
     """What printing shows between the brackets, before the children."""
-    return self._extra_repr()
+    return self._core_extra_repr()
 
 
 @attach
 def __repr__(self: Module) -> str:
-    if not self._is_from_python():
-        return self._repr()
+    if not self._core_is_from_python():
+        return self._core_repr()
     lines = self.extra_repr().splitlines()
-    children = [f"({name}): {child!r}" for name, child in self._named_children()]
-    return bracketed(self._type_name(), lines, children)
+    children = [f"({name}): {child!r}" for name, child in self._core_named_children()]
+    return bracketed(self._core_type_name(), lines, children)
 
 
 def bracketed(name: str, lines: list[str], children: list[str]) -> str:

@@ -7,6 +7,8 @@ PyTorch's. Then it is saved, and the file runs in PyTorch and, compiled, in Rush
 import collections
 import copy
 import dataclasses
+import itertools
+import re
 import sys
 import tempfile
 import warnings
@@ -20,7 +22,9 @@ import rushlight
 from rushlight import nn
 from saving import assert_same
 
-TOLERANCE = 1e-9  # The samples are float64.
+HIDDEN = {"activation_relu_or_gelu", "use_nested_tensor", "name"}  # Attributes for PyTorch's fast paths and messages.
+PYTHON_ONLY = re.compile("(?<!CTC)Loss|Fractional")  # The others are translated to TorchScript.
+OFFERED = [info for info in module_db if hasattr(nn, info.module_cls.__name__)]
 
 
 @dataclasses.dataclass
@@ -30,6 +34,7 @@ class Sample:
     kwargs: dict
     inputs: tuple
     keywords: dict
+    tolerance: float = 1e-9  # The samples are float64.
 
 
 def samples_of(info, training):
@@ -78,9 +83,6 @@ def twins(sample):
     return ours, theirs
 
 
-HIDDEN = {"activation_relu_or_gelu", "use_nested_tensor", "name"}  # For PyTorch's fast paths and its messages.
-
-
 def without_dropout(*layers):
     for module in (module for layer in layers for module in layer.modules()):
         if "Dropout" in type(module).__name__:
@@ -88,7 +90,8 @@ def without_dropout(*layers):
 
 
 def plain(result):
-    return tree_map(lambda x: x, tuple(map(plain, result))) if isinstance(result, tuple) else result
+    """A PackedSequence as a bare tuple."""
+    return tuple(map(plain, result)) if isinstance(result, tuple) else result
 
 
 def compare_calls(ours, theirs, sample):
@@ -96,13 +99,12 @@ def compare_calls(ours, theirs, sample):
         return x.clone().requires_grad_(x.is_floating_point()) if isinstance(x, torch.Tensor) else x
 
     # Targets and masks take no gradient, and a layer that works in place takes no leaf.
-    is_tracked = not getattr(theirs, "inplace", False)
-    count = 0 if not is_tracked else 1 if "Loss" in sample.name else 3
+    count = 0 if getattr(theirs, "inplace", False) else 1 if "Loss" in sample.name else 3
     inputs = (*tree_map(tracked, tuple(sample.inputs[:count])), *copy.deepcopy(sample.inputs[count:]))
     own = as_ours(inputs)
     got, want = ours(*own, **as_ours(sample.keywords)), theirs(*inputs, **sample.keywords)
-    assert_same(plain(got), plain(want), TOLERANCE)
-    assert_same(ours.state_dict(), dict(theirs.state_dict()), TOLERANCE)
+    assert_same(plain(got), plain(want), sample.tolerance)
+    assert_same(ours.state_dict(), dict(theirs.state_dict()), sample.tolerance)
     pairs = [(a, b) for a, b in zip(tree_leaves(got), tree_leaves(want)) if b is not None and b.requires_grad]
     if not pairs:
         return
@@ -111,7 +113,7 @@ def compare_calls(ours, theirs, sample):
     sum((b * seed).sum() for (_, b), seed in zip(pairs, seeds)).backward()
     for mine, other in zip([*tree_leaves(own), *ours.parameters()], [*tree_leaves(inputs), *theirs.parameters()]):
         if isinstance(other, torch.Tensor) and other.grad is not None:
-            assert_same(mine.grad, other.grad, TOLERANCE)
+            assert_same(mine.grad, other.grad, sample.tolerance)
 
 
 def compare_saved(ours, theirs, sample):
@@ -124,14 +126,21 @@ def compare_saved(ours, theirs, sample):
         want = plain(theirs(*fresh(), **sample.keywords))
         with torch.jit.optimized_execution(False):
             for module in loaded:
-                assert_same(module(*fresh(), **sample.keywords), want, TOLERANCE)
+                assert_same(module(*fresh(), **sample.keywords), want, sample.tolerance)
+
+
+def is_foreign_function(value):
+    return (
+        callable(value)
+        and value not in (torch.nn.functional.relu, torch.nn.functional.gelu)
+        and not isinstance(value, torch.nn.Module)
+    )
 
 
 def check(sample, training):
     """Raises unless the sample is right. Says how far it went."""
-    if not hasattr(nn, sample.name):
-        return "not offered"
     ours, theirs = twins(sample)
+    assert ours._code() or PYTHON_ONLY.search(sample.name) or any(map(is_foreign_function, sample.kwargs.values()))
     without_dropout(ours.train(training), theirs.train(training))
     compare_calls(ours, theirs, sample)
     if any(isinstance(x, torch.nn.utils.rnn.PackedSequence) for x in sample.inputs):
@@ -140,14 +149,16 @@ def check(sample, training):
     return "right"
 
 
-def sweep(infos, every=1):
+def sweep(infos, most=None):
+    """`most` limits the samples of each layer and mode to some that are evenly spread."""
     counts, failures = collections.Counter(), []
     with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
         warnings.simplefilter("ignore")
         # Its path for nested tensors gives other results at padded positions.
         patch.setattr(torch.backends.mha, "_is_fastpath_enabled", False)
-        for info, training in ((info, training) for info in infos for training in (True, False)):
-            for number, sample in list(enumerate(samples_of(info, training)))[training % every :: every]:
+        for info, training in itertools.product(infos, (True, False)):
+            samples = list(enumerate(samples_of(info, training)))
+            for number, sample in samples[:: 1 if most is None else -(len(samples) // most + 1)]:
                 try:
                     counts[check(sample, training)] += 1
                 except Exception as error:
@@ -157,5 +168,5 @@ def sweep(infos, every=1):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    found, wrong = sweep([info for info in module_db if not sys.argv[1:] or info.module_cls.__name__ in sys.argv[1:]])
+    found, wrong = sweep([info for info in OFFERED if not sys.argv[1:] or info.module_cls.__name__ in sys.argv[1:]])
     print(*wrong, dict(found), f"{len(wrong)} wrong", sep="\n")

@@ -15,6 +15,10 @@ RULES = [
     ("SGD", {"lr": 0.1, "momentum": 0.9, "nesterov": True}),
     ("Adam", {"lr": 0.05, "weight_decay": 0.1, "amsgrad": True}),
     ("AdamW", {"lr": 0.05, "betas": (0.8, 0.9)}),
+    ("Adam", {"lr": 0.05, "maximize": True}),
+    ("RMSprop", {"lr": 0.05}),
+    ("RMSprop", {"lr": 0.05, "alpha": 0.8, "weight_decay": 0.1, "momentum": 0.5, "centered": True, "eps": 0.01}),
+    ("Adagrad", {"lr": 0.05, "lr_decay": 0.1, "weight_decay": 0.1, "initial_accumulator_value": 0.5}),
 ]
 each_rule = pytest.mark.parametrize(("name", "settings"), RULES)
 
@@ -159,3 +163,72 @@ def test_zero_grad_drops_or_clears():
     assert layer.weight.grad.tolist() == [[0, 0]] and layer.bias.grad is None
     optimizer.zero_grad()
     assert layer.weight.grad is None
+
+
+def test_the_state_can_be_read_and_edited():
+    def run(library):
+        x = library.ones(3, requires_grad=True)
+        optimizer = library.optim.Adam([("x", x)], lr=library.tensor(0.125))
+        for step in range(4):
+            optimizer.step(lambda: (x**3).sum().backward())
+            if step == 1:
+                optimizer.state[x]["exp_avg"] = optimizer.state[x]["exp_avg"] * -2
+            if step == 2:
+                optimizer.state[x]["exp_avg_sq"].mul_(9)
+        return x.detach(), optimizer.state[x], optimizer.state_dict()["param_groups"][0]["param_names"]
+
+    assert_matches(run(rushlight), run(torch))
+
+
+@each_rule
+def test_states_pass_between_the_libraries(name, settings, tmp_path):
+    ours, theirs = twins([randn(3), randn(2, 2)])
+    mine, other = getattr(rushlight.optim, name)(ours, **settings), getattr(torch.optim, name)(theirs, **settings)
+    assert repr(mine) == repr(other) and mine.state_dict()["param_groups"] == other.state_dict()["param_groups"]
+    for _ in range(3):
+        give_gradients(ours, theirs, [randn(3), randn(2, 2)])
+        mine.step()
+        other.step()
+        rushlight.save_weights(tmp_path / "state.pt", mine.state_dict())
+        mine.load_state_dict(other.state_dict())
+        other.load_state_dict(torch.load(tmp_path / "state.pt", weights_only=True))
+    assert_matches(values(ours), values(theirs))
+
+
+def test_a_state_that_does_not_fit_is_refused():
+    ours, theirs = twins([randn(3)])
+    give_gradients(ours, theirs, [randn(3)])
+    (optimizer := rushlight.optim.Adam(ours)).step()
+    for other, message in [
+        (rushlight.optim.Adam(twins([randn(3), randn(3)])[0]), "parameters"),
+        (rushlight.optim.Adam(twins([randn(4)])[0]), "exp_avg"),
+        (rushlight.optim.SGD(ours), "SGD"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            other.load_state_dict(optimizer.state_dict())
+
+
+def test_an_optimizer_of_ones_own():
+    def run(library):
+        class Signs(library.optim.Optimizer):
+            def __init__(self, params):
+                super().__init__(params, {"lr": 0.25})
+
+            @library.no_grad()
+            def step(self):
+                for group in self.param_groups:
+                    for x in group["params"]:
+                        self.state[x]["total"] = self.state[x].get("total", 0) + x.grad
+                        x.add_(self.state[x]["total"].sign(), alpha=-group["lr"])
+
+        x, saved = library.tensor([0.3, -1.0], requires_grad=True), None
+        for _ in range(4):
+            optimizer = Signs([x])
+            optimizer.load_state_dict(saved or optimizer.state_dict())
+            optimizer.zero_grad()
+            (x * x).sum().backward()
+            optimizer.step()
+            saved = optimizer.state_dict()
+        return x.detach(), saved
+
+    assert_matches(run(rushlight), run(torch))

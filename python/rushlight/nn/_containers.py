@@ -47,4 +47,4 @@ class TensorDictSequential(_Keyed):
         self._start(modules)
 
     def _blueprint(self) -> tuple[Any, ...]:
-        return ([child for _, child in self.module._named_children()],)
+        return ([child for _, child in self.module._core_named_children()],)

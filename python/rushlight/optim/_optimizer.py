@@ -95,9 +95,8 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """The state in PyTorch's layout, for `save_weights`. The tensors aren't copied."""
         lists, numbers = self._own_parameters(), itertools.count()
-        records = [
-            group | {"params": [next(numbers) for _ in own]} for group, own in zip(self._groups, lists, strict=True)
-        ]
+        settings = ({name: value for name, value in group.items() if name != "params"} for group in self._groups)
+        records = [each | {"params": [next(numbers) for _ in own]} for each, own in zip(settings, lists, strict=True)]
         states = enumerate(map(self._state_of, itertools.chain(*lists)))
         return {"state": {number: dict(state) for number, state in states if state}, "param_groups": records}
 

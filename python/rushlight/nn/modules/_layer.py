@@ -40,7 +40,7 @@ class Layer(Module):
             setattr(cls, "forward", _entry_for(vars(cls)["forward"]))  # noqa: B010
 
     def _blueprint(self) -> dict[str, Any]:
-        return self._members(Role.SETTING)
+        return self._core_members(Role.SETTING)
 
     def _start_from(self, blueprint: dict[str, Any]) -> None:
         Layer.__init__(self, **blueprint)
@@ -63,7 +63,11 @@ class Layer(Module):
     def extra_repr(self) -> str:
         built_in = next(cls for cls in type(self).__mro__ if is_built_in(cls))
         defaults = {name: each.default for name, each in inspect.signature(built_in).parameters.items()}
-        words = self._shown.split() if self._shown is not None else [f"{name}=" for name in self._members(Role.SETTING)]
+        words = (
+            self._shown.split()
+            if self._shown is not None
+            else [f"{name}=" for name in self._core_members(Role.SETTING)]
+        )
         parts = []
         for word in words:
             name = word.rstrip("=?!")
@@ -80,7 +84,7 @@ class Layer(Module):
 def _entry_for(definition: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(definition)
     def forward(self: Module, /, *args: Any, **kwargs: Any) -> Any:
-        return self._forward(*args, **kwargs)
+        return Module._forward(self, *args, **kwargs)
 
     BUILT_IN_FORWARDS.add(forward)
     return forward

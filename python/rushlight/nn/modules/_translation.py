@@ -41,6 +41,8 @@ _OPERATORS: dict[type, tuple[str | None, Callable[..., Any]]] = {
     ast.GtE: ("ge", operator.ge),
     ast.Is: (None, operator.is_),
     ast.IsNot: (None, operator.is_not),
+    ast.In: (None, lambda item, items: item in items),
+    ast.BitOr: (None, operator.or_),
     ast.Subscript: ("__getitem__", operator.getitem),
 }
 
@@ -66,8 +68,12 @@ def translate(layer: Module, forward: Callable[..., Any]) -> Translation:
     return Translation(f"def forward({', '.join(heads)}) -> {result_type}:{body}", result_type)
 
 
+def _package_of(function: Any) -> str:
+    return str(getattr(function, "__module__", ""))
+
+
 def is_built_in(function: Any) -> bool:
-    return str(getattr(function, "__module__", "")).startswith(f"{__package__}.")
+    return _package_of(function).startswith(f"{__package__}.")
 
 
 @functools.cache
@@ -241,7 +247,7 @@ class _Translator:
 
     def items_of(self, sequence: Term) -> tuple[Term, ...]:
         if isinstance(sequence.value, Module):
-            return tuple(self.attribute(sequence, name) for name in sequence.value._members(Role.CHILD))
+            return tuple(self.attribute(sequence, name) for name in sequence.value._core_members(Role.CHILD))
         return sequence.parts()
 
     def operation(self, node: ast.AST, *operands: Term) -> Term:
@@ -263,11 +269,11 @@ class _Translator:
                 return Term(f"ops.prim.dtype({owner.text})")
             return known(functools.partial(Operator(name), owner))
         module = owner.value
-        if not isinstance(module, Module) or not module._has_member(name) or name in vars(module):
+        if not isinstance(module, Module) or not module._core_has_member(name) or name in vars(module):
             return known(getattr(module, name))
         if isinstance(getattr(type(module), name, None), property):
             raise UntranslatableError(f"{name} is a property")
-        value = module[name]
+        value = Module.__getitem__(module, name)
         text = f"{owner.text}.{name}" if name.isidentifier() else f"getattr({owner.text}, {literal(name)})"
         if isinstance(value, Tensor) or name == "training":
             return Term(text)
@@ -276,7 +282,8 @@ class _Translator:
     def call(self, callee: Term, args: list[Term], kwargs: dict[str, Term]) -> Term:
         function = callee.value
         if isinstance(function, functools.partial) and isinstance(function.func, Operator):
-            function, args = function.func, [*function.args, *args]
+            args = [*function.args, *args]
+            function = function.func
         if isinstance(function, Operator | Module):
             texts = ", ".join([*(each.text for each in args), *(f"{key}={each.text}" for key, each in kwargs.items())])
             if isinstance(function, Operator):
@@ -287,14 +294,17 @@ class _Translator:
             return self.attribute(args[0], args[1].value)
         if function is isinstance and not args[0].is_known:
             return known(args[1].value is Tensor and args[0].type == "Tensor")
+        if function is len and args[0].items is not None:
+            return known(len(args[0].items))
         if function in (int, float, len) and args[0].spelling is not None:
             value = function(args[0].value) if args[0].is_known else args[0].value
             return Term(f"{function.__name__}({args[0].text})", value)
         if is_built_in(function):
             if inspect.ismethod(function):
-                function, args = function.__func__, [Term("self", function.__self__), *args]
+                return self.inline(function.__func__, [Term("self", function.__self__), *args], kwargs)
             return self.inline(function, args, kwargs)
-        if getattr(function, "__module__", None) not in ("builtins", "math") or not all(a.is_known for a in args):
+        is_pure = isinstance(getattr(function, "__self__", None), str) or _package_of(function) in ("builtins", "math")
+        if not is_pure or not all(each.is_known for each in args):
             raise UntranslatableError(f"only Python can call {function!r}")
         return known(function(*(each.value for each in args)))
 

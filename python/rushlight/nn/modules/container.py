@@ -21,7 +21,7 @@ class _Container(Layer):
     _shown = ""
 
     def _items(self) -> dict[str, Any]:
-        return self._members(self._role)
+        return self._core_members(self._role)
 
     def _put(self, name: str, item: Any) -> None:
         if self._role is Role.PARAMETER:
@@ -40,7 +40,7 @@ class _Sequence(_Container):
         names = list(self._items())
         if not -len(names) <= operator.index(index) < len(names):
             raise IndexError(f"the index {index} is out of range for {len(names)} items")
-        return names[index]
+        return names[operator.index(index)]
 
     def _refill(self, items: Iterable[Any]) -> None:
         """The items are numbered anew."""
@@ -141,7 +141,7 @@ class ModuleList(_Modules):
             count = len(list(run))
             lines.append(f"({first}): {text}" if count == 1 else f"({first}-{first + count - 1}): {count} x {text}")
             first += count
-        return bracketed(self._type_name(), [], lines)
+        return bracketed(self._core_type_name(), [], lines)
 
 
 def _parameter_lines(items: Mapping[str, Tensor | None]) -> str:
@@ -173,7 +173,7 @@ class _Dict(_Container):
 
     def __getitem__(self, key: Any) -> Any:
         """A dotted path and the position of a child work too, as for any module."""
-        if isinstance(key, str) and not self._has_member(key):
+        if isinstance(key, str) and not self._core_has_member(key):
             raise KeyError(key)
         return super().__getitem__(key)
 

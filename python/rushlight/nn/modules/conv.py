@@ -65,7 +65,7 @@ class _Conv(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        sizes = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
+        sizes: Any = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
         options = (groups, bias, padding_mode, False, device, dtype)
         super().__init__((in_channels, out_channels), *options, **sizes, output_padding=0)
 
@@ -118,7 +118,7 @@ class _ConvTransposeNd(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        sizes = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
+        sizes: Any = {"kernel_size": kernel_size, "stride": stride, "padding": padding, "dilation": dilation}
         options = (groups, bias, padding_mode, True, device, dtype)
         super().__init__((in_channels, out_channels), *options, **sizes, output_padding=output_padding)
 

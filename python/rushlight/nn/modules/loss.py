@@ -1,5 +1,6 @@
 """The losses. Each hands its settings to its function in `functional`, by name."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -9,13 +10,13 @@ from .. import functional
 from ..functional._reductions import code_for
 from ._layer import Layer, require
 from ._terms import aten
-from .linear import PairwiseDistance
+from .linear import Linear, PairwiseDistance
 
 __all__ = [
     "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
-    "HingeEmbeddingLoss", "HuberLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss", "MultiLabelMarginLoss",
-    "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss", "PoissonNLLLoss", "SmoothL1Loss", "SoftMarginLoss",
-    "TripletMarginLoss", "TripletMarginWithDistanceLoss",
+    "HingeEmbeddingLoss", "HuberLoss", "KLDivLoss", "L1Loss", "LinearCrossEntropyLoss", "MSELoss", "MarginRankingLoss",
+    "MultiLabelMarginLoss", "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss", "PoissonNLLLoss", "SmoothL1Loss",
+    "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
 Flag = bool | None
@@ -36,7 +37,7 @@ class _Loss(Layer):
         Layer.__init__(self, reduction=reduction, **settings)
         for name, weight in weights.items():
             self.register_buffer(name, weight)
-        self._passed = [*self._members(Role.SETTING), *weights]
+        self._passed = [*self._core_members(Role.SETTING), *weights]
 
     def _translation(self) -> None:
         """The functions check sizes and warn, which takes Python. Saving a loss traces it."""
@@ -173,6 +174,42 @@ class CrossEntropyLoss(_Loss):
     ) -> None:
         options = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
         self._start(reduction, size_average, reduce, **options)
+
+
+class LinearCrossEntropyLoss(_Loss):
+    _function = functional.linear_cross_entropy
+
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        out_features: tuple[int, ...] = (),
+        bias: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        reduction: str = "mean",
+        weight: Tensor | None = None,
+        ignore_index: int | None = None,
+        label_smoothing: float = 0.0,
+        options: Any = None,
+    ) -> None:
+        require(weight is None or tuple(weight.shape) == (num_classes,), f"the weight must be [{num_classes}]")
+        require(0 <= label_smoothing <= 1, f"label_smoothing must be from 0 to 1, but is {label_smoothing}")
+        self._start(reduction, weight=weight, ignore_index=ignore_index, label_smoothing=label_smoothing)
+        self.num_classes, self.out_features, self.options = num_classes, out_features, options
+        self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, device, dtype)
+
+    def extra_repr(self) -> str:
+        shown = {"in_features": self.linear.in_features, "num_classes": self.num_classes}
+        shown |= {"out_features": self.out_features, "bias": self.linear.bias is not None}
+        shown |= {name: getattr(self, name) for name in ("reduction", "ignore_index", "label_smoothing", "options")}
+        return ", ".join(f"{name}={value}" for name, value in shown.items())
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        sizes, bias = [self.num_classes, *self.out_features], self.linear.bias
+        weight = self.linear.weight.unflatten(0, sizes)
+        return self._compute(input, weight, target, linear_bias=None if bias is None else bias.reshape(sizes))
 
 
 class MultiMarginLoss(_Loss):

@@ -146,7 +146,7 @@ class _AdaptivePool(_Pool):
 
 class _AdaptiveAvgPoolNd(_AdaptivePool):
     def __init__(self, output_size: int | Sequence[int | None]) -> None:
-        super().__init__(output_size=_sizes_or_size(output_size))
+        super().__init__(output_size=output_size)
 
     def forward(self, input: Tensor) -> Any:
         return self._operator("adaptive_avg_pool")(input, self._sizes(input))
@@ -154,16 +154,11 @@ class _AdaptiveAvgPoolNd(_AdaptivePool):
 
 class _AdaptiveMaxPoolNd(_AdaptivePool):
     def __init__(self, output_size: int | Sequence[int | None], return_indices: bool = False) -> None:
-        super().__init__(output_size=_sizes_or_size(output_size), return_indices=return_indices)
+        super().__init__(output_size=output_size, return_indices=return_indices)
 
     def forward(self, input: Tensor) -> Any:
         output, indices = self._operator("adaptive_max_pool")(input, self._sizes(input))
         return (output, indices) if self.return_indices else output
-
-
-def _sizes_or_size(given: Any) -> Any:
-    """TorchScript can't save a list of both ints and None."""
-    return tuple(given) if isinstance(given, list) and None in given else given
 
 
 class _FractionalMaxPoolNd(_Pool):

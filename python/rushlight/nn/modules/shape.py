@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._core import Tensor
-from ._layer import Layer, Size
-from ._terms import Operator, aten
+from ..._errors import BadValueError
+from ._layer import Layer, Size, check_rank, require
+from ._terms import aten
 
 __all__ = [
     "ChannelShuffle", "Flatten", "Fold", "PixelShuffle", "PixelUnshuffle", "Unflatten", "Unfold", "Upsample",
@@ -13,7 +14,8 @@ __all__ = [
 ]  # fmt: skip
 
 Scales = float | Sequence[float]
-_interpolate = Operator("__interpolate")
+_BLENDING = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}  # Each is for one number of dimensions.
+_OTHERS = {"nearest": "upsample_nearest", "nearest-exact": "_upsample_nearest_exact", "area": "adaptive_avg_pool"}
 
 
 class Flatten(Layer):
@@ -88,6 +90,8 @@ class Upsample(Layer):
         align_corners: bool | None = None,
         recompute_scale_factor: bool | None = None,
     ) -> None:
+        modes = [*_OTHERS, *_BLENDING]
+        require(mode in modes, f"the mode must be one of {modes}, but is {mode!r}")
         if scale_factor is not None:
             scale_factor = (
                 tuple(map(float, scale_factor)) if isinstance(scale_factor, Sequence) else float(scale_factor)
@@ -95,9 +99,36 @@ class Upsample(Layer):
         options = {"mode": mode, "align_corners": align_corners, "recompute_scale_factor": recompute_scale_factor}
         super().__init__(size=size, scale_factor=scale_factor, **options)
 
+    @property
+    def _rank(self) -> int | None:
+        """How many dimensions it resizes, if its settings tell."""
+        lengths = [len(each) for each in (self.size, self.scale_factor) if isinstance(each, Sequence)]
+        return _BLENDING.get(self.mode, lengths[0] if lengths else None)
+
+    def _resized(self, input: Tensor, rank: int) -> Any:
+        check_rank(input, rank + 2, rank + 2)
+        sizes = [self.size] * rank if isinstance(self.size, int) else self.size
+        scales = [self.scale_factor] * rank if isinstance(self.scale_factor, int | float) else self.scale_factor
+        if scales is not None:
+            scales = [float(scale) for scale in scales]
+            if self.recompute_scale_factor or self.mode == "area":
+                sizes, scales = [int(input.size(axis) * scales[axis]) for axis in range(-len(scales), 0)], None
+        if self.mode in _BLENDING:
+            resize = getattr(aten, "upsample_" + self.mode + str(rank) + "d")
+            return resize(input, sizes, bool(self.align_corners), scales)
+        resize = getattr(aten, _OTHERS[self.mode] + str(rank) + "d")
+        return resize(input, sizes) if self.mode == "area" else resize(input, sizes, scales)
+
     def forward(self, input: Tensor) -> Any:
-        options = (self.mode, self.align_corners, self.recompute_scale_factor)
-        return _interpolate(input, self.size, self.scale_factor, *options)
+        if (self.size is None) == (self.scale_factor is None):
+            raise BadValueError("Upsample takes either a size or a scale_factor")
+        if self.align_corners is not None and self.mode in _OTHERS:
+            raise BadValueError(f"align_corners doesn't go with the mode {self.mode}")
+        if self._rank is not None:
+            return self._resized(input, self._rank)
+        if input.dim() == 3:
+            return self._resized(input, 1)
+        return self._resized(input, 2) if input.dim() == 4 else self._resized(input, 3)
 
 
 class UpsamplingNearest2d(Upsample):

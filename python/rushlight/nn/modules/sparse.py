@@ -28,7 +28,7 @@ class _Table(Layer):
             self.reset_parameters()
         else:
             require(tuple(weight.shape) == sizes, f"the weight must be {list(sizes)}, but is {list(weight.shape)}")
-            self.weight = Parameter(weight)
+            self.register_parameter("weight", Parameter(weight))
 
     def reset_parameters(self) -> None:
         init.normal_(self.weight)
@@ -80,7 +80,8 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> "Embedding":
         options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*_sizes_of(embeddings), *options, embeddings, freeze)
+        rows, columns = _sizes_of(embeddings)
+        return cls(rows, columns, *options, embeddings, freeze)
 
     def forward(self, input: Tensor) -> Any:
         self._limit_norms(input)
@@ -125,7 +126,8 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> "EmbeddingBag":
         options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse, embeddings, include_last_offset, padding_idx)
-        return cls(*_sizes_of(embeddings), *options).requires_grad_(not freeze)
+        rows, columns = _sizes_of(embeddings)
+        return cls(rows, columns, *options).requires_grad_(not freeze)
 
     @property
     def _mode_code(self) -> int:
@@ -134,7 +136,7 @@ class EmbeddingBag(_Table):
     def _pool(self, input: Tensor, offsets: Tensor, weights: Tensor | None, has_last_offset: bool) -> Any:
         self._limit_norms(input)
         if weights is not None:
-            weights = weights.reshape(-1)
+            weights = weights.flatten()
         options = (self.scale_grad_by_freq, self._mode_code, False, weights, has_last_offset, self.padding_idx)
         return aten.embedding_bag(self.weight, input, offsets, *options)[0]
 

@@ -46,7 +46,8 @@ def pack_padded_sequence(
     if not enforce_sorted:
         lengths, order = call("sort", lengths, stable=True, descending=True)
         input = call("index_select", input, 0 if batch_first else 1, order)
-    return PackedSequence(*call("_pack_padded_sequence", input, lengths, batch_first), order)
+    data, batch_sizes = call("_pack_padded_sequence", input, lengths, batch_first)
+    return PackedSequence(data, batch_sizes, order)
 
 
 def pad_packed_sequence(

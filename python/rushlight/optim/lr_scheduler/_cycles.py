@@ -118,7 +118,7 @@ class OneCycleLR(LRScheduler):
         self._anneal_func_type, self.cycle_momentum = anneal_strategy, cycle_momentum
         # Each corner of the schedule is a step, and the names of the group's rate and momentum there.
         rise = pct_start * self.total_steps - 1
-        self._corners = [
+        self._corners: list[tuple[Any, ...]] = [
             (0, "initial_lr", "max_momentum"),
             (rise, "max_lr", "base_momentum"),
             *[(2 * rise, "initial_lr", "max_momentum")] * three_phase,

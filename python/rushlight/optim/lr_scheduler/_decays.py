@@ -34,6 +34,8 @@ class _Curve(LRScheduler):
     """A subclass gives the factor on the first rate's height above a floor, after any number of steps."""
 
     eta_min = 0.0
+    # As in PyTorch, some take their latest step again when they are made with a `last_epoch`.
+    _repeats_step = False
 
     def _factor(self, steps: Any) -> float:
         raise NotImplementedError
@@ -47,7 +49,7 @@ class _Curve(LRScheduler):
 
     def get_lr(self) -> list[float]:
         rates, floor = self.get_last_lr(), self.eta_min
-        if self._is_initial and self.last_epoch > 0:  # The optimizer's state has been loaded, with these rates.
+        if self._is_initial and self.last_epoch > 0 and not self._repeats_step:
             return rates
         before, now = (1, self._factor(0)) if self.last_epoch == 0 else self._ends()
         if before == now:
@@ -58,6 +60,8 @@ class _Curve(LRScheduler):
 
 
 class StepLR(_Curve):
+    _repeats_step = True
+
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.step_size, self.gamma = step_size, gamma
         super().__init__(optimizer, last_epoch)
@@ -71,11 +75,15 @@ class StepLR(_Curve):
 
 
 class ExponentialLR(StepLR):
+    _repeats_step = False
+
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         super().__init__(optimizer, 1, gamma, last_epoch)
 
 
 class MultiStepLR(_Curve):
+    _repeats_step = True
+
     def __init__(
         self, optimizer: Optimizer, milestones: Iterable[int], gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
@@ -90,6 +98,8 @@ class MultiStepLR(_Curve):
 
 
 class ConstantLR(_Curve):
+    _repeats_step = True
+
     def __init__(self, optimizer: Optimizer, factor: float = 1 / 3, total_iters: int = 5, last_epoch: int = -1) -> None:
         require(0 <= factor <= 1, f"the factor must be from 0 to 1, but is {factor}")
         self.factor, self.total_iters = factor, total_iters
@@ -137,3 +147,6 @@ class CosineAnnealingLR(_Curve):
 
     def _factor(self, steps: Any) -> float:
         return _core.cosine_factor(steps, self.T_max) if steps else 1
+
+    def get_lr(self) -> list[float]:
+        return self._get_closed_form_lr() if self._is_initial and self.last_epoch > 0 else super().get_lr()
