@@ -51,7 +51,7 @@ def __format__(self: Tensor, spec: str) -> str:
 
 @attach
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
-    return _restore, (self.detach().numpy(), self.dtype, getattr(self, "requires_grad", False))
+    return _restore, (self.detach().numpy(), self.dtype, self.requires_grad, _is_trained(self))
 
 
 @attach
@@ -59,11 +59,17 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     twin = tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
     if self.grad is not None:
         twin.grad = self.grad.detach().clone()
-    return twin
+    return twin._as_parameter(True) if _is_trained(self) else twin
 
 
-def _restore(array: Any, dtype: Any, requires_grad: bool) -> Tensor:
-    return tensor(array, dtype, requires_grad=requires_grad)
+def _is_trained(x: Tensor) -> bool:
+    """A copy of such a tensor is a parameter too. One of a state dict's entry isn't."""
+    return bool(x._is_parameter and x.requires_grad and x.is_leaf)
+
+
+def _restore(array: Any, dtype: Any, requires_grad: bool, is_parameter: bool = False) -> Tensor:
+    restored = tensor(array, dtype, requires_grad=requires_grad)
+    return restored._as_parameter(requires_grad) if is_parameter else restored
 
 
 @attach
