@@ -25,10 +25,15 @@ class Identities {
 
   static nb::object wrap(const Handle& handle) {
     if (nb::object known = find(handle.identity()); known.is_valid()) return known;
-    nb::object object = nb::cast(handle, nb::rv_policy::copy);
+    nb::object object = make(handle);
     adopt(object);
     return object;
   }
+
+  /// Makes a new object. One that picks among subclasses may take its place.
+  static inline nb::object (*make)(const Handle&) = [](const Handle& handle) {
+    return nb::cast(handle, nb::rv_policy::copy);
+  };
 
   /// Enters an object that Python's constructor made.
   static void adopt(nb::handle object) { objects()[nb::inst_ptr<Handle>(object)->identity()] = object.ptr(); }

@@ -20,6 +20,9 @@ std::optional<TensorDict> from_flat(nb::handle source, const Dims& batch) {
   return made;
 }
 
+/// Whether a NumPy array is of strings or other objects.
+bool holds_objects(nb::handle array) { return from_str(array.attr("dtype").attr("kind")).find_first_of("OSU") == 0; }
+
 }  // namespace
 
 bool append_key(nb::handle key, NestedKey& path) {
@@ -77,8 +80,11 @@ Value EntrySource::convert(nb::handle object) {
     if (is_new) pending_.emplace_back(nb::borrow<nb::dict>(object), entry->second);
     return entry->second;
   }
-  if (!is_array(object))
-    return any_from_python(nb::module_::import_("rushlight._tensordict.conversion").attr("as_entry")(object));
+  if (!is_array(object) || (object.type().is(imports().ndarray) && holds_objects(object))) {
+    const nb::tuple entry(nb::module_::import_("rushlight._tensordict.conversion").attr("as_entry")(object));
+    const Value value = any_from_python(entry[0]);
+    return entry[1].is_none() ? value : NonTensorData{value, nb::cast<int64_t>(entry[1])};
+  }
   Tensor& known = arrays_[object.ptr()];
   return known.defined() ? known : known = wrap_array(object).tensor;
 }
@@ -91,9 +97,10 @@ TensorDict from_source(nb::handle source, nb::handle batch_size) {
   const std::optional<TensorDict> other = given.is_object() ? TensorDict::held_by(given) : std::nullopt;
   if (!other && !given.is_dict() && !source.is_none())
     throw Error("a TensorDict is made from a dict, not from " + describe(given));
-  TensorDict made = other              ? other->clone(false)
+  TensorDict made = other ? (other->stack_dim() ? other->apply([](auto x) { return x[0]; }) : other->clone(false))
                     : source.is_none() ? TensorDict(batch)
                                        : TensorDict(given.dict(), batch);
+  if (other && !other->class_name().empty()) made.set_class_name({});
   if (other && !batch_size.is_none()) made.set_batch_size(batch);
   return made;
 }

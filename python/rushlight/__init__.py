@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from math import e, inf, nan, pi
 from typing import Any
 
-from . import _core, _files, _functions, autograd, distributed, nn, ops, optim
+from . import _core, _files, _functions, _tensordict, autograd, distributed, nn, ops, optim
 from . import _tensor as _tensor  # It attaches the methods of Tensor.
-from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, lazy_stack, set_num_threads
+from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, set_num_threads
 from ._creation import as_tensor, asarray, from_dlpack, tensor
 from ._dtypes import dtype, find_dtype
 from ._errors import (
@@ -58,7 +58,7 @@ from ._properties import (
 from ._random import Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from ._records import MissingOperator, Plan, Profile, Step
 from ._script import Infer, script
-from ._tensordict import assert_close, pad
+from ._tensordict import *  # noqa: F403
 from ._trace import trace
 from .autograd.grad_mode import (
     enable_grad,
@@ -96,7 +96,6 @@ __all__ = [
     "UnsupportedError",
     "as_tensor",
     "asarray",
-    "assert_close",
     "autograd",
     "broadcast_shapes",
     "can_cast",
@@ -128,7 +127,6 @@ __all__ = [
     "is_inference_mode_enabled",
     "is_tensor",
     "layout",
-    "lazy_stack",
     "load",
     "load_metadata",
     "load_weights",
@@ -143,7 +141,6 @@ __all__ = [
     "norm",
     "ops",
     "optim",
-    "pad",
     "pi",
     "preserve_format",
     "promote_types",
@@ -167,6 +164,7 @@ __all__ = [
     "unique_consecutive",
     "unravel_index",
 ]  # fmt: skip
+__all__ += _tensordict.__all__
 __version__ = _core.version
 
 # Tracebacks and reprs then give the names that users import.
@@ -175,6 +173,8 @@ for _class in (Error, *Error.__subclasses__(), Method, Module, Object, Picture, 
 
 from_numpy = as_tensor
 newaxis = None
+split = _tensordict.overloaded("split", split)
+_tensordict.overload_members(autograd, nn.functional)
 
 # These are imported when they are first used.
 _SUBMODULES = ("cuda", "distributions", "fft", "linalg", "special")
@@ -182,7 +182,9 @@ _SUBMODULES = ("cuda", "distributions", "fft", "linalg", "special")
 
 def __getattr__(name: str) -> Any:
     """Each dtype and each operator of the table is a member too, as in `rushlight.zeros(3, dtype=rushlight.int8)`."""
-    return importlib.import_module(f".{name}", __name__) if name in _SUBMODULES else _functions.lookup(name)
+    if name in _SUBMODULES:
+        return importlib.import_module(f".{name}", __name__)
+    return _tensordict.overloaded(name, _functions.lookup(name))
 
 
 def __dir__() -> list[str]:

@@ -7,24 +7,19 @@
 #include "core/layout.h"
 #include "core/storage.h"
 #include "ops/dispatch/subscript.h"
+#include "tensordict/stacks.h"
 
 namespace rush::tensordict {
-namespace {
-
-const Item* find_item(const Node& node, const std::string& key) {
-  const std::optional<size_t> position = node.keys->find(key);
-  return position ? &node.items[*position] : nullptr;
-}
 
 TensorDict view_with(const TensorDict& base, std::shared_ptr<const Indices> indices) {
+  if (std::optional<TensorDict> view = is_stack(*base.node()) ? view_of_members(base, *indices) : std::nullopt)
+    return *std::move(view);
   Dims batch = indexed_batch(base.batch_size(), *indices);
   return Node::make_lazy(std::move(batch), {{base}, 0, std::move(indices)});
 }
 
-}  // namespace
-
 std::shared_ptr<const KeyTable> keys_of(const Node& node) {
-  if (!node.lazy) return node.keys;
+  if (!node.lazy) return node.present_keys();
   std::shared_ptr<const KeyTable> common = keys_of(*node.lazy->bases[0].node());
   for (const TensorDict& base : std::span(node.lazy->bases).subspan(1)) {
     const std::shared_ptr<const KeyTable> own = keys_of(*base.node());
@@ -38,21 +33,26 @@ std::shared_ptr<const KeyTable> keys_of(const Node& node) {
   return common;
 }
 
+bool has_key(const Node& node, const std::string& key) {
+  if (!node.lazy) return node.find(key) != nullptr;
+  return std::ranges::all_of(node.lazy->bases, [&](const TensorDict& base) { return has_key(*base.node(), key); });
+}
+
 TensorDict child_of(const Node& node, const std::string& key) {
   if (!node.lazy) {
-    const Item* item = find_item(node, key);
+    const Item* item = node.find(key);
     return item != nullptr ? item->child : Item().child;
   }
   std::vector<TensorDict> children;
   for (const TensorDict& base : node.lazy->bases) {
     if (children.emplace_back(child_of(*base.node(), key)).node() == nullptr) return children.back();
   }
-  return node.lazy->indices ? view_with(children[0], node.lazy->indices) : lazy_stack(children, node.lazy->dim);
+  return node.lazy->indices ? view_with(children[0], node.lazy->indices) : restacked(node, children, node.lazy->dim);
 }
 
 Item item_of(const Node& node, const std::string& key) {
   if (!node.lazy) {
-    const Item* item = find_item(node, key);
+    const Item* item = node.find(key);
     return item != nullptr ? *item : Item();
   }
   if (TensorDict child = child_of(node, key); child.node() != nullptr) return Item(std::move(child));
@@ -63,12 +63,17 @@ Item item_of(const Node& node, const std::string& key) {
   if (node.lazy->indices) return Item(index(parts[0].tensor, *node.lazy->indices), parts[0].palette);
   check(std::ranges::none_of(parts, &Item::is_child), "'{}' is a dict in some members of the stack, but not in all",
         key);
+  for (const Item& part : parts) {
+    if (part.tensor.sizes() == parts[0].tensor.sizes()) continue;
+    fail("'{}' has the shapes {} and {} in the members of the stack. Index the stack first", key,
+         parts[0].tensor.sizes(), part.tensor.sizes());
+  }
   return stack_leaves(parts, node.lazy->dim);
 }
 
 bool has_tensor(const Node& node, const std::string& key) {
   if (node.lazy) return has_tensor(*node.lazy->bases[0].node(), key);
-  const Item* item = find_item(node, key);
+  const Item* item = node.find(key);
   return item != nullptr && item->is_tensor();
 }
 
@@ -101,21 +106,6 @@ namespace rush {
 
 TensorDict TensorDict::sub_view(const Indices& indices) const {
   return tensordict::view_with(*this, std::make_shared<const Indices>(ops::spell_out(indices, batch_dims())));
-}
-
-TensorDict lazy_stack(const std::vector<TensorDict>& dicts, int64_t dim) {
-  check(!dicts.empty(), "there are no dicts to stack");
-  Dims batch = dicts[0].batch_size();
-  for (const TensorDict& dict : dicts) {
-    check(dict.batch_size() == batch, "the batch sizes {} and {} can't be stacked", batch, dict.batch_size());
-  }
-  dim = wrap_dim(dim, batch.size() + 1);
-  batch.insert(dim, dicts.size());
-  return tensordict::Node::make_lazy(std::move(batch), {dicts, dim});
-}
-
-std::vector<TensorDict> TensorDict::tensordicts() const {
-  return node_->lazy && !node_->lazy->indices ? node_->lazy->bases : std::vector<TensorDict>();
 }
 
 }  // namespace rush

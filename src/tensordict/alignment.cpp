@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "tensordict/components.h"
+#include "tensordict/stacks.h"
 
 namespace rush::tensordict {
 namespace {
@@ -17,9 +18,25 @@ bool may_repeat(const TensorDict& dict, bool is_root) {
   return node.lazy || node.component != nullptr || (!is_root && node.parents > 1);
 }
 
+bool holds_ragged(const TensorDict& dict) { return dict.node()->lazy && is_ragged(*dict.node()); }
+
+/// An operand with the batch dimensions of a stack, up to the one that it is stacked along. A dict has none at first.
+TensorDict beside_stack(const TensorDict& operand, const TensorDict& stack, int64_t dim) {
+  if (operand.batch_dims() <= dim) {
+    TensorDict deeper = operand.clone(/*recurse=*/false);
+    deeper.set_batch_size(stack.batch_size().slice(0, dim + 1));
+    return deeper;
+  }
+  check(operand.batch_size()[dim] == stack.batch_size()[dim], "the batch sizes {} and {} differ", stack.batch_size(),
+        operand.batch_size());
+  return operand;
+}
+
 }  // namespace
 
-Alignment::Alignment(std::span<const TensorDict> operands, Keys rule) : operands_(operands.size()), rule_(rule) {
+Alignment::Alignment(std::span<const TensorDict> operands, Keys rule, Ragged ragged)
+    : operands_(operands.size()), rule_(rule), ragged_(ragged) {
+  if (rule == Keys::Lenient) absent_.emplace();
   site_for(operands, 0, 0);
   for (size_t site = 0; site < sites_.size(); ++site) expand(site);
 }
@@ -55,19 +72,43 @@ void Alignment::require_same_keys(size_t site) const {
   }
 }
 
+bool Alignment::expand_members(size_t site) {
+  const std::span<const TensorDict> own = std::span(nodes_).subspan(site * operands_, operands_);
+  const auto stack = std::ranges::find_if(own, [&](const TensorDict& dict) {
+    return ragged_ == Ragged::AllByMember ? is_stack(*dict.node()) : holds_ragged(dict);
+  });
+  if (stack == own.end()) return false;
+  const int64_t dim = sites_[site].stack_dim = stack->node()->lazy->dim;
+  const int64_t count = stack->batch_size()[dim];
+  std::vector<TensorDict> wholes;
+  for (const TensorDict& operand : own) wholes.push_back(beside_stack(operand, *stack, dim));
+  const auto numbers = std::make_shared<KeyTable>();
+  sites_[site].keys = numbers;
+  for (int64_t position = 0; position < count; ++position) {
+    std::vector<TensorDict> members = wholes;
+    for (TensorDict& member : members) member = member_at(member, dim, position);
+    numbers->add(std::to_string(position));
+    edges_.push_back({false, site_for(members, site, position)});
+  }
+  return true;
+}
+
 void Alignment::expand(size_t site) {
-  if (rule_ == Keys::Same) require_same_keys(site);
   sites_[site].first_edge = edges_.size();
+  if ((ragged_ == Ragged::ByMember || ragged_ == Ragged::AllByMember) && expand_members(site)) return;
+  if (rule_ == Keys::Same) require_same_keys(site);
   const KeyTable& keys = *sites_[site].keys;
   const Node& first = *node(site).node();
+  const bool is_in_step = !first.lazy && first.removed == 0;
   std::vector<TensorDict> children;
   for (size_t position = 0; position < keys.names().size(); ++position) {
     children.clear();
-    for (size_t operand = 0; operand < operands_ && (first.lazy || first.items[position].is_child()); ++operand) {
+    for (size_t operand = 0; operand < operands_ && (!is_in_step || first.items[position].is_child()); ++operand) {
       TensorDict child = child_of(*node(site, operand).node(), keys.names()[position]);
-      if (child.node() != nullptr) children.push_back(std::move(child));
+      if (child.node() == nullptr && (operand == 0 || !absent_)) break;
+      children.push_back(child.node() != nullptr ? std::move(child) : *absent_);
     }
-    if (children.size() == operands_) {
+    if (children.size() == operands_ && (ragged_ != Ragged::Whole || std::ranges::none_of(children, holds_ragged))) {
       edges_.push_back({false, site_for(children, site, position)});
       continue;
     }
@@ -95,7 +136,9 @@ Item Alignment::item(size_t leaf, size_t operand) const {
   const auto [site, position] = leaves_[leaf];
   const Node& owner = *node(site, operand).node();
   Item found = owner.keys == sites_[site].keys && !owner.lazy ? owner.items[position] : item_of(owner, key(leaf));
-  check(rule_ == Keys::OfFirst || found.tensor.defined(), "it is a dict in some of the operands, but not in all");
+  check(found.exists() || (operand > 0 && rule_ != Keys::Same), "it was removed meanwhile");
+  check(!found.is_child() || rule_ == Keys::OfFirst || ragged_ == Ragged::Whole,
+        "it is a dict in some of the operands, but not in all");
   return found;
 }
 
@@ -129,40 +172,67 @@ void Alignment::for_each_leaf(FunctionRef<void(size_t)> visit) const {
   }
 }
 
-TensorDict Alignment::rebuild(const Dims& batch, FunctionRef<Item(size_t)> make_leaf) const {
+/// A stack needs its members first, and no cycle passes through one.
+void Alignment::make_stack(size_t site, int64_t added_dims, std::vector<TensorDict>& made) const {
+  if (made[site].node() != nullptr) return;
+  std::vector<TensorDict> members;
+  for (const Edge& edge : edges(site)) {
+    make_stack(edge.target, added_dims, made);
+    members.push_back(made[edge.target]);
+  }
+  made[site] = restacked(*node(site).node(), members, sites_[site].stack_dim + added_dims);
+}
+
+TensorDict Alignment::rebuild(const Dims& batch, FunctionRef<Item(size_t)> make_leaf, const Dims* origins) const {
+  const Dims& before = node(0).batch_size();
+  const bool is_resized = batch != before;
+  for (const Site& site : sites_) {
+    check<UnsupportedError>(!is_resized || site.stack_dim < 0 || site.stack_dim >= before.size(),
+                            "the members of a lazy stack differ, so this can't change its batch size");
+  }
   std::vector<Item> leaves(leaves_.size());
   for_each_leaf([&](size_t leaf) { leaves[leaf] = make_leaf(leaf); });
 
-  const Dims& before = node(0).batch_size();
   std::vector<TensorDict> made;
   made.reserve(sites_.size());
+  bool has_stacks = false;
   for (size_t site = 0; site < sites_.size(); ++site) {
-    const Dims& own = node(site).batch_size();
-    if (own.size() < before.size() || !std::equal(before.begin(), before.end(), own.begin())) {
-      fail("the entry {} has the batch size {}, which doesn't start with its parent's, {}",
-           to_string(path_of_site(site)), own, before);
+    const Node& own = *node(site).node();
+    if (sites_[site].stack_dim >= 0) {
+      made.emplace_back(static_cast<Node*>(nullptr));
+      has_stacks = true;
+      continue;
     }
-    made.push_back(
-        Node::make(own.size() == before.size() ? batch : batch + own.slice(before.size()), sites_[site].keys));
+    const bool has_more = is_resized && own.batch.size() > before.size();
+    made.push_back(Node::make(has_more     ? batch + own.batch.slice(before.size())
+                              : is_resized ? batch
+                                           : own.batch,
+                              sites_[site].keys));
+    if (is_resized &&
+        (own.batch.size() < before.size() || !std::equal(before.begin(), before.end(), own.batch.begin()))) {
+      fail("the entry {} has the batch size {}, which doesn't start with its parent's, {}",
+           to_string(path_of_site(site)), own.batch, before);
+    }
+    if (own.lazy || own.traits) {
+      std::shared_ptr<const Traits>& traits = made.back().node()->traits = traits_of(own);
+      if (origins != nullptr) traits = moved_traits(traits, before.size(), *origins);
+      if (origins == nullptr && batch.size() != before.size())
+        traits = moved_traits(traits, before.size(), Dims::filled(batch.size(), -1));
+    }
   }
+  for (size_t site = 0; has_stacks && site < sites_.size(); ++site)
+    make_stack(site, batch.size() - before.size(), made);
   for (size_t site = 0; site < sites_.size(); ++site) {
+    if (sites_[site].stack_dim >= 0) continue;
     for (const Edge& edge : edges(site))
       made[site].node()->append(edge.is_leaf ? std::move(leaves[edge.target]) : Item(made[edge.target]));
   }
-  if (has_repeats_) Node::group(Node::reachable({made[0].node()}));
-  for (size_t leaf = leaves_.size(); leaf-- > 0;) {
-    Node& owner = *made[site_of(leaf)].node();
-    if (!owner.items[leaves_[leaf].position].exists()) owner.remove(key(leaf));
+  if (has_repeats_) {
+    std::vector<Node*> nodes(made.size());
+    std::ranges::transform(made, nodes.begin(), &TensorDict::node);
+    Node::group(nodes);
   }
   return std::move(made[0]);
-}
-
-TensorDict Alignment::rearrange(const Dims& batch, FunctionRef<Tensor(const Tensor&)> function) const {
-  return rebuild(batch, [&](size_t leaf) {
-    Item changed = item(leaf);
-    changed.tensor = function(changed.tensor);
-    return changed;
-  });
 }
 
 void set_backing(const TensorDict& dict, Backing backing) {
@@ -173,7 +243,8 @@ void set_backing(const TensorDict& dict, Backing backing) {
 }
 
 void inherit_backing(const TensorDict& result, const TensorDict& source) {
-  if (source.node()->backing != Backing::Heap && !source.node()->lazy) set_backing(result, source.node()->backing);
+  const Backing backing = source.node()->backing;
+  if ((backing == Backing::Shared || backing == Backing::Files) && !source.node()->lazy) set_backing(result, backing);
 }
 
 }  // namespace rush::tensordict

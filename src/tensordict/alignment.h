@@ -15,6 +15,15 @@ class Alignment {
   enum class Keys : uint8_t {
     Same,     ///< The operands must have the same keys and nesting.
     OfFirst,  ///< Where another operand has no dict to match one of the first, that entry counts as a leaf.
+    Lenient,  ///< Where another operand has no such dict, an empty one stands in.
+  };
+
+  /// What becomes of a lazy stack whose members differ.
+  enum class Ragged : uint8_t {
+    ByMember,     ///< Its site has an edge to each member, beside the same part of the other operands.
+    AllByMember,  ///< The same, and also for a stack whose members agree.
+    CommonKeys,   ///< It shows the keys that all members have.
+    Whole,        ///< It counts as a leaf.
   };
 
   /// One distinct tuple of nodes. The root comes first, and each comes after the one that it was first reached from.
@@ -23,6 +32,7 @@ class Alignment {
     size_t parent;
     size_t position;  ///< Among the parent's keys.
     size_t first_edge = 0;
+    int64_t stack_dim = -1;  ///< Where the edges lead to members, and the keys are their numbers.
   };
 
   /// One key of one site.
@@ -31,8 +41,9 @@ class Alignment {
     size_t target;  ///< A leaf's number, or a site's.
   };
 
-  explicit Alignment(std::span<const TensorDict> operands, Keys rule = Keys::Same);
-  explicit Alignment(const TensorDict& dict) : Alignment(std::span(&dict, 1)) {}
+  explicit Alignment(std::span<const TensorDict> operands, Keys rule = Keys::Same, Ragged ragged = Ragged::ByMember);
+  explicit Alignment(const TensorDict& dict, Ragged ragged = Ragged::ByMember)
+      : Alignment(std::span(&dict, 1), Keys::Same, ragged) {}
 
   const std::vector<Site>& sites() const { return sites_; }
   std::span<const Edge> edges(size_t site) const {
@@ -56,10 +67,8 @@ class Alignment {
   void for_each_leaf(FunctionRef<void(size_t)> visit) const;
 
   /// A new node for each site, with what `make_leaf` gives for each leaf, unless that is empty. In batch sizes, `batch`
-  /// takes the place of the root's.
-  TensorDict rebuild(const Dims& batch, FunctionRef<Item(size_t leaf)> make_leaf) const;
-  /// The same, with a function of the first operand's leaves, whether they are tensors or not.
-  TensorDict rearrange(const Dims& batch, FunctionRef<Tensor(const Tensor&)> function) const;
+  /// takes the place of the root's. `origins` tells where each of its dimensions comes from, unless they all stay.
+  TensorDict rebuild(const Dims& batch, FunctionRef<Item(size_t leaf)> make_leaf, const Dims* origins = nullptr) const;
 
  private:
   struct Leaf {
@@ -68,11 +77,15 @@ class Alignment {
   };
 
   void expand(size_t site);
+  bool expand_members(size_t site);
+  void make_stack(size_t site, int64_t added_dims, std::vector<TensorDict>& made) const;
   size_t site_for(std::span<const TensorDict> nodes, size_t parent, size_t position);
   void require_same_keys(size_t site) const;
 
   size_t operands_;
   Keys rule_;
+  Ragged ragged_;
+  std::optional<TensorDict> absent_;
   std::vector<TensorDict> nodes_;
   std::vector<Site> sites_;
   std::vector<Edge> edges_;

@@ -13,6 +13,7 @@
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 #include "tensordict/changes.h"
+#include "tensordict/stacks.h"
 
 namespace rush {
 namespace {
@@ -24,18 +25,40 @@ using tensordict::Node;
 
 /// A tensor of the batch's shape. Running an operator on it checks the arguments, and gives the result's batch size.
 Tensor stand_in(const TensorDict& dict) {
+  check<UnsupportedError>(!dict.batch_size().contains(-1),
+                          "the members of a stack of batch size {} differ in theirs. Index it first",
+                          dict.batch_size());
   return {Storage::symbolic(dict.batch_size().product()), TensorType::contiguous(DType::UInt8, dict.batch_size())};
 }
 
 int64_t batch_dim(const TensorDict& dict, int64_t dim) {
-  check(dim >= -dict.batch_dims() && dim < dict.batch_dims(), "the batch size {} has no dimension {}",
-        dict.batch_size(), dim);
+  check<IndexingError>(dim >= -dict.batch_dims() && dim < dict.batch_dims(), "the batch size {} has no dimension {}",
+                       dict.batch_size(), dim);
   return wrap_dim(dim, dict.batch_dims());
 }
 
-TensorDict view_by(const TensorDict& dict, const Dims& batch, FunctionRef<Tensor(const Tensor&)> function) {
-  TensorDict result = Alignment(dict).rearrange(batch, function);
-  tensordict::inherit_backing(result, dict);
+Alignment with_whole_stacks(const TensorDict& dict) { return Alignment(dict, Alignment::Ragged::Whole); }
+
+using Move = FunctionRef<Tensor(const Tensor&)>;
+
+/// Moves the elements of each leaf, whether it is a tensor or not. A ragged stack is moved by `move_stack`.
+TensorDict rearranged(const Alignment& all, const Dims& batch, const Dims& origins, Move move,
+                      FunctionRef<TensorDict(const TensorDict&)> move_stack) {
+  if (is_ragged(*all.node(0).node())) return move_stack(all.node(0));
+  const auto each = [&](size_t leaf) {
+    Item item = all.item(leaf);
+    item.is_child() ? void(item.child = move_stack(item.child)) : void(item.tensor = move(item.tensor));
+    return item;
+  };
+  return all.rebuild(batch, each, &origins);
+}
+
+TensorDict rearranged(const TensorDict& dict, const Dims& batch, const Dims& origins, bool is_view, Move move) {
+  TensorDict result = rearranged(with_whole_stacks(dict), batch, origins, move, [&](const TensorDict& stack) {
+    const TensorDict views = tensordict::rearrange_members(stack, move);
+    return is_view ? views : views.clone();
+  });
+  if (is_view) tensordict::inherit_backing(result, dict);
   return result;
 }
 
@@ -43,92 +66,68 @@ TensorDict view_by(const TensorDict& dict, const Dims& batch, FunctionRef<Tensor
 TensorDict resized(const TensorDict& dict, const Dims& sizes, Tensor (*resize)(const Tensor&, const Dims&),
                    bool is_view) {
   const Dims batch = resize(stand_in(dict), sizes).sizes();
-  const auto each = [&](const Tensor& x) { return resize(x, batch + x.sizes().slice(dict.batch_dims())); };
-  return is_view ? view_by(dict, batch, each) : Alignment(dict).rearrange(batch, each);
+  const bool keeps_dims = batch == dict.batch_size() || resize == rush::expand;
+  const Dims origins = keeps_dims ? Dims::filled(batch.size() - dict.batch_dims(), -1) + Dims::range(dict.batch_dims())
+                                  : Dims::filled(batch.size(), -1);
+  return rearranged(dict, batch, origins, is_view,
+                    [&](const Tensor& x) { return resize(x, batch + x.sizes().slice(dict.batch_dims())); });
 }
 
 /// `length` positions from `start` on or, with no length, that one without its dimension.
 TensorDict piece(const Alignment& all, int64_t dim, int64_t start, std::optional<int64_t> length) {
   const TensorDict& whole = all.node(0);
-  if (whole.node()->lazy) {
-    Indices indices(dim, Slice());
+  const auto cut_lazy = [&](const TensorDict& lazy) {
+    Indices indices;
+    for (int64_t d = 0; d < dim; ++d) indices.emplace_back(std::in_place_type<Slice>);
     length ? indices.emplace_back(Slice{start, start + *length}) : indices.emplace_back(start);
-    return whole.index(indices);
-  }
+    return lazy.index(indices);
+  };
+  if (whole.node()->lazy) return cut_lazy(whole);
   const auto cut = [&](Dims sizes, int64_t value) {
     length ? void(sizes[dim] = value) : sizes.erase(dim);
     return sizes;
   };
-  TensorDict result = all.rearrange(cut(whole.batch_size(), length.value_or(0)), [&](const Tensor& x) {
+  const auto cut_tensor = [&](const Tensor& x) {
     if (ops::calls_are_observed() || is_quantized(x.dtype()))
       return length ? narrow(x, dim, start, *length) : select(x, dim, start);
     const int64_t stride = x.strides()[dim];
     return x.view_at(cut(x.sizes(), length.value_or(0)), cut(x.strides(), stride), x.offset() + start * stride);
-  });
+  };
+  TensorDict result = rearranged(all, cut(whole.batch_size(), length.value_or(0)),
+                                 cut(Dims::range(whole.batch_dims()), dim), cut_tensor, cut_lazy);
   tensordict::inherit_backing(result, whole);
   return result;
 }
 
-}  // namespace
-
-void TensorDict::set_batch_size(const Dims& batch_size) const {
-  check(!node_->lazy, "the batch size of a lazy stack or a sub-view follows from its bases. Call to_tensordict first");
-  const TensorDict valid(batch_size);
-  // The dicts of a cycle change together, and a child that would be left with fewer dimensions follows.
-  std::vector<Node*> changing = {node_};
-  std::vector<std::pair<Item*, Item>> replacements;
-  const Alignment all(*this);
-  std::vector<bool> changes(all.sites().size());
-  changes[0] = true;
-  for (size_t site = 1; site < changes.size(); ++site) {
-    Node& node = *all.node(site).node_;
-    const bool follows = (node.component != nullptr && node.component == node_->component) ||
-                         (!node.lazy && node.batch.size() < batch_size.size());
-    changes[site] = changes[all.sites()[site].parent] && follows;
-    if (changes[site]) changing.push_back(&node);
-  }
-  for (size_t site = 0; site < changes.size(); ++site) {
-    for (size_t i = 0; changes[site] && i < all.edges(site).size(); ++i) try {
-        Item& item = all.node(site).node_->items[i];
-        if (item.palette && item.is_uniform()) {
-          replacements.emplace_back(&item, Item::uniform(item.value(), batch_size));
-        } else if (!item.is_child() || !changes[all.edges(site)[i].target]) {
-          require_batch(item, batch_size);
-        }
-      } catch (Error& error) {
-        NestedKey path = all.path_of_site(site);
-        path.parts.push_back(all.sites()[site].keys->names()[i]);
-        error.name_subject("the entry " + to_string(path));
-        throw;
-      }
-  }
-  for (auto& [place, item] : replacements) *place = std::move(item);
-  for (Node* node : changing) node->batch = batch_size;
+/// The size of a batch dimension that is to be split.
+int64_t size_along(const TensorDict& dict, int64_t dim) {
+  const int64_t size = dict.batch_size()[batch_dim(dict, dim)];
+  check(size >= 0, "the members of the stack differ in the size of dimension {}", dim);
+  return size;
 }
+
+}  // namespace
 
 TensorDict TensorDict::index(const Indices& given) const {
   const Indices indices = ops::spell_out(given, batch_dims());
   const bool is_view = ops::selects_view(indices);
-  if (node_->lazy && is_view) {
-    // A position along the stack picks a member, and what is left of the indices applies to that.
-    const auto takes_one = [](const Index& index) { return ops::dims_taken(index) == 1; };
-    const int64_t dim = node_->lazy->dim;
-    const auto* position = !node_->lazy->indices && std::ranges::all_of(indices, takes_one) && dim < indices.size()
-                               ? std::get_if<int64_t>(&indices[dim])
-                               : nullptr;
+  if (node_->lazy && (is_view || is_ragged(*node_))) {
     TensorDict view = sub_view(indices);
-    if (position == nullptr) return view;
-    const TensorDict& member = node_->lazy->bases[*position < 0 ? *position + batch_size()[dim] : *position];
-    Indices rest = indices;
-    rest.erase(rest.begin() + dim);
-    return view.batch_size() == member.batch_size() ? member : member.index(rest);
+    // A part of one member is what that member would give.
+    const tensordict::Lazy* part = is_stack(*node_) && !is_stack(*view.node_) ? view.node_->lazy.get() : nullptr;
+    const bool is_plain = part != nullptr && !part->bases[0].node_->lazy && ops::selects_view(*part->indices);
+    return is_plain ? part->bases[0].index(*part->indices) : view;
   }
   const Dims batch = tensordict::indexed_batch(batch_size(), indices);
   if (const auto* position = indices.size() == 1 ? std::get_if<int64_t>(indices.data()) : nullptr) {
-    return piece(Alignment(*this), 0, *position < 0 ? *position + batch_size()[0] : *position, std::nullopt);
+    return piece(with_whole_stacks(*this), 0, *position < 0 ? *position + batch_size()[0] : *position, std::nullopt);
   }
-  const auto each = [&](const Tensor& x) { return rush::index(x, indices); };
-  return is_view ? view_by(*this, batch, each) : Alignment(*this).rearrange(batch, each);
+  TensorDict result = rearranged(
+      with_whole_stacks(*this), batch, tensordict::origins_of(indices, batch_dims(), batch.size()),
+      [&](const Tensor& x) { return rush::index(x, indices); },
+      [&](const TensorDict& stack) { return is_view ? stack.index(indices) : stack.index(indices).clone(); });
+  if (is_view) tensordict::inherit_backing(result, *this);
+  return result;
 }
 
 void TensorDict::index_put_(const Indices& indices, const Value& value) const {
@@ -165,8 +164,9 @@ TensorDict TensorDict::permute(const Dims& dims) const {
   const Dims batch = rush::permute(stand_in(*this), dims).sizes();
   Dims order;
   for (const int64_t dim : dims) order.push_back(batch_dim(*this, dim));
-  return view_by(*this, batch,
-                 [&](const Tensor& x) { return rush::permute(x, order + Dims::range(x.dim()).slice(order.size())); });
+  return rearranged(*this, batch, order, /*is_view=*/true, [&](const Tensor& x) {
+    return rush::permute(x, order + Dims::range(x.dim()).slice(order.size()));
+  });
 }
 
 TensorDict TensorDict::squeeze(std::optional<int64_t> dim) const {
@@ -190,7 +190,7 @@ std::vector<TensorDict> TensorDict::split_with_sizes(const Dims& sizes, int64_t 
   int64_t total = 0;
   for (const int64_t size : sizes) total = size < 0 || total < 0 ? -1 : checked_add(total, size);
   check(total == batch_size()[dim], "the sizes {} don't split a dimension of size {}", sizes, batch_size()[dim]);
-  const Alignment all(*this);
+  const Alignment all = with_whole_stacks(*this);
   std::vector<TensorDict> pieces;
   int64_t start = 0;
   for (const int64_t size : sizes) pieces.push_back(piece(all, dim, std::exchange(start, start + size), size));
@@ -199,7 +199,7 @@ std::vector<TensorDict> TensorDict::split_with_sizes(const Dims& sizes, int64_t 
 
 std::vector<TensorDict> TensorDict::split(int64_t size, int64_t dim) const {
   check(size > 0, "the size of a split must be positive, but it is {}", size);
-  const int64_t total = batch_size()[batch_dim(*this, dim)];
+  const int64_t total = size_along(*this, dim);
   Dims sizes = Dims::filled(total / size, size);
   if (total % size != 0 || total == 0) sizes.push_back(total % size);
   return split_with_sizes(sizes, dim);
@@ -207,15 +207,15 @@ std::vector<TensorDict> TensorDict::split(int64_t size, int64_t dim) const {
 
 std::vector<TensorDict> TensorDict::chunk(int64_t chunks, int64_t dim) const {
   check(chunks > 0, "the number of chunks must be positive, but it is {}", chunks);
-  const int64_t total = batch_size()[batch_dim(*this, dim)];
+  const int64_t total = size_along(*this, dim);
   return total == 0 ? split_with_sizes(Dims::filled(chunks, 0), dim) : split(ceil_div(total, chunks), dim);
 }
 
 std::vector<TensorDict> TensorDict::unbind(int64_t dim) const {
   dim = batch_dim(*this, dim);
-  const Alignment all(*this);
+  const Alignment all = with_whole_stacks(*this);
   std::vector<TensorDict> pieces;
-  pieces.reserve(batch_size()[dim]);
+  pieces.reserve(size_along(*this, dim));
   for (int64_t i = 0; i < batch_size()[dim]; ++i) pieces.push_back(piece(all, dim, i, std::nullopt));
   return pieces;
 }
@@ -229,7 +229,7 @@ TensorDict TensorDict::gather(int64_t dim, const Tensor& index) const {
   for (int64_t d = 0; d < batch.size(); ++d) {
     if (d != dim && batch[d] == 1) batch[d] = batch_size()[d];
   }
-  return Alignment(*this).rearrange(batch, [&](const Tensor& x) {
+  return rearranged(*this, batch, Dims::range(batch.size()), /*is_view=*/false, [&](const Tensor& x) {
     const Dims features = x.sizes().slice(batch.size());
     return rush::gather(
         x, dim, rush::expand(rush::reshape(index, index.sizes() + Dims::filled(features.size(), 1)), batch + features));

@@ -12,14 +12,17 @@
 #include "ops/autograd/views.h"
 #include "ops/dispatch/dispatch.h"
 #include "ops/dispatch/subscript.h"
+#include "rushlight/jit/devices.h"
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
+#include "tensordict/stacks.h"
 
 namespace rush::tensordict {
 namespace {
 
 bool starts_with(const Dims& sizes, const Dims& prefix) {
-  return sizes.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), sizes.begin());
+  return sizes.size() >= prefix.size() &&
+         std::equal(prefix.begin(), prefix.end(), sizes.begin(), [](int64_t a, int64_t b) { return a == b || a < 0; });
 }
 
 bool leads_to(std::vector<Node*> starts, const Node* goal) {
@@ -27,11 +30,15 @@ bool leads_to(std::vector<Node*> starts, const Node* goal) {
 }
 
 void require_finite(const TensorDict& parent, const TensorDict& child) {
-  if (parent.node()->parents == 0 && !parent.node()->lazy) return;
-  std::vector<Node*> lazy = Node::reachable({child.node()});
-  std::erase_if(lazy, [](const Node* node) { return !node->lazy; });
-  check(lazy.empty() || !leads_to(lazy, parent.node()),
-        "it would close a cycle through a lazy stack or a sub-view, which has no finite form");
+  const auto is_lazy = [](const Node* node) { return node->lazy != nullptr; };
+  const Node::Route route = parent.node()->route_from(child.node());
+  bool is_finite = std::ranges::none_of(route.chain, is_lazy);
+  if (route.kind == Node::Route::Kind::Unknown) {
+    std::vector<Node*> lazy = Node::reachable({child.node()});
+    std::erase_if(lazy, std::not_fn(is_lazy));
+    is_finite = !leads_to(lazy, parent.node());
+  }
+  check(is_finite, "it would close a cycle through a lazy stack or a sub-view, which has no finite form");
 }
 
 /// A child with fewer batch dimensions than its parent is replaced by a copy that has them all.
@@ -45,14 +52,15 @@ Item fitted(Item item, const TensorDict& parent) {
     item.child.set_batch_size(batch);
   }
   require_batch(item, batch);
+  const Traits* traits = parent.node()->traits.get();
+  if (traits == nullptr || traits->device.empty()) return item;
+  if (item.is_tensor()) item.tensor = to(item.tensor, Device{traits->device});
+  if (item.is_child() && item.child.device() != traits->device) {
+    // On the CPU it stays the same dict, unless it has a device of its own.
+    if (traits->device != "cpu" || !item.child.device().empty()) item.child = item.child.clone(/*recurse=*/false);
+    item.child.set_device(traits->device);
+  }
   return item;
-}
-
-Item part_of(const Item& item, int64_t dim, int64_t position) {
-  if (!item.is_child()) return Item(select(item.tensor, dim, position), item.palette);
-  Indices indices(dim, Slice());
-  indices.emplace_back(position);
-  return Item(item.child.index(indices));
 }
 
 Tensor broadcast_to(const Tensor& value, const Dims& sizes) {
@@ -103,18 +111,20 @@ void Changes::bind(const TensorDict& dict, const std::string& key, Item item) {
   } else if (node.lazy->indices) {
     bind_in_view(dict, key, item);
   } else {
-    for (size_t i = 0; i < node.lazy->bases.size(); ++i)
-      bind(node.lazy->bases[i], key, part_of(item, node.lazy->dim, i));
+    for (size_t i = 0; i < node.lazy->bases.size(); ++i) bind(node.lazy->bases[i], key, item.part(node.lazy->dim, i));
   }
 }
 
 void Changes::bind_in_view(const TensorDict& view, const std::string& key, const Item& item) {
   const Lazy& lazy = *view.node()->lazy;
-  if (keys_of(*view.node())->find(key)) {
+  if (has_key(*view.node(), key)) {
     const TensorDict child = child_of(*view.node(), key);
     return child.node() != nullptr && item.is_child() ? merge(child, item.child, Merge::WriteOrBind)
                                                       : write(view, key, item);
   }
+  std::string place = key;
+  append_identity(*lazy.bases[0].node(), place);
+  check(embedded_.try_emplace(std::move(place), 0).second, "the key is new, and would be made in two different ways");
   const Dims& batch = lazy.bases[0].batch_size();
   if (!item.is_child()) return bind(lazy.bases[0], key, embedded(item, view.batch_dims(), batch, *lazy.indices));
   const Alignment all(item.child);
@@ -135,6 +145,10 @@ void Changes::remove(const TensorDict& dict, const std::string& key) {
 
 void Changes::write(const TensorDict& dict, const std::string& key, const Item& given) {
   const Node& node = *dict.node();
+  if (is_stack(node) && given.is_tensor() && given.tensor.dim() == 0) {
+    for (const TensorDict& member : node.lazy->bases) write(member, key, given);
+    return;
+  }
   const Item current = item_of(node, key);
   check(!current.is_child() && !given.is_child(), "a dict and a leaf can't be written over each other");
   check(current.is_tensor() == given.is_tensor(),
@@ -142,10 +156,9 @@ void Changes::write(const TensorDict& dict, const std::string& key, const Item& 
   const Item value(broadcast_to(given.tensor, current.tensor.sizes()), given.palette);
   if (node.lazy && node.lazy->indices) return write_in_view(*node.lazy, key, current, value);
   if (node.lazy) {
-    for (size_t i = 0; i < node.lazy->bases.size(); ++i)
-      write(node.lazy->bases[i], key, part_of(value, node.lazy->dim, i));
+    for (size_t i = 0; i < node.lazy->bases.size(); ++i) write(node.lazy->bases[i], key, value.part(node.lazy->dim, i));
   } else if (value.palette) {
-    check(node.backing == Backing::Heap || equal(current.value(), value.value()),
+    check(node.backing == Backing::Heap || node.backing == Backing::Block || equal(current.value(), value.value()),
           "an entry that isn't a tensor can't be changed in shared or mapped memory");
     bindings_.push_back({dict, key, value});
   } else {
@@ -174,10 +187,15 @@ void Changes::merge(const TensorDict& dict, const TensorDict& source, Merge how)
   both.for_each_leaf([&](size_t leaf) {
     const TensorDict& target = both.node(both.site_of(leaf), 1);
     const std::string& key = both.key(leaf);
-    const bool exists = keys_of(*target.node())->find(key).has_value();
+    const bool exists = has_key(*target.node(), key);
     check<MissingKeyError>(exists || how != Merge::Write, "there is no such key to write to");
     Item item = both.item(leaf);
-    if (item.palette && item.palette->size() == 1) item = Item::uniform(item.palette->front(), target.batch_size());
+    if (item.palette && item.is_uniform()) {
+      // A source that was a plain dict had no batch for a list to go along.
+      const bool is_list =
+          item.tensor.dim() == 0 && source.batch_dims() == 0 && !item.palette->is_wrapped && item.value().is_list();
+      item = is_list ? Item::of(item.value(), target.batch_size()) : item.spread(target.batch_size());
+    }
     exists&& how != Merge::Bind ? write(target, key, item) : bind(target, key, std::move(item));
   });
 }
@@ -202,7 +220,22 @@ void Changes::drop_repeated_writes() {
   });
 }
 
+/// Whichever of the two has no names for the dimensions that they share takes the other's.
+void Changes::share_names(const TensorDict& parent, const TensorDict& child) {
+  const std::vector<std::string> none(parent.batch_dims());
+  const std::vector<std::string> own = parent.names();
+  std::vector<std::string> other = child.names();
+  const std::vector<std::string> shared(other.begin(), other.begin() + own.size());
+  if (shared == own || (child.node()->lazy && !is_stack(*child.node()))) return;
+  if (own == none) return parent.set_names(shared);
+  std::ranges::copy(own, other.begin());
+  child.set_names(other);
+}
+
 void Changes::commit() {
+  for (const auto& [dict, key, item] : bindings_) {
+    if (item.is_child() && (dict.node()->traits || traits_of(*item.child.node()))) share_names(dict, item.child);
+  }
   drop_repeated_writes();
   // A value may be another write's target.
   std::unordered_set<const Storage*> targets;
@@ -216,7 +249,7 @@ void Changes::commit() {
   for (auto& [dict, key, item] : bindings_) {
     if (item.exists()) {
       dict.node()->put(key, std::move(item));
-    } else if (dict.node()->keys->find(key)) {
+    } else if (dict.node()->find(key) != nullptr) {
       dict.node()->remove(key);
     }
   }

@@ -40,9 +40,11 @@ class Changes {
   void bind_in_view(const TensorDict& view, const std::string& key, const Item& item);
   void write_in_view(const Lazy& view, const std::string& key, const Item& current, const Item& value);
   void drop_repeated_writes();
+  static void share_names(const TensorDict& parent, const TensorDict& child);
 
   std::vector<Binding> bindings_;
   std::vector<Write> writes_;
+  std::unordered_map<std::string, size_t> embedded_;  // The keys that are made through views, with their dicts.
 };
 
 /// Throws unless the item can be an entry of a dict of that batch size.

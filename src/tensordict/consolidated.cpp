@@ -25,8 +25,8 @@ Dict record_of(std::string_view cls, const Dict& metadata) {
   return {{"cls", cls}, {"non_tensors", Dict()}, {"leaves", Dict()}, {"cls_metadata", metadata}};
 }
 
-Dict stack_record(std::string_view cls, int64_t dim) {
-  return record_of(cls, {{"stack_dim", dim}, {"stack_dim_name", Value()}});
+Dict stack_record(std::string_view cls, int64_t dim, const Value& name = {}) {
+  return record_of(cls, {{"stack_dim", dim}, {"stack_dim_name", name}});
 }
 
 /// Lays the tensors out, and describes them.
@@ -35,7 +35,7 @@ class BlockLayout {
   explicit BlockLayout(const TensorDict& dict) {
     const TensorDict saved = as_saved(dict);
     trail_.enter_root(saved);
-    description = describe_node(*saved.node());
+    description = describe_node(saved);
   }
 
   /// Hands over the block's bytes in order.
@@ -51,19 +51,20 @@ class BlockLayout {
   int64_t size = 0;
 
  private:
-  Dict describe_node(const Node& node) {
+  Dict describe_node(const TensorDict& dict) {
+    const Node& node = *dict.node();
+    const Value names = names_label(dict.names());
     if (node.lazy) {
-      Dict record = stack_record("LazyStackedTensorDict", node.lazy->dim);
+      Dict record = stack_record("LazyStackedTensorDict", node.lazy->dim, names[node.lazy->dim]);
       for (size_t i = 0; i < node.lazy->bases.size(); ++i)
         add_child(record, std::to_string(i), node.lazy->bases[i], true);
       return record;
     }
-    Dict record =
-        record_of("TensorDict",
-                  {{"device", Value()}, {"names", std::vector<Value>(node.batch.size())}, {"batch_size", node.batch}});
+    Dict record = record_of("TensorDict", {{"device", Value()}, {"names", names}, {"batch_size", node.batch}});
     for (size_t i = 0; i < node.items.size(); ++i) {
       const std::string& key = node.keys->names()[i];
       const Item& item = node.items[i];
+      if (!item.exists()) continue;
       if (item.is_tensor()) {
         record.at("leaves").dict().set(key, place(item.tensor));
       } else if (item.is_child()) {
@@ -86,7 +87,7 @@ class BlockLayout {
     const TensorDict saved = as_saved(child);
     if (const std::optional<Value> link = trail_.enter(key, saved, is_member))
       return add_values(parent, key, Item::uniform(*link, saved.batch_size()));
-    const Dict record = describe_node(*saved.node());
+    const Dict record = describe_node(saved);
     trail_.leave();
     add_record(parent, key, record);
   }
@@ -132,7 +133,9 @@ class BlockReader {
     if (!members[0].is_child()) return stack_leaves(members, wrap_dim(dim, members[0].tensor.dim() + 1));
     std::vector<TensorDict> dicts(members.size());
     std::ranges::transform(members, dicts.begin(), &Item::child);
-    return Item(lazy_stack(dicts, dim));
+    const Item stack(lazy_stack(dicts, dim));
+    restore_names(stack.child, record["cls_metadata"].dict().find("stack_dim_name"));
+    return stack;
   }
 
  private:
@@ -147,6 +150,7 @@ class BlockReader {
 
   TensorDict read_dict(const Value& record) {
     TensorDict dict = restorer_.make(record["cls_metadata"]["batch_size"]);
+    restore_names(dict, record["cls_metadata"].dict().find("names"));
     for (const auto& [key, leaf] : record["leaves"].dict().entries()) {
       const int64_t bytes =
           checked_add(leaf[3].to_int(), checked_mul(checked_add(leaf[2].to_int(), leaf[4].to_int()), -1));
@@ -171,7 +175,8 @@ class BlockReader {
 TensorDict read_block(const Bytes& block, const Value& description) {
   const Item root = BlockReader(block).read(description);
   check<FileError>(root.is_child(), "it holds plain values, not a TensorDict");
-  return root.child.lock_();
+  set_backing(root.child, Backing::Block);
+  return root.child;
 }
 
 }  // namespace

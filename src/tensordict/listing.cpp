@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "tensordict/alignment.h"
+#include "tensordict/stacks.h"
 
 namespace rush {
 namespace {
@@ -54,13 +55,19 @@ void list(const TensorDict& dict, bool nested, bool leaves_only,
     for (const std::string& key : keys->names()) offer(*dict.node(), key);
     return;
   }
-  const Alignment all(dict);
+  const Alignment all(dict, Alignment::Ragged::CommonKeys);
   walk(all, nested, [&](const Stop& stop) { offer(*all.node(stop.site).node(), stop.path); });
 }
 
 std::string heading(const TensorDict& dict) {
   const tensordict::Lazy* lazy = dict.node()->lazy.get();
-  return fmt::format("TensorDict(batch_size={}{}{})", dict.batch_size(),
+  const std::shared_ptr<const tensordict::Traits> traits = traits_of(*dict.node());
+  std::string more;
+  if (traits && !traits->names.empty()) more += ", names=" + repr(traits->names);
+  if (traits && !traits->device.empty()) more += ", device=" + traits->device;
+  const std::string type = dict.class_name();
+  return fmt::format("{}(batch_size={}{}{}{})", type.empty() ? "TensorDict" : type.substr(type.rfind('.') + 1),
+                     dict.batch_size(), more,
                      lazy == nullptr ? ""
                      : lazy->indices ? ", sub-view"
                                      : ", lazy stack",
@@ -71,12 +78,8 @@ std::string heading(const TensorDict& dict) {
 }
 
 std::string show_leaf(const Alignment& all, size_t leaf) {
-  try {
-    const tensordict::Item item = all.item(leaf);
-    return item.is_tensor() ? describe(item.tensor.type()) : repr(item.value());
-  } catch (const Error&) {
-    return "<differs between the members of the stack>";
-  }
+  const tensordict::Item item = all.item(leaf);
+  return item.is_tensor() ? describe(item.tensor.type()) : repr(item.value());
 }
 
 }  // namespace
@@ -123,12 +126,23 @@ TensorDict TensorDict::flatten_keys(std::string_view separator) const {
   if (const std::optional<NestedKey> loop = find_cycle())
     fail("the keys can't be flattened, because the path {} is a loop", to_string(*loop));
   const Alignment all(*this);
+  const auto stack = std::ranges::find_if(all.sites(), [](const auto& site) { return site.stack_dim >= 0; });
+  if (stack != all.sites().end()) {
+    const int64_t dim = stack->stack_dim;
+    check<UnsupportedError>(dim < batch_dims(),
+                            "the members of a lazy stack below differ, so its keys can't be flattened");
+    std::vector<TensorDict> members = unbind(dim);
+    for (TensorDict& member : members) member = member.flatten_keys(separator);
+    return restacked(*node_, members, dim);
+  }
   TensorDict flat(batch_size());
+  flat.node_->traits = traits_of(*node_);
+  if (flat.node_->traits) flat.set_class_name({});
   walk(all, true, [&](const Stop& stop) {
     if (!stop.edge.is_leaf) return;
     const std::string key = join(stop.path.parts, std::identity(), separator);
     if (flat.contains(key))
-      fail("flattening {} gives the key '{}', and so does another entry", to_string(stop.path), key);
+      fail<MissingKeyError>("flattening {} gives the key '{}', and so does another entry", to_string(stop.path), key);
     flat.node_->put(key, all.item(stop.edge.target));
   });
   tensordict::inherit_backing(flat, *this);
@@ -136,7 +150,7 @@ TensorDict TensorDict::flatten_keys(std::string_view separator) const {
 }
 
 Dict TensorDict::to_dict() const {
-  const Alignment all(*this);
+  const Alignment all(*this, Alignment::Ragged::CommonKeys);
   const std::vector<Dict> dicts(all.sites().size());
   for (size_t site = 0; site < dicts.size(); ++site) {
     auto name = all.sites()[site].keys->names().begin();

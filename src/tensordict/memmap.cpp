@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include "base/check.h"
 #include "base/output_file.h"
@@ -12,6 +11,7 @@
 #include "formats/file_kind.h"
 #include "formats/json.h"
 #include "tensordict/alignment.h"
+#include "tensordict/folders.h"
 #include "tensordict/relocation.h"
 #include "tensordict/saving.h"
 
@@ -20,19 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kMeta = "meta.json";
-constexpr std::string_view kReserved[] = {"shape", "device", "_type", "_format_version", "_class"};
-
-std::string file_name(std::string_view key) {
-  if (key.empty()) return "%";
-  std::string name;
-  for (const unsigned char c : key) {
-    const bool is_special =
-        c <= ' ' || c == 0x7f || std::string_view("/\\<>:\"|?*%").find(c) != key.npos || key == "." || key == "..";
-    name += is_special ? fmt::format("%{:02X}", c) : std::string(1, c);
-  }
-  return name;
-}
+constexpr std::string_view kReserved[] = {"shape", "device", "_type", "_format_version", "_class", "_names"};
 
 void write_file(const fs::path& path, std::string_view bytes) {
   OutputFile file(path);
@@ -64,17 +52,30 @@ class FolderWriter {
 
   /// Returns the name of the class, as do the others.
   std::string write(const TensorDict& dict, const fs::path& folder) {
+    const std::string type = dict.class_name();
+    if (type.empty() || dict.node()->lazy) return write_dict(dict, folder);
+    fs::create_directory(folder);
+    write_file(folder / kMeta, io::to_json(Dict{{"_type", fmt::format("<class '{}'>", type)}}));
+    write_dict(dict, folder / kFields);
+    return type.substr(type.rfind('.') + 1);
+  }
+
+  std::string write_dict(const TensorDict& dict, const fs::path& folder) {
     const Node& node = *dict.node();
+    const Value names = names_label(dict.names());
     fs::create_directory(folder);
     if (node.lazy) {
       for (size_t i = 0; i < node.lazy->bases.size(); ++i)
         write_child(std::to_string(i), node.lazy->bases[i], folder, true);
       return write_meta(folder, "_lazy", "LazyStackedTensorDict",
-                        {{"stack_dim", node.lazy->dim}, {"stack_dim_name", Value()}});
+                        {{"stack_dim", node.lazy->dim}, {"stack_dim_name", names[node.lazy->dim]}});
     }
     const Dict meta;
-    for (size_t i = 0; i < node.items.size(); ++i)
-      meta.set(node.keys->names()[i], write_entry(node.keys->names()[i], node.items[i], folder));
+    for (size_t i = 0; i < node.items.size(); ++i) {
+      const std::string& key = node.keys->names()[i];
+      if (node.items[i].exists()) meta.set(key, write_entry(key, node.items[i], folder));
+    }
+    if (node.traits && !node.traits->names.empty()) meta.set("_names", names);
     meta.set("shape", node.batch);
     meta.set("device", "cpu");
     return write_meta(folder, "_td", "TensorDict", meta);
@@ -114,88 +115,18 @@ class FolderWriter {
     const auto [first, is_new] = files_.try_emplace(x.identity(), x, path);
     std::error_code no_link;
     if (!is_new) fs::create_hard_link(first->second.second, path, no_link);
-    if (is_new || no_link) write_file(path, io::dense_bytes(x).view());
+    if (!is_new && !no_link) return meta;
+    // One zero that stands for all becomes a hole, so a file may be far larger than the memory.
+    const bool is_hole =
+        x.strides() == Dims::filled(x.dim(), 0) &&
+        io::dense_bytes(x.view_at({}, {}, x.offset())).view().find_first_not_of('\0') == std::string::npos;
+    write_file(path, is_hole ? "" : io::dense_bytes(x).view());
+    if (is_hole) fs::resize_file(path, x.numel() * size_of(x.dtype()));
     return meta;
   }
 
   Trail trail_;
   std::map<const void*, std::pair<Tensor, fs::path>> files_;
-};
-
-Value read_meta(const fs::path& folder) {
-  check<FileError>(fs::exists(folder / kMeta), "{} has no {}, so it holds no TensorDict", folder.string(), kMeta);
-  return io::parse_json(map_file(folder / kMeta).view(), (folder / kMeta).string());
-}
-
-class FolderReader {
- public:
-  /// `batch` is that of the parent.
-  Item read(const fs::path& folder, const Dims& batch) {
-    const Value meta = read_meta(folder);
-    const std::string& label = meta["_type"].string();
-    const auto is = [&](std::string_view type) { return label.ends_with(fmt::format(".{}'>", type)); };
-    if (is("TensorDict")) return Item(read_dict(folder, meta));
-    if (is("LazyStackedTensorDict")) return Item(read_stack(folder, meta));
-    check<UnsupportedError>(is("NonTensorData") || is("NonTensorStack"), "it holds a {}, which is unsupported", label);
-    const Value* data = meta.dict().find("data");
-    check<UnsupportedError>(
-        data != nullptr && !fs::exists(folder / "other.pickle") && !fs::exists(folder / "pickle.pkl"),
-        "{} holds a pickled value, and only JSON is read", folder.string());
-    return is("NonTensorData") ? restorer_.plain(*data, batch) : from_nested_lists(*data, batch);
-  }
-
- private:
-  /// Older files use the key itself. Neither may lead out of the folder.
-  static fs::path place_of(const fs::path& folder, const std::string& key, const std::string& suffix) {
-    fs::path place = folder / (file_name(key) + suffix);
-    const bool is_plain_name =
-        key.find_first_of(std::string_view("/\0", 2)) == key.npos && !key.empty() && key != "." && key != "..";
-    if (!fs::exists(place) && is_plain_name) place = folder / (key + suffix);
-    check<FileError>(!fs::is_symlink(place), "{} is a symbolic link", place.string());
-    return place;
-  }
-
-  Item read_child(const fs::path& folder, const std::string& key, const Dims& batch) {
-    restorer_.enter(key);
-    Item item = read(place_of(folder, key, ""), batch);
-    restorer_.leave();
-    return item;
-  }
-
-  TensorDict read_stack(const fs::path& folder, const Value& meta) {
-    std::vector<TensorDict> members;
-    for (std::string key; fs::exists(folder / (key = std::to_string(members.size())));) {
-      members.push_back(read_child(folder, key, {}).child);
-      check<FileError>(members.back().node() != nullptr, "the member {} of a stack is no dict", key);
-    }
-    return lazy_stack(members, meta["stack_dim"].to_int());
-  }
-
-  TensorDict read_dict(const fs::path& folder, const Value& meta) {
-    TensorDict dict = restorer_.make(meta["shape"]);
-    for (const auto& [key, entry] : meta.dict().entries()) {
-      if (!entry.is_dict()) continue;
-      const bool is_child = entry.dict().find("type") != nullptr;
-      restorer_.add(dict, key.string(),
-                    is_child ? read_child(folder, key.string(), dict.batch_size())
-                             : Item(read_tensor(place_of(folder, key.string(), ".memmap"), entry)));
-    }
-    return dict;
-  }
-
-  static Tensor read_tensor(const fs::path& path, const Value& entry) {
-    const Value* nested = entry.dict().find("is_nested");
-    check<UnsupportedError>(nested == nullptr || !nested->to_bool(), "{} holds a nested tensor, which is unsupported",
-                            path.string());
-    const DType dtype = labelled_dtype(entry["dtype"]);
-    const Dims sizes = io::to_dims(entry["shape"]);
-    if (sizes.contains(0)) return Tensor::empty(sizes, dtype);
-    Tensor x;
-    io::reading_file(path, [&] { x = io::tensor_over(map_file_shared(path), dtype, sizes); });
-    return exposed(x);
-  }
-
-  Restorer restorer_;
 };
 
 /// Links the files that lie beside an earlier TensorDict into the draft that will take its place.
@@ -221,6 +152,18 @@ void in_folder(const std::string& folder, FunctionRef<void()> work) {
 }
 
 }  // namespace
+
+std::string file_name(std::string_view key) {
+  if (key.empty()) return "%";
+  std::string name;
+  for (const unsigned char c : key) {
+    const bool is_special =
+        c <= ' ' || c == 0x7f || std::string_view("/\\<>:\"|?*%").find(c) != key.npos || key == "." || key == "..";
+    name += is_special ? fmt::format("%{:02X}", c) : std::string(1, c);
+  }
+  return name;
+}
+
 }  // namespace rush::tensordict
 
 namespace rush {
@@ -240,7 +183,11 @@ const TensorDict& TensorDict::memmap_(const std::string& folder) const {
     check(!node->lazy || !node->lazy->indices,
           "a sub-view can't be mapped in place. Map its base, or use memmap for a copy");
   }
-  tensordict::take_tensors(*this, memmap(folder));
+  if (!folder.empty()) {
+    tensordict::take_tensors(*this, memmap(folder));
+  } else if (!is_memmap()) {
+    tensordict::share_tensors(*this);
+  }
   tensordict::set_backing(*this, tensordict::Backing::Files);
   return *this;
 }
@@ -248,9 +195,10 @@ const TensorDict& TensorDict::memmap_(const std::string& folder) const {
 TensorDict TensorDict::load_memmap(const std::string& folder) {
   tensordict::Item root;
   tensordict::in_folder(folder, [&] {
-    root = tensordict::FolderReader().read(folder, {});
+    root = tensordict::read_folder(folder);
     check<FileError>(root.is_child(), "it holds a single value, not a TensorDict");
   });
+  root.child.node()->own_traits().folder = folder;
   tensordict::set_backing(root.child, tensordict::Backing::Files);
   return root.child;
 }

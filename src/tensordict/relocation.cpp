@@ -30,26 +30,23 @@ void take_tensors(const TensorDict& dict, const TensorDict& copy) {
     if (!seen.insert(own).second) continue;
     for (size_t i = 0; own->lazy && i < own->lazy->bases.size(); ++i)
       pending.emplace_back(own->lazy->bases[i].node(), other->lazy->bases[i].node());
+    if (other->traits) own->own_traits().folder = other->traits->folder;
     for (size_t i = 0; i < own->items.size(); ++i) {
       Item& item = own->items[i];
-      if (item.is_child()) pending.emplace_back(item.child.node(), other->items[i].child.node());
+      const Item* saved = other->find(own->keys->names()[i]);
+      if (item.is_child()) pending.emplace_back(item.child.node(), saved->child.node());
       if (item.is_tensor())
-        item.tensor =
-            moved.try_emplace(item.tensor.identity(), item.tensor, other->items[i].tensor).first->second.second;
+        item.tensor = moved.try_emplace(item.tensor.identity(), item.tensor, saved->tensor).first->second.second;
     }
   }
 }
 
-}  // namespace tensordict
-
-const TensorDict& TensorDict::share_memory_() const {
+void share_tensors(const TensorDict& dict) {
   std::map<const void*, std::pair<int64_t, std::vector<Tensor*>>> places;  // Each tensor's offset, and who holds it.
   int64_t size = 0;
-  for (tensordict::Node* node : tensordict::Node::reachable({node_})) {
-    check(node->backing != tensordict::Backing::Files,
-          "the TensorDict is mapped from files, which processes share already");
-    for (tensordict::Item& item : node->items) {
-      if (!item.is_tensor() || node->backing == tensordict::Backing::Shared) continue;
+  for (Node* node : Node::reachable({dict.node()})) {
+    for (Item& item : node->items) {
+      if (!item.is_tensor() || node->backing == Backing::Shared || node->backing == Backing::Files) continue;
       check(!item.tensor.requires_grad() && !is_quantized(item.tensor.dtype()),
             "a tensor that is quantized or requires gradients can't be shared");
       auto& [offset, holders] = places[item.tensor.identity()];
@@ -63,9 +60,19 @@ const TensorDict& TensorDict::share_memory_() const {
     const Tensor old = *place.second[0];
     const Tensor moved = io::tensor_over(memory.slice(place.first, old.numel() * size_of(old.dtype()), "a tensor"),
                                          old.dtype(), old.sizes());
-    copy_(tensordict::exposed(moved), old);
+    copy_(exposed(moved), old);
     for (Tensor* holder : place.second) *holder = moved;
   }
+}
+
+}  // namespace tensordict
+
+const TensorDict& TensorDict::share_memory_() const {
+  for (const tensordict::Node* node : tensordict::Node::reachable({node_})) {
+    check(node->backing != tensordict::Backing::Files,
+          "the TensorDict is mapped from files, which processes share already");
+  }
+  tensordict::share_tensors(*this);
   tensordict::set_backing(*this, tensordict::Backing::Shared);
   return *this;
 }

@@ -71,18 +71,20 @@ TensorDict as_saved(const TensorDict& dict) {
   return lazy != nullptr && lazy->indices ? dict.clone(/*recurse=*/false) : dict;
 }
 
-Item from_nested_lists(const Value& lists, const Dims& batch) {
-  std::vector<Value> values = {lists};
-  for (const int64_t size : batch) {
-    for (const Value& row : std::exchange(values, {})) {
-      // What is the same along the remaining dimensions may be given once.
-      const bool is_row = row.is_list() && row.items().size() == size;
-      if (!is_row) check_limit(&Limits::values, checked_add(values.size(), size), "it has too many values");
-      is_row ? values.insert(values.end(), row.items().begin(), row.items().end())
-             : values.insert(values.end(), size, row);
-    }
-  }
-  return Item::varied(std::move(values), batch);
+Value names_label(const std::vector<std::string>& names) {
+  std::vector<Value> labels;
+  labels.reserve(names.size());
+  for (const std::string& name : names) labels.push_back(name.empty() ? Value() : name);
+  return labels;
+}
+
+void restore_names(const TensorDict& dict, const Value* label) {
+  if (label == nullptr || label->is_none()) return;
+  std::vector<std::string> names;
+  for (const Value& name : label->is_list() ? std::span(label->items()) : std::span(label, 1))
+    names.push_back(name.is_none() ? "" : name.string());
+  check<FileError>(names.size() == (dict.node()->lazy ? 1 : dict.batch_dims()), "the names {} don't fit", repr(*label));
+  if (names != std::vector<std::string>(names.size())) dict.node()->own_traits().names = std::move(names);
 }
 
 std::string dtype_label(DType dtype) {

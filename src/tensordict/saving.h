@@ -47,8 +47,11 @@ class Restorer {
 
 /// A sub-view is saved as what it shows.
 TensorDict as_saved(const TensorDict& dict);
-/// Values along the batch, from lists that are nested as deeply.
-Item from_nested_lists(const Value& lists, const Dims& batch);
+
+/// Names as the files have them, with None for a dimension that has none.
+Value names_label(const std::vector<std::string>& names);
+/// Gives them to this one dict, or the one of its own dimension to a lazy stack. None leaves it without.
+void restore_names(const TensorDict& dict, const Value* label);
 
 std::string dtype_label(DType dtype);
 DType labelled_dtype(const Value& label);

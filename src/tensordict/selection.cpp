@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "tensordict/alignment.h"
+#include "tensordict/stacks.h"
 
 namespace rush {
 namespace {
@@ -55,7 +56,13 @@ class Filter {
   }
 
   TensorDict copy(const TensorDict& source, const Paths& paths) {
+    if (is_ragged(*source.node())) {
+      std::vector<TensorDict> members = source.tensordicts();
+      for (TensorDict& member : members) member = copy(member, paths);
+      return restacked(*source.node(), members, *source.stack_dim());
+    }
     TensorDict result(source.batch_size());
+    result.node()->traits = traits_of(*source.node());
     // An edge to a shared child stays as it is. One that closes a cycle has to close it in the result.
     if (source.node()->lazy ? source.has_cycle() : source.node()->component != nullptr)
       copies_.try_emplace(identity_of(source), result);
@@ -85,7 +92,9 @@ TensorDict filtered(const TensorDict& dict, const Paths& paths, bool keeps) {
   if (lazy == nullptr) return Filter(keeps).run(dict, paths);
   tensordict::Lazy form = *lazy;
   for (TensorDict& base : form.bases) base = filtered(base, paths, keeps);
-  return Node::make_lazy(dict.batch_size(), std::move(form));
+  TensorDict result = Node::make_lazy(dict.batch_size(), std::move(form));
+  result.node()->traits = dict.node()->traits;
+  return result;
 }
 
 }  // namespace
@@ -99,8 +108,21 @@ TensorDict TensorDict::select(const Keys& keys, bool strict) const {
 
 TensorDict TensorDict::exclude(const Keys& keys) const { return filtered(*this, Paths(keys), false); }
 
+TensorDict TensorDict::filter_non_tensor_data() const {
+  const tensordict::Alignment all(*this);
+  return all.rebuild(batch_size(), [&](size_t leaf) {
+    Item item = all.item(leaf);
+    return item.is_tensor() ? item : Item();
+  });
+}
+
 TensorDict TensorDict::unflatten_keys(std::string_view separator) const {
   check(!separator.empty(), "the separator is empty");
+  if (is_ragged(*node_)) {
+    std::vector<TensorDict> members = tensordicts();
+    for (TensorDict& member : members) member = member.unflatten_keys(separator);
+    return restacked(*node_, members, *stack_dim());
+  }
   TensorDict nested = clone(/*recurse=*/false);
   for (const NestedKey& flat : keys()) {
     NestedKey path;
@@ -109,7 +131,7 @@ TensorDict TensorDict::unflatten_keys(std::string_view separator) const {
       path.parts.emplace_back(rest.substr(0, end));
     path.parts.emplace_back(rest);
     if (path != flat && nested.contains(path))
-      fail("unflattening {} gives {}, which exists", to_string(flat), to_string(path));
+      fail<MissingKeyError>("unflattening {} gives {}, which exists", to_string(flat), to_string(path));
     nested.rename_key_(flat, path);
   }
   return nested;

@@ -10,6 +10,7 @@
 #include "core/format.h"
 #include "rushlight/core/object.h"
 #include "tensordict/changes.h"
+#include "tensordict/stacks.h"
 
 namespace rush {
 namespace {
@@ -50,7 +51,7 @@ void concerning(const NestedKey& key, FunctionRef<void()> work) {
 }
 
 /// The last dict on the way to a key, and how many parts of the key lead there.
-std::pair<TensorDict, size_t> check_stack(TensorDict dict, const NestedKey& key) {
+std::pair<TensorDict, size_t> last_dict_to(TensorDict dict, const NestedKey& key) {
   check(!key.parts.empty(), "a key can't be an empty path");
   size_t depth = 0;
   for (; depth + 1 < key.parts.size(); ++depth) {
@@ -62,19 +63,28 @@ std::pair<TensorDict, size_t> check_stack(TensorDict dict, const NestedKey& key)
 }
 
 TensorDict owner_of(const TensorDict& root, const NestedKey& key) {
-  auto [owner, depth] = check_stack(root, key);
-  if (depth + 1 < key.parts.size() || !keys_of(*owner.node())->find(key.parts.back())) refuse_key(*owner.node(), key);
+  auto [owner, depth] = last_dict_to(root, key);
+  if (depth + 1 < key.parts.size() || !has_key(*owner.node(), key.parts.back())) refuse_key(*owner.node(), key);
   return std::move(owner);
 }
 
 /// `make` gives the item, for the batch size of its parent.
 void bind_at(Changes& changes, const TensorDict& root, const NestedKey& key, FunctionRef<Item(const Dims&)> make) {
-  const std::pair<TensorDict, size_t> reached = check_stack(root, key);
+  const std::pair<TensorDict, size_t> reached = last_dict_to(root, key);
   concerning(key, [&] {
     const auto& [owner, depth] = reached;
-    check(depth + 1 == key.parts.size() || !keys_of(*owner.node())->find(key.parts[depth]), "'{}' is not a dict",
+    check(depth + 1 == key.parts.size() || !has_key(*owner.node(), key.parts[depth]), "'{}' is not a dict",
           key.parts[depth]);
     Item item = make(owner.batch_size());
+    if (depth + 1 < key.parts.size() && is_stack(*owner.node())) {  // Some members may have the dicts on the way.
+      require_batch(item, owner.batch_size());
+      NestedKey rest;
+      rest.parts.assign(key.parts.begin() + depth, key.parts.end());
+      const tensordict::Lazy& stack = *owner.node()->lazy;
+      for (size_t i = 0; i < stack.bases.size(); ++i)
+        bind_at(changes, stack.bases[i], rest, [&](const Dims&) { return item.part(stack.dim, i); });
+      return;
+    }
     for (size_t part = key.parts.size() - 1; part > depth; --part) {
       const TensorDict between(owner.batch_size());
       Changes fresh;
@@ -161,12 +171,18 @@ TensorDict::operator Value() const { return std::shared_ptr<Object>(std::make_sh
 const Dims& TensorDict::batch_size() const { return node_->batch; }
 
 bool TensorDict::contains(const NestedKey& key) const {
-  const auto [owner, depth] = check_stack(*this, key);
-  return depth + 1 == key.parts.size() && keys_of(*owner.node_)->find(key.parts.back());
+  const auto [owner, depth] = last_dict_to(*this, key);
+  return depth + 1 == key.parts.size() && has_key(*owner.node_, key.parts.back());
 }
 
 Value TensorDict::get(const NestedKey& key) const {
   return item_of(*owner_of(*this, key).node_, key.parts.back()).value();
+}
+
+std::optional<NonTensorData> TensorDict::non_tensor_data(const NestedKey& key) const {
+  const Item item = item_of(*owner_of(*this, key).node_, key.parts.back());
+  if (!item.palette || !item.palette->is_wrapped) return std::nullopt;
+  return NonTensorData{item.value(), item.is_uniform() ? 0 : item.tensor.dim()};
 }
 
 TensorDict TensorDict::child(const NestedKey& key) const {
@@ -176,7 +192,7 @@ TensorDict TensorDict::child(const NestedKey& key) const {
 }
 
 const TensorDict& TensorDict::set(const NestedKey& key, const Value& value) const {
-  if (value.is_tensor() && key.parts.size() == 1 && !node_->lazy && !node_->locked) {
+  if (value.is_tensor() && key.parts.size() == 1 && !node_->lazy && !node_->locked && !node_->traits) {
     Item item(value.tensor());
     concerning(key, [&] { require_batch(item, node_->batch); });
     node_->put(key.parts[0], std::move(item));
@@ -217,6 +233,12 @@ Value TensorDict::pop(const NestedKey& key) const {
 const TensorDict& TensorDict::rename_key_(const NestedKey& from, const NestedKey& to) const {
   const TensorDict owner = owner_of(*this, from);
   if (from == to) return *this;
+  const auto [reached, depth] = last_dict_to(*this, to);
+  if (reached.node_ == owner.node_ && depth + 1 == to.parts.size() && !owner.node_->lazy && !owner.node_->locked &&
+      !has_key(*owner.node_, to.parts.back())) {
+    owner.node_->rename(from.parts.back(), to.parts.back());
+    return *this;
+  }
   // Renaming in the bases keeps what a sub-view doesn't show, and keeps cycles.
   std::vector<TensorDict> roots = {*this};
   while (std::ranges::any_of(roots, [](const TensorDict& root) { return root.node_->lazy != nullptr; })) {
@@ -269,6 +291,10 @@ bool TensorDict::is_locked() const {
 
 bool TensorDict::is_memmap() const {
   return all_bases(*node_, [](const Node& node) { return node.backing == tensordict::Backing::Files; });
+}
+
+bool TensorDict::is_consolidated() const {
+  return all_bases(*node_, [](const Node& node) { return node.backing == tensordict::Backing::Block; });
 }
 
 bool TensorDict::is_shared() const {

@@ -14,6 +14,7 @@
 #include "rushlight/ops/functions.h"
 #include "tensordict/alignment.h"
 #include "tensordict/changes.h"
+#include "tensordict/stacks.h"
 
 namespace rush {
 namespace {
@@ -21,17 +22,26 @@ namespace {
 using tensordict::Alignment;
 using tensordict::Item;
 
+/// Undefined for an operand that has no such entry.
+std::vector<Tensor> tensors_of(const std::vector<Item>& items) {
+  std::vector<Tensor> tensors;
+  for (const Item& item : items) {
+    check(!item.palette, "it is a tensor in some of the operands, but not in all");
+    tensors.push_back(item.tensor);
+  }
+  return tensors;
+}
+
 /// Calls a function once for each distinct tuple of tensors, so that what is one tensor stays one.
 class OncePerTuple {
  public:
   explicit OncePerTuple(const TensorDict::Function& function) : function_(function) {}
 
   Tensor operator()(const std::vector<Item>& items) {
-    std::vector<Tensor> tensors;
+    const std::vector<Tensor> tensors = tensors_of(items);
     std::vector<const void*> identities;
     for (const Item& item : items) {
-      check(item.is_tensor(), "it is a tensor in some of the operands, but not in all");
-      identities.push_back(tensors.emplace_back(item.tensor).identity());
+      identities.push_back(item.exists() ? item.tensor.identity() : nullptr);
     }
     const auto [known, is_new] = results_.try_emplace(std::move(identities), tensors, Tensor());
     return is_new ? known->second.second = function_(tensors) : known->second.second;
@@ -43,10 +53,41 @@ class OncePerTuple {
       results_;  // With the arguments kept alive.
 };
 
-Alignment align(const TensorDict& first, std::span<const TensorDict> others) {
+Alignment align(const TensorDict& first, std::span<const TensorDict> others,
+                Alignment::Keys rule = Alignment::Keys::Same, bool by_member = false) {
   std::vector<TensorDict> operands = {first};
   operands.insert(operands.end(), others.begin(), others.end());
-  return Alignment(operands);
+  return Alignment(operands, rule, by_member ? Alignment::Ragged::AllByMember : Alignment::Ragged::ByMember);
+}
+
+using Compute = FunctionRef<Tensor(size_t leaf, const std::vector<Item>&)>;
+
+TensorDict computed(const Alignment& all, const Dims& batch, Compute compute, const Dims* origins = nullptr) {
+  const Dims& before = all.node(0).batch_size();
+  const auto each = [&](size_t leaf) {
+    Dims own = all.node(all.site_of(leaf)).batch_size();
+    if (batch != before) own = batch + own.slice(before.size());
+    const std::vector<Item> items = all.items(leaf);
+    if (items[0].palette) return batch == before ? items[0] : items[0].spread(own);
+    Item result(compute(leaf, items));
+    if (result.exists()) require_batch(result, own);
+    return result;
+  };
+  return all.rebuild(batch, each, origins);
+}
+
+void write_computed(const Alignment& all, Compute compute) {
+  tensordict::Changes changes;
+  all.for_each_leaf([&](size_t leaf) {
+    const std::vector<Item> items = all.items(leaf);
+    if (!items[0].is_tensor()) return;
+    const Item result(compute(leaf, items));
+    // What gives its argument back has written it, unless that was a lazy node's copy.
+    const TensorDict& owner = all.node(all.site_of(leaf));
+    if (result.exists() && (owner.node()->lazy || result.tensor.identity() != items[0].tensor.identity()))
+      changes.write(owner, all.key(leaf), result);
+  });
+  changes.commit();
 }
 
 TensorDict map_tensors(const TensorDict& dict, FunctionRef<Tensor(const Tensor&)> function) {
@@ -79,6 +120,13 @@ struct Combination {
       others.push_back(*std::move(given));
     } else if (!other.is_number() && !other.is_tensor()) {
       fail("a TensorDict can't be combined with {}", describe(other));
+    } else if (other.is_tensor() && other.tensor().dim() > 0 && self.batch_dims() > 0) {
+      check<UnsupportedError>(
+          std::ranges::none_of(tensordict::Node::reachable({self.node()}),
+                               [](const auto* node) { return is_ragged(*node); }),
+          "the members of a lazy stack differ, so it is combined with numbers and TensorDicts only");
+      const Dims batch = broadcast_sizes(self.batch_size(), other.tensor().sizes());
+      if (batch != self.batch_size()) self = self.expand(batch);
     }
     function = [name, other, reversed, batch = self.batch_size()](std::span<const Tensor> x) {
       Value operand = x.size() > 1 ? x[1] : other;
@@ -98,11 +146,12 @@ struct Combination {
 
 Tensor equal_values(const std::vector<Item>& items) {
   const tensordict::Joinable both(items);
-  const std::vector<int64_t> a = both.tensors[0].to_vector<int64_t>();
-  const std::vector<int64_t> b = expand(both.tensors[1], both.tensors[0].sizes()).to_vector<int64_t>();
+  const Dims sizes = broadcast_sizes(both.tensors[0].sizes(), both.tensors[1].sizes());
+  const std::vector<int64_t> a = expand(both.tensors[0], sizes).to_vector<int64_t>();
+  const std::vector<int64_t> b = expand(both.tensors[1], sizes).to_vector<int64_t>();
   std::vector<bool> same(a.size());
-  for (size_t i = 0; i < a.size(); ++i) same[i] = equal((*both.palette)[a[i]], (*both.palette)[b[i]]);
-  return Tensor::from(same, both.tensors[0].sizes());
+  for (size_t i = 0; i < a.size(); ++i) same[i] = equal(both.palette->values[a[i]], both.palette->values[b[i]]);
+  return Tensor::from(same, sizes);
 }
 
 bool every_tensor(const TensorDict& dict, FunctionRef<bool(const Tensor&)> test) {
@@ -117,33 +166,29 @@ bool every_tensor(const TensorDict& dict, FunctionRef<bool(const Tensor&)> test)
 
 TensorDict TensorDict::apply(const Function& function, std::span<const TensorDict> others,
                              const std::optional<Dims>& batch_size) const {
-  const Alignment all = align(*this, others);
-  const Dims& batch = batch_size ? *batch_size : node_->batch;
   OncePerTuple once(function);
-  return all.rebuild(batch, [&](size_t leaf) {
-    const Dims own = batch + all.node(all.site_of(leaf)).batch_size().slice(batch_dims());
-    const std::vector<Item> items = all.items(leaf);
-    if (items[0].palette) return batch == node_->batch ? items[0] : Item::uniform(items[0].value(), own);
-    Item result(once(items));
-    if (result.exists()) require_batch(result, own);
-    return result;
-  });
+  return computed(align(*this, others), batch_size ? *batch_size : node_->batch,
+                  [&](size_t, const std::vector<Item>& items) { return once(items); });
 }
 
 const TensorDict& TensorDict::apply_(const Function& function, std::span<const TensorDict> others) const {
-  const Alignment all = align(*this, others);
   OncePerTuple once(function);
-  tensordict::Changes changes;
-  all.for_each_leaf([&](size_t leaf) {
-    const std::vector<Item> items = all.items(leaf);
-    if (!items[0].is_tensor()) return;
-    const Item result(once(items));
-    // What gives its argument back has written it, unless that was a lazy node's copy.
-    const TensorDict& owner = all.node(all.site_of(leaf));
-    if (result.exists() && (owner.node_->lazy || result.tensor.identity() != items[0].tensor.identity()))
-      changes.write(owner, all.key(leaf), result);
-  });
-  changes.commit();
+  write_computed(align(*this, others), [&](size_t, const std::vector<Item>& items) { return once(items); });
+  return *this;
+}
+
+TensorDict TensorDict::named_apply(const NamedFunction& function, std::span<const TensorDict> others,
+                                   const ApplyOptions& options) const {
+  const Alignment all = align(*this, others, Alignment::Keys::Lenient, options.by_member);
+  const Dims* batch = nullptr;
+  const Function unnamed = [&](std::span<const Tensor> tensors) { return function({}, *batch, tensors); };
+  OncePerTuple once(unnamed);
+  const auto compute = [&](size_t leaf, const std::vector<Item>& items) {
+    batch = &all.node(all.site_of(leaf)).batch_size();
+    return options.once_per_tensor ? once(items) : function(all.path(leaf), *batch, tensors_of(items));
+  };
+  if (!options.in_place) return computed(all, options.batch_size.value_or(node_->batch), compute);
+  write_computed(all, compute);
   return *this;
 }
 
@@ -155,7 +200,7 @@ TensorDict TensorDict::combine(std::string_view name, const Value& other, bool r
   return all.rebuild(how.self.batch_size(), [&](size_t leaf) {
     std::vector<Item> items = all.items(leaf);
     if (items[0].is_tensor()) return Item(once(items));
-    if (items.size() == 1) items.push_back(Item::uniform(other, {}));
+    if (items.size() == 1) return items[0];
     return Item(name == "aten::eq" ? equal_values(items) : ~equal_values(items));
   });
 }
@@ -174,10 +219,10 @@ const TensorDict& TensorDict::combine_(std::string_view name, const Value& other
 }
 
 TensorDict TensorDict::clone(bool recurse) const {
-  if (node_->lazy && !node_->lazy->indices) {
+  if (is_stack(*node_)) {
     std::vector<TensorDict> members = node_->lazy->bases;
     for (TensorDict& member : members) member = member.clone(recurse);
-    return lazy_stack(members, node_->lazy->dim);
+    return restacked(*node_, members, node_->lazy->dim);
   }
   return recurse ? to_tensordict() : map_tensors(*this, [](const Tensor& x) { return x; });
 }
@@ -213,24 +258,41 @@ bool TensorDict::any() const {
 }
 
 TensorDict TensorDict::reduce(std::string_view name, std::optional<int64_t> dim, bool keepdim) const {
-  if (!dim) {
+  const auto each = [&](std::span<const Tensor> x) {
+    if (!dim) return call_operator(name, Arguments::of(x[0])).tensor();
+    return call_operator(name, Arguments::of(x[0], kw("dim", wrap_dim(*dim, batch_dims())), kw("keepdim", keepdim)))
+        .tensor();
+  };
+  return reduce_with(each, dim ? std::optional(Dims{*dim}) : std::nullopt, keepdim);
+}
+
+TensorDict TensorDict::reduce_with(const Function& function, const std::optional<Dims>& dims, bool keepdim) const {
+  if (!dims) {
     const TensorDict flat = map_tensors(*this, [](const Tensor& x) { return x; });
     for (tensordict::Node* node : tensordict::Node::reachable({flat.node_})) {
+      check<UnsupportedError>(!node->lazy, "the members of a lazy stack differ, so its entries can't be reduced whole");
       node->batch = {};
+      if (node->traits) node->own_traits().names.clear();
       for (Item& item : node->items) {
-        if (item.palette) item = Item::uniform(item.value(), {});
+        if (item.palette) item = item.spread({});
       }
     }
-    return flat.apply([&](std::span<const Tensor> x) { return call_operator(name, Arguments::of(x[0])).tensor(); });
+    return flat.apply(function);
   }
-  check(*dim >= -batch_dims() && *dim < batch_dims(), "the batch size {} has no dimension {}", batch_size(), *dim);
-  const int64_t along = wrap_dim(*dim, batch_dims());
-  Dims batch = batch_size().with(along, 1);
-  if (!keepdim) batch.erase(along);
-  const auto each = [&](std::span<const Tensor> x) {
-    return call_operator(name, Arguments::of(x[0], kw("dim", along), kw("keepdim", keepdim))).tensor();
-  };
-  return apply(each, {}, batch);
+  for (const int64_t dim : *dims)
+    check<IndexingError>(dim >= -batch_dims() && dim < batch_dims(), "the batch size {} has no dimension {}",
+                         batch_size(), dim);
+  Dims batch;
+  Dims origins;
+  for (int64_t dim = 0; dim < batch_dims(); ++dim) {
+    const bool is_reduced = dims->contains(dim) || dims->contains(dim - batch_dims());
+    if (is_reduced && !keepdim) continue;
+    batch.push_back(is_reduced ? 1 : batch_size()[dim]);
+    origins.push_back(dim);
+  }
+  OncePerTuple once(function);
+  return computed(
+      Alignment(*this), batch, [&](size_t, const std::vector<Item>& items) { return once(items); }, &origins);
 }
 
 }  // namespace rush

@@ -38,6 +38,25 @@ class MissingKeyError : public Error {
   using Error::Error;
 };
 
+/// An entry that is kept as it is, even if it is a number or a dict.
+struct NonTensorData {
+  Value data;
+  /// How many levels of lists in `data` go along the batch. With none, it is one value for the whole batch.
+  int64_t stacked_dims = 0;
+
+  operator Value() const;
+};
+
+/// How `named_apply` calls its function, and what becomes of the results.
+struct ApplyOptions {
+  std::optional<Dims> batch_size;
+  bool in_place = false;
+  /// Makes one call, with an empty key, for tensors that lie under several keys.
+  bool once_per_tensor = false;
+  /// Gives it the tensors that the members of a lazy stack hold, even where they could be stacked.
+  bool by_member = false;
+};
+
 /// Nested dicts of tensors that share their leading dimensions, the *batch size*. Names and behaviour are those of
 /// Python's tensordict. It may contain itself: results then have the same loops, and nothing leaks.
 ///
@@ -48,6 +67,8 @@ class TensorDict {
   using Keys = std::vector<NestedKey>;
   /// Gets the tensor under one path in each operand. An undefined result leaves that entry out.
   using Function = std::function<Tensor(std::span<const Tensor>)>;
+  /// Also gets the path, and the batch size of the dict at its end. What another operand lacks is undefined.
+  using NamedFunction = std::function<Tensor(const NestedKey&, const Dims&, std::span<const Tensor>)>;
 
   explicit TensorDict(const Dims& batch_size = {});
   /// Nested dicts become TensorDicts, and numbers tensors. No tensor is copied.
@@ -67,9 +88,22 @@ class TensorDict {
 
   /// The same for all handles of one dict, as Python's `id` is.
   const void* identity() const { return node_; }
+  /// Has -1 where the members of a lazy stack differ.
   const Dims& batch_size() const;
   int64_t batch_dims() const { return batch_size().size(); }
   void set_batch_size(const Dims& batch_size) const;
+  /// Gives each dict all the leading dimensions that its entries share, or at most so many.
+  const TensorDict& auto_batch_size_(std::optional<int64_t> batch_dims = std::nullopt) const;
+  /// One for each batch dimension, empty where it has none. They follow their dimensions through operations.
+  std::vector<std::string> names() const;
+  void set_names(const std::vector<std::string>& names) const;
+  /// Where each tensor is put when it is set. Empty if they stay where they are.
+  std::string device() const;
+  /// Moves the tensors of this dict and those below it, unless the name is empty.
+  void set_device(const std::string& device) const;
+  /// The Python class that stands for it, such as a tensorclass. Results and folders keep it.
+  std::string class_name() const;
+  void set_class_name(const std::string& name) const;
 
   // Keys.
 
@@ -78,6 +112,8 @@ class TensorDict {
   Value get(const NestedKey& key) const;
   Tensor tensor(const NestedKey& key) const { return get(key).tensor(); }
   TensorDict child(const NestedKey& key) const;
+  /// The entry, if it was set as a NonTensorData.
+  std::optional<NonTensorData> non_tensor_data(const NestedKey& key) const;
   /// Binds the key, and makes the dicts on the way to it.
   const TensorDict& set(const NestedKey& key, const Value& value) const;
   /// Copies into the tensor that is there.
@@ -90,6 +126,8 @@ class TensorDict {
   const TensorDict& update(const Value& source, bool in_place = false) const;
   /// Writes in place. Each key must exist.
   const TensorDict& update_(const Value& source) const;
+  /// Takes the entries, batch size and names of another. The dicts below it that both have stay the same dicts.
+  const TensorDict& assign(const TensorDict& source) const;
 
   /// Each dict of a cycle is entered once, and the edge that closes it is listed. Leaves are the tensors.
   Keys keys(bool include_nested = false, bool leaves_only = false) const;
@@ -97,6 +135,11 @@ class TensorDict {
   std::vector<Value> values(bool include_nested = false, bool leaves_only = false) const;
   TensorDict select(const Keys& keys, bool strict = true) const;
   TensorDict exclude(const Keys& keys) const;
+  TensorDict filter_non_tensor_data() const;
+  /// Whether there is nothing but dicts in it.
+  bool is_empty() const;
+  /// Removes the dicts below it that are empty in that sense.
+  const TensorDict& filter_empty_() const;
   TensorDict flatten_keys(std::string_view separator = ".") const;
   TensorDict unflatten_keys(std::string_view separator = ".") const;
   /// Plain dicts over the same tensors. Those count references, so clear one that contains itself when done with it.
@@ -135,6 +178,8 @@ class TensorDict {
                    const std::optional<Dims>& batch_size = std::nullopt) const;
   /// Writes each distinct tensor once.
   const TensorDict& apply_(const Function& function, std::span<const TensorDict> others = {}) const;
+  TensorDict named_apply(const NamedFunction& function, std::span<const TensorDict> others = {},
+                         const ApplyOptions& options = {}) const;
   /// Applies an operator, such as "aten::add", with a TensorDict, a dict, a number, or a tensor over the batch.
   TensorDict combine(std::string_view name, const Value& other, bool reversed = false) const;
   const TensorDict& combine_(std::string_view name, const Value& other) const;
@@ -153,6 +198,8 @@ class TensorDict {
   bool any() const;
   /// Applies a reduction, such as "aten::sum", to the whole of each tensor, or along one batch dimension.
   TensorDict reduce(std::string_view name, std::optional<int64_t> dim = std::nullopt, bool keepdim = false) const;
+  /// The same for a function that reduces those batch dimensions, or with none, a whole tensor.
+  TensorDict reduce_with(const Function& function, const std::optional<Dims>& dims, bool keepdim = false) const;
   TensorDict sum(std::optional<int64_t> dim = std::nullopt) const { return reduce("aten::sum", dim); }
   TensorDict mean(std::optional<int64_t> dim = std::nullopt) const { return reduce("aten::mean", dim); }
 
@@ -165,7 +212,8 @@ class TensorDict {
 
   /// Writes a folder, which appears whole or not at all, and returns a dict that is mapped from it.
   TensorDict memmap(const std::string& folder) const;
-  const TensorDict& memmap_(const std::string& folder) const;
+  /// With no folder, the memory belongs to no file.
+  const TensorDict& memmap_(const std::string& folder = {}) const;
   /// Writes to its tensors reach the files.
   static TensorDict load_memmap(const std::string& folder);
   /// A copy whose tensors lie in one block of memory or, given a path, in one file.
@@ -175,9 +223,15 @@ class TensorDict {
   const TensorDict& share_memory_() const;
   bool is_memmap() const;
   bool is_shared() const;
+  bool is_consolidated() const;
+  /// The folder that it is mapped from, or nothing.
+  std::string saved_path() const;
 
   /// The dicts that a lazy stack is made of. Empty for any other.
   std::vector<TensorDict> tensordicts() const;
+  std::optional<int64_t> stack_dim() const;
+  /// Adds a member to a lazy stack that is no part of another dict.
+  void insert(int64_t position, const TensorDict& member) const;
 
   /// For the library's own use. The handle may be null.
   explicit TensorDict(tensordict::Node* node);
@@ -190,7 +244,8 @@ class TensorDict {
 
 TensorDict stack(const std::vector<TensorDict>& dicts, int64_t dim = 0);
 TensorDict cat(const std::vector<TensorDict>& dicts, int64_t dim = 0);
-/// A stack that copies nothing, and writes through to its members.
+/// A stack that copies nothing, and writes through to its members. They may differ in keys and shapes: it then lists
+/// the keys that all have, and what is computed from it is a lazy stack too.
 TensorDict lazy_stack(const std::vector<TensorDict>& dicts, int64_t dim = 0);
 /// `amounts` has what goes before and after each batch dimension, from the first on.
 TensorDict pad(const TensorDict& dict, const Dims& amounts, double value = 0);
