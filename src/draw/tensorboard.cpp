@@ -4,7 +4,6 @@
 #include <bit>
 #include <ctime>
 #include <filesystem>
-#include <protozero/pbf_writer.hpp>
 
 #include "base/check.h"
 #include "base/output_file.h"
@@ -15,13 +14,24 @@
 namespace rush::draw {
 namespace {
 
-using protozero::pbf_writer;
-
 // The numbers of the fields that are used, by message.
 enum EventField : uint8_t { kWallTime = 1, kFileVersion = 3, kGraphDef = 4 };
-enum GraphField : uint8_t { kNode = 1, kVersions = 4 };
+enum GraphField : uint8_t { kNode = 1, kVersions = 4, kProducer = 1 };
 enum NodeField : uint8_t { kName = 1, kOp = 2, kInput = 3, kAttr = 5 };
 enum AttrField : uint8_t { kKey = 1, kValue = 2, kList = 1, kShape = 7, kDim = 2, kSize = 1 };
+
+// A message is its fields one after another. Each starts with its number and, in three bits, how it is encoded.
+std::string varint(uint64_t number) {
+  std::string bytes;
+  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+  return bytes + static_cast<char>(number);
+}
+std::string integer_field(unsigned field, int64_t number) { return varint(field << 3) + varint(number); }
+std::string double_field(unsigned field, double number) { return varint(field << 3 | 1) + io::pack(number); }
+/// A string or a nested message.
+std::string bytes_field(unsigned field, const std::string& bytes) {
+  return varint(field << 3 | 2) + varint(bytes.size()) + bytes;
+}
 
 /// CRC-32C, rotated and offset. zlib has only the other CRC-32.
 uint32_t masked_checksum(std::string_view bytes) {
@@ -34,10 +44,7 @@ uint32_t masked_checksum(std::string_view bytes) {
 }
 
 std::string event_record(EventField field, const std::string& contents) {
-  std::string event;
-  pbf_writer writer(event);
-  writer.add_double(kWallTime, std::time(nullptr));
-  writer.add_bytes(field, contents);
+  const std::string event = double_field(kWallTime, std::time(nullptr)) + bytes_field(field, contents);
   const std::string length = io::pack(uint64_t{event.size()});
   return length + io::pack(masked_checksum(length)) + event + io::pack(masked_checksum(event));
 }
@@ -55,13 +62,10 @@ std::string scoped_name(const std::string& title, const Picture::Node& node, siz
   return fmt::format("{}/{}.{}", scope, label, number);
 }
 
-void add_shape(pbf_writer& node, const Dims& sizes) {
-  pbf_writer entry(node, kAttr);
-  entry.add_string(kKey, "_output_shapes");
-  pbf_writer value(entry, kValue);
-  pbf_writer list(value, kList);
-  pbf_writer shape(list, kShape);
-  for (const int64_t size : sizes) pbf_writer(shape, kDim).add_int64(kSize, size);
+std::string shape_attribute(const Dims& sizes) {
+  std::string shape;
+  for (const int64_t size : sizes) shape += bytes_field(kDim, integer_field(kSize, size));
+  return bytes_field(kKey, "_output_shapes") + bytes_field(kValue, bytes_field(kList, bytes_field(kShape, shape)));
 }
 
 }  // namespace
@@ -69,15 +73,13 @@ void add_shape(pbf_writer& node, const Dims& sizes) {
 void Picture::save_for_tensorboard(const std::string& folder) const {
   constexpr int kProducerVersion = 22;
   std::string graph;
-  pbf_writer writer(graph);
   for (size_t i = 0; i < nodes_.size(); ++i) {
-    pbf_writer node(writer, kNode);
-    node.add_string(kName, scoped_name(title_, nodes_[i], i));
-    node.add_string(kOp, nodes_[i].label);
-    for (const size_t input : nodes_[i].inputs) node.add_string(kInput, scoped_name(title_, nodes_[input], input));
-    if (nodes_[i].type) add_shape(node, nodes_[i].type->sizes);
+    std::string node = bytes_field(kName, scoped_name(title_, nodes_[i], i)) + bytes_field(kOp, nodes_[i].label);
+    for (const size_t input : nodes_[i].inputs) node += bytes_field(kInput, scoped_name(title_, nodes_[input], input));
+    if (nodes_[i].type) node += bytes_field(kAttr, shape_attribute(nodes_[i].type->sizes));
+    graph += bytes_field(kNode, node);
   }
-  pbf_writer(writer, kVersions).add_int32(1, kProducerVersion);
+  graph += bytes_field(kVersions, integer_field(kProducer, kProducerVersion));
 
   io::reading_file(folder, [&] {
     std::error_code reported_by_the_file;
