@@ -30,11 +30,12 @@ add_library(rushlight::static ALIAS rushlight)
 compile_in_batches(rushlight)
 # A kernel's inner loop takes a few cycles, so it runs slower if it happens to lie across one more cache line.
 file(GLOB_RECURSE kernel_sources src/kernels/*.cpp)
-set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS -falign-loops=64)
+# Unoptimised, each of its vector instructions would be several calls.
+set_source_files_properties(${kernel_sources} PROPERTIES COMPILE_OPTIONS "-falign-loops=64;$<$<CONFIG:Debug>:-O1>")
 target_compile_features(rushlight PUBLIC cxx_std_20)
 target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_include_directories(rushlight SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
+target_include_directories(rushlight SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(rushlight PRIVATE
   "$<BUILD_INTERFACE:rushlight_internals;nlohmann_json::nlohmann_json;Eigen3::Eigen;ZLIB::ZLIB;Threads::Threads>"
   "$<INSTALL_INTERFACE:fmt;hwy;z;pthread>")

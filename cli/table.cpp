@@ -1,7 +1,7 @@
 #include "cli/table.h"
 
-#include <fmt/core.h>
-#include <utf8cpp/utf8.h>
+#include <fmt/format.h>
+#include <utf8.h>
 
 #include <algorithm>
 

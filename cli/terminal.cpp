@@ -1,6 +1,6 @@
 #include "cli/terminal.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 namespace rush::cli {
 

@@ -15,7 +15,7 @@ std::string printable(std::string_view text, bool keeps_lines = false);
 /// `fmt::print`, for text that may hold such names.
 template <typename... Args>
 void say(std::FILE* stream, fmt::format_string<const Args&...> text, const Args&... args) {
-  fmt::print(stream, "{}", printable(fmt::vformat(text, fmt::make_format_args(args...)), /*keeps_lines=*/true));
+  fmt::print(stream, "{}", printable(fmt::format(text, args...), /*keeps_lines=*/true));
 }
 
 }  // namespace rush::cli

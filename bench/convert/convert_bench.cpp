@@ -1,7 +1,7 @@
 // Times what a new input shape costs: conversion, the passes and laying out the plan, with the weights already packed.
 // Usage: convert_bench [TRACED_MODEL.pt]...
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <cmath>
 
 #include <algorithm>

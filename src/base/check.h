@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 
@@ -11,7 +11,7 @@ namespace rush {
 /// Throws an `E` with a formatted message.
 template <typename E = Error, typename... Args>
 [[noreturn, gnu::cold]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
-  throw E(fmt::vformat(message, fmt::make_format_args(args...)));
+  throw E(fmt::format(message, args...));
 }
 
 /// Throws an `E` unless `holds`. The arguments are evaluated either way, so keep them cheap or use `fail`.

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <cerrno>
 #include <map>

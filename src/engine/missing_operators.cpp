@@ -1,6 +1,6 @@
 #include "engine/missing_operators.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <unordered_set>

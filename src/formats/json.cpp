@@ -1,6 +1,6 @@
 #include "formats/json.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <cmath>
 #include <limits>

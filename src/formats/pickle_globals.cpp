@@ -1,6 +1,6 @@
 #include "formats/pickle_globals.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "formats/torch_archive_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/elements.h"
 

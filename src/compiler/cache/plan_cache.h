@@ -24,7 +24,7 @@ class PlanCache final : public Reclaimable {
   };
 
   PlanCache(const ops::OperatorTable& operators, Options options);
-  virtual ~PlanCache() = default;
+  ~PlanCache() = default;
 
   /// The best plan whose guards hold, or null. `workspace.found` receives what they read. A plan
   /// is made again when something that it isn't specialised for has stopped changing.

@@ -1,6 +1,6 @@
 #include "frontend/python/fault.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 

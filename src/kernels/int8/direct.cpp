@@ -1,6 +1,6 @@
 // A convolution as a matrix product. Each task gathers the inputs of a few pixels, so no full im2col buffer is made.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

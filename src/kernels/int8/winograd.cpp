@@ -1,7 +1,7 @@
 // Where bytes have to be widened to 16 bits anyway, there is room for Winograd's transforms, which save up to three
 // quarters of the multiplications.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "program/interpreter/trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "program/module/tree.h"
 

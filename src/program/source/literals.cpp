@@ -1,4 +1,4 @@
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <charconv>

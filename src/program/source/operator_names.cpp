@@ -1,6 +1,6 @@
 #include "program/source/operator_names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "program/source/token_stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/budget.h"
 #include "base/watchdog.h"
