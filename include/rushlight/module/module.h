@@ -198,7 +198,7 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   std::vector<Registered> registered_;
   std::vector<std::shared_ptr<HookHandle::Hook>> hooks_;
   std::shared_ptr<Extension> extension_;
-  std::atomic<std::shared_ptr<const Arguments>> last_call_;
+  std::shared_ptr<const Arguments> last_call_;
   std::shared_ptr<uint64_t> version_ = std::make_shared<uint64_t>(0);
   std::shared_ptr<Access> access_;
   bool training_ = true;

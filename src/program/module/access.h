@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <unordered_set>
 #include <vector>
@@ -24,7 +25,7 @@ enum class Reach : uint8_t {
 /// What an edit of the member at a dotted path must take.
 inline Reach reach_of(std::string_view path) { return path.find('.') == path.npos ? Reach::Own : Reach::Tree; }
 
-/// A module's part of the lock. All but `state` belongs to the lock's one mutex.
+/// A module's part of the lock. All that follows `state` belongs to the lock's one mutex.
 struct Access {
   Access();
   ~Access();
@@ -32,6 +33,9 @@ struct Access {
   Access& operator=(const Access&) = delete;
 
   static Access& of(const Module& module) { return *module.access_; }
+
+  /// Guards `Module::last_call_`, which calls write side by side. Take it under a `NoFork`.
+  std::mutex last_call_mutex;
 
   /// The count of its uses, and the flags that make a new one take the mutex.
   std::atomic<uint64_t> state;

@@ -63,8 +63,9 @@ Value Module::call(const Arguments& arguments, std::string_view method) {
   }
   if (is_opaque()) {
     auto outlined = std::make_shared<const Arguments>(outline_call(arguments));
-    const NoFork no_fork;  // An atomic shared pointer has a lock inside.
-    last_call_ = std::move(outlined);
+    const NoFork no_fork;
+    const std::lock_guard lock(access_->last_call_mutex);
+    last_call_.swap(outlined);
   }
   return whole_call();
 }
@@ -91,10 +92,8 @@ bool Module::is_opaque() const {
 
 std::optional<Arguments> Module::last_call() const {
   const NoFork no_fork;
-  // This only reads. GCC 12's `load` unlocks with too weak an order, and so races with the next store.
-  std::shared_ptr<const Arguments> call;
-  const_cast<Module*>(this)->last_call_.compare_exchange_strong(call, nullptr);
-  return call ? std::optional(*call) : std::nullopt;
+  const std::lock_guard lock(access_->last_call_mutex);
+  return last_call_ ? std::optional(*last_call_) : std::nullopt;
 }
 
 bool Module::has_hooks() const {
