@@ -1,12 +1,13 @@
 """Runs each command and code sample in the manual. A comment after a print gives a line that it must print."""
 
+import itertools
 import re
 import sys
 import textwrap
 
 import pytest
 
-from command import PAGES, PYTHON, ROOT, finished, succeeds
+from command import BUILD, PAGES, PYTHON, ROOT, finished, succeeds
 
 
 def samples(page, language):
@@ -22,7 +23,7 @@ def run(command, folder):
 
 
 def assert_prints_what_it_promises(source, output):
-    promised = re.findall(r"(?:print\(|std::cout).*  (?:#|//) (.*)", source)
+    promised = re.findall(r"(?:printf?\(|std::cout).*  (?:#|//) (.*)", source)
     assert promised
     assert [line for line in output.splitlines() if line in promised] == promised, output
 
@@ -47,6 +48,14 @@ def test_cpp_samples(page, checkout):
     for source in samples(page, "cpp"):
         (checkout / "main.cpp").write_text(source)
         assert_prints_what_it_promises(source, run(["bash", "-ec", commands], checkout))
+
+
+@pytest.mark.parametrize("source", samples("docs/c.md", "c"), ids=itertools.count())
+def test_c_samples(source, checkout):
+    (checkout / "main.c").write_text(source)
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Werror", "-Iinclude", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}"]
+    run(["cc", "main.c", *flags, "-lrushlight", "-o", "main"], checkout)
+    assert_prints_what_it_promises(source, run(["./main"], checkout))
 
 
 @pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page) if "main" not in command])
