@@ -60,7 +60,7 @@ void layers() {
   try_layer(nn::GRU(6, 3), signal);
   try_layer(nn::RNN(nn::RNNOptions(6, 3).nonlinearity(torch::kReLU).bias(false)), signal);
   try_layer(nn::LSTMCell(6, 3), signal[0]);
-  try_layer(nn::GRUCell(6, 3), signal[0][0]);
+  try_layer(nn::GRUCell(6, 3), signal[0]);
   try_layer(nn::MaxPool2d(nn::MaxPool2dOptions(3).stride(2).padding(1).ceil_mode(true)), image);
   try_layer(nn::MaxPool1d(2), signal);
   try_layer(nn::AvgPool3d(2), volume);

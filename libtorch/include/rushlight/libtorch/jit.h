@@ -98,6 +98,9 @@ class Module {
   /// It holds no module yet.
   Module() = default;
   explicit Module(const IValue& module);
+  /// A module can't be made from a name and source.
+  explicit Module(const char* name) = delete;
+  explicit Module(const std::string& name) = delete;
 
   /// The same module in Rushlight's own API, which has streams, real-time plans and profiles.
   explicit Module(const ScriptModule& module);

@@ -43,6 +43,9 @@ DeviceIndex device_count();
 inline bool is_available() { return device_count() > 0; }
 inline bool cudnn_is_available() { return is_available(); }
 void synchronize(int64_t device_index = -1);
+/// All devices draw from one generator.
+using libtorch::manual_seed;
+inline void manual_seed_all(uint64_t seed) { manual_seed(seed); }
 }  // namespace cuda
 
 namespace xpu {

@@ -81,7 +81,7 @@ struct ConvNdImpl : Layer<Derived, ConvOptions<kRank>> {
     TORCH_CHECK(!kTransposed || pads_with_zeros(), "a transposed convolution can be padded only with zeros");
     std::vector<int64_t> sizes{kTransposed ? inputs : outputs, (kTransposed ? outputs : inputs) / groups};
     sizes.insert(sizes.end(), options.kernel_size()->begin(), options.kernel_size()->end());
-    weight = this->register_parameter("weight", empty(sizes));
+    weight = this->register_parameter("weight", libtorch::empty(sizes));
     bias = this->register_parameter("bias", options.bias() ? empty(outputs) : Tensor(), options.bias());
     reset_parameters();
   }

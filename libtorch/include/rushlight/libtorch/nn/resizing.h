@@ -33,13 +33,13 @@ struct AdaptivePoolOptions {
 };
 
 /// Declares a pool as a function of `x` and the options `o`, and as a layer that prints the rest.
-#define RUSH_TORCH_POOL(Name, Options, function, result, ...)                  \
-  using Name##Options = Options;                                               \
+#define RUSH_TORCH_POOL(Name, Settings, function, result, ...)                  \
+  using Name##Options = Settings;                                               \
   namespace functional {                                                       \
-  using Name##FuncOptions = Options;                                           \
-  inline Tensor function(const Tensor& x, const Options& o) { return result; } \
+  using Name##FuncOptions = Settings;                                           \
+  inline Tensor function(const Tensor& x, const Settings& o) { return result; } \
   }                                                                            \
-  RUSH_TORCH_LAYER(Name, Options, functional::function(input, options), __VA_ARGS__)
+  RUSH_TORCH_LAYER(Name, Settings, functional::function(input, options), __VA_ARGS__)
 
 #define RUSH_TORCH_POOLS(rank)                                                                                        \
   RUSH_TORCH_POOL(                                                                                                    \
