@@ -132,7 +132,7 @@ def test_shared_names_take_the_same_arguments():
     excused = LACKING | WRONG_STUBS.keys()
     assert {path: lines for path, lines in found.items() if path not in excused} == {}
     assert found.keys() == excused
-    assert len(shared_names()) >= 1440
+    assert len(shared_names()) >= 1450
 
 
 @pytest.mark.parametrize("call", WRONG_STUBS.values())

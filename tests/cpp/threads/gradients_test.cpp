@@ -64,7 +64,7 @@ TEST(BackwardPlans, CallEachHookBeforeEarlierLayersHaveTheirGradients) {
 
 TEST(BackwardPlans, LetAHookReplaceTheGradientOfAResult) {
   const ScriptModule model = script("def forward(a):\n  return a * a\n");
-  const Tensor a = full({2}, 3.0).requires_grad_();
+  const Tensor a = full({2}, 3.0, DType::Float32).requires_grad_();
   const Tensor b = model(a).tensor();
   const autograd::RemoveHook remove = autograd::register_hook(b, [](const Tensor& g) { return g * 10; });
   EXPECT_EQ(autograd::grad({sum(b)}, {a}, {.retain_graph = true})[0].to_vector<float>(), std::vector<float>({60, 60}));
@@ -73,7 +73,7 @@ TEST(BackwardPlans, LetAHookReplaceTheGradientOfAResult) {
 }
 
 TEST(CustomCalls, UseTheirOwnFormula) {
-  const Tensor x = full({1}, 3.0).requires_grad_();
+  const Tensor x = full({1}, 3.0, DType::Float32).requires_grad_();
   const auto backward = [](const std::vector<Tensor>& gradients, const std::vector<Tensor>& saved,
                            const std::vector<bool>& wanted) {
     EXPECT_EQ(wanted, std::vector({true, false}));
