@@ -276,6 +276,7 @@ void bind_module(nb::module_& extension) {
       .def("__setitem__", set_attribute, "path"_a, "value"_a.none())
       .def("__dir__", list_names)
       .def("_core_extra_repr", [](const Module& self) { return to_str(self.ref->extra_repr()); })
+      .def("_core_code", [](const Module& self) { return to_str(self.ref->code()); })
       .def("_core_type_name", [](const Module& self) { return to_str(self.ref->type_name()); })
       .def("_core_repr", [](const Module& self) { return to_str(to_string(*self.ref)); });
   bind_tree(modules);

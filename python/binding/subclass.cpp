@@ -84,7 +84,7 @@ class DeclaredLayer final : public nn::detail::Coded {
     if (const uint64_t now = revision(); translated_at_ != now) {
       const WithGil gil;
       static auto* const kTexts = new std::set<std::string>();  // Never freed, so that readers need no lock.
-      code_ = &*kTexts->insert(from_str(wrap_module(self()).attr("_code")())).first;
+      code_ = &*kTexts->insert(from_str(wrap_module(self()).attr("_translate")())).first;
       translated_at_ = now;
     }
     return *code_;
@@ -103,18 +103,27 @@ class DeclaredLayer final : public nn::detail::Coded {
     return DirectCall::run(nb::object(wrap_module(self()).attr("_definition")), arguments);
   }
 
-  /// Changes with the layer and with its children, which is as far as its code looks.
+  void set_training(bool mode) override {
+    const uint64_t before = changes();
+    Coded::set_training(mode);
+    mode_changes_ += changes() - before;
+  }
+
+  /// Those of the mode don't count, since the code reads that when it runs.
+  uint64_t changes() const { return std::atomic_ref(const_cast<uint64_t&>(*version())).load() - mode_changes_; }
+
+  /// Changes with the layer and with the layers that are its children, which is as far as its code looks.
   uint64_t revision() const {
-    const auto count = [](const Module& module) {
-      return std::atomic_ref(const_cast<uint64_t&>(*module.version())).load();
-    };
-    uint64_t sum = count(*this) << 32;
-    for (const auto& [name, child] : named_children()) sum += count(*child);
+    uint64_t sum = changes() << 32;
+    for (const auto& [name, child] : named_children()) {
+      if (const auto* layer = child.as<DeclaredLayer>()) sum += layer->changes();
+    }
     return sum;
   }
 
   nn::Named<Value> settings_;
   bool has_forward_;
+  std::atomic<uint64_t> mode_changes_ = 0;
   mutable std::atomic<const std::string*> code_ = nullptr;
   mutable std::atomic<uint64_t> translated_at_ = UINT64_MAX;
 };

@@ -140,7 +140,7 @@ def is_foreign_function(value):
 def check(sample, training):
     """Raises unless the sample is right. Says how far it went."""
     ours, theirs = twins(sample)
-    assert ours._code() or PYTHON_ONLY.search(sample.name) or any(map(is_foreign_function, sample.kwargs.values()))
+    assert ours._core_code() or PYTHON_ONLY.search(sample.name) or any(map(is_foreign_function, sample.kwargs.values()))
     without_dropout(ours.train(training), theirs.train(training))
     compare_calls(ours, theirs, sample)
     if any(isinstance(x, torch.nn.utils.rnn.PackedSequence) for x in sample.inputs):

@@ -119,7 +119,7 @@ FURTHER = [
     case("ConvTranspose1d", 4, 2, 3, 3, inputs=(LINE,), keywords={"output_size": [2, 2, 20]}),
     *(case(f"MaxUnpool{x.dim() - 2}d", 2, inputs=getattr(torch.nn, f"MaxPool{x.dim() - 2}d")(2, return_indices=True)(x))
       for x in (LINE, IMAGE, VOLUME)),
-    case("MaxUnpool2d", 2, inputs=(IMAGE[..., :1, :1], IMAGE[..., :1, :1].long().abs()), keywords={"output_size": [3, 3]}),
+    case("MaxUnpool2d", 2, inputs=(IMAGE[..., :1, :1], IMAGE[..., :1, :1].long().abs(), [3, 3])),
     case("AdaptiveAvgPool2d", [None, 2]),
     case("AdaptiveMaxPool2d", 2, True),
     case("LPPool2d", float("inf"), 2),

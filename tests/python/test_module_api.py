@@ -196,6 +196,9 @@ def test_a_parameter_shares_another_parameters_memory():
     nn.init.zeros_(first)
     assert second.tolist() == [[0, 0]] * 3 and first.requires_grad and nn.Parameter().shape == (0,)
     assert [isinstance(x, nn.Parameter) for x in (first, second, first * 1, first[0])] == [True, True, False, False]
+    assert isinstance(copy.deepcopy(first), nn.Parameter) and isinstance(
+        pickle.loads(pickle.dumps(first)), nn.Parameter
+    )
 
 
 @dataclasses.dataclass

@@ -12,7 +12,7 @@ from ..._module_tree import Role
 from ..._modules import BUILT_IN_FORWARDS
 from ..._operators import call
 from ._terms import UntranslatableError
-from ._translation import Translation, is_built_in, translate
+from ._translation import is_built_in, translate
 
 Size: TypeAlias = int | Sequence[int]
 
@@ -45,15 +45,13 @@ class Layer(Module):
     def _start_from(self, blueprint: dict[str, Any]) -> None:
         Layer.__init__(self, **blueprint)
 
-    def _translation(self) -> Translation | None:
+    def _translate(self) -> str:
+        """The library asks for this when the layer has changed. Without code, it calls `_definition`."""
         definition = type(self)._definition
         try:
-            return translate(self, definition) if definition else None
+            return translate(self, definition) if definition else ""
         except UntranslatableError:
-            return None
-
-    def _code(self) -> str:
-        return translation.code if (translation := self._translation()) else ""
+            return ""
 
     def _add_parameter(self, name: str, sizes: Iterable[int] | None, device: Any, dtype: Any) -> None:
         """Its values are left to `reset_parameters`. Without sizes it is absent."""

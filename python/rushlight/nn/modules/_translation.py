@@ -12,9 +12,10 @@ import functools
 import inspect
 import itertools
 import operator
+import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._core import Module, Tensor
 from ..._module_tree import Role
@@ -47,12 +48,7 @@ _OPERATORS: dict[type, tuple[str | None, Callable[..., Any]]] = {
 }
 
 
-class Translation(NamedTuple):
-    code: str
-    result_type: str
-
-
-def translate(layer: Module, forward: Callable[..., Any]) -> Translation:
+def translate(layer: Module, forward: Callable[..., Any]) -> str:
     definition, translator = _definition_of(forward), _Translator(forward)
     defaults = inspect.signature(forward).parameters
     scope, heads = {"self": Term("self", layer)}, ["self"]
@@ -65,7 +61,13 @@ def translate(layer: Module, forward: Callable[..., Any]) -> Translation:
     assert definition.returns is not None
     result_type = type_text(definition.returns).replace("Any", result.type)
     body = "".join(f"\n  {line}" for line in [*translator.lines, f"return {result.text}"])
-    return Translation(f"def forward({', '.join(heads)}) -> {result_type}:{body}", result_type)
+    return f"def forward({', '.join(heads)}) -> {result_type}:{body}"
+
+
+def _result_type_of(module: Module) -> str:
+    """A module with no code is taken to give a tensor."""
+    declared = re.search(" -> (.*):", module._core_code())
+    return declared[1] if declared else "Tensor"
 
 
 def _package_of(function: Any) -> str:
@@ -80,9 +82,10 @@ def is_built_in(function: Any) -> bool:
 def _definition_of(function: Callable[..., Any]) -> ast.FunctionDef:
     try:
         definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except OSError as error:
+    except (OSError, SyntaxError) as error:
         raise UntranslatableError(error) from None
-    assert isinstance(definition, ast.FunctionDef)
+    if not isinstance(definition, ast.FunctionDef) or definition.name != function.__name__:
+        raise UntranslatableError(f"the source of {function.__name__} has changed since it was imported")
     return definition
 
 
@@ -201,7 +204,7 @@ class _Translator:
             case ast.Constant(value):
                 return known(value)
             case ast.Name(name):
-                return scope.get(name) or known((vars(builtins) | self.globals)[name])
+                return scope.get(name) or known(self.globals[name] if name in self.globals else getattr(builtins, name))
             case ast.Attribute(owner, name):
                 return self.attribute(self.term(owner, scope), name)
             case ast.List(items) | ast.Tuple(items):
@@ -288,8 +291,7 @@ class _Translator:
             texts = ", ".join([*(each.text for each in args), *(f"{key}={each.text}" for key, each in kwargs.items())])
             if isinstance(function, Operator):
                 return Term(f"torch.{function.name}({texts})")
-            translation = function._translation() if hasattr(type(function), "_translation") else None
-            return Term(f"{callee.text}.forward({texts})", type=translation.result_type if translation else "Tensor")
+            return Term(f"{callee.text}.forward({texts})", type=_result_type_of(function))
         if function is getattr:
             return self.attribute(args[0], args[1].value)
         if function is isinstance and not args[0].is_known:

@@ -39,8 +39,9 @@ class _Loss(Layer):
             self.register_buffer(name, weight)
         self._passed = [*self._core_members(Role.SETTING), *weights]
 
-    def _translation(self) -> None:
+    def _translate(self) -> str:
         """The functions check sizes and warn, which takes Python. Saving a loss traces it."""
+        return ""
 
     def _compute(self, *inputs: Any, **options: Any) -> Tensor:
         return type(self)._function(*inputs, **{name: getattr(self, name) for name in self._passed}, **options)
