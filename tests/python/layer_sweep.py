@@ -45,8 +45,6 @@ def samples_of(info, training):
 
 
 def as_ours(value):
-    if isinstance(value, torch.nn.utils.rnn.PackedSequence):
-        return nn.utils.rnn.PackedSequence(*map(as_ours, value))
     if isinstance(value, torch.Tensor):
         return rushlight.tensor(value.detach(), requires_grad=value.requires_grad)
     if isinstance(value, torch.nn.TransformerEncoderLayer):
@@ -89,11 +87,6 @@ def without_dropout(*layers):
             module.p = 0.0
 
 
-def plain(result):
-    """A PackedSequence as a bare tuple."""
-    return tuple(map(plain, result)) if isinstance(result, tuple) else result
-
-
 def compare_calls(ours, theirs, sample):
     def tracked(x):
         return x.clone().requires_grad_(x.is_floating_point()) if isinstance(x, torch.Tensor) else x
@@ -103,7 +96,7 @@ def compare_calls(ours, theirs, sample):
     inputs = (*tree_map(tracked, tuple(sample.inputs[:count])), *copy.deepcopy(sample.inputs[count:]))
     own = as_ours(inputs)
     got, want = ours(*own, **as_ours(sample.keywords)), theirs(*inputs, **sample.keywords)
-    assert_same(plain(got), plain(want), sample.tolerance)
+    assert_same(got, want, sample.tolerance)
     assert_same(ours.state_dict(), dict(theirs.state_dict()), sample.tolerance)
     pairs = [(a, b) for a, b in zip(tree_leaves(got), tree_leaves(want)) if b is not None and b.requires_grad]
     if not pairs:
@@ -118,12 +111,13 @@ def compare_calls(ours, theirs, sample):
 
 def compare_saved(ours, theirs, sample):
     def fresh():
-        return copy.deepcopy(sample.inputs)
+        # A saved CTCLoss takes its lengths as tensors, as PyTorch's scripted one does.
+        return copy.deepcopy(tuple(map(torch.as_tensor, sample.inputs)) if sample.name == "CTCLoss" else sample.inputs)
 
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:
         ours.save(file.name)
         loaded = [torch.jit.load(file.name), rushlight.load(file.name, threads=1)]
-        want = plain(theirs(*fresh(), **sample.keywords))
+        want = theirs(*fresh(), **sample.keywords)
         with torch.jit.optimized_execution(False):
             for module in loaded:
                 assert_same(module(*fresh(), **sample.keywords), want, sample.tolerance)
@@ -138,13 +132,11 @@ def is_foreign_function(value):
 
 
 def check(sample, training):
-    """Raises unless the sample is right. Says how far it went."""
+    """Raises unless the sample is right."""
     ours, theirs = twins(sample)
     assert ours._core_code() or PYTHON_ONLY.search(sample.name) or any(map(is_foreign_function, sample.kwargs.values()))
     without_dropout(ours.train(training), theirs.train(training))
     compare_calls(ours, theirs, sample)
-    if any(isinstance(x, torch.nn.utils.rnn.PackedSequence) for x in sample.inputs):
-        return "right, but a saved layer takes no PackedSequence"
     compare_saved(ours, theirs, sample)
     return "right"
 

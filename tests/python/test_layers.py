@@ -91,7 +91,7 @@ def test_some_samples_of_each_layer():
 
 @pytest.mark.full
 def test_all_samples_of_each_layer():
-    assert layer_sweep.sweep(layer_sweep.OFFERED) == ({"right": 0}, [])
+    assert layer_sweep.sweep(layer_sweep.OFFERED) == ({"right": 3582}, [])
 
 
 def doubles(*sizes):
