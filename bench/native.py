@@ -41,7 +41,7 @@ int main(int, char** argv) {
   std::cout << best[0] << ' ' << best[1];
 }
 """
-STAND_IN = Path("build/libtorch/libtorch").resolve()
+STAND_IN = Path("build/lib/rushlight/libtorch").resolve()
 Command = list[str | Path]
 
 

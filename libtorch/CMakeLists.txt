@@ -1,5 +1,5 @@
 # The stand-in for libtorch. It is laid out as libtorch's own folder is, here in the build tree and once installed.
-set(root ${CMAKE_CURRENT_BINARY_DIR}/libtorch)
+set(root ${PROJECT_BINARY_DIR}/lib/rushlight/libtorch)
 set(installed ${CMAKE_INSTALL_LIBDIR}/rushlight/libtorch)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)

@@ -57,7 +57,8 @@ TYPES: dict[str, tuple[str, Any]] = {
 RESULTS = {"Tensor": "Tensor", "Tensor[]": "std::vector<Tensor>", "Scalar": "Scalar", "ScalarType": "ScalarType"}
 RESULTS |= {"int": "int64_t", "float": "double", "bool": "bool"}
 DEFAULTS = {"True": "true", "False": "false", "Mean": "1", "contiguous_format": "MemoryFormat::Contiguous"}
-OPTIONS = re.compile(r"ScalarType\? dtype=\w+, Layout\? layout=\w+, Device\? device=\w+, bool\? pin_memory=\w+")
+DEFAULTS |= {"long": "ScalarType{4}"}
+OPTIONS = re.compile(r"ScalarType\? dtype=(\w+), Layout\? layout=\w+, Device\? device=\w+, bool\? pin_memory=\w+")
 # Without these, the 0 in `x.var(0)` would be taken for `unbiased=false`.
 BY_DIMENSION = [
     {"func": "std(Tensor self, Dimension dim) -> Tensor", "variants": "function, method"},
@@ -118,7 +119,7 @@ def plain(schema_type: str) -> str:
 
 
 def parse(entry: dict[str, Any]) -> Overload:
-    match = re.fullmatch(r"(\w+)[.\w]*\((.*)\) -> (.*)", OPTIONS.sub("TensorOptions options=None", entry["func"]))
+    match = re.fullmatch(r"(\w+)[.\w]*\((.*)\) -> (.*)", OPTIONS.sub("TensorOptions options=\\1", entry["func"]))
     assert match, entry["func"]
     name, listed, results = match.groups()
     parameters: list[Parameter] = []

@@ -6,6 +6,7 @@
 namespace rush::libtorch::detail {
 
 struct Call {
+  std::string_view name;
   Arguments arguments;
   bool requires_grad = false;
 };
@@ -44,7 +45,9 @@ void add_argument(const char* keyword, Value value, Call& call) {
 
 void add_options(const TensorOptions& options, Call& call) {
   RUSH_TORCH_CHECK(NotImplementedError, options.layout() == kStrided, "sparse tensors are unsupported");
-  if (options.has_dtype()) add_argument("dtype", own(options.dtype().toScalarType()), call);
+  // libtorch's default options for these say int64, but options that name no dtype give the default one.
+  const bool defaults_to_integers = call.name == "aten::randint" || call.name == "aten::randperm";
+  if (options.has_dtype() || defaults_to_integers) add_argument("dtype", own(options.dtype().toScalarType()), call);
   if (options.has_device()) add_argument("device", own(options.device()), call);
   if (options.has_memory_format()) add_argument("memory_format", boxed(options.memory_format()), call);
   call.requires_grad = options.requires_grad();
@@ -52,7 +55,7 @@ void add_options(const TensorOptions& options, Call& call) {
 
 Value run(std::string_view name, std::initializer_list<Argument> arguments) {
   return guarded([&] {
-    Call call;
+    Call call{name};
     for (const Argument& argument : arguments) argument.add_to(argument, call);
     TORCH_CHECK(!call.requires_grad || name != "aten::to", "to() can't set requires_grad. Use requires_grad_()");
     Value result = call_operator_on_devices(name, call.arguments);

@@ -1,7 +1,7 @@
 # Programs for libtorch, built against the stand-in as a user's would be. tests/python/test_libtorch.py runs them.
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/libtorch)
-set(root ${PROJECT_BINARY_DIR}/libtorch/libtorch)
+set(root ${PROJECT_BINARY_DIR}/lib/rushlight/libtorch)
 include_directories(${root}/include ${root}/include/torch/csrc/api/include)
 add_compile_options(-O0)
 

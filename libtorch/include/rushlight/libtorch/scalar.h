@@ -135,8 +135,8 @@ class Scalar {
     } else if constexpr (std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>) {
       return T(number);
     } else {
-      TORCH_CHECK(number.imag() == 0 && fits<T>(number.real()), "the value ", *this,
-                  " cannot be converted to that type without overflow");
+      if (number.imag() != 0 || !fits<T>(number.real()))
+        throw std::runtime_error(str("the value ", *this, " cannot be converted to that type without overflow"));
       return isIntegral(true) ? static_cast<T>(integer_) : static_cast<T>(number.real());
     }
   }
