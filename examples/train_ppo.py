@@ -56,7 +56,8 @@ def collect() -> Any:
         step["action"] = choices.mean + choices.stddev * noise(WORLDS, 2)
         step["log_prob"] = choices.log_prob(step["action"]).sum(-1, keepdim=True)
         position = position + 0.3 * step["action"].clamp(-1, 1)
-        step["next"] = {"position": position, "reward": -0.1 * position.square().sum(-1, keepdim=True)}
+        progress = step["position"].norm(dim=-1, keepdim=True) - position.norm(dim=-1, keepdim=True)
+        step["next"] = {"position": position, "reward": progress}
         steps.append(step)
     rollout = torch.stack(steps, 1).refine_names("world", "time")
     agent(rollout["next"])

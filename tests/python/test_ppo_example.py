@@ -17,4 +17,4 @@ def test_ppo_follows_pytorch(capsys):
     expected, actual = figures(SCRIPT), figures(ours.replace("\nimport torch\n", "\nimport rushlight as torch\n"))
     np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
     rewards = actual[:, 2]
-    assert rewards[-1] > rewards[0] / 2
+    assert rewards[-1] > rewards[0] + 0.05

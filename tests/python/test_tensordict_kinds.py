@@ -167,6 +167,12 @@ def test_functions_take_tensordicts():
         assert library.split(chosen, 3)[0]["a"].tolist() == [9, 9, 1]
 
 
+def test_losses_and_gradients_of_tensordicts():
+    td = TensorDict({"n": {"a": rushlight.tensor([1.0, 3.0])}}, [2]).requires_grad_()
+    loss = rushlight.nn.functional.mse_loss(td, td.detach() * 0)
+    assert loss["n", "a"].item() == 5 and rushlight.autograd.grad(loss, td)["n", "a"].tolist() == [1, 3]
+
+
 def test_pad_sequence_and_merging():
     for side in ("left", "right"):
         rows = [{"a": torch.arange(length) + 1.0, "word": str(length)} for length in (1, 3)]

@@ -107,7 +107,7 @@ def clamp(self: TensorDict, min: Any = None, max: Any = None, *, out: Any = None
 
 @attach
 def lerp(self: TensorDict, end: Any, weight: Any) -> TensorDict:
-    return self + self.rsub(end) * weight
+    return self.add(self.rsub(end) * weight)
 
 
 @attach

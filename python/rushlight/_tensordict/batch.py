@@ -46,7 +46,7 @@ def broadcast_to(self: TensorDict, shape: Sequence[int]) -> TensorDict:
 
 
 @attach
-def expand_as(self: TensorDict, other: Any) -> TensorDict:
+def expand_as(self: TensorDict, other: Any) -> Any:
     """To the shape of a tensor, or each entry to that of the same one in a TensorDict."""
     expanded = self._expand(other.shape)
     if not isinstance(other, TensorDict):
@@ -61,7 +61,7 @@ def reshape(self: TensorDict, *args: Any, **kwargs: Any) -> TensorDict:
 
 
 @attach
-def view(self: TensorDict, *shape: Any, size: Any = None, batch_size: Any = None) -> TensorDict:
+def view(self: TensorDict, *shape: Any, size: Any = None, batch_size: Any = None) -> Any:
     """The same memory in another batch size, or as another dtype."""
     if len(shape) == 1 and (dtype := find_dtype(shape[0])):
         return self.apply(lambda x: x.view(dtype), batch_size=batch_size)

@@ -27,7 +27,12 @@ def reversible(source: TensorDict, result: TensorDict, inverse: Callable[[Tensor
     if result is source:
         return undone_by(result, lambda td, ok: ok and td._assign(inverse(td)))
     _last.pop(id(source), None)  # Or a chain of results would keep all its sources.
-    return undone_by(result, lambda td, ok: ok and source._update(inverse(td), source.is_locked))
+
+    def write_back(td: TensorDict, ok: bool) -> None:
+        if ok:
+            source._update(inverse(td), source.is_locked)
+
+    return undone_by(result, write_back)
 
 
 def unchanged(td: TensorDict) -> TensorDict:

@@ -161,7 +161,9 @@ def new_full(
 
 _MEMBERS: dict[str, Any] = {
     "from_dict": classmethod(_from_dict),
-    **{each.__name__: staticmethod(each) for each in (fromkeys, from_any, from_namedtuple)},
+    "fromkeys": staticmethod(fromkeys),
+    "from_any": staticmethod(from_any),
+    "from_namedtuple": staticmethod(from_namedtuple),
     "from_tuple": staticmethod(from_tuple),
     **{f"new_{name}": _filled(name) for name in ("zeros", "ones", "empty")},
 }

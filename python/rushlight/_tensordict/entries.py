@@ -73,10 +73,26 @@ def is_non_tensor(self: TensorDict, key: Any) -> bool:
     return not isinstance(self[key], Tensor | TensorDict)
 
 
-def _set(
-    self: TensorDict, key: Any, item: Any, inplace: bool = False, *, non_blocking: bool = False, **kwargs: Any
-) -> TensorDict:
+def _item(item: Any, kwargs: dict[str, Any]) -> Any:
+    """It may also be called `value`."""
+    item = kwargs.pop("value", item)
     refuse(**kwargs)
+    if item is NO_DEFAULT:
+        raise TypeError("the item to set is missing")
+    return item
+
+
+def _set(
+    self: TensorDict,
+    key: Any,
+    item: Any = NO_DEFAULT,
+    inplace: bool = False,
+    *,
+    non_blocking: bool = False,
+    **kwargs: Any,
+) -> TensorDict:
+    if kwargs or item is NO_DEFAULT:
+        item = _item(item, kwargs)
     if inplace and key in self:
         self._write(key, item)
     else:
@@ -85,9 +101,11 @@ def _set(
 
 
 @attach
-def set_(self: TensorDict, key: Any, item: Any, *, non_blocking: bool = False) -> TensorDict:
+def set_(
+    self: TensorDict, key: Any, item: Any = NO_DEFAULT, *, non_blocking: bool = False, **kwargs: Any
+) -> TensorDict:
     """Copy into the entry that is there."""
-    self._write(key, item)
+    self._write(key, _item(item, kwargs))
     return self
 
 
@@ -183,6 +201,8 @@ def update(
 ) -> TensorDict:
     """Set each entry of a dict, and merge the nested ones."""
     refuse(is_leaf=is_leaf, ignore_lock=ignore_lock)
+    if input_dict_or_td is None and list(kwargs) == ["source"] and isinstance(kwargs["source"], Mapping | TensorDict):
+        input_dict_or_td = kwargs.pop("source")
     source = _source(input_dict_or_td, kwargs, keys_to_update, clone)
     if isinstance(input_dict_or_td, TensorDict):
         own, other = self.batch_size, source.batch_size

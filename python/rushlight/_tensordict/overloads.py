@@ -50,10 +50,9 @@ def _where(condition: Any, input: Any, other: Any, *, out: Any = None) -> Any:
 def _loss(name: str) -> Function:
     def function(input: TensorDict, target: Any, *args: Any, **kwargs: Any) -> Any:
         loss = getattr(importlib.import_module("rushlight.nn.functional"), name)
-        losses = TensorDict(input, ()).apply(lambda x, y: loss(x, y, *args, **kwargs), TensorDict(target, ()))
-        if kwargs.get("reduction") == "none":
-            losses.batch_size = input.batch_size
-        return losses
+        if kwargs.get("reduction") != "none":  # The results have no batch dimensions.
+            input, target = (td._reduce(lambda x: x, None, False) for td in (input, target))
+        return input.apply(lambda x, y: loss(x, y, *args, **kwargs), target)
 
     return function
 

@@ -20,6 +20,11 @@ def _delivered(result: TensorDict, return_early: bool) -> Any:
     return future
 
 
+def _on_cpu(mapped: TensorDict) -> TensorDict:
+    mapped._device = "cpu"
+    return mapped
+
+
 def _folder(prefix: Any, existsok: bool, **unsupported: Any) -> Any:
     refuse(**unsupported)
     refuse(archive=str(prefix).endswith(".tdz"))
@@ -45,7 +50,7 @@ def memmap(
 ) -> Any:
     """Write a folder, and return a dict that is mapped from it. With no folder, the memory belongs to no file."""
     folder = _folder(prefix, existsok, share_non_tensor=share_non_tensor, archive=archive, compression=compression)
-    return _delivered(self._memmap(folder) if folder else self.detach().clone()._memmap_(""), return_early)
+    return _delivered(_on_cpu(self._memmap(folder) if folder else self.detach().clone()._memmap_("")), return_early)
 
 
 @attach
@@ -61,7 +66,9 @@ def memmap_(
     robust_key: bool | None = True,
     atomic: bool = False,
 ) -> Any:
-    return _delivered(self._memmap_(_folder(prefix, existsok, share_non_tensor=share_non_tensor)), return_early)
+    return _delivered(
+        _on_cpu(self._memmap_(_folder(prefix, existsok, share_non_tensor=share_non_tensor))), return_early
+    )
 
 
 @attach
@@ -99,7 +106,7 @@ def load_memmap(
     """Map a folder. Writes to the tensors reach the files, unless `mode` is "r", which reads them into memory."""
     if mode not in (None, "r", "r+"):
         raise BadValueError(f'the mode is "r" or "r+", not {mode!r}')
-    loaded = TensorDict._load_memmap(prefix)
+    loaded = _on_cpu(TensorDict._load_memmap(prefix))
     if subpath is not None:
         loaded = loaded[tuple(filter(None, subpath.split("/"))) if isinstance(subpath, str) else path_of(subpath)]
     loaded = loaded.clone() if mode == "r" else loaded
@@ -148,7 +155,7 @@ def consolidate(
     """A copy whose tensors lie in one block of memory or, given a path, in one file."""
     refuse(share_memory=share_memory, pin_memory=pin_memory, device=None if str(device) == "cpu" else device)
     result = self._consolidate(filename or "")
-    if self.device or device is not None:
+    if self.device or device is not None or filename:
         result.device = "cpu"
     return _delivered(_replaced(self, result)._lock() if inplace else result, return_early)
 
