@@ -43,7 +43,12 @@ TEST(FromMemory, AStreamThatFailsIsAFileError) {
   std::ifstream absent(folder / "absent.pt");
   EXPECT_THAT([&] { load(absent); }, Refused("<stream>: it can't be read"));
   std::ifstream directory(folder.path());
+#ifdef _LIBCPP_VERSION
+  // libc++ reports a failed read as the end of the file.
+  EXPECT_THAT([&] { load(directory); }, Refused("<stream>: it is empty"));
+#else
   EXPECT_THAT([&] { load(directory); }, Refused("<stream>: it can't be read"));
+#endif
 }
 
 }  // namespace
