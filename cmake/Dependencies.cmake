@@ -47,5 +47,6 @@ endif()
 if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "Rushlight needs libraries that are missing. On Debian and Ubuntu, this installs them:\n"
-                      "  sudo apt-get install ${missing}")
+                      "  sudo apt-get install ${missing}\n"
+                      "Elsewhere, or without root, see docs/building.md.")
 endif()

@@ -6,8 +6,9 @@ cd -P "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rushlight
 python=$cache/env/bin/python
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libfmt-dev nlohmann-json3-dev zlib1g-dev
-  libutfcpp-dev libeigen3-dev libcli11-dev libprotozero-dev libpng-dev libjpeg-dev libwebp-dev)
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev graphviz dataset-fashion-mnist libopenmpi-dev openmpi-bin)
+  libutfcpp-dev libeigen3-dev libcli11-dev libpng-dev libjpeg-dev libwebp-dev)
+cpp_test_packages=(libgtest-dev libgmock-dev libbenchmark-dev)
+test_packages=("${cpp_test_packages[@]}" graphviz dataset-fashion-mnist libopenmpi-dev openmpi-bin)
 
 announce() { printf '\n== %s\n' "$*" >&2; }
 

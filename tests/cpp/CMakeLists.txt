@@ -26,8 +26,8 @@ set_target_properties(run_on_test_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${P
 target_include_directories(run_on_test_device PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(run_on_test_device PRIVATE rushlight rushlight_internals)
 
-# Neither dicts that contain themselves nor allocations that fail may leak.
-if(NOT RUSHLIGHT_SANITIZE)
+# Neither dicts that contain themselves nor allocations that fail may leak. LeakSanitizer can't run in an emulator.
+if(NOT RUSHLIGHT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   target_link_options(tensordict_test PRIVATE -fsanitize=leak)
   # Clang's LeakSanitizer doesn't let a program replace operator new.
   target_link_options(exhaustion_test PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fsanitize=leak>)
