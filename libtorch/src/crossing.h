@@ -1,10 +1,11 @@
 #pragma once
 
+#include <mutex>
 #include <new>
 
 #include "rushlight/base/error.h"
 #include "rushlight/core/value.h"
-#include "rushlight/libtorch/tensor.h"
+#include "rushlight/libtorch/ivalue.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/indexing.h"
 
@@ -34,6 +35,21 @@ decltype(auto) guarded(const Body& body) {
     throw Error(error.what());
   }
 }
+
+namespace detail {
+
+/// The containers that were read from a list, a dict or a module. In libtorch a reference into one of these, as from
+/// `list.get(0).toTuple()->elements()`, lasts as long as its owner, so the owner keeps them.
+class Parts {
+ public:
+  IValue at(const std::string& place, const Value& value);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, IValue> kept_;
+};
+
+}  // namespace detail
 
 /// A file that is removed with this object, for what the library writes only to a path.
 class ScratchFile {

@@ -18,6 +18,14 @@ void print_items(std::ostream& out, const std::vector<IValue>& items, const char
 
 }  // namespace
 
+IValue detail::Parts::at(const std::string& place, const Value& value) {
+  if (!value.is_container()) return IValue::from_rushlight(value);
+  const std::lock_guard lock(mutex_);
+  IValue& kept = kept_[place];
+  if (kept.rushlight().identity() != value.identity()) kept = IValue::from_rushlight(value);
+  return kept;
+}
+
 IValue::IValue(const Scalar& number) : IValue(from_rushlight(own(number))) {}
 IValue::IValue(std::string text) : IValue(from_rushlight(std::move(text))) {}
 IValue::IValue(const Device& device) : IValue(from_rushlight(own(device))) {}
@@ -28,6 +36,7 @@ IValue IValue::from_rushlight(const Value& value) {
   IValue result;
   result.tag_ = static_cast<Tag>(value.kind());
   result.value_ = std::make_shared<const Value>(value);
+  if (value.is_list() || value.is_dict()) result.parts_ = std::make_shared<detail::Parts>();
   if (value.is_tuple()) {
     std::vector<IValue> items;
     items.reserve(value.items().size());
@@ -98,7 +107,9 @@ IValue IValue::new_list() { return from_rushlight(rush::List()); }
 IValue IValue::new_dict() { return from_rushlight(rush::Dict()); }
 size_t IValue::length() const { return isList() ? value_->items().size() : value_->dict().entries().size(); }
 
-IValue IValue::item(size_t position) const { return from_rushlight(value_->items().at(position)); }
+IValue IValue::item(size_t position) const {
+  return parts_->at(std::to_string(position), value_->items().at(position));
+}
 
 void IValue::splice(size_t position, size_t count, const IValue* replacement) const {
   if (position > length() || count > length() - position)
@@ -116,7 +127,7 @@ void IValue::splice(size_t position, size_t count, const IValue* replacement) co
 
 IValue IValue::entry_key(size_t position) const { return from_rushlight(value_->dict().entries().at(position).first); }
 IValue IValue::entry_value(size_t position) const {
-  return from_rushlight(value_->dict().entries().at(position).second);
+  return parts_->at(std::to_string(position), value_->dict().entries().at(position).second);
 }
 
 size_t IValue::position_of(const IValue& key) const {

@@ -87,7 +87,7 @@ IValue Method::operator()(const Stack& arguments, const Kwargs& keywords) const 
   }
 }
 
-FunctionSchema Method::getSchema() const {
+const FunctionSchema& Method::getSchema() const {
   const auto typed = [](const std::string& name) { return std::make_shared<Type>(Type{name}); };
   const rush::Method method = scripted(module_).method(name_);
   std::vector<Argument> arguments{{"self", typed(module_->class_name()), std::nullopt}};
@@ -96,15 +96,22 @@ FunctionSchema Method::getSchema() const {
     if (parameter.default_value) default_value.emplace(IValue::from_rushlight(*parameter.default_value));
     arguments.emplace_back(parameter.name, typed(to_string(parameter.type)), default_value);
   }
-  return {name_, arguments, {{"", typed(to_string(method.signature().result)), std::nullopt}}};
+  const std::vector<Argument> returns{{"", typed(to_string(method.signature().result)), std::nullopt}};
+
+  // Programs hold references into a schema after the Method has gone, so each distinct one is kept.
+  static std::mutex mutex;
+  static std::map<std::string, FunctionSchema> schemas;
+  const std::lock_guard lock(mutex);
+  return schemas.try_emplace(module_->class_name() + "." + to_string(method.signature()), name_, arguments, returns)
+      .first->second;
 }
 
-Module::Module(const IValue& module) {
+Module::Module(const IValue& module) : parts_(std::make_shared<detail::Parts>()) {
   TORCH_CHECK(module.isModule(), "Expected a module but got ", module.tagKind());
   module_ = rush::nn::as_module(module.rushlight())->self().ptr();
 }
 
-Module::Module(const ScriptModule& module) : module_(module.ptr()) {}
+Module::Module(const ScriptModule& module) : module_(module.ptr()), parts_(std::make_shared<detail::Parts>()) {}
 ScriptModule Module::rushlight() const { return scripted(held()); }
 
 const std::shared_ptr<rush::nn::Module>& Module::held() const {
@@ -133,7 +140,8 @@ bool Module::hasattr(const std::string& name) const {
 
 IValue Module::attr(const std::string& name) const {
   try {
-    return IValue::from_rushlight(held()->attr(name));
+    const Value value = held()->attr(name);
+    return parts_->at(name, value);
   } catch (const rush::Error& error) {
     throw ObjectAttributeError(error.what());
   }

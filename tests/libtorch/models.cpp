@@ -41,6 +41,9 @@ void values() {
   same[0] = 7;
   for (const int64_t number : numbers) SHOW(number);
   SHOW(tensors.contains("b") + tensors.size() + (tensors.find("c") == tensors.end()));
+  const c10::IValue pairs = std::vector{std::tuple<int64_t, std::string>(1, "one")};
+  const auto& pair = pairs.toList().get(0).toTuple()->elements();
+  SHOW(pair[1].toStringRef());
   SHOW_ERROR(tensors.at("c"));
   SHOW_ERROR(numbers.get(3));
   SHOW_ERROR(c10::IValue(1).toTensor());

@@ -32,6 +32,9 @@ class Tuple;
 namespace jit {
 class Module;
 }
+namespace detail {
+class Parts;
+}
 
 /// Anything that a model takes, returns or holds. Each `toX` throws unless `isX`.
 class IValue {
@@ -178,7 +181,8 @@ class IValue {
   Tag tag_ = Tag::None;
   Tensor tensor_;
   intrusive_ptr<ivalue::Tuple> tuple_;
-  std::shared_ptr<const Value> value_;  // For the other kinds, and for a tuple that came from a model.
+  std::shared_ptr<const Value> value_;    // For the other kinds, and for a tuple that came from a model.
+  std::shared_ptr<detail::Parts> parts_;  // For a list or a dict.
 };
 
 namespace ivalue {

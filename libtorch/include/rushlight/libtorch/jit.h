@@ -81,7 +81,7 @@ class Method {
   /// It counts `self`.
   size_t num_inputs() const { return getSchema().arguments().size(); }
   Method function() const { return *this; }
-  FunctionSchema getSchema() const;
+  const FunctionSchema& getSchema() const;
 
  private:
   friend class Module;
@@ -167,6 +167,7 @@ class Module {
   }
 
   std::shared_ptr<rush::nn::Module> module_;
+  std::shared_ptr<detail::Parts> parts_;
 };
 
 using parameter_list = std::vector<Tensor>;
