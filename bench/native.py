@@ -100,7 +100,9 @@ def main() -> None:
         build = compiler(CALLS, ours, STAND_IN / "include", STAND_IN / "lib", "torch", ":librushlight.so.0")
         subprocess.run([*build, "-Iinclude"], check=True)
         stand_in, own = map(float, subprocess.check_output([ours, model]).split())
-        print(f"\nA call takes {stand_in * 1e6:.2f} us through the stand-in, and {own * 1e6:.2f} us through our own API.")
+        print(
+            f"\nA call takes {stand_in * 1e6:.2f} us through the stand-in, and {own * 1e6:.2f} us through our own API."
+        )
     print(flush=True)
     subprocess.run(["build/bin/control_loop", "examples/policy.pt", "47"], check=True)
 

@@ -54,7 +54,10 @@ def test_the_sample_for_libtorch(checkout):
     [source] = samples("docs/from-libtorch.md", r"c\+\+")
     (checkout / "main.cpp").write_text(source)
     root = checkout / "build/lib/rushlight/libtorch"
-    run(["c++", "-std=c++17", f"-I{root}/include", "main.cpp", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltorch"], checkout)
+    run(
+        ["c++", "-std=c++17", f"-I{root}/include", "main.cpp", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-ltorch"],
+        checkout,
+    )
     assert_prints_what_it_promises(source, run(["./a.out"], checkout))
 
 

@@ -69,7 +69,9 @@ def assert_prints_the_same(printed, name):
 def build_with_real_libtorch(source, output, *flags):
     """Its headers are those of PyTorch's package, or of the environment around that."""
     package = Path(torch.__file__).parent
-    include = next(folder for folder in (package / "include", Path(sys.prefix, "include")) if (folder / "ATen").exists())
+    include = next(
+        folder for folder in (package / "include", Path(sys.prefix, "include")) if (folder / "ATen").exists()
+    )
     headers = f"-I{include}", f"-I{include}/torch/csrc/api/include"
     libraries = f"-L{package}/lib", f"-Wl,-rpath,{package}/lib:{sys.prefix}/lib", "-ltorch", "-ltorch_cpu", "-lc10"
     succeeds("-std=c++17", *flags, *headers, source, *libraries, "-o", output, program="c++")
@@ -102,7 +104,16 @@ def test_our_own_headers_say_first_that_they_need_cpp20():
     headers = {path.relative_to(ROOT / "include") for path in ROOT.glob("include/**/*.h")}
     for header in headers - {Path("rushlight", name) for name in ("c_api.h", "core/accessor.h", "core/array_ref.h")}:
         # The preprocessor alone reaches it, and before any of our declarations.
-        said = fails("-std=c++17", "-E", "-Wfatal-errors", f"-I{ROOT}/include", "-xc++", "-", program="c++", input=f"#include <{header}>")
+        said = fails(
+            "-std=c++17",
+            "-E",
+            "-Wfatal-errors",
+            f"-I{ROOT}/include",
+            "-xc++",
+            "-",
+            program="c++",
+            input=f"#include <{header}>",
+        )
         assert "need C++20" in said
 
 
@@ -130,7 +141,10 @@ def run_plugins(model, *plugins):
     for position, run in [*enumerate(runs)] * 2:
         run.restype, found = ctypes.c_double, ctypes.c_int()
         assert run(b"absent.pt", ctypes.c_int64(3), 1 + position % 2, ctypes.byref(found)) == -1
-        print(round(run(model.encode(), ctypes.c_int64(3), 1 + position % 2, ctypes.byref(ctypes.c_int())), 1), found.value)
+        print(
+            round(run(model.encode(), ctypes.c_int64(3), 1 + position % 2, ctypes.byref(ctypes.c_int())), 1),
+            found.value,
+        )
 
 
 def assert_plugins_work(folder, *plugins):
@@ -146,7 +160,9 @@ def test_it_is_found_by_cmake_and_by_its_folders(stand_in, folder):
     headers = f"-I{stand_in}/include", f"-I{stand_in}/include/torch/csrc/api/include"
     libraries = f"-L{stand_in}/lib", f"-Wl,-rpath,{stand_in}/lib", "-ltorch", "-ltorch_cpu", "-lc10"
     by_hand = folder / "by_hand.so"
-    succeeds("-std=c++17", "-shared", "-fPIC", *headers, SOURCES / "plugin.cpp", *libraries, "-o", by_hand, program="c++")
+    succeeds(
+        "-std=c++17", "-shared", "-fPIC", *headers, SOURCES / "plugin.cpp", *libraries, "-o", by_hand, program="c++"
+    )
     assert_plugins_work(folder, by_hand, build_plugin(folder / "by_cmake", stand_in))
 
 
