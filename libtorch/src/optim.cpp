@@ -38,6 +38,14 @@ rush::Dict settings_of(const RMSpropOptions& o) {
           {"centered", o.centered()}};
 }
 
+rush::Dict settings_of(const AdagradOptions& o) {
+  return {{"lr", o.lr()},
+          {"lr_decay", o.lr_decay()},
+          {"weight_decay", o.weight_decay()},
+          {"initial_accumulator_value", o.initial_accumulator_value()},
+          {"eps", o.eps()}};
+}
+
 using Engine = std::shared_ptr<rush::optim::Optimizer>;
 using Groups = std::vector<rush::optim::Group>;
 
@@ -45,6 +53,7 @@ Engine engine_for(const SGDOptions& /*options*/) { return std::make_shared<rush:
 Engine engine_for(const AdamOptions& /*options*/) { return std::make_shared<rush::optim::Adam>(Groups()); }
 Engine engine_for(const AdamWOptions& /*options*/) { return std::make_shared<rush::optim::AdamW>(Groups()); }
 Engine engine_for(const RMSpropOptions& /*options*/) { return std::make_shared<rush::optim::RMSprop>(Groups()); }
+Engine engine_for(const AdagradOptions& /*options*/) { return std::make_shared<rush::optim::Adagrad>(Groups()); }
 
 }  // namespace
 
@@ -103,6 +112,7 @@ template class BuiltInOptimizer<SGDOptions>;
 template class BuiltInOptimizer<AdamOptions>;
 template class BuiltInOptimizer<AdamWOptions>;
 template class BuiltInOptimizer<RMSpropOptions>;
+template class BuiltInOptimizer<AdagradOptions>;
 
 void LRScheduler::step() {
   const std::vector<double> rates = get_lrs();

@@ -2,6 +2,10 @@
 
 #include "rushlight/libtorch/runtime.h"
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 #include <atomic>
 
 #include "crossing.h"
@@ -43,6 +47,16 @@ DeviceIndex cuda::device_count() {
 
 void cuda::synchronize(int64_t device_index) {
   guarded([&] { rush::synchronize(own(Device(kCUDA, static_cast<DeviceIndex>(device_index)))); });
+}
+
+bool Context::setFlushDenormal([[maybe_unused]] bool is_on) {
+#ifdef __x86_64__
+  constexpr unsigned kResultsAndInputs = 0x8040;
+  _mm_setcsr(is_on ? _mm_getcsr() | kResultsAndInputs : _mm_getcsr() & ~kResultsAndInputs);
+  return true;
+#else
+  return false;
+#endif
 }
 
 Context& globalContext() {

@@ -99,8 +99,7 @@ bool Tensor::is_contiguous(MemoryFormat memory_format) const {
 Device Tensor::device() const { return is_on_cpu(own(*this)) ? Device(kCPU) : Device(device_of(rushlight()).name); }
 
 std::string Tensor::toString() const {
-  return defined() ? str(is_quantized() ? "Quantized" : "", DeviceTypeName(device().type()), scalar_type(), "Type")
-                   : "UndefinedType";
+  return defined() ? str(is_quantized() ? "Quantized" : "", type()) : "UndefinedType";
 }
 
 void* Tensor::address(ScalarType type, bool is_for_writing) const {
@@ -120,6 +119,12 @@ Scalar Tensor::item() const {
     if (is_integer(x.dtype())) return x.item<int64_t>();
     return rush::is_complex(x.dtype()) ? Scalar(x.item<std::complex<double>>()) : Scalar(x.item<double>());
   });
+}
+
+Tensor Tensor::operator[](int64_t position) const {
+  TORCH_CHECK_INDEX(position >= -size(0) && position < size(0), "a tensor of sizes ", sizes(), " has no row ",
+                    position);
+  return select(0, position);
 }
 
 Tensor Tensor::operator[](const Scalar& position) const {

@@ -133,6 +133,24 @@ void operators() {
   SHOW_ERROR(torch::arange(2).div_(2));
 }
 
+void macros() {
+  for (const torch::Tensor& x :
+       {torch::ones({2}, torch::kDouble), torch::ones({2}, torch::kInt16), torch::ones({2}) > 0}) {
+    SHOW_ERROR(
+        AT_DISPATCH_ALL_TYPES(x.scalar_type(), "first", [&] { SHOW(x.data_ptr<scalar_t>()[0] + sizeof(scalar_t)); }));
+    SHOW(x.type().toString());
+  }
+  const size_t count = std::unordered_set<torch::Device>{torch::kCPU, torch::kCPU}.size();
+  CHECK(count == 1) << "is never said";
+  TORCH_CHECK_LT(count, 2U);
+  LOG(INFO) << "is not printed";
+  try {
+    torch::ones({2})[2];
+  } catch (const c10::IndexError&) {
+    SHOW(count);
+  }
+}
+
 void indexing_and_assignment() {
   torch::Tensor x = torch::zeros({3, 4});
   x[0][1] = 5;
@@ -238,6 +256,7 @@ int main() try {
   printing();
   factories();
   operators();
+  macros();
   indexing_and_assignment();
   borrowed_memory();
   gradients();

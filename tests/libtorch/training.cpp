@@ -83,6 +83,12 @@ void layers() {
                             {"d", nn::Sigmoid()},
                             {"e", nn::Softmax(0)}}),
             image);
+  try_layer(nn::Sequential(nn::ReflectionPad2d(nn::ReflectionPad2dOptions({1, 2, 0, 1})), nn::ReplicationPad2d(1),
+                           nn::ZeroPad2d(1), nn::ConstantPad1d(1, 0.5), nn::PixelShuffle(2), nn::PReLU()),
+            image);
+  SHOW(digest(F::grid_sample(image, waves({2, 2, 2, 2}) * 1.5,
+                             F::GridSampleFuncOptions().padding_mode(torch::kBorder).align_corners(true))));
+  SHOW(nn::utils::rnn::pad_sequence({waves({2}), waves({1})}, true, -1));
   SHOW(digest(F::normalize(F::pad(signal, F::PadFuncOptions({1, 2}).mode(torch::kReplicate)))));
   SHOW(digest(F::interpolate(image, F::InterpolateFuncOptions().size(std::vector<int64_t>{3, 3}))));
   SHOW(digest(F::conv1d(F::layer_norm(signal, F::LayerNormFuncOptions({6})), waves({2, 4, 3}),
@@ -111,8 +117,8 @@ void try_optimizer(const Options& options) {
   nn::Linear first(3, 3), second(3, 1);
   fill_weights(*first);
   fill_weights(*second);
-  Optimizer optimizer(first->parameters(), options);
-  optimizer.add_param_group(second->parameters());
+  Optimizer optimizer(std::vector<torch::optim::OptimizerParamGroup>{first->parameters(), second->parameters()},
+                      options);
   static_cast<Options&>(optimizer.param_groups()[1].options()).lr(0.02);
   torch::optim::StepLR schedule(optimizer, 2, 0.5);
   for (int step = 0; step < 6; ++step) {
@@ -203,6 +209,7 @@ int main() try {
   try_optimizer<torch::optim::Adam>(torch::optim::AdamOptions(0.1).betas({0.8, 0.9}).amsgrad(true));
   try_optimizer<torch::optim::AdamW>(torch::optim::AdamWOptions(0.1));
   try_optimizer<torch::optim::RMSprop>(torch::optim::RMSpropOptions().momentum(0.5).centered(true));
+  try_optimizer<torch::optim::Adagrad>(torch::optim::AdagradOptions(0.1).lr_decay(0.1).initial_accumulator_value(0.2));
   SHOW_ERROR(torch::optim::SGD(nn::Linear(1, 1)->parameters(), -1));
   fine_tuning();
   starting_values();

@@ -67,7 +67,8 @@ def test_gradients_pass_through_rsample():
         "\n   ", ";"
     ).split("; "),
 )
-def test_mistakes(mistake):
+def test_mistakes(mistake, monkeypatch):
+    monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)  # torch.compile turns it off.
     for T in torch, rl:
         with pytest.raises(ValueError):
             make(T, mistake)

@@ -31,6 +31,10 @@ struct NoGradGuard : AutoGradMode {
   NoGradGuard() : AutoGradMode(false) {}
 };
 
+struct AutoNonVariableTypeMode : NoGradGuard {
+  explicit AutoNonVariableTypeMode(bool /*enabled*/ = true) {}
+};
+
 /// It turns gradients off. The tensors that are made meanwhile are ordinary ones, without libtorch's restrictions.
 class InferenceMode {
  public:

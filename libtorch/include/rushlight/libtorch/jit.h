@@ -138,6 +138,11 @@ class Module {
   std::vector<Module> children() const { return values_of(named_children()); }
   std::vector<Module> modules() const { return values_of(named_modules()); }
 
+  template <typename Function>
+  void apply(const Function& function) {
+    for (Module& module : modules()) function(module);
+  }
+
   void train(bool on = true);
   void eval() { train(false); }
   bool is_training() const;
@@ -212,6 +217,11 @@ Switches& switches();
 
 inline FusionStrategy getFusionStrategy() { return switches().strategy; }
 inline FusionStrategy setFusionStrategy(const FusionStrategy& next) { return std::exchange(switches().strategy, next); }
+inline size_t getBailoutDepth() {
+  size_t depth = 0;
+  for (const auto& stage : switches().strategy) depth += stage.second;
+  return depth;
+}
 inline bool getGraphExecutorOptimize() { return switches().optimizes; }
 inline void setGraphExecutorOptimize(bool is_on) { switches().optimizes = is_on; }
 inline bool tensorExprFuserEnabled() { return switches().fuses; }

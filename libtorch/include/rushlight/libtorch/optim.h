@@ -114,6 +114,15 @@ struct RMSpropOptions : OptimizerCloneableOptions<RMSpropOptions> {
   TORCH_ARG(bool, centered) = false;
 };
 
+struct AdagradOptions : OptimizerCloneableOptions<AdagradOptions> {
+  AdagradOptions(double lr = 1e-2) : lr_(lr) {}
+  TORCH_ARG(double, lr);
+  TORCH_ARG(double, lr_decay) = 0;
+  TORCH_ARG(double, weight_decay) = 0;
+  TORCH_ARG(double, initial_accumulator_value) = 0;
+  TORCH_ARG(double, eps) = 1e-10;
+};
+
 /// The library defines it for each of the options above.
 template <typename Options>
 class BuiltInOptimizer : public Optimizer {
@@ -141,6 +150,9 @@ struct AdamW : BuiltInOptimizer<AdamWOptions> {
   using BuiltInOptimizer::BuiltInOptimizer;
 };
 struct RMSprop : BuiltInOptimizer<RMSpropOptions> {
+  using BuiltInOptimizer::BuiltInOptimizer;
+};
+struct Adagrad : BuiltInOptimizer<AdagradOptions> {
   using BuiltInOptimizer::BuiltInOptimizer;
 };
 

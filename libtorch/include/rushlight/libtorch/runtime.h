@@ -79,10 +79,13 @@ class Context {
   static bool hasCUDA() { return libtorch::hasCUDA(); }
   static bool hasMPS() { return libtorch::hasMPS(); }
   static bool hasXPU() { return libtorch::hasXPU(); }
+  /// This one does act, on the calling thread and on the work that it hands out. False if the processor isn't x86-64.
+  static bool setFlushDenormal(bool is_on);
 
   RUSH_TORCH_SWITCH(allowTF32CuBLAS, setAllowTF32CuBLAS, false)
   RUSH_TORCH_SWITCH(allowTF32CuDNN, setAllowTF32CuDNN, true)
   RUSH_TORCH_SWITCH(benchmarkCuDNN, setBenchmarkCuDNN, false)
+  RUSH_TORCH_SWITCH(deterministicCuDNN, setDeterministicCuDNN, false)
   RUSH_TORCH_SWITCH(userEnabledCuDNN, setUserEnabledCuDNN, true)
   RUSH_TORCH_SWITCH(userEnabledMkldnn, setUserEnabledMkldnn, true)
 #undef RUSH_TORCH_SWITCH

@@ -34,6 +34,7 @@
 #include "rushlight/libtorch/autograd.h"
 #include "rushlight/libtorch/functions.h"
 #include "rushlight/libtorch/jit.h"
+#include "rushlight/libtorch/macros.h"
 #include "rushlight/libtorch/runtime.h"
 #include "rushlight/libtorch/serialize.h"
 

@@ -64,6 +64,30 @@ class TensorMethods {
 
 }  // namespace detail
 
+/// A tensor's dtype and kind of device, as `Tensor::type` gives them.
+class DeprecatedTypeProperties {
+ public:
+  DeprecatedTypeProperties(ScalarType dtype, DeviceType device) : dtype_(dtype), device_(device) {}
+
+  ScalarType scalarType() const { return dtype_; }
+  DeviceType device_type() const { return device_; }
+  bool is_cuda() const { return device_ == kCUDA; }
+  std::string toString() const { return str(DeviceTypeName(device_), dtype_, "Type"); }
+  operator TensorOptions() const { return TensorOptions(dtype_).device(device_); }
+
+  bool operator==(const DeprecatedTypeProperties& other) const {
+    return dtype_ == other.dtype_ && device_ == other.device_;
+  }
+  bool operator!=(const DeprecatedTypeProperties& other) const { return !(*this == other); }
+  friend std::ostream& operator<<(std::ostream& out, const DeprecatedTypeProperties& type) {
+    return out << type.toString();
+  }
+
+ private:
+  ScalarType dtype_;
+  DeviceType device_;
+};
+
 /// libtorch's tensor. It holds a `rush::Tensor`, whose own header a C++17 program can't include.
 class Tensor : public detail::TensorMethods<Tensor> {
  public:
@@ -105,6 +129,7 @@ class Tensor : public detail::TensorMethods<Tensor> {
   TypeMeta dtype() const { return scalarTypeToTypeMeta(scalar_type()); }
   Device device() const;
   DeviceIndex get_device() const { return device().index(); }
+  DeprecatedTypeProperties type() const { return {scalar_type(), device().type()}; }
   Layout layout() const { return kStrided; }
   TensorOptions options() const { return TensorOptions(dtype()).device(device()).layout(layout()); }
   bool is_cpu() const { return device().is_cpu(); }
@@ -125,6 +150,8 @@ class Tensor : public detail::TensorMethods<Tensor> {
     return to(place, type.toScalarType(), non_blocking, copy);
   }
   Tensor toType(ScalarType type) const { return to(type); }
+  /// A copy in ordinary memory.
+  Tensor pin_memory() const { return clone(); }
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
 
@@ -161,7 +188,7 @@ class Tensor : public detail::TensorMethods<Tensor> {
     return item().to<T>();
   }
 
-  Tensor operator[](int64_t position) const { return select(0, position); }
+  Tensor operator[](int64_t position) const;
   Tensor operator[](const Scalar& position) const;
   Tensor operator[](const Tensor& position) const;
   Tensor index(ArrayRef<indexing::TensorIndex> indices) const;

@@ -125,3 +125,8 @@ inline TensorOptions memory_format(MemoryFormat format) { return format; }
 inline TensorOptions requires_grad(bool required = true) { return TensorOptions().requires_grad(required); }
 
 }  // namespace rush::libtorch
+
+template <>
+struct std::hash<rush::libtorch::Device> {
+  size_t operator()(const rush::libtorch::Device& device) const { return hash<string>()(device.str()); }
+};

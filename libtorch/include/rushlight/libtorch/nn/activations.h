@@ -158,4 +158,20 @@ RUSH_TORCH_LAYER(Dropout3d, DropoutOptions, functional::dropout3d(input, functio
 RUSH_TORCH_LAYER(Flatten, FlattenOptions, input.flatten(options.start_dim(), options.end_dim()),
                  "start_dim=", options.start_dim(), ", end_dim=", options.end_dim());
 
+struct PReLUOptions {
+  TORCH_ARG(int64_t, num_parameters) = 1;
+  TORCH_ARG(double, init) = 0.25;
+};
+
+struct PReLUImpl : Layer<PReLUImpl, PReLUOptions> {
+  RUSH_TORCH_CONSTRUCTORS(PReLUImpl, PReLUOptions)
+  RUSH_TORCH_PRINTS("PReLU(num_parameters=", options.num_parameters(), ")")
+
+  void reset() override { weight = register_parameter("weight", full(options.num_parameters(), options.init())); }
+  Tensor forward(const Tensor& input) { return prelu(input, weight); }
+
+  Tensor weight;
+};
+TORCH_MODULE(PReLU);
+
 }  // namespace rush::libtorch::nn

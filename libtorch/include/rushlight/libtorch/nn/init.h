@@ -41,5 +41,9 @@ void clip_grad_value_(TensorList parameters, double bound);
 Tensor parameters_to_vector(TensorList parameters);
 void vector_to_parameters(const Tensor& vector, TensorList parameters);
 
+namespace rnn {
+using libtorch::pad_sequence;
+}
+
 }  // namespace utils
 }  // namespace rush::libtorch::nn

@@ -35,10 +35,10 @@ struct AdaptivePoolOptions {
 /// Declares a pool as a function of `x` and the options `o`, and as a layer that prints the rest.
 #define RUSH_TORCH_POOL(Name, Settings, function, result, ...)                  \
   using Name##Options = Settings;                                               \
-  namespace functional {                                                       \
+  namespace functional {                                                        \
   using Name##FuncOptions = Settings;                                           \
   inline Tensor function(const Tensor& x, const Settings& o) { return result; } \
-  }                                                                            \
+  }                                                                             \
   RUSH_TORCH_LAYER(Name, Settings, functional::function(input, options), __VA_ARGS__)
 
 #define RUSH_TORCH_POOLS(rank)                                                                                        \
@@ -91,7 +91,62 @@ struct InterpolateFuncOptions {
 
 Tensor interpolate(const Tensor& x, const InterpolateFuncOptions& options = {});
 
+/// The choices are in the order in which the operator numbers them.
+struct GridSampleFuncOptions {
+  using mode_t = std::variant<enumtype::kBilinear, enumtype::kNearest, enumtype::kBicubic>;
+  using padding_mode_t = std::variant<enumtype::kZeros, enumtype::kBorder, enumtype::kReflection>;
+
+  TORCH_ARG(mode_t, mode) = kBilinear;
+  TORCH_ARG(padding_mode_t, padding_mode) = kZeros;
+  TORCH_ARG(std::optional<bool>, align_corners);
+};
+
+inline Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleFuncOptions& o = {}) {
+  return grid_sampler(x, grid, static_cast<int64_t>(o.mode().index()), static_cast<int64_t>(o.padding_mode().index()),
+                      o.align_corners().value_or(false));
+}
+
+using libtorch::pixel_shuffle;
+
 }  // namespace functional
+
+/// The sizes before and after each dimension, from the last to the first.
+template <size_t kRank>
+struct PadOptions {
+  PadOptions(ExpandingArray<2 * kRank> padding) : padding_(padding) {}
+  TORCH_ARG(ExpandingArray<2 * kRank>, padding);
+};
+
+template <size_t kRank>
+struct ConstantPadOptions {
+  ConstantPadOptions(ExpandingArray<2 * kRank> padding, double value) : padding_(padding), value_(value) {}
+  TORCH_ARG(ExpandingArray<2 * kRank>, padding);
+  TORCH_ARG(double, value);
+};
+
+#define RUSH_TORCH_PAD(Name, rank, mode)  \
+  using Name##Options = PadOptions<rank>; \
+  RUSH_TORCH_LAYER(Name, Name##Options, pad(input, options.padding(), mode), "padding=", options.padding())
+#define RUSH_TORCH_PADS(rank)                                                                                 \
+  RUSH_TORCH_PAD(ReflectionPad##rank##d, rank, "reflect");                                                    \
+  RUSH_TORCH_PAD(ReplicationPad##rank##d, rank, "replicate");                                                 \
+  RUSH_TORCH_PAD(ZeroPad##rank##d, rank, "constant");                                                         \
+  using ConstantPad##rank##dOptions = ConstantPadOptions<rank>;                                               \
+  RUSH_TORCH_LAYER(ConstantPad##rank##d, ConstantPadOptions<rank>,                                            \
+                   constant_pad_nd(input, options.padding(), options.value()), "padding=", options.padding(), \
+                   ", value=", options.value())
+RUSH_TORCH_PADS(1);
+RUSH_TORCH_PADS(2);
+RUSH_TORCH_PADS(3);
+#undef RUSH_TORCH_PADS
+#undef RUSH_TORCH_PAD
+
+struct PixelShuffleOptions {
+  PixelShuffleOptions(int64_t upscale_factor) : upscale_factor_(upscale_factor) {}
+  TORCH_ARG(int64_t, upscale_factor);
+};
+RUSH_TORCH_LAYER(PixelShuffle, PixelShuffleOptions, pixel_shuffle(input, options.upscale_factor()),
+                 "upscale_factor=", options.upscale_factor());
 
 using UpsampleOptions = functional::InterpolateFuncOptions;
 RUSH_TORCH_LAYER(Upsample, UpsampleOptions, functional::interpolate(input, options),
