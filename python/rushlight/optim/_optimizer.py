@@ -3,6 +3,7 @@
 import collections
 import copy
 import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,23 @@ from .._errors import BadValueError
 
 Group = dict[str, Any]
 State = dict[Tensor, dict[str, Any]]
+
+
+class _Follower:
+    """Keeps a group's list equal to a module's parameters, until someone else edits the list."""
+
+    def __init__(self, group: Group, module: Module) -> None:
+        self.group, self.module = group, module
+        self.listed: list[Tensor] | None = list(group["params"])
+
+    def update(self) -> None:
+        current = self.group["params"]
+        if self.listed is None or _core.are_parameters_of(self.module, current):
+            return
+        if type(current) is list and len(current) == len(self.listed) and all(map(operator.is_, current, self.listed)):
+            current[:] = self.listed = list(self.module.parameters())
+        else:
+            self.listed = None
 
 
 class Optimizer:
@@ -27,22 +45,21 @@ class Optimizer:
         self.defaults = defaults
         self.state: State = collections.defaultdict(dict)
         self._groups: list[Group] = []
-        self._modules: dict[int, Module] = {}
+        self._followers: list[_Follower] = []
         given = params if isinstance(params, Module | list) else list(params)
         for group in given if isinstance(given, list) and given and isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
 
     @property
     def param_groups(self) -> list[Group]:
-        for number, module in self._modules.items():
-            if not _core.are_parameters_of(module, self._groups[number]["params"]):
-                self._groups[number]["params"] = list(module.parameters())
+        for follower in self._followers:
+            follower.update()
         return self._groups
 
     @param_groups.setter
     def param_groups(self, groups: list[Group]) -> None:
         if groups is not self._groups:
-            self._groups, self._modules = groups, {}
+            self._groups, self._followers = groups, []
 
     def add_param_group(self, param_group: Group) -> None:
         source = param_group["params"]
@@ -56,7 +73,7 @@ class Optimizer:
         group |= {name: value for name, value in self.defaults.items() if name not in group}
         self._check(group)
         if (module := getattr(source, "module", None)) is not None and _core.are_parameters_of(module, group["params"]):
-            self._modules[len(self._groups)] = module
+            self._followers.append(_Follower(group, module))
         self._groups.append(group)
 
     def _check(self, group: Group) -> None:
