@@ -69,7 +69,8 @@ nb::object read_metadata(nb::handle source, const nb::dict& limits) {
 void write_weights(const nb::bytes& path, nb::handle object, const nb::dict& metadata) {
   std::map<std::string, std::string> notes;
   for (const auto [name, note] : metadata) notes.emplace(from_str(name), from_str(note));
-  without_gil([&, file = from_bytes(path), weights = from_python(object)] { save_weights(file, weights, notes); });
+  without_gil(
+      [&, file = from_bytes(path), weights = stored_from_python(object)] { save_weights(file, weights, notes); });
 }
 
 nb::object call_eagerly(const nb::str& name, const nb::args& args, const nb::kwargs& kwargs) {

@@ -51,7 +51,7 @@ Value read_int(nb::handle object) {
 /// Converts the objects of one call, so that what is one object in Python is one value.
 class Reader {
  public:
-  enum class Mode : uint8_t { Share, Copy, PassAnything };
+  enum class Mode : uint8_t { Share, Copy, PassAnything, Store };
 
   explicit Reader(Mode mode = Mode::Share) : mode_(mode) {}
 
@@ -167,8 +167,10 @@ class Reader {
     if (PyComplex_Check(raw)) return std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
     if (nb::isinstance<ObjectHandle>(object)) return nb::inst_ptr<ObjectHandle>(object)->object;
     if (nb::isinstance(object, imports().mapping)) return once(object, [&] { return read_dict(object, type); });
-    throw Error("a model can't take an object of type " + from_str(nb::inst_name(object)) +
-                ". Pass arrays, numbers, strings, enums, None, or tuples, lists and dicts of those");
+    const std::string name = from_str(nb::inst_name(object));
+    const std::string known = "arrays, numbers, strings, enums, None, or tuples, lists and dicts of those";
+    if (mode_ == Mode::Store) throw Error("an object of type " + name + " can't be saved. A file holds only " + known);
+    throw Error("a model can't take an object of type " + name + ". Pass " + known);
   }
 
   Mode mode_;
@@ -177,23 +179,21 @@ class Reader {
   std::vector<WrappedArray> arrays_;
 };
 
-}  // namespace
-
-Value from_python(nb::handle object) {
-  Reader reader;
+Value read_whole(Reader reader, nb::handle object) {
   Value value = reader.read(object, kAny);
   reader.finish();
   return value;
 }
+
+}  // namespace
+
+Value from_python(nb::handle object) { return read_whole(Reader(), object); }
+
+Value stored_from_python(nb::handle object) { return read_whole(Reader(Reader::Mode::Store), object); }
 
 Value copy_from_python(nb::handle object) { return Reader(Reader::Mode::Copy).read(object, kAny); }
 
-Value any_from_python(nb::handle object) {
-  Reader reader(Reader::Mode::PassAnything);
-  Value value = reader.read(object, kAny);
-  reader.finish();
-  return value;
-}
+Value any_from_python(nb::handle object) { return read_whole(Reader(Reader::Mode::PassAnything), object); }
 
 Arguments any_from_python(const nb::args& args, const nb::kwargs& kwargs) {
   const Value both = any_from_python(nb::make_tuple(args, kwargs));

@@ -7,6 +7,8 @@ namespace rush::python {
 
 /// The value of a Python object. Its tensors share the memory of its arrays.
 Value from_python(nb::handle object);
+/// The same for what goes into a file, with errors that say so.
+Value stored_from_python(nb::handle object);
 /// The same with copies of the arrays, for a value that a model will keep.
 Value copy_from_python(nb::handle object);
 

@@ -3,6 +3,7 @@
 #include "binding/from_python.h"
 #include "binding/identities.h"
 #include "binding/module_cycles.h"
+#include "binding/parameters.h"
 #include "binding/subclass.h"
 #include "binding/tensor.h"
 #include "binding/to_python.h"
@@ -44,31 +45,38 @@ nb::object run_forward(const Module& self, const nb::args& args, const nb::kwarg
   return call.result(with_module(self, [&](nn::Module& module) { return module.call_base(arguments); }));
 }
 
-nb::object get_attribute(nb::handle object, const nb::str& name) {
-  const std::string path = from_str(name);
-  if (!nb::inst_ready(object)) raise_error("NoSuchAttributeError", "'" + path + "' is read before super().__init__()");
-  const Self self{&nb::cast<Module&>(object), object};
-  nb::object method = find_method(self.p->ref, path);
-  if (!method.is_valid()) return attribute_of(*self.p->ref, path);
-  // A method that is found in the instance's dict costs a fraction of one that comes here.
-  self.h.attr("__dict__")[name] = method;
-  return method;
-}
-
-bool is_parameter(nb::handle object) {
-  const Tensor* tensor = nb::isinstance<Tensor>(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
-  return tensor != nullptr && nn::Parameter::backs(*tensor) && tensor->is_leaf();
-}
-
-/// A model keeps what it is given, so it gets copies of arrays. Tensors of its own kind are tied, as in PyTorch.
-Value value_to_keep(nb::handle object) { return is_parameter(object) ? from_python(object) : copy_from_python(object); }
-
 std::optional<nn::Member::Role> role_of(const nn::Module& module, std::string_view name) {
   for (const nn::Member& member : module.members()) {
     if (member.name == name) return member.role;
   }
   return std::nullopt;
 }
+
+/// The object for what lies at a dotted path, marked if that is a parameter.
+nb::object marked_if_parameter(nb::object found, const nn::Module& root, const std::string& path) {
+  if (!nb::isinstance<Tensor>(found)) return found;
+  const Tensor& tensor = *nb::inst_ptr<Tensor>(found);
+  if (is_parameter(found)) return wrap_parameter(tensor);  // It stays one if it is frozen later.
+  if (!tensor.requires_grad() && !nn::Parameter::backs(tensor)) return found;
+  const size_t dot = path.rfind('.');
+  const nn::Module* owner = dot == path.npos ? &root : nn::as_module(root.attr(path.substr(0, dot)));
+  const bool is_one = owner != nullptr && role_of(*owner, path.substr(dot + 1)) == nn::Member::Role::Parameter;
+  return is_one ? wrap_parameter(tensor) : found;
+}
+
+nb::object get_attribute(nb::handle object, const nb::str& name) {
+  const std::string path = from_str(name);
+  if (!nb::inst_ready(object)) raise_error("NoSuchAttributeError", "'" + path + "' is read before super().__init__()");
+  const Self self{&nb::cast<Module&>(object), object};
+  nb::object method = find_method(self.p->ref, path);
+  if (!method.is_valid()) return marked_if_parameter(attribute_of(*self.p->ref, path), *self.p->ref, path);
+  // A method that is found in the instance's dict costs a fraction of one that comes here.
+  self.h.attr("__dict__")[name] = method;
+  return method;
+}
+
+/// A model keeps what it is given, so it gets copies of arrays. Tensors of its own kind are tied, as in PyTorch.
+Value value_to_keep(nb::handle object) { return is_parameter(object) ? from_python(object) : copy_from_python(object); }
 
 /// A dotted path, or the position of a child.
 std::string member_named(const nn::Module& module, nb::handle key) {
@@ -131,15 +139,9 @@ void set_attribute(nb::handle owner, nb::handle name, nb::handle object) {
 }
 
 template <typename T>
-nb::list to_pairs(const nn::Named<T>& named) {
+nb::list to_pairs(const nn::Named<T>& named, const auto& wrap) {
   nb::list pairs;
-  for (const auto& [name, item] : named) {
-    if constexpr (std::is_same_v<T, Tensor>) {
-      pairs.append(nb::make_tuple(to_str(name), to_python(item)));
-    } else {
-      pairs.append(nb::make_tuple(to_str(name), wrap_module(item)));
-    }
-  }
+  for (const auto& [name, item] : named) pairs.append(nb::make_tuple(to_str(name), wrap(item)));
   return pairs;
 }
 
@@ -150,7 +152,10 @@ nb::dict members_with_role(const Module& self, int role) {
     if (member.role == static_cast<nn::Member::Role>(role)) members.emplace_back(member.name, member.get());
   }
   nb::dict found;
-  for (const auto& [name, value] : members) found[to_str(name)] = to_python(value);
+  for (const auto& [name, value] : members) {
+    const bool is_one = value.is_tensor() && static_cast<nn::Member::Role>(role) == nn::Member::Role::Parameter;
+    found[to_str(name)] = is_one ? wrap_parameter(value.tensor()) : to_python(value);
+  }
   return found;
 }
 
@@ -163,18 +168,20 @@ nb::object list_names(Self self) {
 
 void bind_tree(nb::class_<Module>& modules) {
   modules.def("_core_members", members_with_role)
-      .def("_core_named_children", [](const Module& self) { return to_pairs(self.ref->named_children()); })
+      .def("_core_named_children", [](const Module& self) { return to_pairs(self.ref->named_children(), wrap_module); })
       .def("_core_has_member",
            [](const Module& self, const nb::str& name) {
              return self.ref->has_attr(from_str(name)) || find_method(self.ref, from_str(name)).is_valid();
            })
       .def("_core_is_from_python", [](const Module& self) { return python_parts(*self.ref).first.is_valid(); })
       .def("_core_is_compiled", [](const Module& self) { return ScriptModule::of(self.ref).has_value(); })
-      .def("_core_named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules()); })
+      .def("_core_named_modules", [](const Module& self) { return to_pairs(self.ref->named_modules(), wrap_module); })
       .def("_core_named_parameters",
-           [](const Module& self, bool recurse) { return to_pairs(self.ref->named_parameters(recurse)); })
+           [](const Module& self, bool recurse) {
+             return to_pairs(self.ref->named_parameters(recurse), wrap_parameter);
+           })
       .def("_core_named_buffers",
-           [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse)); })
+           [](const Module& self, bool recurse) { return to_pairs(self.ref->named_buffers(recurse), to_python); })
       .def("_core_get_submodule",
            [](const Module& self, const nb::str& path) { return wrap_module(self.ref->get_submodule(from_str(path))); })
       .def(
@@ -191,8 +198,7 @@ void bind_tree(nb::class_<Module>& modules) {
           "_core_register_parameter",
           [](const Module& self, const nb::str& name, nb::handle given) {
             const Tensor tensor = nn::Unbox<Tensor>::from(value_to_keep(given));
-            self.ref->register_parameter(
-                from_str(name), {tensor, !tensor.defined() || !nn::Parameter::backs(tensor) || tensor.requires_grad()});
+            self.ref->register_parameter(from_str(name), {tensor, !is_parameter(given) || tensor.requires_grad()});
           },
           "name"_a, "param"_a.none())
       .def(
@@ -271,7 +277,7 @@ void bind_module(nb::module_& extension) {
            [](const Module& self, nb::handle key) {
              const std::string path = member_named(*self.ref, key);
              nb::object method = find_method(self.ref, path);
-             return method.is_valid() ? method : to_python(self.ref->attr(path));
+             return method.is_valid() ? method : marked_if_parameter(to_python(self.ref->attr(path)), *self.ref, path);
            })
       .def("__setitem__", set_attribute, "path"_a, "value"_a.none())
       .def("__dir__", list_names)

@@ -6,6 +6,7 @@
 #include "binding/from_python.h"
 #include "binding/gil.h"
 #include "binding/identities.h"
+#include "binding/parameters.h"
 #include "binding/tensor_operators.h"
 #include "binding/to_python.h"
 #include "rushlight/base/error.h"
@@ -134,6 +135,7 @@ void bind_tensor(nb::module_& extension) {
       extension, "Tensor", nb::type_slots(kSlots), nb::is_final(),
       "A tensor, with PyTorch's operators and methods. np.asarray and torch.from_dlpack share its memory.");
   Identities<Tensor>::watch(tensor);
+  watch_parameters(tensor);
   dtypes();
   properties();
   tensor.def("__init__", construct_tensor)
@@ -183,9 +185,11 @@ void bind_tensor(nb::module_& extension) {
           nb::for_setter("value"_a.none()))
       .def_prop_ro("is_leaf", &Tensor::is_leaf)
       .def_prop_ro("is_quantized", [](const Tensor& self) { return is_quantized(self.dtype()); })
-      .def_prop_ro("_is_parameter", nn::Parameter::backs)
+      .def_prop_ro("_is_parameter", is_parameter)
+      .def_prop_ro("_shares_a_parameter", nn::Parameter::backs)
       .def("_freeze_as_loaded", freeze_as_loaded)
-      .def("_as_parameter", [](const Tensor& self, bool trained) { return to_python(nn::Parameter(self, trained)); });
+      .def("_as_parameter",
+           [](const Tensor& self, bool trained) { return wrap_parameter(nn::Parameter(self, trained)); });
   bind_tensor_operators(tensor);
 }
 

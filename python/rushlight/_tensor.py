@@ -42,7 +42,7 @@ def __format__(self: Tensor, spec: str) -> str:
 
 @attach
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
-    return _restore, (self.detach().numpy(), self.dtype, self.requires_grad, _is_trained(self))
+    return _restore, (self.detach().numpy(), self.dtype, self.requires_grad, self._is_parameter)
 
 
 @attach
@@ -50,12 +50,7 @@ def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
     twin = tensor(self.detach().numpy(), self.dtype, device=self.device, requires_grad=self.requires_grad)
     if self.grad is not None:
         twin.grad = self.grad.detach().clone()
-    return twin._as_parameter(True) if _is_trained(self) else twin
-
-
-def _is_trained(x: Tensor) -> bool:
-    """A copy of such a tensor is a parameter too. One of a state dict's entry isn't."""
-    return bool(x._is_parameter and x.requires_grad and x.is_leaf)
+    return twin._as_parameter(self.requires_grad) if self._is_parameter else twin
 
 
 def _restore(array: Any, dtype: Any, requires_grad: bool, is_parameter: bool = False) -> Tensor:

@@ -10,11 +10,11 @@ __all__ = ["Parameter"]
 
 class _ParameterType(type):
     def __call__(cls, data: Any = None, requires_grad: bool = True) -> Any:
-        is_shared = isinstance(data, Tensor) and data._is_parameter
+        is_shared = isinstance(data, Tensor) and data._shares_a_parameter
         return (data.detach() if is_shared else tensor([] if data is None else data))._as_parameter(requires_grad)
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, Tensor) and bool(instance._is_parameter) and instance.is_leaf
+        return isinstance(instance, Tensor) and instance._is_parameter
 
 
 class Parameter(metaclass=_ParameterType):
