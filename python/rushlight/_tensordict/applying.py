@@ -58,7 +58,7 @@ def _applied(td: TensorDict, fn: Callable[..., Any], others: tuple[Any, ...], is
     else:
         if operands and default is NO_DEFAULT:
             td._apply(_require_entries, operands, None, False, False)
-        result = td._apply(each, operands, batch_size, inplace, not is_named)
+        result = td._apply(each, operands, batch_size, inplace, inplace and not is_named)
     if options["filter_empty"] and not inplace and result._filter_empty()._is_empty():
         return None
     for name in ("device", "names"):
@@ -86,7 +86,7 @@ def apply(
     out: Any = None,
     **constructor_kwargs: Any,
 ) -> Any:
-    """Call `fn` on the tensors under each path. A result of None leaves the entry out."""
+    """Call `fn` for each key or, in place, once for each tensor. A result of None leaves the entry out."""
     return _applied(self, lambda _, *tensors: fn(*tensors), others, False, locals())
 
 

@@ -156,6 +156,20 @@ def from_modules(
     return stack._lock() if lock else stack
 
 
+def _trained_as_before(td: TensorDict, module: Module) -> TensorDict:
+    """A plain tensor that replaces a trained parameter is trained too, through a new leaf over the same memory."""
+    trained = {path for path, x in module.named_parameters(remove_duplicate=False) if x.requires_grad}
+    leaves: dict[Tensor, Tensor] = {}  # Tied tensors stay tied.
+
+    def each(key: Any, _batch: Any, x: Tensor) -> Tensor:
+        is_differentiable = x.dtype.is_floating_point or x.dtype.is_complex
+        if x.requires_grad or not is_differentiable or ".".join(path_of(key)) not in trained:
+            return x
+        return leaves.setdefault(x, x.detach().requires_grad_())
+
+    return td._apply(each, (), None, False, False)
+
+
 @attach
 def to_module(
     self: TensorDict,
@@ -177,8 +191,10 @@ def to_module(
         with autograd.no_grad():
             own.update_(self)
     else:
-        before = _core.to_module(self, module)
-    return undone_by(before, lambda td, _: td.to_module(module, inplace=inplace)) if return_swap else None
+        before = _core.to_module(_trained_as_before(self, module) if preserve_module_state else self, module)
+    if not return_swap:
+        return None
+    return undone_by(before, lambda td, _: td.to_module(module, inplace=inplace, preserve_module_state=False))
 
 
 _MEMBERS: dict[str, Any] = {
