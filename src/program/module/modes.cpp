@@ -9,6 +9,7 @@
 #include "core/storage.h"
 #include "core/tracer.h"
 #include "program/module/access.h"
+#include "rushlight/autograd/autograd.h"
 #include "rushlight/module/extension.h"
 
 namespace rush::nn {
@@ -20,7 +21,11 @@ void convert_in_place(const Tensor& tensor, DType dtype, Storage::Role role) {
   const Tensor converted = tensor.dense_copy(dtype);
   converted.storage()->hold_as(role);
   converted.storage()->move_to(tensor.storage()->device());
-  tensor.rebind(converted);
+  if (tensor.is_leaf() && context().tracer == nullptr) {
+    autograd::set_data(tensor, converted);  // It keeps the hooks.
+  } else {
+    tensor.rebind(converted);
+  }
   if (gradient.defined()) tensor.set_grad(gradient.dense_copy(dtype));
 }
 
