@@ -6,7 +6,20 @@ from collections.abc import Callable, Mapping
 from math import e, inf, nan, pi
 from typing import Any
 
-from . import _core, _files, _functions, _tensordict, autograd, distributed, nn, ops, optim
+from . import (
+    _collation,
+    _core,
+    _devices,
+    _files,
+    _functions,
+    _tensordict,
+    _trees,
+    autograd,
+    distributed,
+    nn,
+    ops,
+    optim,
+)
 from . import _tensor as _tensor  # It attaches the methods of Tensor.
 from ._core import Method, Object, Picture, Tensor, TensorDict, get_num_threads, set_num_threads
 from ._creation import as_tensor, asarray, from_dlpack, tensor
@@ -44,6 +57,7 @@ from ._functions import (
 from ._joins import cat, stack
 from ._limits import finfo, iinfo
 from ._modules import Module
+from ._precision import get_float32_matmul_precision, set_float32_matmul_precision
 from ._properties import (
     Size,
     channels_last,
@@ -117,6 +131,7 @@ __all__ = [
     "from_numpy",
     "get_default_device",
     "get_default_dtype",
+    "get_float32_matmul_precision",
     "get_num_threads",
     "get_rng_state",
     "iinfo",
@@ -149,6 +164,7 @@ __all__ = [
     "script",
     "seed",
     "set_default_dtype",
+    "set_float32_matmul_precision",
     "set_grad_enabled",
     "set_num_threads",
     "set_rng_state",
@@ -175,9 +191,10 @@ from_numpy = as_tensor
 newaxis = None
 split = _tensordict.overloaded("split", split)
 _tensordict.overload_members(autograd, nn.functional)
+_collation.join_data_loaders()
 
 # These are imported when they are first used.
-_SUBMODULES = ("cuda", "distributions", "fft", "linalg", "special")
+_SUBMODULES = ("backends", "cuda", "distributions", "fft", "linalg", "special")
 
 
 def __getattr__(name: str) -> Any:
@@ -207,6 +224,8 @@ def load(
     device: Any = "cpu",
     tf32: bool | None = None,
     skip_padding: bool = False,
+    map_location: Any = None,
+    weights_only: bool | None = None,
 ) -> Module:
     """Open a model that PyTorch saved. Its weights are mapped, so leave the file as it is while the model is in use.
 
@@ -229,7 +248,13 @@ def load(
             as PyTorch does.
         skip_padding: Lets the CPU leave out the tokens that an attention mask hides at the end of each sequence. The
             outputs at those places then mean nothing.
+        map_location: PyTorch's name for `device`.
+        weights_only: Has no effect, since a file's pickled Python code is never run.
     """
+    if map_location is not None:
+        if str(device) not in ("cpu", _location(map_location)):
+            raise Error(f"device is {device}, but map_location is {map_location}")
+        device = _location(map_location)
     if threads is not None and not 0 < threads < 2**31:
         raise Error(f"threads must be a positive number, or None for every core, but is {threads}")
     for schema, function in (operators or {}).items():
@@ -258,6 +283,12 @@ def synchronize(device: Any = "cuda") -> None:
     _core.synchronize(str(device))
 
 
+def _location(map_location: Any) -> str:
+    if callable(map_location) or isinstance(map_location, Mapping):
+        raise UnsupportedError('map_location must be one device, such as "cpu", and not a function or a dict')
+    return _devices.gpu_name(map_location)
+
+
 def _whole_numbers(limits: Mapping[str, int] | None) -> dict[str, int]:
     return {name: min(int(value), 2**63 - 1) for name, value in (limits or {}).items()}
 
@@ -277,13 +308,24 @@ def draw(
     return _core.draw(model, method, stages.index(stage), depth, *args, **kwargs)
 
 
-def load_weights(path: _files.Source, *, limits: Mapping[str, int] | None = None, verify_checksums: bool = True) -> Any:
+def load_weights(
+    path: _files.Source,
+    map_location: Any = None,
+    *,
+    weights_only: bool | None = None,
+    limits: Mapping[str, int] | None = None,
+    verify_checksums: bool = True,
+) -> Any:
     """Read what `torch.save` wrote, or a safetensors file, as tensors inside ordinary dicts, lists and tuples.
 
     The index of a sharded checkpoint gives the tensors of all its shards, and a folder stands for the checkpoint in it.
     The tensors are mapped, so leave the file as it is while they are in use. The arguments are those of `load`.
     """
-    return _core.load_weights(_files.path_or_contents(path), _whole_numbers(limits), bool(verify_checksums))
+    target = "cpu" if map_location is None else _location(map_location)
+    weights = _core.load_weights(_files.path_or_contents(path), _whole_numbers(limits), bool(verify_checksums))
+    if target == "cpu":
+        return weights
+    return _trees.map_leaves(lambda x: _devices.on_device(x, target) if is_tensor(x) else x, weights)
 
 
 def load_metadata(path: _files.Source, *, limits: Mapping[str, int] | None = None) -> dict[str, Any]:

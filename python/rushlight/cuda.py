@@ -9,7 +9,7 @@ from ._devices import gpu_name
 from ._errors import Error
 from ._operators import call
 
-__all__ = ["device_count", "is_available", "manual_seed", "manual_seed_all", "synchronize"]
+__all__ = ["device_count", "empty_cache", "is_available", "manual_seed", "manual_seed_all", "synchronize"]
 
 
 def _exists(number: int) -> bool:
@@ -33,6 +33,10 @@ def device_count() -> int:
 
 def synchronize(device: Any = None) -> None:
     _core.synchronize(gpu_name(device))
+
+
+def empty_cache() -> None:
+    """A hint, which changes no result. Rushlight keeps the memory for its next tensors."""
 
 
 def manual_seed(seed: int) -> None:
