@@ -63,7 +63,7 @@ void to(const nn::Ref<>& module, const Device& device) {
 }
 
 Value call_operator_on_devices(std::string_view name, const Arguments& arguments) {
-  const Value result = call_operator(name, arguments);
+  Value result = call_operator(name, arguments);
   if (!result.is_tensor()) return result;
   const std::span<const Value> given = arguments.values();
   if (const auto device = std::ranges::find_if(given, &Value::is_device); device != given.end())

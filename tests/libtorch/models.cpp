@@ -40,7 +40,8 @@ void values() {
   same.push_back(3);
   same[0] = 7;
   for (const int64_t number : numbers) SHOW(number);
-  SHOW(tensors.contains("b") + tensors.size() + (tensors.find("c") == tensors.end()));
+  SHOW(tensors.contains("b") + tensors.size() +
+       (tensors.find("c") == tensors.end()));  // NOLINT(readability-container-contains)
   const c10::IValue pairs = std::vector{std::tuple<int64_t, std::string>(1, "one")};
   const auto& pair = pairs.toList().get(0).toTuple()->elements();
   SHOW(pair[1].toStringRef());

@@ -27,7 +27,7 @@ torch::Tensor first_of(const std::tuple<torch::Tensor, Rest...>& results) {
 }
 
 template <typename Layer>
-void try_layer(Layer layer, const torch::Tensor& input) {
+void try_layer(Layer&& layer, const torch::Tensor& input) {
   fill_weights(*layer);
   std::cout << layer << '\n';
   const torch::Tensor output = first_of(layer->forward(input.clone()));

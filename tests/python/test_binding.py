@@ -295,7 +295,10 @@ def test_the_stubs_list_what_the_extension_has():
     stubs = ast.parse((ROOT / "python/rushlight/_core.pyi").read_text())
     schemas = " ".join(rushlight.ops.schemas())
     for stub in (node for node in stubs.body if isinstance(node, ast.ClassDef)):
-        declared, actual = {getattr(member, "name", None) or member.target.id for member in stub.body}, set(vars(getattr(rushlight._core, stub.name)))
+        declared, actual = (
+            {getattr(member, "name", None) or member.target.id for member in stub.body},
+            set(vars(getattr(rushlight._core, stub.name))),
+        )
         # A tensor's operators are added to its class as they are first used.
         operators = {name for name in actual if stub.name == "Tensor" and f"::{name.rstrip('_')}" in schemas}
         assert {name for name in actual - operators if not name.startswith("_")} <= declared <= actual

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "rushlight/base/standard.h"
+
 namespace rush {
 
 /// The state of the generator that this thread's random operators draw from. Setting it again repeats the numbers.

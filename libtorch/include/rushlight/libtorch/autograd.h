@@ -109,7 +109,9 @@ struct Function {
       const NoGradGuard no_grad;
       return T::forward(context.get(), std::forward<Args>(arguments)...);
     }();
-    const auto backward = [](AutogradContext* held, variable_list gradients) { return T::backward(held, gradients); };
+    const auto backward = [](AutogradContext* held, variable_list gradients) {
+      return T::backward(held, std::move(gradients));
+    };
     if constexpr (std::is_same_v<decltype(outputs), const Tensor>) {
       return AutogradContext::record(context, inputs, {outputs}, backward)[0];
     } else {

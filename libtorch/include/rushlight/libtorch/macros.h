@@ -34,7 +34,9 @@ class LogMessage {
 #define RUSH_TORCH_LOG(severity) \
   ::rush::libtorch::detail::LogMessage(::rush::libtorch::detail::Severity::severity).stream()
 #define RUSH_TORCH_REQUIRE(condition) \
-  while (!(condition)) RUSH_TORCH_LOG(kFATAL) << "Check failed: " #condition " "
+  if (condition) {                    \
+  } else                              \
+    RUSH_TORCH_LOG(kFATAL) << "Check failed: " #condition " "
 
 // A program may have these from glog.
 #ifndef LOG

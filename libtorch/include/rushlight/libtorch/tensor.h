@@ -105,7 +105,8 @@ class Tensor : public detail::TensorMethods<Tensor> {
   Tensor& operator=(Tensor&& other) & noexcept;
   /// A temporary, as in `x[0] = y`, has its elements overwritten.
   Tensor& operator=(const Tensor& other) && { return copy_(other); }  // NOLINT(bugprone-unhandled-self-assignment)
-  Tensor& operator=(Tensor&& other) && { return copy_(other); }       // NOLINT(performance-noexcept-move-constructor)
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor, bugprone-exception-escape)
+  Tensor& operator=(Tensor&& other) && { return copy_(other); }
   Tensor& operator=(const Scalar& value) && { return fill_(value); }
 
   bool defined() const noexcept;

@@ -13,11 +13,13 @@ using conv_padding_t = std::variant<ExpandingArray<kRank>, enumtype::kValid, enu
 using conv_padding_mode_t =
     std::variant<enumtype::kZeros, enumtype::kReflect, enumtype::kReplicate, enumtype::kCircular>;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes declarations.
 /// A padding that may be given as a list in braces, which a variant can't be made from.
 #define RUSH_TORCH_PADDING                                                                              \
  public:                                                                                                \
   auto& padding(std::initializer_list<int64_t> sizes) { return padding(ExpandingArray<kRank>(sizes)); } \
   TORCH_ARG(conv_padding_t<kRank>, padding) = ExpandingArray<kRank>(0)
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <size_t kRank>
 struct ConvOptions {

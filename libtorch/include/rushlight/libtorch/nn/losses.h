@@ -76,6 +76,7 @@ struct PlainLoss : Layer<Derived, Options> {
   explicit PlainLoss(const Options& options = {}) : PlainLoss::Layer(options) {}
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes declarations.
 /// Declares a loss as a function of `x`, `target` and the options `o`, and as a layer.
 #define RUSH_TORCH_LOSS(Name, Base, function, FuncOptions, result)                                             \
   namespace functional {                                                                                       \
@@ -88,6 +89,7 @@ struct PlainLoss : Layer<Derived, Options> {
     RUSH_TORCH_PRINTS(#Name "()")                                                                              \
   };                                                                                                           \
   TORCH_MODULE(Name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 RUSH_TORCH_LOSS(MSELoss, PlainLoss, mse_loss, MSELossFuncOptions, libtorch::mse_loss(x, target, o.reduction_code()));
 RUSH_TORCH_LOSS(L1Loss, PlainLoss, l1_loss, L1LossFuncOptions, libtorch::l1_loss(x, target, o.reduction_code()));

@@ -96,13 +96,13 @@ class Module : public std::enable_shared_from_this<Module> {
   }
 
   /// The module as a `T`, which is a class or a holder of one, or null if it is none.
-  template <typename T, typename Class = typename T::ContainedType>
-  Class* as(int /*preferred*/ = 0) const noexcept {
-    return as<Class>();
-  }
-  template <typename T, typename... None>
-  T* as(None... /*none*/) const noexcept {
-    return dynamic_cast<T*>(const_cast<Module*>(this));
+  template <typename T>
+  auto* as() const noexcept {
+    if constexpr (std::is_base_of_v<Module, T>) {
+      return dynamic_cast<T*>(const_cast<Module*>(this));
+    } else {
+      return as<typename T::ContainedType>();
+    }
   }
 
   virtual void train(bool on = true);
@@ -212,6 +212,7 @@ std::ostream& operator<<(std::ostream& out, const ModuleHolder<M>& module) {
 
 }  // namespace rush::libtorch::nn
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes declarations.
 /// Declares `Name` as the holder of a module's class.
 #define TORCH_MODULE_IMPL(Name, Class)                             \
   class Name : public ::rush::libtorch::nn::ModuleHolder<Class> {  \
@@ -220,3 +221,4 @@ std::ostream& operator<<(std::ostream& out, const ModuleHolder<M>& module) {
     using Impl [[maybe_unused]] = Class;                           \
   }
 #define TORCH_MODULE(Name) TORCH_MODULE_IMPL(Name, Name##Impl)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -8,6 +8,7 @@
 
 // What the options of layers, functions and optimizers are made of.
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes declarations.
 /// Declares an option with its getters and its setter, as in `TORCH_ARG(double, eps) = 1e-5;`.
 #define TORCH_ARG(T, name)                           \
  public:                                             \
@@ -20,6 +21,7 @@
                                                      \
  private:                                            \
   T name##_
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Each choice is a type of its own, so an option's type lists the choices that it takes. `spelling` is the operators'.
 #define RUSH_TORCH_CHOICE(Name, text)              \
