@@ -3,6 +3,7 @@
 import ast
 import gc
 import os
+import re
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -281,6 +282,7 @@ def test_operators_are_listed_and_called():
 
 def test_it_needs_no_torch_and_exits_quietly_with_objects_alive():
     source = """
+import re
 import sys, numpy, rushlight
 model = rushlight.load(sys.argv[1], operators={sys.argv[2]: lambda x, by: model and x})
 result = model(numpy.ones(2))
@@ -295,10 +297,8 @@ def test_the_stubs_list_what_the_extension_has():
     stubs = ast.parse((ROOT / "python/rushlight/_core.pyi").read_text())
     schemas = " ".join(rushlight.ops.schemas())
     for stub in (node for node in stubs.body if isinstance(node, ast.ClassDef)):
-        declared, actual = (
-            {getattr(member, "name", None) or member.target.id for member in stub.body},
-            set(vars(getattr(rushlight._core, stub.name))),
-        )
+        declared = {getattr(member, "name", None) or re.match(r"\w+", ast.unparse(member))[0] for member in stub.body}
+        actual = set(vars(getattr(rushlight._core, stub.name)))
         # A tensor's operators are added to its class as they are first used.
         operators = {name for name in actual if stub.name == "Tensor" and f"::{name.rstrip('_')}" in schemas}
         assert {name for name in actual - operators if not name.startswith("_")} <= declared <= actual
