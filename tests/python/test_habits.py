@@ -228,3 +228,9 @@ def test_a_conversion_keeps_the_hooks_of_parameters(T, _):
     layer.bias.register_post_accumulate_grad_hook(lambda x: seen.append(x.grad.clone()))
     layer.to(T.float64)(T.ones(2, dtype=T.float64)).sum().backward()
     return layer.weight.grad, seen
+
+
+def test_add_param_group_takes_its_released_keyword():
+    optimizer = rushlight.optim.SGD(linear(rushlight).parameters(), 0.5)
+    optimizer.add_param_group(group={"params": linear(rushlight).parameters()})
+    assert len(optimizer.param_groups) == 2

@@ -11,6 +11,7 @@ from .. import _core
 from .._core import Module, Tensor
 from .._creation import tensor
 from .._errors import BadValueError
+from .._operators import with_keywords
 
 Group = dict[str, Any]
 State = dict[Tensor, dict[str, Any]]
@@ -61,6 +62,7 @@ class Optimizer:
         if groups is not self._groups:
             self._groups, self._followers = groups, []
 
+    @with_keywords(group="param_group")
     def add_param_group(self, param_group: Group) -> None:
         source = param_group["params"]
         source = source.parameters() if isinstance(source, Module) else source
