@@ -86,7 +86,8 @@ void members() {
   std::set<std::string> methods;
   for (const auto& method : model.get_methods()) methods.insert(method.name());
   for (const std::string& name : methods) SHOW(name);
-  for (const auto& argument : model.get_method("describe").function().getSchema().arguments()) SHOW(argument.name());
+  const torch::jit::Method describe = model.get_method("describe");
+  for (const auto& argument : describe.function().getSchema().arguments()) SHOW(argument.name());
   SHOW(model.parameters().size() + model.hasattr("gain") + model.hasattr("absent") +
        model.find_method("absent").has_value());
   SHOW(model.attr("label").toStringRef());

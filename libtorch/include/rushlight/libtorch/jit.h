@@ -80,7 +80,7 @@ class Method {
   const std::string& name() const { return name_; }
   /// It counts `self`.
   size_t num_inputs() const { return getSchema().arguments().size(); }
-  Method function() const { return *this; }
+  const Method& function() const { return *this; }
   const FunctionSchema& getSchema() const;
 
  private:
