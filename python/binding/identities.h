@@ -31,9 +31,8 @@ class Identities {
   }
 
   /// Makes a new object. One that picks among subclasses may take its place.
-  static inline nb::object (*make)(const Handle&) = [](const Handle& handle) {
-    return nb::cast(handle, nb::rv_policy::copy);
-  };
+  static nb::object make_plain(const Handle& handle) { return nb::cast(handle, nb::rv_policy::copy); }
+  static inline nb::object (*make)(const Handle&) = make_plain;
 
   /// Enters an object that Python's constructor made.
   static void adopt(nb::handle object) { objects()[nb::inst_ptr<Handle>(object)->identity()] = object.ptr(); }

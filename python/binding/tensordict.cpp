@@ -49,8 +49,8 @@ nb::object make_object(const TensorDict& dict) {
 
 void construct(nb::pointer_and_handle<TensorDict> self, nb::handle source, nb::handle batch_size, nb::handle device,
                nb::handle names, nb::handle /*non_blocking*/, bool lock, const nb::kwargs& entries) {
-  if (entries.size() > 0 && !source.is_none()) package("refuse_both")();
-  const TensorDict made = from_source(entries.size() > 0 ? nb::handle(entries) : source, batch_size);
+  if (!entries.empty() && !source.is_none()) package("refuse_both")();
+  const TensorDict made = from_source(entries.empty() ? source : nb::handle(entries), batch_size);
   if (!device.is_none() || !names.is_none() || !self.h.type().is(nb::type<TensorDict>()))
     package("furnish")(nb::cast(made, nb::rv_policy::copy), self.h.type(), device, names);
   new (self.p) TensorDict(lock ? made.lock_() : made);

@@ -40,9 +40,8 @@ class OncePerTuple {
   Tensor operator()(const std::vector<Item>& items) {
     const std::vector<Tensor> tensors = tensors_of(items);
     std::vector<const void*> identities;
-    for (const Item& item : items) {
-      identities.push_back(item.exists() ? item.tensor.identity() : nullptr);
-    }
+    identities.reserve(items.size());
+    for (const Item& item : items) identities.push_back(item.exists() ? item.tensor.identity() : nullptr);
     const auto [known, is_new] = results_.try_emplace(std::move(identities), tensors, Tensor());
     return is_new ? known->second.second = function_(tensors) : known->second.second;
   }

@@ -3,8 +3,6 @@
 import argparse
 import copy
 import io
-import subprocess
-import sys
 import types
 
 import pytest
@@ -13,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 import rushlight
+from command import PYTHON, succeeds
 from oracle import assert_matches
 
 PEER = types.SimpleNamespace(
@@ -191,7 +190,7 @@ assert "torch" not in sys.modules
 from torch.utils.data import DataLoader
 assert [x.tolist() for x in DataLoader(rushlight.arange(3), 2, num_workers=1)] == [[0, 1], [2]]
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    succeeds("-c", code, **PYTHON)
 
 
 def test_the_keywords_of_loading():
