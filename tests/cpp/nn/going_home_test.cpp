@@ -29,7 +29,7 @@ struct MoodyPair : nn::Def<MoodyPair> {
 nn::Ref<> through_a_file(const nn::Ref<>& module) {
   const std::string path = testing::TempDir() + std::to_string(getpid()) + "_home.pt";
   module->save(path);
-  const ScriptModule loaded = load(path);
+  ScriptModule loaded = load(path);
   std::filesystem::remove(path);
   return loaded;
 }
