@@ -1,5 +1,6 @@
 // A plug-in that runs a model on two threads. test_libtorch.py loads several builds of it into one process.
 
+#include <ATen/Parallel.h>
 #include <torch/script.h>
 
 /// Returns the sum of the model's result for ones, or -1 after an error. The thread count shows whose library it is.
