@@ -27,13 +27,12 @@ struct BFloat16 {
 };
 
 // Each element type, with its name and its number.
-#define RUSH_TORCH_SCALAR_TYPES(X)                                                                         \
-  X(uint8_t, Byte, 0)                                                                                      \
-  X(int8_t, Char, 1)                                                                                       \
-  X(int16_t, Short, 2)                                                                                     \
-  X(int, Int, 3) X(int64_t, Long, 4) X(Half, Half, 5) X(float, Float, 6) X(double, Double, 7)              \
-      X(std::complex<float>, ComplexFloat, 9) X(std::complex<double>, ComplexDouble, 10) X(bool, Bool, 11) \
-          X(BFloat16, BFloat16, 15)
+// clang-format off
+#define RUSH_TORCH_SCALAR_TYPES(X)                                                                                \
+  X(uint8_t, Byte, 0) X(int8_t, Char, 1) X(int16_t, Short, 2) X(int, Int, 3) X(int64_t, Long, 4) X(Half, Half, 5) \
+  X(float, Float, 6) X(double, Double, 7) X(std::complex<float>, ComplexFloat, 9)                                 \
+  X(std::complex<double>, ComplexDouble, 10) X(bool, Bool, 11) X(BFloat16, BFloat16, 15)
+// clang-format on
 
 #define RUSH_TORCH_MEMBER(T, name, number) name = (number),
 enum class ScalarType : int8_t {

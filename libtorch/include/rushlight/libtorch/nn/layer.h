@@ -29,8 +29,10 @@ std::string print_if(bool is_shown, const Parts&... parts) {
 
 /// Gives a layer's class its printout, "torch::nn::" and then the parts. As in libtorch, the stream goes on spelling
 /// out its bools.
-#define RUSH_TORCH_PRINTS(...) \
-  void pretty_print(std::ostream& out) const override { out << std::boolalpha << str(std::boolalpha, "torch::nn::", __VA_ARGS__); }
+#define RUSH_TORCH_PRINTS(...)                                                \
+  void pretty_print(std::ostream& out) const override {                       \
+    out << std::boolalpha << str(std::boolalpha, "torch::nn::", __VA_ARGS__); \
+  }
 
 /// The constructors of a layer: from its options, or from the arguments of those.
 #define RUSH_TORCH_CONSTRUCTORS(Class, Options)                                                       \
