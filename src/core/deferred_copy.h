@@ -1,11 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 
 #include "base/mutex.h"
-#include "rushlight/core/tensor.h"
+#include "rushlight/core/value.h"
 
 namespace rush {
 
@@ -29,14 +30,27 @@ struct Stretch {
   Tensor view() const;
 };
 
-/// The contents of a storage that is a dense copy of a stretch. The copy is made only when its bytes are asked for, so
-/// code that can read the stretch instead never pays for it. Any thread may use it.
+namespace ops {
+struct Operator;
+}
+
+/// A call of a primitive that expands a compressed weight into a dense tensor.
+struct Expansion {
+  const ops::Operator* op;
+  std::vector<Value> args;
+  std::function<Tensor(const Expansion&)> run;
+};
+
+/// The contents of a storage that is a dense copy of a stretch, or of a compressed weight. The copy is made only when
+/// its bytes are asked for, so code that can read the source instead never pays for it. Any thread may use it.
 class DeferredCopy {
  public:
   explicit DeferredCopy(Stretch source) : source_(std::move(source)) {}
+  explicit DeferredCopy(Expansion source) : expansion_(std::make_shared<const Expansion>(std::move(source))) {}
 
-  /// Nothing once the copy may differ from it.
+  /// These give nothing for a source of the other kind, or once the copy may differ from it.
   std::optional<Stretch> source() const;
+  std::shared_ptr<const Expansion> expansion() const;
   std::byte* bytes_to_read();
   /// It lets go of the source.
   std::byte* bytes_to_change();
@@ -44,6 +58,7 @@ class DeferredCopy {
  private:
   mutable Mutex mutex_;
   std::optional<Stretch> source_;
+  std::shared_ptr<const Expansion> expansion_;
   std::shared_ptr<Storage> copy_;
   std::atomic<std::byte*> bytes_ = nullptr;  // Of `copy_`, once that is whole.
 };

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/mutex.h"
 #include "program/ir/graph.h"
@@ -11,6 +12,7 @@
 
 namespace rush::scripting {
 class Library;
+class SourceWriter;
 struct Definition;
 struct Stmt;
 }  // namespace rush::scripting
@@ -33,9 +35,16 @@ class Function {
 
   /// Where its text is, if it has any. Such a function is saved as that text, and any other is printed from its graph.
   struct Source {
+    /// An expression in the text that is saved as another.
+    struct Replacement {
+      std::string_view span;
+      std::function<std::string(scripting::SourceWriter&)> spell;
+    };
+
     scripting::Library* library = nullptr;
     const scripting::Definition* owner = nullptr;
     const scripting::Stmt* def = nullptr;
+    std::vector<Replacement> replacements;
   };
   Source source;
 

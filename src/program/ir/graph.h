@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "rushlight/core/type.h"
@@ -58,9 +59,10 @@ struct Node {
   std::shared_ptr<const Class> cls;
   std::vector<Block> blocks;
 
-  int line = 0;        ///< In its function's file.
-  std::string module;  ///< The submodule that it came from, relative to `self`, where calls were flattened away.
-  std::string enters;  ///< There, the outermost submodule whose call begins with this node.
+  int line = 0;           ///< In its function's file.
+  std::string_view span;  ///< For a GetAttr or a Constant that was read from source, its text there.
+  std::string module;     ///< The submodule that it came from, relative to `self`, where calls were flattened away.
+  std::string enters;     ///< There, the outermost submodule whose call begins with this node.
 
   // Worked out by `finish`.
   std::vector<Register> reads;     ///< Its inputs, and what its blocks use from outside them, once each.

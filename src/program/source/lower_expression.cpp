@@ -30,13 +30,14 @@ std::string Lowering::global_name(const Expr& expr) const {
 ir::Register Lowering::expression(const Expr& expr) {
   const bool is_name = expr.kind == Kind::Name || expr.kind == Kind::Attribute;
   if (!is_name || !global_name(expr).empty()) {
-    if (std::optional<Value> value = atomic_constant(library_, expr)) return builder_.constant(std::move(*value));
+    if (std::optional<Value> value = atomic_constant(library_, expr))
+      return builder_.add({.kind = NodeKind::Constant, .constant = std::move(*value), .span = expr.span});
   }
   switch (expr.kind) {
     case Kind::Name:
       return variable(expr.text);
     case Kind::Attribute:
-      return builder_.attribute(expression(expr[0]), std::string(expr.text));
+      return attribute(expr, expr[0], std::string(expr.text));
     case Kind::Subscript:
       return subscript(expr);
     case Kind::Call:
@@ -50,6 +51,11 @@ ir::Register Lowering::expression(const Expr& expr) {
     default:
       fail<UnsupportedError>("PyTorch writes no such expression into an archive");
   }
+}
+
+ir::Register Lowering::attribute(const Expr& read, const Expr& object, std::string name) {
+  return builder_.add(
+      {.kind = NodeKind::GetAttr, .inputs = {expression(object)}, .name = std::move(name), .span = read.span});
 }
 
 Registers Lowering::expressions(std::span<const Expr> exprs) {
@@ -99,7 +105,7 @@ std::optional<ir::Register> Lowering::special_form(std::string_view callee, cons
   if (is("unchecked_cast", 2)) return expression(call[2]);
   if (is("ops.prim.unchecked_unwrap_optional", 1)) return expression(call[1]);
   if (is("uninitialized", 1)) return builder_.constant({});
-  if (is("getattr", 2)) return builder_.attribute(expression(call[1]), evaluate_constant(library_, call[2]).string());
+  if (is("getattr", 2)) return attribute(call, call[1], evaluate_constant(library_, call[2]).string());
   if (is("fork", 1) || is("awaitable", 1)) return run_nested_def(call[1]);
   if (is("isinstance", 2)) {
     return builder_.add(

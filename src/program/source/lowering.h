@@ -44,6 +44,7 @@ class Lowering {
   void with(const Stmt& stmt);
 
   Register expression(const Expr& expr);
+  ir::Register attribute(const Expr& read, const Expr& object, std::string name);
   Registers expressions(std::span<const Expr> exprs);
   Register subscript(const Expr& expr);
   Register call(const Expr& call);

@@ -60,9 +60,10 @@ bool is_added_by_loading(const ir::Function& method) {
 
 }  // namespace
 
-std::string SourceWriter::copy(Library& library, const Definition& owner, const Stmt& stmt,
-                               const std::string& own_name) {
-  const std::string_view text = lines_of(stmt, library.file_text(owner));
+std::string SourceWriter::copy(const ir::Function::Source& source, const std::string& own_name) {
+  Library& library = *source.library;
+  const Definition& owner = *source.owner;
+  const std::string_view text = lines_of(*source.def, library.file_text(owner));
   Comments comments;
   const std::vector<Token> tokens = tokenize({.text = text, .file = owner.file}, comments);
   std::string result;
@@ -72,7 +73,16 @@ std::string SourceWriter::copy(Library& library, const Definition& owner, const 
     copied = tokens[last].text.data() + tokens[last].text.size();
   };
 
+  std::map<const char*, const ir::Function::Source::Replacement*> replacements;
+  for (const auto& replacement : source.replacements) replacements.emplace(replacement.span.data(), &replacement);
+
   for (size_t first = 0, last = 0; first < tokens.size(); first = ++last) {
+    if (auto found = replacements.extract(tokens[first].text.data())) {
+      const std::string_view span = found.mapped()->span;
+      while (tokens[last].text.end() < span.end()) ++last;
+      replace(first, last, found.mapped()->spell(*this));
+      continue;
+    }
     if (tokens[first].kind != Token::Kind::Name || (first > 0 && tokens[first - 1].text == ".")) continue;
     std::string name(tokens[first].text);
     const bool is_global = name == "__torch__";
@@ -138,8 +148,8 @@ std::string SourceWriter::class_text(const ir::Class& cls, const std::string& na
   for (const auto* functions : {&cls.methods, &cls.pre_hooks, &cls.hooks}) {
     for (const ir::Function* method : *functions) {
       if (is_added_by_loading(*method) || !written.insert(method).second) continue;
-      const auto [library, owner, def] = method->source;
-      body += indented(def != nullptr ? copy(*library, *owner, *def, name) : print_function(*method, name, *this), 2);
+      const bool has_text = method->source.def != nullptr;
+      body += indented(has_text ? copy(method->source, name) : print_function(*method, name, *this), 2);
     }
   }
   return fmt::format("class {}{}:\n{}", unqualified(name), cls.is_module ? "(Module)" : "",

@@ -61,11 +61,10 @@ std::string SourceWriter::class_name(const ir::Class& cls, std::vector<std::stri
 }
 
 std::string SourceWriter::function_name(const ir::Function& function) {
-  const ir::Function::Source source = function.source;
+  const ir::Function::Source& source = function.source;
   return define({&function, {}}, source.def != nullptr ? source.owner->name : function.signature().name,
-                [this, &function, source](const std::string& name) {
-                  return source.def != nullptr ? copy(*source.library, *source.owner, *source.def, name)
-                                               : print_function(function, "", *this);
+                [this, &function, &source](const std::string& name) {
+                  return source.def != nullptr ? copy(source, name) : print_function(function, "", *this);
                 });
 }
 
@@ -76,7 +75,7 @@ std::string SourceWriter::definition_name(const Definition& definition) {
   if (definition.kind == NamedTuple) return named_tuple(defined_type(definition), &library);
   if (definition.kind == Module || definition.kind == Class) return class_name(*library.class_named(definition.name));
   return define({&definition, {}}, definition.name, [this, &library, &definition](const std::string& name) {
-    return copy(library, definition, *definition.source, name);
+    return copy({&library, &definition, definition.source}, name);
   });
 }
 
