@@ -24,7 +24,20 @@ target_link_libraries(rushlight_internals INTERFACE fmt::fmt PkgConfig::HWY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
-add_library(rushlight STATIC ${sources})
+# What runs once for a model, and not in its calls, is compiled for size. Those objects come last, so that the linker
+# keeps the faster copy of each inline function.
+set(cold_folders "/src/(backends/cuda/lowering|draw|frontend/exported|frontend/python|quantize)/[^/]*$")
+set(cold_sources ${sources})
+list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
+list(FILTER sources EXCLUDE REGEX ${cold_folders})
+add_library(rushlight_cold OBJECT ${cold_sources})
+compile_in_batches(rushlight_cold)
+target_compile_options(rushlight_cold PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${RUSHLIGHT_SANITIZE}>>>:-Os>)
+target_include_directories(rushlight_cold PRIVATE include)
+target_include_directories(rushlight_cold SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
+target_link_libraries(rushlight_cold PRIVATE rushlight_internals nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+add_library(rushlight STATIC ${sources} $<TARGET_OBJECTS:rushlight_cold>)
 add_library(rushlight::rushlight ALIAS rushlight)
 add_library(rushlight::static ALIAS rushlight)
 compile_in_batches(rushlight)

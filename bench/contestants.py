@@ -19,11 +19,11 @@ Model = Callable[[Inputs], Call]
 Contestant = Callable[[], Callable[[Path, int], Model]]
 
 
-def rushlight_runtime() -> Callable[[Path, int], Model]:
+def rushlight_runtime(file: str = "model.pt") -> Callable[[Path, int], Model]:
     import rushlight
 
     def load(folder: Path, threads: int) -> Model:
-        model = rushlight.load(folder / "model.pt", threads=threads)
+        model = rushlight.load(folder / file, threads=threads)
         return lambda inputs: partial(model, *inputs)
 
     return load
@@ -45,7 +45,7 @@ def pytorch(optimize: bool = False) -> Callable[[Path, int], Model]:
     return load
 
 
-def onnx_runtime() -> Callable[[Path, int], Model]:
+def onnx_runtime(file: str = "model.onnx") -> Callable[[Path, int], Model]:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -54,14 +54,14 @@ def onnx_runtime() -> Callable[[Path, int], Model]:
     def load(folder: Path, threads: int) -> Model:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(folder / file, options, providers=["CPUExecutionProvider"])
         names = [declared.name for declared in session.get_inputs()]
         return lambda inputs: partial(session.run, None, dict(zip(names, inputs, strict=True)))
 
     return load
 
 
-def open_vino() -> Callable[[Path, int], Model]:
+def open_vino(file: str = "model.onnx") -> Callable[[Path, int], Model]:
     # Importing OpenVINO reports usage, unless this package can't be imported.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -70,7 +70,7 @@ def open_vino() -> Callable[[Path, int], Model]:
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
         # In latency mode it would otherwise leave out the second thread of a core, and so run on fewer than the others.
         settings["ENABLE_HYPER_THREADING"] = True
-        request = openvino.Core().compile_model(folder / "model.onnx", "CPU", settings).create_infer_request()
+        request = openvino.Core().compile_model(folder / file, "CPU", settings).create_infer_request()
         return lambda inputs: lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
 
     return load

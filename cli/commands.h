@@ -27,6 +27,15 @@ struct Training {
   std::string weights;  ///< Where to save the state dict too, if anywhere.
 };
 
+/// The flags of `quantize`.
+struct Quantizing {
+  std::string scheme = "int8";
+  std::vector<std::string> calibration;
+  int64_t count = 100;  ///< The most files to take from a folder.
+  std::vector<std::string> skip;
+  std::optional<double> max_error;
+};
+
 /// What the command line asks for. Each command reads the fields that it has flags for.
 struct Request {
   std::string model;
@@ -43,6 +52,7 @@ struct Request {
   int depth = 0;
   std::string tensorboard;
   Training training;
+  Quantizing quantizing;
   bool json = false;
 };
 
@@ -52,6 +62,7 @@ void inspect(const Request& request);
 void bench(const Request& request);
 void graph(const Request& request);
 void finetune(const Request& request);
+void quantize(const Request& request);
 void list_operators(const Request& request);
 
 /// A `.py` file is scripted, and any other loaded.

@@ -22,6 +22,7 @@ constexpr const char* kExamples = R"(Examples:
   rushlight bench model.pt --random 1x3x224x224 --threads 2 --profile
   rushlight graph model.pt --random 1x3x224x224 --depth 2 -o model.svg
   rushlight finetune model.pt --data photos --head fc -o tuned.pt
+  rushlight quantize model.pt --calibration photos -o small.pt
 
 The exit status is 1 for bad input and 2 for bad usage.)";
 
@@ -169,6 +170,27 @@ void add_finetune_command(CLI::App& app, Request& request) {
   command->final_callback([&] { finetune(request); });
 }
 
+void add_quantize_command(CLI::App& app, Request& request) {
+  CLI::App* command = add_call_command(app, request, "quantize", "Store a model's weights in fewer bits");
+  Quantizing& how = request.quantizing;
+  command->add_option("-o,--output", request.output, "Where to save the result")->required()->type_name("FILE.pt");
+  command->add_option("--scheme", how.scheme, "What to store the weights as (int8)")
+      ->check(CLI::IsMember({"int8", "int4", "float16", "bfloat16"}))
+      ->type_name("");
+  command->add_option("--calibration", how.calibration, "Typical inputs: folders of images, or a file for each call")
+      ->type_name("PATH");
+  command->add_option("--count", how.count, "The most files to take from each folder (100)")
+      ->check(CLI::Range(1, 1 << 20).description(""))
+      ->type_name("N");
+  command->add_option("--skip", how.skip, "Leave these modules or weights in float32")
+      ->allow_extra_args(false)
+      ->type_name("GLOB");
+  command->add_option("--max-error", how.max_error, "Leave layers in float32 until no output's error is above this")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("SHARE");
+  command->final_callback([&] { quantize(request); });
+}
+
 int execute(int argc, char** argv) {
   set_warning_handler([](std::string_view message) { say(stderr, "rushlight: warning: {}\n", message); });
   Request request;
@@ -197,6 +219,7 @@ int execute(int argc, char** argv) {
 
   add_graph_command(app, request);
   add_finetune_command(app, request);
+  add_quantize_command(app, request);
   app.add_subcommand("export", "Make a model file from PyTorch code, with the Python package's command")
       ->prefix_command()
       ->final_callback([] { throw UsageError("export runs the model in PyTorch. Use `python -m rushlight export`"); });

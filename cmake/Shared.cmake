@@ -1,6 +1,6 @@
 # The shared library, from the objects of the static one. In the build tree `rushlight::rushlight` is the static library,
 # and once installed it is this one.
-add_library(rushlight_shared SHARED $<TARGET_OBJECTS:rushlight>)
+add_library(rushlight_shared SHARED $<TARGET_OBJECTS:rushlight> $<TARGET_OBJECTS:rushlight_cold>)
 set_target_properties(rushlight_shared PROPERTIES OUTPUT_NAME rushlight VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_compile_features(rushlight_shared PUBLIC cxx_std_20)

@@ -28,6 +28,7 @@ LAYERS = [
     "nn",
     "distributed",
     "frontend",
+    "quantize",
     "draw",
     "vision",
     "c_api",

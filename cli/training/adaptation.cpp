@@ -32,7 +32,8 @@ void add_adapters(const ScriptModule& model, const Training& request) {
         (path + ".").starts_with(request.head + "."))
       continue;
     try {
-      if (module->attr("weight").tensor().size(1) == 1) continue;  // It is depthwise.
+      const char* weight = module->has_attr("weight_values") ? "weight_values" : "weight";
+      if (module->attr(weight).tensor().size(1) == 1) continue;  // It is depthwise.
       model[path] = nn::LoRA(module, request.lora);
       ++count;
     } catch (const Error& error) {

@@ -30,4 +30,5 @@
 #include "rushlight/ops/functions.h"
 #include "rushlight/ops/indexing.h"
 #include "rushlight/ops/operators.h"
+#include "rushlight/quantize/quantize.h"
 #include "rushlight/tensordict/tensordict.h"

@@ -14,6 +14,7 @@ void bind_distributed(nb::module_& extension);
 void bind_tracing(nb::module_& extension);
 void bind_scripting(nb::module_& extension);
 void bind_drawing(nb::module_& extension);
+void bind_quantization(nb::module_& extension);
 void bind_graphs(nb::module_& extension);
 
 }  // namespace rush::python

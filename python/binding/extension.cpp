@@ -121,6 +121,7 @@ NB_MODULE(_core, extension) {
   bind_tracing(extension);
   bind_scripting(extension);
   bind_drawing(extension);
+  bind_quantization(extension);
   bind_graphs(extension);
   extension.attr("version") = to_str(rush::version());
   extension.def("load", load_module);

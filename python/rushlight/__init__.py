@@ -69,6 +69,7 @@ from ._properties import (
     preserve_format,
     strided,
 )
+from ._quantize import QuantizationReport, quantize, quantize_with_report
 from ._random import Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from ._records import MissingOperator, Plan, Profile, Step
 from ._script import Infer, script
@@ -101,6 +102,7 @@ __all__ = [
     "Picture",
     "Plan",
     "Profile",
+    "QuantizationReport",
     "Size",
     "Step",
     "Tensor",
@@ -159,6 +161,8 @@ __all__ = [
     "pi",
     "preserve_format",
     "promote_types",
+    "quantize",
+    "quantize_with_report",
     "save",
     "save_weights",
     "script",

@@ -46,23 +46,21 @@ const ir::Instance* receiver_of(const Values& arguments) {
 Engine::Engine(const LoadOptions& options)
     : target_{&cpu::backend(), &cpu::backend(), team_size(options.threads), options.winograd, tf32_for(options.tf32)},
       first_device_{options.device},
-      default_dtype_(options.default_dtype),
-      realtime_(options.realtime),
-      follows_num_threads_(options.follow_num_threads),
-      timeout_(options.timeout),
-      check_interrupt_(options.check_interrupt),
+      options_(options),
       budget_(std::make_shared<Budget>(options.limits, options.max_memory)),
       operators_(&ops::OperatorTable::builtin()) {
   target_.skips_padding = options.skip_padding;
   instruction_set();  // A bad setting shows before the file is read.
-  check(options.compile || !realtime_, "a real-time model must be compiled");
-  check(is_floating(default_dtype_), "the default dtype must be floating-point, but it is {}", default_dtype_);
-  check(timeout_ >= 0, "the timeout must be a number of seconds, but it is {}", timeout_);
+  check(options.compile || !options_.realtime, "a real-time model must be compiled");
+  check(is_floating(options_.default_dtype), "the default dtype must be floating-point, but it is {}",
+        options_.default_dtype);
+  check(options_.timeout >= 0, "the timeout must be a number of seconds, but it is {}", options_.timeout);
   for (const CustomOperator& custom : options.operators) operators_.add(define_custom(custom));
   synchronize(first_device_);  // A missing GPU shows before the file is read.
   if (!options.compile) return;
   plans_ = std::make_shared<compiler::PlanCache>(
-      operators_, compiler::PlanCache::Options{this, compiler::Diagnostics::from_environment(target_), realtime_});
+      operators_,
+      compiler::PlanCache::Options{this, compiler::Diagnostics::from_environment(target_), options_.realtime});
   budget_->reclaim_from(plans_);
 }
 
@@ -127,11 +125,11 @@ const ir::Function& Engine::adopt(std::shared_ptr<const ir::Function> function) 
 
 void Engine::compile(const ir::Function& method, const Values& arguments) {
   if (!plans_) return;
-  realtime_ ? compiled_calls_.add(*this, method, arguments) : precompile(*this, method, arguments);
+  options_.realtime ? compiled_calls_.add(*this, method, arguments) : precompile(*this, method, arguments);
 }
 
 Value Engine::run(const ir::Function& function, Values arguments, const Value* outputs) {
-  const bool may_plan = !realtime_ || DryRun::is_under_way();
+  const bool may_plan = !options_.realtime || DryRun::is_under_way();
   const Values given = may_plan ? Values() : arguments;
   const auto was_compiled = [&] { return compiled_calls_.includes(function, given); };
   std::optional<compiler::Runner> runner;
@@ -146,7 +144,7 @@ Value Engine::run(const ir::Function& function, Values arguments, const Value* o
 
 Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& function, Values arguments) {
   const ContextScope scope;
-  Watchdog watchdog(timeout_, check_interrupt_, context().watchdog);
+  Watchdog watchdog(options_.timeout, options_.check_interrupt, context().watchdog);
   context() = {.threads = threads(),
                .observer = context().observer,
                .budget = budget_.get(),
@@ -154,7 +152,7 @@ Value Engine::run(interpret::Interpreter& interpreter, const ir::Function& funct
                .random_position = context().random_position,
                .device = target(receiver_of(arguments)).backend->device(),
                .transfers = context().transfers,
-               .default_dtype = default_dtype_,
+               .default_dtype = options_.default_dtype,
                .grad_enabled = context().grad_enabled,
                .in_model = true,
                .winograd = target_.winograd,

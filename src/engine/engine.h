@@ -29,9 +29,10 @@ class Engine final : public ir::Executor {
   const archive::ModelFile& file() const { return file_; }
   /// Whether the module is the file's root, or a clone of that.
   bool is_root(const ir::Instance& module) const { return module.class_name() == root_class_; }
+  const LoadOptions& options() const { return options_; }
   const ops::OperatorTable& operators() const { return operators_; }
-  int threads() const { return follows_num_threads_ ? get_num_threads() : target_.threads; }
-  bool is_realtime() const { return realtime_; }
+  int threads() const { return options_.follow_num_threads ? get_num_threads() : target_.threads; }
+  bool is_realtime() const { return options_.realtime; }
   /// Null if the model isn't compiled.
   compiler::PlanCache* plans() { return plans_.get(); }
   /// What a call of one of the module's methods is compiled for. `module` may be null.
@@ -56,11 +57,7 @@ class Engine final : public ir::Executor {
 
   compiler::Target target_;  // With the CPU as its back end.
   Device first_device_;
-  DType default_dtype_;
-  bool realtime_;
-  bool follows_num_threads_;
-  double timeout_;
-  std::function<void()> check_interrupt_;
+  LoadOptions options_;
   std::shared_ptr<Budget> budget_;
   ops::OperatorTable operators_;
   archive::ModelFile file_;

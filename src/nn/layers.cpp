@@ -140,10 +140,25 @@ void Embedding::fields(Fields& f) {
   f("weight", weight);
 }
 
+namespace {
+
+/// Makes the values of a quantized convolution, which now has `outputs` of them, its weight.
+void reset_scales(Module& layer, int64_t outputs) {
+  if (layer.has_attr("weight_scales"))
+    layer.set_attr("weight_scales", ones(layer.attr("weight_scales").tensor().sizes().with(0, outputs)));
+  if (layer.has_attr("weight_steps")) layer.set_attr("weight_steps", ones(layer.attr("weight_steps").tensor().sizes()));
+}
+
+}  // namespace
+
 LoRA::LoRA(const Ref<>& base, int64_t rank, std::optional<double> alpha)
     : base(base), scaling(alpha.value_or(rank) / rank) {
   check(rank > 0, "the rank must be positive, but it is {}", rank);
-  const Value given = base->has_attr("weight") ? base->attr("weight") : Value();
+  // Of a quantized layer's weight, only the shape matters here.
+  const bool is_quantized = base->has_attr("weight_values") && base->has_attr("weight_shape");
+  const Value given = is_quantized               ? expand(zeros({}), ops::unbox<Dims>(base->attr("weight_shape")))
+                      : base->has_attr("weight") ? base->attr("weight")
+                                                 : Value();
   if (!given.is_tensor() || given.tensor().dim() < 2 || !is_floating(given.tensor().dtype())) {
     fail("LoRA wraps a linear layer or a convolution with a floating-point weight, which {} is not", base->type_name());
   }
@@ -160,7 +175,8 @@ LoRA::LoRA(const Ref<>& base, int64_t rank, std::optional<double> alpha)
                                 (!base->has_attr("groups") || base->attr("groups").to_int() == 1),
                             "LoRA doesn't wrap a convolution that is grouped, transposed or flattened by export");
     lora_down = base->clone();
-    lora_down->set_attr("weight", Parameter(down));
+    lora_down->set_attr(is_quantized ? "weight_values" : "weight", Parameter(down));
+    if (is_quantized) reset_scales(*lora_down, rank);
     if (base->has_attr("bias") && base->attr("bias").is_tensor())
       lora_down->set_attr("bias", Parameter(zeros({rank}, weight.dtype()), false));
   }

@@ -47,6 +47,9 @@ bool share_memory(const Tensor& a, const Tensor& b) {
 /// An adapter may stand in several places, but all ways to its weight must lead through it.
 void require_own_weight(const Named<Ref<>>& modules, const Named<Tensor>& tensors, const Ref<>& adapter) {
   const Ref<> layer = layer_in(adapter);
+  check<UnsupportedError>(
+      !layer->has_attr("weight_values"),
+      "its layer is quantized. Keep the adapter, or merge it into the float32 model and quantize that");
   const std::optional<Member> weight = find_member(*layer, "weight");
   check<UnsupportedError>(weight && weight->role != Member::Role::Attribute,
                           "the weight of the {} is no parameter, so it must be computed from others",

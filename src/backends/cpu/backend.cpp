@@ -23,6 +23,8 @@ constexpr Pass kPasses[] = {
     {"fuse_epilogues", fuse_epilogues},
     {"skip_padding", skip_padding, &Target::skips_padding},
     {"narrow_to_demand", narrow_to_demand},
+    {"read_compressed_weights", read_compressed_weights},
+    {"fuse_quantization", fuse_quantization},
     {"fuse_requantization", fuse_requantization},
     {"scale_short_filters", scale_short_filters},
     {"fold_gates", fold_gates},

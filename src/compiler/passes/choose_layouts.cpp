@@ -70,8 +70,8 @@ std::vector<ops::Step::Result> declared_results(const Instruction& instruction) 
 Buffers buffers_read_in_rows(const Dataflow& dataflow) {
   Buffers buffers;
   for (const Instruction& reader : dataflow.instructions) {
-    if (reader.is_elementwise || reader.is("rush::convolution") || reader.is("aten::cat") ||
-        reader.is("rush::moments") || reader.is("rush::channel_sums") || is_keep(reader))
+    if (reader.is_elementwise || reader.is("rush::convolution") || reader.is("rush::quantize_channels") ||
+        reader.is("aten::cat") || reader.is("rush::moments") || reader.is("rush::channel_sums") || is_keep(reader))
       continue;
     for_each_tensor(reader, [&](const Tensor& x) { buffers.insert(x.storage().get()); });
   }

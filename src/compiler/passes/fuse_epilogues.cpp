@@ -14,9 +14,12 @@
 namespace rush::compiler {
 namespace {
 
+bool is_convolution(const Instruction& instruction) {
+  return instruction.is("rush::convolution") || instruction.is("rush::integer_convolution");
+}
+
 bool is_product(const Instruction& instruction) {
-  return (instruction.is("rush::convolution") || instruction.is("rush::linear") ||
-          instruction.is("rush::dynamic_linear")) &&
+  return (is_convolution(instruction) || instruction.is("rush::linear") || instruction.is("rush::dynamic_linear")) &&
          instruction.results[0].dtype() == DType::Float32;
 }
 
@@ -86,7 +89,7 @@ class Fusion {
   Tensor per_channel(const Value& argument) const {
     if (argument.is_none()) return {};
     const Tensor x = ops::as_tensor(argument, DType::Float32);
-    const int64_t channel = product_.is("rush::convolution") ? 1 : made_.dim() - 1;
+    const int64_t channel = is_convolution(product_) ? 1 : made_.dim() - 1;
     if (!is_constant(x) || x.numel() == 0) return {};
     std::optional<int64_t> stride;
     const Dims strides = broadcast_strides(x.type(), seen_.sizes());

@@ -39,7 +39,8 @@ class Separator {
   std::optional<Separation> run() const {
     if (call_.is_fused_loop()) return broadcasting();
     if (call_.op->kind != ops::Operator::Kind::Primitive) return std::nullopt;
-    if (call_.is("rush::linear")) return dim_ < y_.dim() - 1 ? only({"input", "residual"}) : std::nullopt;
+    if (call_.is("rush::linear") || (call_.is("rush::compressed_linear") && call_["counts"].is_none()))
+      return dim_ < y_.dim() - 1 ? only({"input", "residual"}) : std::nullopt;
     if (call_.is("rush::convolution")) return is_pointwise_axis() ? only({"input", "residual"}) : std::nullopt;
     if (call_.is("rush::batched_matmul")) return batched_product();
     if (call_.is("rush::attention")) return attention();

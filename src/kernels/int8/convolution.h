@@ -21,6 +21,7 @@ struct IntegerShape {
   Window height;
   Window width;
   bool byte_weights = true;  ///< Whether the weights, less their zero points, still fit in 8 bits.
+  int largest_input = 255;
 
   int64_t pixels() const { return batch * depth.output * height.output * width.output; }
   int64_t taps() const { return depth.taps * height.taps * width.taps; }

@@ -13,7 +13,8 @@
 namespace rush::kernels {
 namespace {
 
-/// The packed weights of a group are the sum of each column, and then the panels.
+/// The packed weights of a group are the sum of each column, and then the panels. After the groups, a flag says
+/// whether the weights suit short sums.
 class IntegerDirect final : public IntegerConvolution {
  public:
   IntegerDirect(const IntegerShape& shape, const Multiplier& multiplier)
@@ -29,11 +30,12 @@ class IntegerDirect final : public IntegerConvolution {
   std::string packing_format() const override {
     return fmt::format("{} in {} groups", multiplier_.name, shape_.groups);
   }
-  int64_t packed_size() const override { return shape_.groups * group_size(); }
+  int64_t packed_size() const override { return shape_.groups * group_size() + 1; }
   int64_t scratch_size() const override { return threads_ * (sums_size() + rows_size()); }
 
   void pack(const int16_t* weights, std::byte* packed) const override {
     std::fill_n(packed, packed_size(), std::byte{0});
+    bool suits_short_sums = multiplier_.multiply_in_short_sums != nullptr;
     for (int64_t channel = 0; channel < shape_.out_channels; ++channel, weights += depth_) {
       std::byte* group = packed + channel / columns_ * group_size();
       const int64_t column = channel % columns_;
@@ -41,26 +43,28 @@ class IntegerDirect final : public IntegerConvolution {
       reinterpret_cast<int32_t*>(group)[column] = std::accumulate(weights, weights + depth_, int64_t{0});
       std::byte* to = group + panel_offset(column - lane) + 4 * lane;
       multiplier_.value_size == 1 ? pack_column<int8_t>(weights, to) : pack_column<int16_t>(weights, to);
+      suits_short_sums = suits_short_sums && short_sum_load({weights, weights + depth_}) <= kMostShortSumLoad;
     }
+    packed[packed_size() - 1] = std::byte{suits_short_sums};
   }
 
   void run(const uint8_t* x, int32_t zero_point, const std::byte* packed, SumSink sink,
            std::byte* scratch) const override {
+    const bool sums_are_short = packed[packed_size() - 1] != std::byte{0} && shape_.largest_input <= kLargestShortInput;
+    const auto multiply = sums_are_short ? multiplier_.multiply_in_short_sums : multiplier_.multiply;
     share_out(threads_, shape_.groups * division_.tasks(), [&](int64_t task, int worker) {
       const int64_t group = task % shape_.groups;
       const Division::Part part = division_[task / shape_.groups];
       const std::byte* weights = packed + group * group_size();
       std::byte* memory = scratch + worker * (sums_size() + rows_size());
       auto* sums = reinterpret_cast<int32_t*>(memory);
-      std::byte* rows = memory + sums_size();
-      gather_patches(shape_, multiplier_, {x, static_cast<uint8_t>(zero_point), group, part.first_row, part.rows}, rows,
-                     row_size_);
+      const std::byte* rows =
+          rows_of({x, static_cast<uint8_t>(zero_point), group, part.first_row, part.rows}, memory + sums_size());
       for (int64_t column = part.first_column; column < part.end_column; column += kChunkColumns) {
         const int64_t count = std::min(kChunkColumns, part.end_column - column);
         checkpoint(part.rows * count * depth_);
         for (int64_t c = 0; c < count; c += multiplier_.width) {
-          multiplier_.multiply(
-              {rows, part.rows, row_size_ / 4, weights + panel_offset(column + c), sums + c, kChunkColumns});
+          multiply({rows, part.rows, row_size_ / 4, weights + panel_offset(column + c), sums + c, kChunkColumns});
         }
         sink({sums, kChunkColumns, reinterpret_cast<const int32_t*>(weights) + column,
               zero_point - multiplier_.input_bias, part.first_row, part.rows, group * columns_ + column, count});
@@ -69,6 +73,16 @@ class IntegerDirect final : public IntegerConvolution {
   }
 
  private:
+  /// The pixels of a pointwise layer are often rows already.
+  const std::byte* rows_of(const Patches& patches, std::byte* room) const {
+    const auto is_identity = [](const Window& w) { return w.stride == 1 && w.padding == 0 && w.output == w.input; };
+    if (row_size_ == shape_.in_channels && depth_ == row_size_ && shape_.groups == 1 && multiplier_.input_bias == 0 &&
+        is_identity(shape_.depth) && is_identity(shape_.height) && is_identity(shape_.width))
+      return reinterpret_cast<const std::byte*>(patches.image) + patches.first_pixel * row_size_;
+    gather_patches(shape_, multiplier_, patches, room, row_size_);
+    return room;
+  }
+
   /// Weights that stay in the second-level cache are met by a few rows that stay in the first. Larger ones come from
   /// memory once for each block of rows, so those blocks fill half of the second.
   int64_t most_rows() const {

@@ -1,5 +1,3 @@
-// Highway has no multiplication of bytes, so this file alone names each processor's own instructions.
-
 #include "kernels/int8/multiplier.h"
 
 #include <algorithm>
@@ -7,17 +5,7 @@
 
 #include "base/fork.h"
 #include "base/integers.h"
-#include "kernels/targets.h"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#include <immintrin.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <arm_neon.h>
-#include <sys/auxv.h>
-#endif
-
-#define RUSHLIGHT_EACH _Pragma("GCC unroll 8") for
+#include "kernels/int8/instructions.h"
 
 namespace rush::kernels {
 namespace {
@@ -38,7 +26,7 @@ void multiply_strip(const PanelProduct& p, int64_t first_row, uintptr_t ahead, i
   const std::byte* inputs = p.inputs + first_row * row_size;
   const std::byte* panel = p.panel;
   for (const std::byte* end = inputs + row_size; inputs < end; inputs += 4, ahead += ahead_step) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    prefetch_weights(ahead);
     Vector weights[Set::kVectors];
     RUSHLIGHT_EACH(Vector & vector : weights) {
       std::memcpy(&vector, panel, sizeof(Vector));
@@ -64,7 +52,12 @@ void multiply_rows(const PanelProduct& p, int64_t row = 0) {
   const int64_t step = ceil_div(kLine, ceil_div(p.rows, Set::kRows));
   const uintptr_t next = reinterpret_cast<uintptr_t>(p.panel) + p.words * kLine;
   for (; row + Rows <= p.rows; row += Rows) {
-    multiply_strip<Set, Rows>(p, row, next + row / Set::kRows * p.words * step, step);
+    const uintptr_t ahead = next + row / Set::kRows * p.words * step;
+    if constexpr (requires { Set::add; }) {
+      multiply_strip<Set, Rows>(p, row, ahead, step);
+    } else {
+      Set::template multiply_strip<Rows>(p, row, ahead, step);
+    }
   }
   if constexpr (Rows > 1) {
     if (row < p.rows) multiply_rows<Set, Rows - 1>(p, row);
@@ -112,6 +105,46 @@ RUSHLIGHT_INSTRUCTION_SET(AvxVnni, "avx2,avxvnni", Words8, 6, 2,
 RUSHLIGHT_INSTRUCTION_SET(Avx512Vnni, "avx512bw,avx512vnni", Words16, 6, 2,
                           _mm512_dpbusd_epi32(__m512i(sum), _mm512_set1_epi32(a), __m512i(b)));
 
+/// Widening each sum of two products takes as long as making it, so this widens only after each run of words.
+struct Avx2ShortSums {
+  using Vector = Words8;
+  // 6x2 short sums, 2 vectors of weights, an input and a product fill the registers. The totals stay in memory.
+  static constexpr int kRows = 6, kVectors = 2;
+
+  template <int Rows>
+  [[gnu::target("avx2"), gnu::noinline]] static void multiply_strip(const PanelProduct& given, int64_t first_row,
+                                                                    uintptr_t ahead, int64_t ahead_step) {
+    const PanelProduct p = given;
+    const std::byte* inputs = p.inputs + first_row * 4 * p.words;
+    const auto* panel = reinterpret_cast<const __m256i*>(p.panel);
+    for (int64_t done = 0; done < p.words; done += kShortSumWords) {
+      __m256i sums[Rows][kVectors];
+      RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+        const __m256i input = broadcast_word(inputs + r * 4 * p.words);
+        RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) sums[r][v] = _mm256_maddubs_epi16(input, panel[v]);
+      }
+      for (int64_t left = std::min(kShortSumWords, p.words - done);;) {
+        prefetch_weights(ahead);
+        ahead += ahead_step, inputs += 4, panel += kVectors;
+        if (--left == 0) break;
+        const __m256i weights[] = {panel[0], panel[1]};
+        RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+          const __m256i input = broadcast_word(inputs + r * 4 * p.words);
+          RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) add_shorts(sums[r][v], input, weights[v]);
+        }
+      }
+      int32_t* row = p.sums + first_row * p.sums_stride;
+      RUSHLIGHT_EACH(int r = 0; r < Rows; ++r, row += p.sums_stride) {
+        RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) {
+          __m256i* total = reinterpret_cast<__m256i*>(row) + v;
+          const __m256i sum = _mm256_madd_epi16(sums[r][v], _mm256_set1_epi16(1));
+          _mm256_storeu_si256(total, done == 0 ? sum : _mm256_add_epi32(sum, _mm256_loadu_si256(total)));
+        }
+      }
+    }
+  }
+};
+
 bool has_avx_vnni() {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
@@ -120,7 +153,11 @@ bool has_avx_vnni() {
 std::vector<const Multiplier*> native_multipliers() {
   static constexpr Multiplier kAvx512Vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 1);
   static constexpr Multiplier kAvxVnni = multiplier<AvxVnni>("AVX-VNNI", 1);
-  static constexpr Multiplier kAvx2Bytes = multiplier<Avx2Bytes>("AVX2 bytes", 1, 128);
+  static constexpr Multiplier kAvx2Bytes = [] {
+    Multiplier bytes = multiplier<Avx2Bytes>("AVX2 bytes", 1, 128);
+    bytes.multiply_in_short_sums = [](const PanelProduct& p) { multiply_rows<Avx2ShortSums>(p); };
+    return bytes;
+  }();
   static constexpr Multiplier kAvx512Pairs = multiplier<Avx512Pairs>("AVX-512 pairs", 2);
   static constexpr Multiplier kAvx2Pairs = multiplier<Avx2Pairs>("AVX2 pairs", 2);
   const int64_t targets = hwy::SupportedTargets();
@@ -142,7 +179,7 @@ RUSHLIGHT_INSTRUCTION_SET(NeonDot, "arch=armv8.2-a+dotprod", Words4, 5, 4,
 
 std::vector<const Multiplier*> native_multipliers() {
   static constexpr Multiplier kNeonDot = multiplier<NeonDot>("NEON dot product", 1, 255, 128);
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return {&kNeonDot};
+  if (has_neon_dot_product()) return {&kNeonDot};
   return {};
 }
 
@@ -153,6 +190,20 @@ std::vector<const Multiplier*> native_multipliers() { return {}; }
 #endif
 
 }  // namespace
+
+int short_sum_load(std::span<const int16_t> weights) {
+  int most = 0;
+  for (size_t first = 0; first < weights.size(); first += 4 * kShortSumWords) {
+    int positive[2] = {};
+    int negative[2] = {};
+    for (size_t i = first; i < std::min<size_t>(first + 4 * kShortSumWords, weights.size()); ++i) {
+      positive[i / 2 % 2] += std::max<int>(weights[i], 0);
+      negative[i / 2 % 2] -= std::min<int>(weights[i], 0);
+    }
+    most = std::max({most, positive[0], positive[1], negative[0], negative[1]});
+  }
+  return most;
+}
 
 std::vector<const Multiplier*> Multiplier::available() {
   std::vector<const Multiplier*> found = native_multipliers();

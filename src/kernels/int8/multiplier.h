@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,16 @@ struct PanelProduct {
   int64_t sums_stride;
 };
 
+/// On AVX2, the products of this many words can stay in two 16-bit sums, one for the first half of each word and one
+/// for the second. That is exact for inputs up to `kLargestShortInput`, if the weights' `short_sum_load` is at most
+/// `kMostShortSumLoad`.
+constexpr int64_t kShortSumWords = 8;
+constexpr int kLargestShortInput = 127;
+constexpr int kMostShortSumLoad = INT16_MAX / kLargestShortInput;
+
+/// The most that the weights of one sign add up to, in any such sum of a column.
+int short_sum_load(std::span<const int16_t> weights);
+
 /// One way to multiply integer matrices. Sums are exact, modulo 2^32.
 struct Multiplier {
   /// Those that this processor has, fastest first. The last takes any values, and runs anywhere.
@@ -31,6 +42,8 @@ struct Multiplier {
   int largest_input;
   uint8_t input_bias;  ///< 128 if it reads input bytes as signed, so that this much must be taken off them. Else 0.
   void (*multiply)(const PanelProduct&);
+  /// If it isn't null, a faster form for the same panels, where short sums are exact.
+  void (*multiply_in_short_sums)(const PanelProduct&) = nullptr;
 };
 
 }  // namespace rush::kernels

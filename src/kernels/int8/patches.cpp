@@ -49,7 +49,7 @@ class RunWriter {
   uint8_t bias_;
 };
 
-bool is_identity(const Window& w) { return w.taps == 1 && w.stride == 1 && w.padding == 0; }
+bool is_identity(const Window& w) { return w.taps == 1 && w.stride == 1 && w.padding == 0 && w.output == w.input; }
 
 /// The input that a tap reads, or a negative number if it falls outside.
 HWY_INLINE int64_t input_at(const Window& w, int64_t output, int64_t tap) {

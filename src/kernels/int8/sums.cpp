@@ -1,5 +1,7 @@
 #include "kernels/int8/sums.h"
 
+#include <algorithm>
+
 #include "kernels/int8/bytewise.h"
 #include "kernels/targets.h"
 
@@ -40,6 +42,32 @@ HWY_INLINE void requantize_columns(const Sums sums, const Requantization& how, u
   });
 }
 
+/// Applies the epilogue but for its activation, and calls `put(value, steps, row, column, offset, lanes)`.
+template <typename Put>
+HWY_INLINE HWY_FLATTEN void scale_sums(const Sums sums, float input_scale, const Epilogue& epilogue,
+                                       const float* all_steps, int64_t width, const Put put) {
+  const float* residual = epilogue.residual;
+  for_each_vector(sums.columns, [&](int64_t c, auto lanes) {
+    const int64_t column = sums.first_column + c;
+    const Words excess = excess_of(sums, c);
+    const Vector scale = lanes.load(epilogue.scale + column) * splat(input_scale);
+    const Vector bias = epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros();
+    const Vector steps = all_steps != nullptr ? lanes.load(all_steps + column) : zeros();
+    const int32_t* from = sums.values + c;
+    int64_t at = sums.first_row * width + column;
+    for (int64_t row = 0; row < sums.rows; ++row, from += sums.stride, at += width) {
+      const Vector value = hn::MulAdd(to_floats(load_words(from) - excess), scale, bias);
+      put(residual != nullptr ? value + lanes.load(residual + at) : value, steps, row, c, at, lanes);
+    }
+  });
+}
+
+HWY_INLINE void round_run(const float* x, const float* steps, const GridLanes grid, uint8_t* y, int64_t count) {
+  for_each_vector(count, [=](int64_t i, auto lanes) {
+    store_bytes(lanes, grid.round(lanes.load(x + i) * lanes.load(steps + i)), y + i);
+  });
+}
+
 }  // namespace
 
 void requantize_sums(const Sums& sums, const Requantization& how, uint8_t* y, int64_t width) {
@@ -47,21 +75,65 @@ void requantize_sums(const Sums& sums, const Requantization& how, uint8_t* y, in
   requantize_columns<false>(sums, how, y, width);
 }
 
-void dequantize_sums(const Sums& given, float input_scale, const Epilogue& epilogue, float* y, int64_t width) {
-  const Sums sums = given;
-  const float* residual = epilogue.residual;
-  for_each_vector(sums.columns, [&](int64_t c, auto lanes) {
-    const int64_t column = sums.first_column + c;
-    const Words excess = excess_of(sums, c);
-    const Vector scale = lanes.load(epilogue.scale + column) * splat(input_scale);
-    const Vector bias = epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros();
-    const int32_t* from = sums.values + c;
-    int64_t at = sums.first_row * width + column;
-    for (int64_t row = 0; row < sums.rows; ++row, from += sums.stride, at += width) {
-      const Vector value = hn::MulAdd(to_floats(load_words(from) - excess), scale, bias);
-      lanes.store(residual != nullptr ? value + lanes.load(residual + at) : value, y + at);
+void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results,
+                     int64_t width) {
+  const Activation& activation = epilogue.activation;
+  const int64_t start = sums.first_row * width + sums.first_column;
+  const GridLanes grid(results.grid);
+  const bool only_clamps = activation.function == Unary::Clamp && activation.alpha <= activation.beta;
+  if (only_clamps || activation.function == Unary::Identity) {
+    const Vector low = splat(only_clamps ? activation.alpha : -kInfinity);
+    const Vector high = splat(only_clamps ? activation.beta : kInfinity);
+    float* const floats = results.floats;
+    uint8_t* const bytes = results.bytes;
+    if (floats == nullptr) {
+      return scale_sums(sums, input_scale, epilogue, results.steps, width,
+                        [=](Vector y, Vector steps, int64_t, int64_t, int64_t at, auto lanes) {
+                          store_bytes(lanes, grid.round(clamp(y, low, high) * steps), bytes + at);
+                        });
     }
-  });
+    scale_sums(sums, input_scale, epilogue, nullptr, width,
+               [=](Vector y, Vector, int64_t, int64_t, int64_t at, auto lanes) {
+                 lanes.store(clamp(y, low, high), floats + at);
+               });
+    for (int64_t row = 0, at = start; bytes != nullptr && row < sums.rows; ++row, at += width)
+      round_run(floats + at, results.steps + sums.first_column, grid, bytes + at, sums.columns);
+    return;
+  }
+
+  // Any other activation runs over a dense tile.
+  constexpr int64_t kTileSize = 2048;
+  HWY_ALIGN float tile[kTileSize];
+  for (int64_t column = 0; column < sums.columns; column += kTileSize) {
+    const int64_t columns = std::min(kTileSize, sums.columns - column);
+    for (int64_t row = 0; row < sums.rows; row += kTileSize / columns) {
+      const int64_t rows = std::min(kTileSize / columns, sums.rows - row);
+      const Sums part{sums.values + row * sums.stride + column,
+                      sums.stride,
+                      sums.weight_sums + column,
+                      sums.zero_point,
+                      sums.first_row + row,
+                      rows,
+                      sums.first_column + column,
+                      columns};
+      scale_sums(part, input_scale, epilogue, nullptr, width,
+                 [&tile, columns](Vector y, Vector, int64_t r, int64_t c, int64_t, auto lanes) {
+                   lanes.store(y, tile + r * columns + c);
+                 });
+      kernels::unary(activation, tile, tile, rows * columns);
+      for (int64_t r = 0, at = start + row * width + column; r < rows; ++r, at += width) {
+        const float* y = tile + r * columns;
+        if (results.floats != nullptr) std::copy_n(y, columns, results.floats + at);
+        if (results.bytes != nullptr)
+          round_run(y, results.steps + part.first_column, grid, results.bytes + at, columns);
+      }
+    }
+  }
+}
+
+void round_channels(const float* x, const float* steps, int64_t period, const Grid& grid, uint8_t* y, int64_t count) {
+  const GridLanes lanes(grid);
+  for (int64_t at = 0; at < count; at += period) round_run(x + at, steps, lanes, y + at, std::min(period, count - at));
 }
 
 }  // namespace rush::kernels::HWY_NAMESPACE
@@ -83,6 +155,7 @@ void for_each_run(const Sums& sums, T* y, int64_t width, const Visit& visit) {
 
 HWY_EXPORT(requantize_sums);
 HWY_EXPORT(dequantize_sums);
+HWY_EXPORT(round_channels);
 
 void requantize(const Sums& sums, const Requantization& how, uint8_t* y, int64_t width) {
   HWY_DYNAMIC_DISPATCH(requantize_sums)(sums, how, y, width);
@@ -90,10 +163,13 @@ void requantize(const Sums& sums, const Requantization& how, uint8_t* y, int64_t
   for_each_run(sums, y, width, [&](uint8_t* run, int64_t count) { look_up(how.table, run, run, count); });
 }
 
-void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, float* y, int64_t width) {
-  HWY_DYNAMIC_DISPATCH(dequantize_sums)(sums, input_scale, epilogue, y, width);
-  if (epilogue.activation.function == Unary::Identity) return;
-  for_each_run(sums, y, width, [&](float* run, int64_t count) { unary(epilogue.activation, run, run, count); });
+void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results, int64_t width) {
+  HWY_DYNAMIC_DISPATCH(dequantize_sums)(sums, input_scale, epilogue, results, width);
+}
+
+void quantize_channels(const float* x, const float* steps, int64_t period, const Grid& grid, uint8_t* y,
+                       int64_t count) {
+  HWY_DYNAMIC_DISPATCH(round_channels)(x, steps, period, grid, y, count);
 }
 
 }  // namespace rush::kernels

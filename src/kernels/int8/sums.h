@@ -40,7 +40,19 @@ struct Requantization {
 // The output is a dense matrix of `width` columns.
 
 void requantize(const Sums& sums, const Requantization& how, uint8_t* y, int64_t width);
+
+/// Where the real numbers that sums stand for go: to floats, to bytes, or to both.
+struct Results {
+  float* floats = nullptr;
+  uint8_t* bytes = nullptr;
+  const float* steps = nullptr;  ///< For each column, the steps of the grid in one unit. The grid's scale is unused.
+  Grid grid;
+};
+
 /// Applies the epilogue to each sum times `input_scale`. Its scale isn't null.
-void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, float* y, int64_t width);
+void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results, int64_t width);
+
+/// Rounds `count` floats to bytes. The `period` values of `steps` apply to them in turn.
+void quantize_channels(const float* x, const float* steps, int64_t period, const Grid& grid, uint8_t* y, int64_t count);
 
 }  // namespace rush::kernels

@@ -14,6 +14,7 @@
 #include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 #include "ops/dispatch/taping.h"
+#include "ops/quantized/compressed.h"
 #include "ops/quantized/forms.h"
 #include "rushlight/ops/call.h"
 #include "rushlight/ops/functions.h"
@@ -57,6 +58,7 @@ Accelerator* device_for(const Operator& op, Args args) {
 Value run_primitive(const Operator& op, Args args) {
   if (Accelerator* device = Accelerator::any_exists() ? device_for(op, args) : nullptr) return device->run(op, args);
   if (Tensor result = run_on_growing(op, args); result.defined()) return result;
+  if (Tensor result = run_on_compressed(op, args); result.defined()) return result;
   Step step;
   op.prepare(step, args);
   const std::vector<Tensor> results = step.run_once();

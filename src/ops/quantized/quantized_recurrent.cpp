@@ -51,7 +51,7 @@ void prepare_dynamic_steps(Step& step, const Tensor& gates, const Tensor& hidden
           kernels::quantize_dynamically(previous, reduce_range, m.get<uint8_t>(bytes), batch * size);
       const kernels::Epilogue tail{m.get<float>(factors), m.get<float>(offsets), lstm ? inputs : nullptr};
       product.run(m, m.get<uint8_t>(bytes), grid.zero_point,
-                  [&](const kernels::Sums& part) { kernels::dequantize(part, grid.scale, tail, sums, width); });
+                  [&](const kernels::Sums& part) { kernels::dequantize(part, grid.scale, tail, {sums}, width); });
       for (int64_t b = 0; b < batch; ++b) {
         if (lstm) {
           kernels::lstm_cell(sums + b * width, c + b * size, h + b * size, size);
@@ -134,14 +134,14 @@ void define_dynamic_layer(Definitions& ops, std::string_view name, Cell::Kind ki
 
 void define_dynamic_cell(Definitions& ops, std::string_view name, Cell::Kind kind) {
   const bool lstm = kind == Cell::Kind::Lstm;
-  ops.composite(fmt::format("quantized::quantized_{0}_cell_dynamic(Tensor input, Tensor{1} hx, {2} w_ih, {2} w_hh, "
-                            "Tensor? {3}_ih, Tensor? {3}_hh) -> {4}",
-                            name, lstm ? "[]" : "", PackedLinear::kClass, lstm ? "bias" : "b",
-                            lstm ? "(Tensor, Tensor)" : "Tensor"),
-                [kind](const Tensor& x, const Value& hx, const Value& input, const Value& hidden, Unused, Unused) {
-                  return run_one_step(kind, x, hx,
-                                      {PackedLinear::of(input), PackedLinear::of(hidden), /*reduce_range=*/true});
-                });
+  ops.composite(
+      fmt::format("quantized::quantized_{0}_cell_dynamic(Tensor input, Tensor{1} hx, {2} w_ih, {2} w_hh, "
+                  "Tensor? {3}_ih, Tensor? {3}_hh) -> {4}",
+                  name, lstm ? "[]" : "", PackedLinear::kClass, lstm ? "bias" : "b",
+                  lstm ? "(Tensor, Tensor)" : "Tensor"),
+      [kind](const Tensor& x, const Value& hx, const Value& input, const Value& hidden, Unused, Unused) {
+        return run_one_step(kind, x, hx, {PackedLinear::of(input), PackedLinear::of(hidden), /*reduce_range=*/true});
+      });
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ Operand channels_last_bytes(Step& step, const Tensor& x) {
 IntegerProduct::IntegerProduct(Step& step, kernels::IntegerShape shape, const Tensor& weight, int largest_input) {
   check(shape.in_channels > 0, "the weight {} has no inputs", weight.sizes());
   shape.byte_weights = weight.dtype() == DType::Int8;
+  shape.largest_input = largest_input;
   method_ = kernels::IntegerConvolution::choose(shape, kernels::Multiplier::choose(largest_input, shape.byte_weights));
   packed_ = step.derive(step.input(weight, channels_last(DType::Int16, weight.sizes())), method_->packing_format(),
                         method_->packed_size(), [method = method_](void* to, const void* from) {

@@ -4,6 +4,13 @@
 
 namespace rush::ir {
 
+Class Class::without_fields() const {
+  Class bare = *this;
+  bare.fields_.clear();
+  bare.positions_.clear();
+  return bare;
+}
+
 void Class::add_field(Field field) {
   check(positions_.emplace(field.name, fields_.size()).second, "{} declares '{}' twice", name, field.name);
   fields_.push_back(std::move(field));

@@ -35,6 +35,7 @@ class Class {
   std::vector<const Function*> pre_hooks;
   std::vector<const Function*> hooks;
 
+  Class without_fields() const;
   /// Throws if the name is taken.
   void add_field(Field field);
   const std::vector<Field>& fields() const { return fields_; }

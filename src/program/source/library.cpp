@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "program/source/declarations.h"
+#include "program/source/intrinsics.h"
 #include "program/source/lexer.h"
 #include "program/source/lower.h"
 #include "program/source/spelling.h"
@@ -97,6 +98,7 @@ const ir::Function& Library::add_function(const Definition& owner, const Stmt& d
   const Origin* origin = found == origins_.end() ? nullptr : &found->second;
   const auto build = [this, &owner, &def, origin] {
     ir::Graph graph = lower(*this, def, owner.file);
+    if (std::optional<ir::Graph> replaced = as_intrinsic(owner.name, graph)) return std::move(*replaced);
     if (origin != nullptr) renumber(graph.body, *origin, def.line);
     return graph;
   };

@@ -28,6 +28,7 @@ std::pair<int64_t, int64_t> weights_and_rows(const Instruction& instruction, con
     return std::pair(bytes_in(instruction[name].tensor()), y.numel() / y.size(columns));
   };
   if (instruction.is("rush::linear")) return of("weight", -1);
+  if (instruction.is("rush::compressed_linear")) return of("values", -1);
   if (instruction.is("rush::convolution")) return of("weight", 1);
   const bool is_shared = instruction.is("rush::batched_matmul") && separation.argument_dims[1] == Separation::kWhole;
   return is_shared ? of("other", -1) : std::pair<int64_t, int64_t>();

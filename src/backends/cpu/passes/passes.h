@@ -13,6 +13,12 @@ void share_heads(Dataflow& dataflow);
 /// Has a convolution read zeros past its input's edges, in place of a copy that is padded with them.
 void fold_padding(Dataflow& dataflow);
 
+/// Has products and lookups read the integers or the 16-bit floats that their weight is expanded from.
+void read_compressed_weights(Dataflow& dataflow);
+
+/// Has an integer convolution round its result to the bytes that the next one takes.
+void fuse_quantization(Dataflow& dataflow);
+
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 

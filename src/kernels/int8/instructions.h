@@ -1,0 +1,46 @@
+// Highway has no multiplication of bytes, so the kernels for that name each processor's own instructions.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "kernels/targets.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#include <immintrin.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <arm_neon.h>
+#include <sys/auxv.h>
+#endif
+
+#define RUSHLIGHT_EACH _Pragma("GCC unroll 8") for
+
+namespace rush::kernels {
+
+/// Takes an integer, because the address may lie outside any array.
+[[gnu::always_inline]] inline void prefetch_weights(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+#if defined(__x86_64__)
+
+[[gnu::target("avx2")]] inline __m256i broadcast_word(const void* from) {
+  float word = 0;  // As a float, it is broadcast by the load alone.
+  std::memcpy(&word, from, sizeof(word));
+  return __m256i(_mm256_set1_ps(word));
+}
+
+/// Adds to each 16-bit sum the products of two unsigned bytes with two signed ones. Only their own sum saturates.
+[[gnu::target("avx2")]] inline void add_shorts(__m256i& sums, __m256i unsigned_bytes, __m256i signed_bytes) {
+  sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes));
+  asm volatile("" : "+x"(sums));  // Or GCC regroups the additions, and runs out of registers.
+}
+
+#elif defined(__aarch64__) && defined(__linux__)
+
+inline bool has_neon_dot_product() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+
+#endif
+
+}  // namespace rush::kernels

@@ -1,0 +1,177 @@
+#include "quantize/rounding.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <span>
+
+#include "base/parallel.h"
+#include "kernels/int8/blocks.h"
+#include "kernels/int8/multiplier.h"
+#include "rushlight/ops/functions.h"
+
+namespace rush::quantization {
+namespace {
+
+constexpr int64_t kBlock = kernels::CompressedLayout::kBlockRows;
+constexpr float kLeastScale = 1e-30f;  // Its reciprocal is finite.
+
+using Block = std::array<float, kBlock>;
+
+/// Exact below 2^22, and quicker than a call of `nearbyint`.
+float nearest(float x) { return x + 0x1.8p23f - 0x1.8p23f; }
+
+float largest_size(std::span<const float> values) {
+  float largest = 0;
+  for (const float value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+/// The next bfloat16 that is no nearer to zero.
+float up_to_bfloat16(float x) { return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0xffff) & 0xffff0000); }
+
+/// Returns the scale: the least with which the values fit in 8 bits, and the kernels' sums in 16.
+float round_block_to_bytes(const Block& values, int8_t* rounded) {
+  for (float scale = std::max(largest_size(values) / INT8_MAX, kLeastScale);;) {
+    scale = up_to_bfloat16(scale);
+    const float inverse = 1 / scale;
+    for (int64_t i = 0; i < kBlock; ++i) rounded[i] = static_cast<int8_t>(nearest(values[i] * inverse));
+    const int load = kernels::block_load(rounded);
+    if (load <= kernels::kMostBlockLoad) return scale;
+    scale *= static_cast<float>(load) / kernels::kMostBlockLoad;
+  }
+}
+
+/// Tries several scales that put the largest value near -8, which has no positive twin. Returns the best.
+float round_block_to_nibbles(const Block& values, uint8_t* rounded) {
+  const float extreme = *std::ranges::max_element(values, {}, [](float x) { return std::abs(x); });
+  const auto level = [](float steps) { return nearest(std::min(std::max(steps, -8.0f), 7.0f)); };
+  float best = kLeastScale;
+  float most_explained = 0;
+  for (int tried = 0; tried <= 10 && std::abs(extreme) > kLeastScale; ++tried) {
+    const float reach = -6.8f - 0.24f * tried;
+    float products = 0, squares = 0;
+    for (const float value : values) {
+      const float share = value / extreme;
+      const float whole = level(share * reach);
+      products += whole * share;
+      squares += whole * whole;
+    }
+    // The scale that fits these levels best leaves an error that is smaller by this much.
+    const float explained = products * products / squares;
+    if (explained > most_explained) most_explained = explained, best = up_to_bfloat16(products / squares * extreme);
+  }
+  const auto nibble = [&](int64_t i) { return static_cast<int>(level(values[i] / best)) + 8; };
+  for (int64_t i = 0; i < kBlock; i += 2) rounded[i / 2] = nibble(i) | nibble(i + 1) << 4;
+  return best;
+}
+
+/// Returns the scale. With `has_short_sums`, it is large enough for `Multiplier::multiply_in_short_sums`.
+float round_row(std::span<const float> values, bool has_short_sums, std::span<int16_t> rounded) {
+  for (float scale = std::max(largest_size(values) / INT8_MAX, kLeastScale);;) {
+    std::ranges::transform(values, rounded.begin(), [=](float x) { return static_cast<int16_t>(nearest(x / scale)); });
+    const int load = has_short_sums ? kernels::short_sum_load(rounded) : 0;
+    if (load <= kernels::kMostShortSumLoad) return scale;
+    scale *= static_cast<float>(load) / kernels::kMostShortSumLoad;
+  }
+}
+
+/// Gives the values and a vector of scales.
+std::pair<Tensor, Tensor> round_each_row(const Tensor& weight, bool has_short_sums) {
+  const Tensor given = weight.dense_copy(DType::Float32);
+  const Tensor values = Tensor::empty(TensorType::contiguous(DType::Int16, weight.sizes()));
+  const float* from = given.data<float>();
+  auto* rounded = static_cast<int16_t*>(values.mutable_bytes());
+  std::vector<float> scales(weight.size(0));
+  const size_t length = weight.numel() / weight.size(0);
+  parallel_each(weight.size(0), 8 * length, [&](int64_t row) {
+    scales[row] = round_row({from + row * length, length}, has_short_sums, {rounded + row * length, length});
+  });
+  return {to(values, DType::Int8), Tensor::from(scales)};
+}
+
+/// The size of a step for each channel, so that all fit between 0 and `largest`.
+std::vector<float> step_sizes(const InputRanges& input, int zero_point, int largest) {
+  std::vector<float> sizes(input.most.size());
+  for (size_t c = 0; c < sizes.size(); ++c) {
+    const float below = input.least[c] < 0 ? -input.least[c] / zero_point : 0;
+    sizes[c] = std::max(below, input.most[c] > 0 ? input.most[c] / (largest - zero_point) : 0);
+  }
+  return sizes;
+}
+
+/// The one with the least rounding noise.
+int choose_zero_point(const InputRanges& input, int largest) {
+  std::vector<double> noise(largest + 1);
+  for (int zero_point = 0; zero_point <= largest; ++zero_point) {
+    for (const double size : step_sizes(input, zero_point, largest)) noise[zero_point] += size * size;
+  }
+  return std::ranges::min_element(noise) - noise.begin();
+}
+
+}  // namespace
+
+StoredWeight round_to_halves(const Tensor& weight, DType dtype) {
+  return {dtype == DType::Float16 ? "float16" : "bfloat16", {{"values", weight.dense_copy(dtype)}}};
+}
+
+StoredWeight round_rows(const Tensor& weight) {
+  const auto [values, scales] = round_each_row(weight, false);
+  return {"int8 stored", {{"values", values}, {"scales", view(scales, Dims::filled(weight.dim(), 1).with(0, -1))}}};
+}
+
+StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibbles) {
+  const Tensor matrix = contiguous(is_transposed ? transpose(weight, 0, 1) : weight);
+  const int64_t rows = matrix.size(0);
+  const int64_t columns = matrix.size(1);
+  const int64_t blocks = ceil_div(columns, kBlock);
+  const int64_t block_size = to_nibbles ? kBlock / 2 : kBlock;
+  const Tensor values =
+      Tensor::empty(TensorType::contiguous(to_nibbles ? DType::UInt8 : DType::Int8, {rows, blocks * block_size}));
+  const float* from = matrix.data<float>();
+  auto* rounded = static_cast<uint8_t*>(values.mutable_bytes());
+  std::vector<float> scales(rows * blocks);
+  parallel_each(rows * blocks, 8 * kBlock, [&](int64_t index) {
+    const int64_t column = index % blocks * kBlock;
+    Block block = {};
+    std::copy_n(from + index / blocks * columns + column, std::min(kBlock, columns - column), block.begin());
+    uint8_t* place = rounded + index * block_size;
+    scales[index] = to_nibbles ? round_block_to_nibbles(block, place)
+                               : round_block_to_bytes(block, reinterpret_cast<int8_t*>(place));
+  });
+  const std::string format = to_nibbles ? "int4" : "int8";
+  return {format,
+          {{"values", values}, {"scales", to(view(Tensor::from(scales), {rows, blocks}), DType::BFloat16)}},
+          "expand_" + format,
+          {columns},
+          is_transposed};
+}
+
+StoredWeight round_filters(const Tensor& weight, const InputRanges& input) {
+  const int64_t groups = std::ssize(input.most) / weight.size(1);
+  const bool is_depthwise = weight.size(1) == 1 && groups == weight.size(0);
+  const int largest = is_depthwise ? UINT8_MAX : kernels::kLargestShortInput;
+  const int zero_point = choose_zero_point(input, largest);
+
+  // Each channel has steps of its own, since ranges differ a hundredfold. But a channel that was quiet during
+  // calibration may not stay so, and gets room in proportion.
+  const float kEvenness = std::getenv("EVEN") ? std::atof(std::getenv("EVEN")) : 0.25f;
+  constexpr float kQuietest = 1e-3f;
+  std::vector<float> sizes = step_sizes(input, zero_point, largest);
+  const float coarsest = std::ranges::max(sizes) > kLeastScale ? std::ranges::max(sizes) : 1;
+  for (float& size : sizes) size = coarsest * std::pow(std::max(size / coarsest, kQuietest), 1 - kEvenness);
+  const Tensor step = view(Tensor::from(sizes), {groups, 1, -1, 1});
+
+  // The kernels sum over the taps, and within each over the channels.
+  const Tensor scaled = reshape(weight, {groups, weight.size(0) / groups, weight.size(1), -1}) * step;
+  const auto [values, scales] = round_each_row(transpose(flatten(scaled, 0, 1), 1, 2), !is_depthwise);
+  return {"int8 static",
+          {{"values", view(contiguous(transpose(values, 1, 2)), weight.sizes())},
+           {"scales", scales},
+           {"steps", reciprocal(view(step, {groups, -1}))}},
+          "expand_calibrated",
+          {zero_point, largest}};
+}
+
+}  // namespace rush::quantization

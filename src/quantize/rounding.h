@@ -1,0 +1,27 @@
+// How each scheme rounds a weight, whose elements must be finite.
+#pragma once
+
+#include <vector>
+
+#include "quantize/stored_weight.h"
+
+namespace rush::quantization {
+
+StoredWeight round_to_halves(const Tensor& weight, DType dtype);
+
+/// To 8 bits, with a scale for each slice along the first dimension. Such a weight is expanded before it is used.
+StoredWeight round_rows(const Tensor& weight);
+
+/// A linear layer's matrix to 8 bits or to 4, with a scale for each block of 32 inputs.
+StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibbles);
+
+/// What a convolution's input spanned during calibration, for each channel. Zero is always in the range.
+struct InputRanges {
+  std::vector<float> least;
+  std::vector<float> most;
+};
+
+/// A convolution's filters to 8 bits, with a grid for its input.
+StoredWeight round_filters(const Tensor& weight, const InputRanges& input);
+
+}  // namespace rush::quantization

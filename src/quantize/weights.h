@@ -1,0 +1,48 @@
+// Which tensors of a model are the weights of its layers, and where its code reads them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "program/ir/instance.h"
+
+namespace rush::quantization {
+
+/// What a weight is to the operators that take it. If it is several things, the last of these counts.
+enum class Use : uint8_t {
+  Unknown,    ///< Something is computed from it, or it is added.
+  Recurrent,  ///< A matrix of a recurrent layer.
+  Filters,    ///< Of a convolution.
+  Columns,    ///< A product's right factor, `[inputs, outputs]`.
+  Rows,       ///< A linear layer's `[outputs, inputs]`.
+  Table,      ///< An embedding's, which a linear layer may share.
+};
+
+/// A float32 parameter of two or more dimensions, or such a constant of the code, that no code changes.
+struct Weight {
+  /// A field that holds it.
+  struct Holder {
+    std::string module;  ///< The path from the root.
+    std::string field;
+  };
+
+  /// An expression that gives it.
+  struct Read {
+    std::string module;
+    const ir::Function* method;
+    std::string_view span;
+    std::string owner;  ///< An expression for the holder, such as `self.fc`. Empty for a constant.
+    std::string field;
+  };
+
+  Tensor tensor;
+  std::vector<std::string> names;  ///< All its paths.
+  Use use = Use::Unknown;
+  std::vector<Holder> holders;
+  std::vector<Read> reads;
+};
+
+/// Those whose every read is known, in the order of the modules. All the model's methods must have source.
+std::vector<Weight> find_weights(const ir::Instance& root);
+
+}  // namespace rush::quantization
