@@ -37,8 +37,14 @@ TensorDict beside_stack(const TensorDict& operand, const TensorDict& stack, int6
 Alignment::Alignment(std::span<const TensorDict> operands, Keys rule, Ragged ragged)
     : operands_(operands.size()), rule_(rule), ragged_(ragged) {
   if (rule == Keys::Lenient) absent_.emplace();
+  constexpr size_t kUsualSize = 16;  // Growing to this from nothing would take as long as the walk.
+  nodes_.reserve(std::max(kUsualSize, operands_));
+  sites_.reserve(kUsualSize);
+  edges_.reserve(2 * kUsualSize);
+  leaves_.reserve(2 * kUsualSize);
   site_for(operands, 0, 0);
-  for (size_t site = 0; site < sites_.size(); ++site) expand(site);
+  std::vector<TensorDict> children;
+  for (size_t site = 0; site < sites_.size(); ++site) expand(site, children);
 }
 
 size_t Alignment::site_for(std::span<const TensorDict> nodes, size_t parent, size_t position) {
@@ -93,18 +99,18 @@ bool Alignment::expand_members(size_t site) {
   return true;
 }
 
-void Alignment::expand(size_t site) {
+void Alignment::expand(size_t site, std::vector<TensorDict>& children) {
   sites_[site].first_edge = edges_.size();
   if ((ragged_ == Ragged::ByMember || ragged_ == Ragged::AllByMember) && expand_members(site)) return;
   if (rule_ == Keys::Same) require_same_keys(site);
   const KeyTable& keys = *sites_[site].keys;
   const Node& first = *node(site).node();
   const bool is_in_step = !first.lazy && first.removed == 0;
-  std::vector<TensorDict> children;
   for (size_t position = 0; position < keys.names().size(); ++position) {
     children.clear();
     for (size_t operand = 0; operand < operands_ && (!is_in_step || first.items[position].is_child()); ++operand) {
-      TensorDict child = child_of(*node(site, operand).node(), keys.names()[position]);
+      TensorDict child = is_in_step && operand == 0 ? first.items[position].child
+                                                    : child_of(*node(site, operand).node(), keys.names()[position]);
       if (child.node() == nullptr && (operand == 0 || !absent_)) break;
       children.push_back(child.node() != nullptr ? std::move(child) : *absent_);
     }

@@ -45,6 +45,7 @@ class Alignment {
   explicit Alignment(const TensorDict& dict, Ragged ragged = Ragged::ByMember)
       : Alignment(std::span(&dict, 1), Keys::Same, ragged) {}
 
+  size_t operand_count() const { return operands_; }
   const std::vector<Site>& sites() const { return sites_; }
   std::span<const Edge> edges(size_t site) const {
     return std::span(edges_).subspan(sites_[site].first_edge, sites_[site].keys->names().size());
@@ -76,7 +77,8 @@ class Alignment {
     size_t position;
   };
 
-  void expand(size_t site);
+  /// `children` is working space, which all sites share.
+  void expand(size_t site, std::vector<TensorDict>& children);
   bool expand_members(size_t site);
   void make_stack(size_t site, int64_t added_dims, std::vector<TensorDict>& made) const;
   size_t site_for(std::span<const TensorDict> nodes, size_t parent, size_t position);

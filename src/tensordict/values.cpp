@@ -1,8 +1,8 @@
 // Operations on the values of the tensors.
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
-#include <map>
 
 #include "base/check.h"
 #include "core/format.h"
@@ -22,52 +22,75 @@ namespace {
 using tensordict::Alignment;
 using tensordict::Item;
 
+using Items = std::span<const Item>;
+
 /// Undefined for an operand that has no such entry.
-std::vector<Tensor> tensors_of(const std::vector<Item>& items) {
-  std::vector<Tensor> tensors;
-  for (const Item& item : items) {
-    check(!item.palette, "it is a tensor in some of the operands, but not in all");
-    tensors.push_back(item.tensor);
-  }
+const Tensor& tensor_of(const Item& item) {
+  check(!item.palette, "it is a tensor in some of the operands, but not in all");
+  return item.tensor;
+}
+
+std::vector<Tensor> tensors_of(Items items) {
+  std::vector<Tensor> tensors(items.size());
+  std::ranges::transform(items, tensors.begin(), tensor_of);
   return tensors;
 }
 
 /// Calls a function once for each distinct tuple of tensors, so that what is one tensor stays one.
 class OncePerTuple {
  public:
-  explicit OncePerTuple(const TensorDict::Function& function) : function_(function) {}
+  /// It may be called once for each leaf of `all`.
+  OncePerTuple(const TensorDict::Function& function, const Alignment& all)
+      : function_(function), slots_(std::bit_ceil(2 * all.leaf_count() + 1)) {
+    calls_.reserve(all.leaf_count() * (all.operand_count() + 1));
+  }
 
-  Tensor operator()(const std::vector<Item>& items) {
-    const std::vector<Tensor> tensors = tensors_of(items);
-    std::vector<const void*> identities;
-    identities.reserve(items.size());
-    for (const Item& item : items) identities.push_back(item.exists() ? item.tensor.identity() : nullptr);
-    const auto [known, is_new] = results_.try_emplace(std::move(identities), tensors, Tensor());
-    return is_new ? known->second.second = function_(tensors) : known->second.second;
+  Tensor operator()(Items items) {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    uint64_t hash = 0;
+    for (const Item& item : items) hash = (hash + std::bit_cast<uintptr_t>(tensor_of(item).identity())) * kGoldenRatio;
+    const auto is_same = [](const Item& item, const Tensor& x) { return item.tensor.identity() == x.identity(); };
+    const size_t mask = slots_.size() - 1;
+    size_t slot = (hash >> 32) & mask;
+    for (; slots_[slot] != nullptr; slot = (slot + 1) & mask) {
+      if (std::equal(items.begin(), items.end(), slots_[slot], is_same)) return slots_[slot][items.size()];
+    }
+    const size_t start = calls_.size();
+    for (const Item& item : items) calls_.push_back(item.tensor);
+    slots_[slot] = &calls_[start];
+    return calls_.emplace_back(function_({slots_[slot], items.size()}));
   }
 
  private:
   const TensorDict::Function& function_;
-  std::map<std::vector<const void*>, std::pair<std::vector<Tensor>, Tensor>>
-      results_;  // With the arguments kept alive.
+  std::vector<const Tensor*> slots_;  // An open hash table of where the calls start.
+  std::vector<Tensor> calls_;         // The arguments of each, which stay alive, and then its result. It never moves.
 };
 
 Alignment align(const TensorDict& first, std::span<const TensorDict> others,
                 Alignment::Keys rule = Alignment::Keys::Same, bool by_member = false) {
+  const auto ragged = by_member ? Alignment::Ragged::AllByMember : Alignment::Ragged::ByMember;
+  if (others.empty()) return Alignment({&first, 1}, rule, ragged);
   std::vector<TensorDict> operands = {first};
   operands.insert(operands.end(), others.begin(), others.end());
-  return Alignment(operands, rule, by_member ? Alignment::Ragged::AllByMember : Alignment::Ragged::ByMember);
+  return Alignment(operands, rule, ragged);
 }
 
-using Compute = FunctionRef<Tensor(size_t leaf, const std::vector<Item>&)>;
+using Compute = FunctionRef<Tensor(size_t leaf, Items)>;
 
 TensorDict computed(const Alignment& all, const Dims& batch, Compute compute, const Dims* origins = nullptr) {
   const Dims& before = all.node(0).batch_size();
+  const bool is_resized = batch != before;
+  std::vector<Item> items(all.operand_count());
+  size_t site = SIZE_MAX;
+  Dims own;  // That site's new batch size.
   const auto each = [&](size_t leaf) {
-    Dims own = all.node(all.site_of(leaf)).batch_size();
-    if (batch != before) own = batch + own.slice(before.size());
-    const std::vector<Item> items = all.items(leaf);
-    if (items[0].palette) return batch == before ? items[0] : items[0].spread(own);
+    if (std::exchange(site, all.site_of(leaf)) != all.site_of(leaf)) {
+      const Dims& old = all.node(site).batch_size();
+      own = !is_resized ? old : old.size() == before.size() ? batch : batch + old.slice(before.size());
+    }
+    for (size_t operand = 0; operand < items.size(); ++operand) items[operand] = all.item(leaf, operand);
+    if (items[0].palette) return is_resized ? items[0].spread(own) : items[0];
     Item result(compute(leaf, items));
     if (result.exists()) require_batch(result, own);
     return result;
@@ -165,14 +188,15 @@ bool every_tensor(const TensorDict& dict, FunctionRef<bool(const Tensor&)> test)
 
 TensorDict TensorDict::apply(const Function& function, std::span<const TensorDict> others,
                              const std::optional<Dims>& batch_size) const {
-  OncePerTuple once(function);
-  return computed(align(*this, others), batch_size ? *batch_size : node_->batch,
-                  [&](size_t, const std::vector<Item>& items) { return once(items); });
+  const Alignment all = align(*this, others);
+  OncePerTuple once(function, all);
+  return computed(all, batch_size ? *batch_size : node_->batch, [&](size_t, Items items) { return once(items); });
 }
 
 const TensorDict& TensorDict::apply_(const Function& function, std::span<const TensorDict> others) const {
-  OncePerTuple once(function);
-  write_computed(align(*this, others), [&](size_t, const std::vector<Item>& items) { return once(items); });
+  const Alignment all = align(*this, others);
+  OncePerTuple once(function, all);
+  write_computed(all, [&](size_t, Items items) { return once(items); });
   return *this;
 }
 
@@ -181,8 +205,8 @@ TensorDict TensorDict::named_apply(const NamedFunction& function, std::span<cons
   const Alignment all = align(*this, others, Alignment::Keys::Lenient, options.by_member);
   const Dims* batch = nullptr;
   const Function unnamed = [&](std::span<const Tensor> tensors) { return function({}, *batch, tensors); };
-  OncePerTuple once(unnamed);
-  const auto compute = [&](size_t leaf, const std::vector<Item>& items) {
+  OncePerTuple once(unnamed, all);
+  const auto compute = [&](size_t leaf, Items items) {
     batch = &all.node(all.site_of(leaf)).batch_size();
     return options.once_per_tensor ? once(items) : function(all.path(leaf), *batch, tensors_of(items));
   };
@@ -195,7 +219,7 @@ TensorDict TensorDict::combine(std::string_view name, const Value& other, bool r
   const Combination how(*this, name, other, reversed);
   if (name != "aten::eq" && name != "aten::ne") return how.self.apply(how.function, how.others);
   const Alignment all = align(how.self, how.others);
-  OncePerTuple once(how.function);
+  OncePerTuple once(how.function, all);
   return all.rebuild(how.self.batch_size(), [&](size_t leaf) {
     std::vector<Item> items = all.items(leaf);
     if (items[0].is_tensor()) return Item(once(items));
@@ -289,9 +313,10 @@ TensorDict TensorDict::reduce_with(const Function& function, const std::optional
     batch.push_back(is_reduced ? 1 : batch_size()[dim]);
     origins.push_back(dim);
   }
-  OncePerTuple once(function);
+  const Alignment all(*this);
+  OncePerTuple once(function, all);
   return computed(
-      Alignment(*this), batch, [&](size_t, const std::vector<Item>& items) { return once(items); }, &origins);
+      all, batch, [&](size_t, Items items) { return once(items); }, &origins);
 }
 
 }  // namespace rush
