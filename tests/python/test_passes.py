@@ -68,11 +68,15 @@ class Quantized(nn.Module):
         return self.convolution(torch.quantize_per_tensor(x, 0.0625, 128, torch.quint8)).relu().dequantize()
 
 
+def in_bfloat16(x):
+    return (x.to(torch.bfloat16).sin() * 2).sum(1)
+
+
 @functools.cache
 def examples():
     x = randn(1, 3, 13, 12)
     floats = (torch.jit.script(kind().eval().requires_grad_(False)) for kind in (Network, Encoder))
-    return x, *floats, torch.jit.trace(Quantized(), x)
+    return x, *floats, torch.jit.script(in_bfloat16), torch.jit.trace(Quantized(), x)
 
 
 def run_examples(monkeypatch, capfd, setting):
@@ -88,13 +92,14 @@ def run_examples(monkeypatch, capfd, setting):
 
 @pytest.mark.parametrize("name", PASSES)
 def test_networks_without_a_pass(name, monkeypatch, capfd):
-    x, network, encoder, _ = examples()
+    x, network, encoder, *_ = examples()
     (*_, quantized), with_all = run_examples(monkeypatch, capfd, "verify")
     results, without = run_examples(monkeypatch, capfd, f"no-{name}")
     assert without != with_all, "the pass had nothing to do"
     assert_matches(results[0], network(x))
     assert_matches(results[1], encoder(x))
-    assert_matches(results[2], torch.from_dlpack(quantized), 0)
+    assert_matches(results[2], in_bfloat16(x))
+    assert_matches(results[3], torch.from_dlpack(quantized), 0)
 
 
 @pytest.mark.parametrize("name", PASSES)

@@ -20,6 +20,7 @@ void scale_short_filters(Dataflow& dataflow) {
 constexpr Pass kPasses[] = {
     {"share_heads", share_heads},
     {"fold_padding", fold_padding},
+    {"widen_halves", widen_halves},
     {"fuse_epilogues", fuse_epilogues},
     {"skip_padding", skip_padding, &Target::skips_padding},
     {"narrow_to_demand", narrow_to_demand},

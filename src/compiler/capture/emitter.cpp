@@ -5,12 +5,12 @@
 
 #include "compiler/capture/plan_end.h"
 #include "compiler/constants/evaluate.h"
+#include "compiler/dataflow/calls.h"
 #include "compiler/dataflow/kept.h"
 #include "core/format.h"
 #include "core/layout.h"
 #include "ops/autograd/saved.h"
 #include "ops/autograd/variable.h"
-#include "ops/dispatch/step.h"
 #include "ops/dispatch/table.h"
 
 namespace rush::compiler {
@@ -35,19 +35,13 @@ bool spans_meet(const Tensor& a, const Tensor& b) {
   return a.storage() == b.storage() && begin(a) < end(b) && begin(b) < end(a);
 }
 
-/// A loop's body can read only the instruction's own tensors, and numbers.
-bool fits_in_loop(const ops::Step& step, ops::Args args) {
-  const bool has_floats =
-      step.elementwise && (step.elementwise->common == DType::Float32 || step.elementwise->common == DType::Float64);
-  return has_floats && std::ranges::all_of(step.elementwise->operands, [&](const Tensor& x) {
-           return (x.dim() == 0 && !x.storage()->is_symbolic()) ||
-                  std::ranges::count(args, x.identity(), &Value::identity) > 0;
-         });
-}
-
 const ops::Operator& builtin(std::string_view name, ops::Args args) {
   std::vector<Value> bound;
   return *ops::OperatorTable::builtin().resolve(name, args, bound);
+}
+
+bool is_same_site(const interpret::Site& a, const interpret::Site& b) {
+  return a.node == b.node && a.module == b.module;
 }
 
 std::string short_name(const ops::Operator& op) { return std::string(without_namespace(op.name())); }
@@ -112,7 +106,7 @@ Value Emitter::call(const ops::Operator& op, ops::Args args) {
   std::vector<Value> translated = current(args);
   if (op.kind != Kind::Random && all_constant(translated)) return pool_.derive(op, std::move(translated));
   if (op.kind == Kind::Random) ++draw_count_;
-  Instruction instruction = prepare(op, std::move(translated));
+  Instruction instruction = make_instruction(op, std::move(translated));
   if (!instruction.is_elementwise && !out_of_date_.empty()) {
     write_back();
     instruction.args = current(args);
@@ -120,34 +114,18 @@ Value Emitter::call(const ops::Operator& op, ops::Args args) {
   return ops::pack_results(append(std::move(instruction)));
 }
 
-Instruction Emitter::prepare(const ops::Operator& op, std::vector<Value> args) const {
-  ops::Step step = ops::Step::for_types();
-  op.prepare(step, args);
-  Instruction instruction{.op = &op, .args = std::move(args), .label = short_name(op)};
-  instruction.is_elementwise = fits_in_loop(step, instruction.args);
-  if (instruction.is_elementwise) instruction.loop_dtype = step.elementwise->common;
-  for (const ops::Step::Result& result : step.results()) {
-    instruction.results.push_back(new_buffer(result.type));
-    if (result.kernel_strides.size() == result.type.sizes.size() && !lies_as(result.type, result.kernel_strides))
-      instruction.prefers_other_layout = true;
-  }
-  return instruction;
-}
-
 const std::vector<Tensor>& Emitter::append(Instruction instruction) {
   constexpr size_t kMostInstructions = 1 << 17;  // Inlining calls could make any number.
   if (origins_.size() == kMostInstructions) throw PlanEnd{"the plan would be too long"};
   instruction.origin = instruction.position = origins_.size();
+  if (!origins_.empty() && std::ranges::equal(origins_.back(), trace_, is_same_site))
+    instruction.origin = dataflow_.instructions.back().origin;
   origins_.push_back(trace_);
   return dataflow_.instructions.emplace_back(std::move(instruction)).results;
 }
 
 /// A copy can't fail, so it needs no write-back before it.
-Tensor Emitter::emit_copy(const Tensor& source, const TensorType& type) {
-  std::vector<Value> args = {source, type.dtype, type.sizes, type.strides};
-  const ops::Operator& op = builtin("rush::copy", args);
-  return append(prepare(op, std::move(args)))[0];
-}
+Tensor Emitter::emit_copy(const Tensor& source, const TensorType& type) { return append(make_copy(source, type))[0]; }
 
 std::shared_ptr<Storage> Emitter::emit_copy(const std::shared_ptr<Storage>& buffer) {
   const Tensor bytes = bytes_of(buffer);
@@ -205,7 +183,7 @@ void Emitter::emit_update(Written& written, const ops::Operator& op, std::vector
   // Most often nothing reads the other storages again, and this copy is dropped as dead.
   if (shared_.contains(before.get())) shared_.insert((moved_[before.get()] = emit_copy(before)).get());
 
-  Instruction update = prepare(op, std::move(args));
+  Instruction update = make_instruction(op, std::move(args));
   written.contents = Storage::symbolic(before->size());
   update.results = {Tensor(written.contents, target.type(), target.offset())};
   append(std::move(update));
@@ -243,7 +221,7 @@ bool Emitter::is_output(const Storage& storage) const {
   return found != written_.end() && found->second.output;
 }
 
-void Emitter::keep(std::vector<Value> views) { append(prepare(keep_operator(), {List(std::move(views))})); }
+void Emitter::keep(std::vector<Value> views) { append(make_instruction(keep_operator(), {List(std::move(views))})); }
 
 Dataflow Emitter::take_dataflow() {
   write_back();

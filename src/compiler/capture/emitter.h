@@ -64,7 +64,6 @@ class Emitter final : public Recorder {
   Written& track(const std::shared_ptr<Storage>& storage);
 
   Value call(const ops::Operator& op, ops::Args args);
-  Instruction prepare(const ops::Operator& op, std::vector<Value> args) const;
   const std::vector<Tensor>& append(Instruction instruction);
   Tensor emit_copy(const Tensor& source, const TensorType& type);
   std::shared_ptr<Storage> emit_copy(const std::shared_ptr<Storage>& buffer);

@@ -37,7 +37,7 @@ struct Instruction {
   std::vector<Instruction> body;
 
   // Instructions are numbered as they are captured.
-  uint32_t origin = 0;    ///< The number of the one that this began as, which says where in the model it comes from.
+  uint32_t origin = 0;    ///< The number of the first that its operator's call made, which says where that call is.
   uint32_t position = 0;  ///< The number of the one whose place it has in the program's order.
 
   bool is_elementwise = false;        ///< A fused loop may hold it. Capture says so of float32 and float64 calls.

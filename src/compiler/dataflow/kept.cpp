@@ -5,22 +5,17 @@
 
 #include "base/fork.h"
 #include "compiler/dataflow/buffer_table.h"
+#include "compiler/dataflow/calls.h"
 #include "ops/dispatch/step.h"
-#include "ops/dispatch/table.h"
 
 namespace rush::compiler {
 namespace {
 
 Instruction copy_instruction(const Tensor& x, const Instruction& place) {
-  const auto type = TensorType::contiguous(x.dtype(), x.sizes());
-  std::vector<Value> args = {x, type.dtype, type.sizes, type.strides};
-  std::vector<Value> bound;
-  return {.op = ops::OperatorTable::builtin().resolve("rush::copy", ops::Args(args), bound),
-          .args = std::move(args),
-          .results = {new_buffer(type)},
-          .label = "copy",
-          .origin = place.origin,
-          .position = place.position};
+  Instruction copy = make_copy(x, TensorType::contiguous(x.dtype(), x.sizes()));
+  copy.origin = place.origin;
+  copy.position = place.position;
+  return copy;
 }
 
 }  // namespace

@@ -19,6 +19,9 @@ void read_compressed_weights(Dataflow& dataflow);
 /// Has an integer convolution round its result to the bytes that the next one takes.
 void fuse_quantization(Dataflow& dataflow);
 
+/// Keeps 16-bit values in float32 between instructions. It comes before the passes that need that dtype.
+void widen_halves(Dataflow& dataflow);
+
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 

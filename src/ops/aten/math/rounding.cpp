@@ -1,6 +1,7 @@
 // Rounding, and the divisions that round.
 
 #include "base/integers.h"
+#include "core/copy.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -13,7 +14,8 @@ using kernels::Elementary;
 void define_rounder(Definitions& ops, std::string_view name, Elementary vector, auto round) {
   ops.primitive(fmt::format("aten::{}(Tensor self) -> Tensor", name), [=](Step& step, const Tensor& x) {
     if (compute_dtype(x.dtype()) != DType::Int64) return vectorised(step, x.dtype(), vector, round, round, x);
-    elementwise<Integers>(step, x.dtype(), [](int64_t a) { return a; }, x);
+    elementwise<Integers>(
+        step, x.dtype(), [](int64_t a) { return a; }, x);
   });
 }
 
@@ -23,6 +25,22 @@ void prepare_round_to_decimals(Step& step, const Tensor& x, int64_t decimals) {
     return decimals < 0 ? std::rint(a / scale) * scale : std::rint(a * scale) / scale;
   };
   elementwise<Floats>(step, x.dtype(), round, x);
+}
+
+/// The nearest values that a 16-bit dtype has, still as float32.
+void prepare_round_to(Step& step, const Tensor& x, DType dtype) {
+  const auto round = [narrow = row_converter(dtype, DType::Float32), widen = row_converter(DType::Float32, dtype)](
+                         const Lane* lanes, void* out, int64_t count) {
+    constexpr int64_t kPiece = 1024;
+    uint16_t halves[kPiece];
+    for (int64_t done = 0; done < count; done += kPiece) {
+      const int64_t length = std::min(kPiece, count - done);
+      narrow(halves, 1, lanes[0].from<float>(done).values, lanes[0].repeated ? 0 : 1, length);
+      widen(static_cast<float*>(out) + done, 1, halves, 1, length);
+    }
+  };
+  const Value operands[] = {x};
+  map_rows(step, DType::Float32, operands, {DType::Float32, 2, round});
 }
 
 struct TruncatedQuotient {
@@ -82,6 +100,7 @@ void define_rounding(Definitions& ops) {
   define_rounder(ops, "trunc", Elementary::Trunc, [](auto x) { return std::trunc(x); });
   define_rounder(ops, "round", Elementary::Round, [](auto x) { return std::rint(x); });
   ops.primitive("aten::round(Tensor self, *, int decimals) -> Tensor", prepare_round_to_decimals);
+  ops.primitive("rush::round_to(Tensor self, ScalarType dtype) -> Tensor", prepare_round_to);
   ops.alias("aten::special_round", "aten::round");
   ops.alias("aten::fix", "aten::trunc");
   ops.composite("aten::frac(Tensor self) -> Tensor", [](const Tensor& x) { return x - call("aten::trunc", x); });

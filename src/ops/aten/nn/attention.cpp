@@ -4,7 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "base/integers.h"
+#include "base/parallel.h"
+#include "core/copy.h"
 #include "kernels/attention_gradient.h"
+#include "kernels/unpacked.h"
 #include "ops/aten/nn/backward_kernels.h"
 #include "ops/aten/tensor/growing.h"
 #include "ops/dispatch/define.h"
@@ -23,6 +27,14 @@ struct HeadsOperand {
   template <typename T>
   kernels::Heads<T> in(const Memory& m) const {
     return {m.get<T>(operand), strides[0], strides[1], strides[2], strides[3]};
+  }
+
+  /// The part that starts at one head of one sequence.
+  template <typename T>
+  kernels::Heads<T> from(const Memory& m, int64_t sequence, int64_t head) const {
+    kernels::Heads<T> part = in<T>(m);
+    if (part.values != nullptr) part.values += sequence * strides[0] + head * strides[1];
+    return part;
   }
 };
 
@@ -54,6 +66,61 @@ bool suits_kernel(const Tensor& q, const Tensor& k, const Tensor& v, bool groupe
   return k.size(0) == q.size(0) && (grouped ? q.size(1) % k.size(1) == 0 : q.size(1) == k.size(1));
 }
 
+/// Keys or values that are converted to float32 a head at a time.
+class NarrowHeads {
+ public:
+  NarrowHeads(Step& step, const Tensor& x)
+      : operand_(step.input(x, x.type())),
+        type_(x.type()),
+        copy_(TensorType::contiguous(DType::Float32, x.sizes().slice(2)),
+              {x.dtype(), x.sizes().slice(2), x.strides().slice(2)}) {}
+
+  /// The floats that one head takes.
+  int64_t size() const { return type_.sizes[2] * type_.sizes[3]; }
+
+  kernels::Heads<const float> convert(const Memory& m, int64_t sequence, int64_t head, float* to) const {
+    const int64_t start = sequence * type_.strides[0] + head * type_.strides[1];
+    copy_.copy_first(size(), to, m.get<std::byte>(operand_) + start * size_of(type_.dtype));
+    return {to, 0, 0, type_.sizes[3]};
+  }
+
+ private:
+  Operand operand_;
+  TensorType type_;
+  StridedCopy copy_;
+};
+
+/// A decoder reads each key only once a step, so a float32 copy of all of a 16-bit cache would take longer than the
+/// attention. One head's copy stays in the processor's cache.
+void attend_head_by_head(Step& step, const kernels::AttentionShape& shape, const HeadsOperand& queries,
+                         const NarrowHeads& keys, const NarrowHeads& values, const HeadsOperand& bias,
+                         const HeadsOperand& out) {
+  constexpr int64_t kAlignedFloats = 16;
+  constexpr int64_t kLeastSharedWork = 1 << 16;  // In multiply-adds.
+  kernels::AttentionShape group = shape;
+  group.batch = group.key_heads = 1;
+  group.heads = shape.heads / shape.key_heads;
+  const int64_t values_at = round_up(keys.size(), kAlignedFloats);
+  const int64_t rest_at = values_at + round_up(values.size(), kAlignedFloats);
+  const int64_t size = rest_at + round_up(kernels::attention_scratch_size(group), kAlignedFloats);
+  const Operand scratch = step.scratch(checked_mul(size, sizeof(float) * thread_count()));
+  const bool is_shared = step.flops >= 2 * kLeastSharedWork;
+  step.run([=](const Memory& m) {
+    const auto run = [&](int64_t task, int worker) {
+      const int64_t sequence = task / shape.key_heads;
+      const int64_t key_head = task % shape.key_heads;
+      const int64_t head = key_head * group.heads;
+      float* memory = m.get<float>(scratch) + worker * size;
+      kernels::attention(
+          group, queries.from<const float>(m, sequence, head), keys.convert(m, sequence, key_head, memory),
+          values.convert(m, sequence, key_head, memory + values_at), bias.from<const float>(m, sequence, head),
+          out.from<float>(m, sequence, head), memory + rest_at);
+    };
+    if (is_shared) return parallel_tasks(shape.batch * shape.key_heads, run);
+    for (int64_t task = 0; task < shape.batch * shape.key_heads; ++task) run(task, 0);
+  });
+}
+
 /// `counts` may give the number of tokens in each sequence, after which comes padding.
 void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const Tensor& k, const Tensor& v,
                        const Tensor& mask, bool causal, double scale) {
@@ -63,15 +130,19 @@ void prepare_attention(Step& step, const Tensor& counts, const Tensor& q, const 
   const kernels::AttentionShape shape{
       q.size(0), q.size(1), key_heads, q.size(2), k.size(2), q.size(3), v.size(3), static_cast<float>(scale), causal};
   const HeadsOperand queries = heads_input(step, q, q.sizes());
+  const HeadsOperand bias = heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys});
+  const HeadsOperand out = heads_output(step, q, q.sizes().with(3, shape.value_depth));
+  if (!step.needs_kernel()) return;
+  if (!counts.defined()) {
+    step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
+    if (is_half(k.dtype()) && is_half(v.dtype()) && shape.queries <= kernels::kMostUnpackedRows)
+      return attend_head_by_head(step, shape, queries, {step, k}, {step, v}, bias, out);
+  }
+
   const HeadsOperand keys = cache_input(step, k);
   const HeadsOperand values = cache_input(step, v);
-  const HeadsOperand bias = heads_input(step, mask, {shape.batch, shape.heads, shape.queries, shape.keys});
-
-  const HeadsOperand out = heads_output(step, q, q.sizes().with(3, shape.value_depth));
   const Operand scratch = step.scratch(kernels::attention_scratch_size(shape) * sizeof(float));
   const Operand lengths = step.input(counts);
-  if (!counts.defined())
-    step.flops = 2.0 * shape.batch * shape.heads * shape.queries * shape.keys * (shape.depth + shape.value_depth);
   step.run([=](const Memory& m) {
     kernels::attention(shape, queries.in<const float>(m), keys.in<const float>(m), values.in<const float>(m),
                        bias.in<const float>(m), out.in<float>(m), m.get<float>(scratch), m.get<int64_t>(lengths));

@@ -10,8 +10,12 @@ namespace {
 void prepare_copy(Step& step, const Tensor& x, DType dtype, const Dims& sizes, const Dims& strides) {
   const TensorType type{dtype, sizes, strides};
   const Operand to = step.output(type, type);
-  const Operand from = step.input(x, x.type());
-  step.run([=, copy = StridedCopy(type, x.type())](const Memory& m) { copy(m.get<void>(to), m.get<void>(from)); });
+  // Transposing floats and narrowing consecutive ones both have vector kernels, and doing the two at once has none.
+  const bool transposes_first = x.dtype() == DType::Float32 && is_half(dtype) && x.sizes() == sizes &&
+                                is_dense(x.type()) && is_dense(type) && !lies_as(x.type(), strides);
+  const TensorType source = transposes_first ? TensorType{x.dtype(), sizes, strides} : x.type();
+  const Operand from = step.input(x, source);
+  step.run([=, copy = StridedCopy(type, source)](const Memory& m) { copy(m.get<void>(to), m.get<void>(from)); });
 }
 
 void prepare_write(Step& step, const Tensor& target, const Tensor& source) {
