@@ -80,13 +80,13 @@ class CompressedPart {
             product_.epilogue.from(first, offset)};
   }
 
-  /// `sum_panel(panel, sums)` writes rows of sums that are `kChunkColumns` apart, at the start of the scratch.
-  void by_panels(FunctionRef<void(int64_t, float*)> sum_panel) const {
+  /// `sum_panels(panels, sums)` writes rows of sums that are `kChunkColumns` apart, at the start of the scratch.
+  void by_panels(FunctionRef<void(Range, float*)> sum_panels) const {
     auto* sums = reinterpret_cast<float*>(scratch_);
     for (int64_t column = columns_.begin; column < columns_.end; column += kChunkColumns) {
       const Product part = part_from(column, kChunkColumns);
       checkpoint(part.shape.m * part.shape.n * part.shape.k);
-      for (int64_t c = 0; c < part.shape.n; c += kPanelColumns) sum_panel((column + c) / kPanelColumns, sums + c);
+      sum_panels({column / kPanelColumns, ceil_div(column + part.shape.n, kPanelColumns)}, sums);
       finish_sums(part, sums, kChunkColumns);
     }
   }
@@ -99,10 +99,10 @@ class CompressedPart {
     for (int64_t row = 0; row < rows_.size(); ++row)
       multiplier.round(layout_, product_.a + (rows_.begin + row) * layout_.k, inputs + row * blocks);
     const auto* scales = reinterpret_cast<const uint16_t*>(product_.b.scales);
-    by_panels([&](int64_t panel, float* sums) {
+    by_panels([&](Range panels, float* sums) {
       multiplier.multiply({layout_.format, inputs, rows_.size(), blocks,
-                           product_.b.values + panel * layout_.panel_size(), scales + panel * blocks * kPanelColumns,
-                           sums, kChunkColumns});
+                           product_.b.values + panels.begin * layout_.panel_size(),
+                           scales + panels.begin * blocks * kPanelColumns, panels.size(), sums, kChunkColumns});
     });
   }
 
@@ -113,9 +113,9 @@ class CompressedPart {
       float* end = std::copy_n(product_.a + (rows_.begin + row) * layout_.k, layout_.k, inputs + row * length);
       std::fill_n(end, length - layout_.k, 0.0f);
     }
-    by_panels([&](int64_t panel, float* sums) {
+    by_panels([&](Range panels, float* sums) {
       for (int64_t row = 0; row < rows_.size(); ++row)
-        multiply_row(inputs + row * length, product_.b, panel, sums + row * kChunkColumns);
+        multiply_row(inputs + row * length, product_.b, panels, sums + row * kChunkColumns);
     });
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "kernels/targets.h"
 
@@ -39,114 +38,112 @@ HWY_INLINE Vector load_halves(const std::byte* from) {
   return hn::CopySign(hn::IfThenElse(hn::RebindMask(Floats(), size < word(0x400)), denormal, normal), upper);
 }
 
-/// Reads one vector of columns, a block at a time.
+/// One vector of columns in one block.
 template <WeightFormat Format>
-class ColumnReader {
+class BlockReader {
  public:
-  HWY_INLINE ColumnReader(const CompressedMatrix& b, int64_t column)
-      : b_(b),
-        values_(b.values + column / kPanelColumns * b.layout.panel_size() +
-                column % kPanelColumns * (kHasIntegers ? 4 : 2)),
-        scale_at_(column / kPanelColumns * b.layout.blocks() * kPanelColumns + column % kPanelColumns),
-        // The vectors of a panel each fetch their share of the next one.
-        ahead_(reinterpret_cast<uintptr_t>(b.values) +
-               (column / kPanelColumns * kPanelColumns + kPanelColumns + column % kPanelColumns) *
-                   (b.layout.panel_size() / kPanelColumns)) {}
+  static constexpr int kBits = Format == Int4 ? 4 : Format == Int8 ? 8 : 16;
+  static constexpr int64_t kBlockSize = kPanelColumns * kBlockRows * kBits / 8;
 
-  /// Calls `visit(row, row % 4, weights)` for the rows of the next block.
-  template <typename Visit>
-  HWY_INLINE HWY_FLATTEN void read_block(const Visit& visit) {
-    constexpr int64_t kShare = kBlockSize * kLanes / kPanelColumns;
-    for (int64_t byte = 0; byte < kShare; byte += kCacheLine) prefetch(ahead_ + byte);
-    ahead_ += kShare;
-    const std::byte* block = std::exchange(values_, values_ + kBlockSize);
-    if constexpr (kHasIntegers) {
-      read_integers(reinterpret_cast<const int32_t*>(block), visit);
-    } else {
-      for (int64_t row = 0; row < kBlockRows; row += 4) {
-        RUSHLIGHT_UNROLL
-        for (int i = 0; i < 4; ++i) visit(row + i, i, load_halves<Format>(block + (row + i) * 2 * kPanelColumns));
-      }
-    }
+  /// `index` counts the blocks of all the panels.
+  HWY_INLINE BlockReader(const CompressedMatrix& b, int64_t index, int64_t lane)
+      : b_(b),
+        values_(b.values + index * kBlockSize + lane * (Format >= Int8 ? 4 : 2)),
+        scale_at_(index * kPanelColumns + lane) {}
+
+  /// The vectors of a block each fetch their share of the one that is so many further on.
+  HWY_INLINE void fetch_ahead(int64_t blocks) const {
+    const uintptr_t start =
+        reinterpret_cast<uintptr_t>(b_.values) + (scale_at_ + blocks * kPanelColumns) * (kBlockSize / kPanelColumns);
+    RUSHLIGHT_UNROLL
+    for (int64_t byte = 0; byte < kBlockSize * kLanes / kPanelColumns; byte += kCacheLine) prefetch(start + byte);
   }
 
-  /// What the weights of the next block are to be multiplied by.
-  HWY_INLINE Vector next_scale() const {
-    if constexpr (!kHasIntegers) return splat(1);
+  /// What the weights are to be multiplied by.
+  HWY_INLINE Vector scale() const {
+    if constexpr (Format < Int8) return splat(1);
     return b_.layout.rounds_inputs ? load_halves<BFloat16>(b_.scales + 2 * scale_at_)
                                    : load(reinterpret_cast<const float*>(b_.scales) + scale_at_);
   }
 
- private:
-  static constexpr bool kHasIntegers = Format >= Int8;
-  static constexpr int kBits = Format == Int4 ? 4 : kHasIntegers ? 8 : 16;
-  static constexpr int64_t kBlockSize = kPanelColumns * kBlockRows * kBits / 8;
-
+  /// Calls `visit(row, row % 4, weights)` for each row.
   template <typename Visit>
-  HWY_INLINE void read_integers(const int32_t* words, const Visit& visit) {
-    const Vector zero =
-        splat(1 << (kBits - 1)) + (b_.zero_points != nullptr ? load(b_.zero_points + scale_at_) : zeros());
-    scale_at_ += kPanelColumns;
-    const auto mask = hn::Set(Integers(), (1 << kBits) - 1);
-    for (int64_t row = 0; row < kBlockRows; row += 4) {
-      auto word = hn::LoadU(Integers(), words + row / 4 % kBits * kPanelColumns);
-      if (kBits == 4 && row >= kBlockRows / 2) word = hn::ShiftRight<4>(word);
-      RUSHLIGHT_UNROLL
-      for (int i = 0; i < 4; ++i, word = hn::ShiftRight<8>(word))
-        visit(row + i, i, hn::ConvertTo(Floats(), hn::And(word, mask)) - zero);
+  HWY_INLINE HWY_FLATTEN void read(const Visit& visit) const {
+    if constexpr (Format < Int8) {
+      for (int64_t row = 0; row < kBlockRows; row += 4) {
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < 4; ++i) visit(row + i, i, load_halves<Format>(values_ + (row + i) * 2 * kPanelColumns));
+      }
+    } else {
+      const Vector zero =
+          splat(1 << (kBits - 1)) + (b_.zero_points != nullptr ? load(b_.zero_points + scale_at_) : zeros());
+      const auto mask = hn::Set(Integers(), (1 << kBits) - 1);
+      for (int64_t row = 0; row < kBlockRows; row += 4) {
+        auto word = hn::LoadU(Integers(), reinterpret_cast<const int32_t*>(values_) + row / 4 % kBits * kPanelColumns);
+        if (kBits == 4 && row >= kBlockRows / 2) word = hn::ShiftRight<4>(word);
+        RUSHLIGHT_UNROLL
+        for (int i = 0; i < 4; ++i, word = hn::ShiftRight<8>(word))
+          visit(row + i, i, hn::ConvertTo(Floats(), hn::And(word, mask)) - zero);
+      }
     }
   }
 
+ private:
   const CompressedMatrix& b_;
   const std::byte* values_;
   int64_t scale_at_;
-  uintptr_t ahead_;
 };
 
 template <WeightFormat Format>
-HWY_NOINLINE void expand_vector(const CompressedMatrix& b, int64_t column, float* to, int64_t stride) {
-  ColumnReader<Format> reader(b, column);
-  for (int64_t left = b.layout.k; left > 0; left -= kBlockRows) {
-    const Vector scale = reader.next_scale();
-    reader.read_block([&](int64_t row, int, Vector weights) {
-      if (row >= left) return;
-      store(Format >= Int8 ? weights * scale : weights, to);
-      to += stride;
-    });
+void expand_in(const CompressedMatrix& given, Range columns, float* packed) {
+  const CompressedMatrix b = given;
+  const int64_t blocks = b.layout.blocks();
+  const int64_t width = panel_layout().width;
+  for (int64_t c = 0; c < columns.size(); c += kLanes) {
+    const int64_t column = columns.begin + c;
+    const int64_t first = c - c % width;
+    const int64_t stride = std::min(width, round_up(columns.size() - first, kLanes));
+    float* to = packed + first * b.layout.k + c % width;
+    for (int64_t block = 0, left = b.layout.k; block < blocks; ++block, left -= kBlockRows) {
+      const BlockReader<Format> reader(b, column / kPanelColumns * blocks + block, column % kPanelColumns);
+      reader.fetch_ahead(blocks);
+      reader.read([&, scale = reader.scale()](int64_t row, int, Vector weights) {
+        if (row >= left) return;
+        store(Format >= Int8 ? weights * scale : weights, to);
+        to += stride;
+      });
+    }
   }
 }
 
+/// The panels go side by side, since a core fetches more from several streams than from one.
 template <WeightFormat Format>
-HWY_NOINLINE Vector sum_vector(const float* a, const CompressedMatrix& b, int64_t column) {
-  ColumnReader<Format> reader(b, column);
-  Vector total = zeros();
-  for (int64_t left = b.layout.k; left > 0; left -= kBlockRows, a += kBlockRows) {
-    Vector sums[4] = {zeros(), zeros(), zeros(), zeros()};
-    const Vector scale = reader.next_scale();
-    reader.read_block(
-        [&](int64_t row, int i, Vector weights) { sums[i] = hn::MulAdd(splat(a[row]), weights, sums[i]); });
-    total = hn::MulAdd(sums[0] + sums[1] + (sums[2] + sums[3]), scale, total);
+void sum_in(const float* a, const CompressedMatrix& given, Range panels, float* totals) {
+  constexpr int64_t kBlocksAhead = 1024 / BlockReader<Format>::kBlockSize;
+  const CompressedMatrix b = given;
+  const int64_t blocks = b.layout.blocks();
+  std::fill_n(totals, panels.size() * kPanelColumns, 0.0f);
+  for (int64_t block = 0; block < blocks; ++block, a += kBlockRows) {
+    for (int64_t c = 0; c < panels.size() * kPanelColumns; c += kLanes) {
+      const BlockReader<Format> reader(b, (panels.begin + c / kPanelColumns) * blocks + block, c % kPanelColumns);
+      reader.fetch_ahead(kBlocksAhead + (block + kBlocksAhead < blocks ? 0 : (panels.size() - 1) * blocks));
+      Vector sums[4] = {zeros(), zeros(), zeros(), zeros()};
+      reader.read([&](int64_t row, int i, Vector weights) { sums[i] = hn::MulAdd(splat(a[row]), weights, sums[i]); });
+      store(hn::MulAdd(sums[0] + sums[1] + (sums[2] + sums[3]), reader.scale(), load(totals + c)), totals + c);
+    }
   }
-  return total;
 }
 
 }  // namespace
 
 void expand(const CompressedMatrix& b, Range columns, float* packed) {
-  constexpr std::array kExpanders = {expand_vector<Float16>, expand_vector<BFloat16>, expand_vector<Int8>,
-                                     expand_vector<Int4>};
-  const int64_t width = panel_layout().width;
-  for (int64_t c = 0; c < columns.size(); c += kLanes) {
-    const int64_t panel = c - c % width;
-    kExpanders[static_cast<int>(b.layout.format)](b, columns.begin + c, packed + panel * b.layout.k + c % width,
-                                                  std::min(width, round_up(columns.size() - panel, kLanes)));
-  }
+  constexpr std::array kForms = {expand_in<Float16>, expand_in<BFloat16>, expand_in<Int8>, expand_in<Int4>};
+  kForms[static_cast<int>(b.layout.format)](b, columns, packed);
 }
 
-void sum_panel(const float* a, const CompressedMatrix& b, int64_t panel, float* sums) {
-  constexpr std::array kSummers = {sum_vector<Float16>, sum_vector<BFloat16>, sum_vector<Int8>, sum_vector<Int4>};
-  for (int64_t c = 0; c < kPanelColumns; c += kLanes)
-    store(kSummers[static_cast<int>(b.layout.format)](a, b, panel * kPanelColumns + c), sums + c);
+void sum_panels(const float* a, const CompressedMatrix& b, Range panels, float* sums) {
+  constexpr std::array kForms = {sum_in<Float16>, sum_in<BFloat16>, sum_in<Int8>, sum_in<Int4>};
+  kForms[static_cast<int>(b.layout.format)](a, b, panels, sums);
 }
 
 void finish(const Product& product, const float* sums, int64_t stride) {
@@ -167,15 +164,15 @@ HWY_AFTER_NAMESPACE();
 namespace rush::kernels {
 
 HWY_EXPORT(expand);
-HWY_EXPORT(sum_panel);
+HWY_EXPORT(sum_panels);
 HWY_EXPORT(finish);
 
 void expand_columns(const CompressedMatrix& b, Range columns, float* packed) {
   HWY_DYNAMIC_DISPATCH(expand)(b, columns, packed);
 }
 
-void multiply_row(const float* a, const CompressedMatrix& b, int64_t panel, float* sums) {
-  HWY_DYNAMIC_DISPATCH(sum_panel)(a, b, panel, sums);
+void multiply_row(const float* a, const CompressedMatrix& b, Range panels, float* sums) {
+  HWY_DYNAMIC_DISPATCH(sum_panels)(a, b, panels, sums);
 }
 
 void finish_sums(const Product& product, const float* sums, int64_t stride) {

@@ -9,8 +9,8 @@ namespace rush::kernels {
 /// Writes some columns as `pack_panels` would. They begin at the edge of a panel.
 void expand_columns(const CompressedMatrix& b, Range columns, float* packed);
 
-/// The 16 sums of one panel. `a` is filled up with zeros to whole blocks.
-void multiply_row(const float* a, const CompressedMatrix& b, int64_t panel, float* sums);
+/// The sums of a few panels. `a` is filled up with zeros to whole blocks.
+void multiply_row(const float* a, const CompressedMatrix& b, Range panels, float* sums);
 
 /// Gives a product's C from its sums, by its epilogue. Each row of them may be read up to a multiple of 16.
 void finish_sums(const Product& product, const float* sums, int64_t stride);

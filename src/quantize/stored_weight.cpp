@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/check.h"
 #include "core/format.h"
@@ -85,7 +86,10 @@ Rewritten with_stored_weights(const ir::Instance& root,
     return path.empty() ? *result.root : *result.root->get_submodule(path).as<ir::Instance>();
   };
   std::map<std::pair<std::string, const ir::Function*>, ir::Function*> copies;
+  std::map<std::string, std::set<std::string>> changes;  // For each module.
   for (const auto& [weight, stored] : weights) {
+    const std::string form = fmt::format("{} {} {}", stored->format, stored->numbers, stored->is_transposed);
+    for (const auto& [module, field] : weight->holders) changes[module].insert(fmt::format("{} as {}", field, form));
     for (const auto& [module, field] : weight->holders) replace_field(module_at(module), field, *weight, *stored);
     for (const Weight::Read& read : weight->reads) {
       const ir::Function* method = read.method;
@@ -99,8 +103,17 @@ Rewritten with_stored_weights(const ir::Instance& root,
             std::ranges::replace(*functions, method, copy);
         });
       }
+      const void* constant = read.owner.empty() ? weight : nullptr;
+      changes[read.module].insert(fmt::format("{} {} as {}", fmt::ptr(read.span.data()), constant, form));
       copy->source.replacements.push_back(replacement_for(read, *stored));
     }
+  }
+  // Modules that shared a class, and have changed alike, share one again.
+  std::map<std::pair<const ir::Class*, std::set<std::string>>, std::shared_ptr<const ir::Class>> classes;
+  for (const auto& [path, changed] : changes) {
+    const ir::Instance& original = path.empty() ? root : *root.get_submodule(path).as<ir::Instance>();
+    ir::Instance& module = module_at(path);
+    module.set_class(classes.try_emplace({original.cls().get(), changed}, module.cls()).first->second);
   }
   return result;
 }

@@ -143,7 +143,7 @@ template <bool Nibbles, int Rows>
                                                                      uintptr_t ahead, int64_t lines) {
   alignas(64) float totals[Rows][kPanelColumns] = {};
   const int64_t blocks = p.blocks;
-  const std::byte* block = p.panel;
+  const std::byte* block = p.values;
   const uint16_t* scales = p.scales;
   for (const RoundedBlock *inputs = p.inputs + row * blocks, *end = inputs + blocks; inputs < end; ++inputs) {
     for (int64_t i = 0; i < lines; ++i, ahead += kLine) prefetch_weights(ahead);
@@ -155,15 +155,12 @@ template <bool Nibbles, int Rows>
   std::memcpy(p.sums + (row + r) * p.sums_stride, totals[r], sizeof(totals[r]));
 }
 
-/// The strips share the fetching of the next panel. A single one stays only a little ahead of itself.
+/// The strips of the first panel share the fetching of the next.
 template <bool Nibbles, int Rows = kMostRows>
 void multiply_strips(const BlockProduct& p, int64_t row = 0) {
   constexpr int64_t kBlockLines = Nibbles ? 4 : 8;
-  constexpr int64_t kNearAhead = 2048;
-  const int64_t strips = ceil_div(p.rows, kMostRows);
-  const int64_t lines = ceil_div(kBlockLines, strips);
-  const uintptr_t next =
-      reinterpret_cast<uintptr_t>(p.panel) + (strips > 1 ? p.blocks * kBlockLines * kLine : kNearAhead);
+  const int64_t lines = ceil_div(kBlockLines, ceil_div(p.rows, kMostRows));
+  const uintptr_t next = reinterpret_cast<uintptr_t>(p.values) + p.blocks * kBlockLines * kLine;
   for (; row + Rows <= p.rows; row += Rows) {
     const int64_t done = row / kMostRows * lines;
     multiply_strip<Nibbles, Rows>(p, row, next + done * p.blocks * kLine, done < kBlockLines ? lines : 0);
@@ -173,8 +170,40 @@ void multiply_strips(const BlockProduct& p, int64_t row = 0) {
   }
 }
 
+/// A single row waits for memory. So the panels go side by side, since a core fetches more from several streams than
+/// from one. Near its end, each stream fetches the start of the one that will take its place.
+template <bool Nibbles>
+[[RUSHLIGHT_BYTES, gnu::flatten]] void multiply_one_row(const BlockProduct& given) {
+  constexpr int64_t kBlockSize = (Nibbles ? 4 : 8) * kLine;
+  constexpr int64_t kBlocksAhead = 1024 / kBlockSize;
+  const BlockProduct p = given;
+  alignas(64) float totals[4][1][kPanelColumns] = {};
+  for (int64_t block = 0; block < p.blocks; ++block) {
+    const int64_t ahead = kBlocksAhead + (block + kBlocksAhead < p.blocks ? 0 : (p.panels - 1) * p.blocks);
+    for (int64_t panel = 0, index = block; panel < p.panels; ++panel, index += p.blocks) {
+      const uintptr_t later = reinterpret_cast<uintptr_t>(p.values) + (index + ahead) * kBlockSize;
+      RUSHLIGHT_EACH(int64_t byte = 0; byte < kBlockSize; byte += kLine) prefetch_weights(later + byte);
+      prefetch_weights(reinterpret_cast<uintptr_t>(p.scales) + (index + p.panels * p.blocks) * 2 * kPanelColumns);
+      add_block<Nibbles>(p.inputs + block, 0, p.values + index * kBlockSize, p.scales + index * kPanelColumns,
+                         totals[panel]);
+    }
+  }
+  std::memcpy(p.sums, totals, p.panels * sizeof(totals[0]));
+}
+
+template <bool Nibbles>
+void multiply_panels(BlockProduct p) {
+  if (p.rows == 1) return multiply_one_row<Nibbles>(p);
+  for (; p.panels > 0; --p.panels) {
+    multiply_strips<Nibbles>(p);
+    p.values += p.blocks * (Nibbles ? 4 : 8) * kLine;
+    p.scales += p.blocks * kPanelColumns;
+    p.sums += kPanelColumns;
+  }
+}
+
 void multiply_blocks(const BlockProduct& p) {
-  p.format == WeightFormat::Int4 ? multiply_strips<true>(p) : multiply_strips<false>(p);
+  p.format == WeightFormat::Int4 ? multiply_panels<true>(p) : multiply_panels<false>(p);
 }
 
 const BlockMultiplier* native_block_multiplier() {

@@ -28,14 +28,15 @@ struct RoundedBlock {
   float scale;         ///< Not finite if a value wasn't.
 };
 
-/// Rows of inputs against one panel of a `CompressedLayout`.
+/// Rows of inputs against up to four panels of a `CompressedLayout`.
 struct BlockProduct {
   WeightFormat format;
   const RoundedBlock* inputs;
   int64_t rows;
   int64_t blocks;
-  const std::byte* panel;
+  const std::byte* values;
   const uint16_t* scales;
+  int64_t panels;
   float* sums;
   int64_t sums_stride;
 };

@@ -28,11 +28,18 @@ std::shared_ptr<const IntegerConvolution> IntegerConvolution::choose(const Integ
   if (planar && shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels) {
     return integer_depthwise(shape);
   }
+  // Short sums are this much faster than pairs of 16 bits, which Winograd's method needs.
+  constexpr double kShortSumGain = 1.45;
+  const bool has_short_sums = multiplier.multiply_in_short_sums != nullptr && shape.largest_input <= kLargestShortInput;
+  const Multiplier& wide =
+      has_short_sums ? Multiplier::choose(shape.largest_input, /*byte_weights=*/false) : multiplier;
   int best = 1;
+  double least_cost = cost_of(shape, 1) / (has_short_sums ? kShortSumGain : 1);
   for (const int tile : {2, 4}) {
-    if (planar && suits_winograd(shape, multiplier, tile) && cost_of(shape, tile) < cost_of(shape, best)) best = tile;
+    if (planar && suits_winograd(shape, wide, tile) && cost_of(shape, tile) < least_cost)
+      least_cost = cost_of(shape, best = tile);
   }
-  return best == 1 ? integer_direct(shape, multiplier) : integer_winograd(shape, multiplier, best);
+  return best == 1 ? integer_direct(shape, multiplier) : integer_winograd(shape, wide, best);
 }
 
 int threads_for(double multiplications) {

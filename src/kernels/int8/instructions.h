@@ -33,8 +33,8 @@ namespace rush::kernels {
 
 /// Adds to each 16-bit sum the products of two unsigned bytes with two signed ones. Only their own sum saturates.
 [[gnu::target("avx2")]] inline void add_shorts(__m256i& sums, __m256i unsigned_bytes, __m256i signed_bytes) {
-  sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(unsigned_bytes, signed_bytes));
-  asm volatile("" : "+x"(sums));  // Or GCC regroups the additions, and runs out of registers.
+  // Given the intrinsic, GCC regroups the additions, and runs out of registers.
+  asm volatile("vpaddw %1, %0, %0" : "+x"(sums) : "x"(_mm256_maddubs_epi16(unsigned_bytes, signed_bytes)));
 }
 
 #elif defined(__aarch64__) && defined(__linux__)

@@ -111,37 +111,55 @@ struct Avx2ShortSums {
   // 6x2 short sums, 2 vectors of weights, an input and a product fill the registers. The totals stay in memory.
   static constexpr int kRows = 6, kVectors = 2;
 
+  /// Adds a run to the totals, or starts them with it. It has `Words` words, or if that is 0, `words`.
+  template <int Rows, int Words>
+  [[gnu::target("avx2"), gnu::always_inline]] static void add_run(const std::byte* inputs, int64_t row_size,
+                                                                  const __m256i* panel, int64_t words, int32_t* totals,
+                                                                  int64_t stride, bool is_first) {
+    __m256i sums[Rows][kVectors];
+    RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+      const __m256i input = broadcast_word(inputs + r * row_size);
+      RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) sums[r][v] = _mm256_maddubs_epi16(input, panel[v]);
+    }
+    const auto add_word = [&](int64_t word) __attribute__((target("avx2"), always_inline)) {
+      const __m256i weights[] = {panel[kVectors * word], panel[kVectors * word + 1]};
+      RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+        const __m256i input = broadcast_word(inputs + r * row_size + 4 * word);
+        RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) add_shorts(sums[r][v], input, weights[v]);
+      }
+    };
+    if constexpr (Words > 0) {
+      RUSHLIGHT_EACH(int word = 1; word < Words; ++word) add_word(word);
+    } else {
+      for (int64_t word = 1; word < words; ++word) add_word(word);
+    }
+    RUSHLIGHT_EACH(int r = 0; r < Rows; ++r, totals += stride) {
+      RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) {
+        __m256i* total = reinterpret_cast<__m256i*>(totals) + v;
+        const __m256i sum = _mm256_madd_epi16(sums[r][v], _mm256_set1_epi16(1));
+        _mm256_storeu_si256(total, is_first ? sum : _mm256_add_epi32(sum, _mm256_loadu_si256(total)));
+      }
+    }
+  }
+
   template <int Rows>
   [[gnu::target("avx2"), gnu::noinline]] static void multiply_strip(const PanelProduct& given, int64_t first_row,
                                                                     uintptr_t ahead, int64_t ahead_step) {
     const PanelProduct p = given;
-    const std::byte* inputs = p.inputs + first_row * 4 * p.words;
+    const int64_t row_size = 4 * p.words;
+    const std::byte* inputs = p.inputs + first_row * row_size;
     const auto* panel = reinterpret_cast<const __m256i*>(p.panel);
-    for (int64_t done = 0; done < p.words; done += kShortSumWords) {
-      __m256i sums[Rows][kVectors];
-      RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
-        const __m256i input = broadcast_word(inputs + r * 4 * p.words);
-        RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) sums[r][v] = _mm256_maddubs_epi16(input, panel[v]);
-      }
-      for (int64_t left = std::min(kShortSumWords, p.words - done);;) {
-        prefetch_weights(ahead);
-        ahead += ahead_step, inputs += 4, panel += kVectors;
-        if (--left == 0) break;
-        const __m256i weights[] = {panel[0], panel[1]};
-        RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
-          const __m256i input = broadcast_word(inputs + r * 4 * p.words);
-          RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) add_shorts(sums[r][v], input, weights[v]);
-        }
-      }
-      int32_t* row = p.sums + first_row * p.sums_stride;
-      RUSHLIGHT_EACH(int r = 0; r < Rows; ++r, row += p.sums_stride) {
-        RUSHLIGHT_EACH(int v = 0; v < kVectors; ++v) {
-          __m256i* total = reinterpret_cast<__m256i*>(row) + v;
-          const __m256i sum = _mm256_madd_epi16(sums[r][v], _mm256_set1_epi16(1));
-          _mm256_storeu_si256(total, done == 0 ? sum : _mm256_add_epi32(sum, _mm256_loadu_si256(total)));
-        }
-      }
+    int32_t* totals = p.sums + first_row * p.sums_stride;
+    int64_t done = 0;
+    for (; done + kShortSumWords <= p.words; done += kShortSumWords) {
+      for (int64_t byte = 0; byte < kShortSumWords * ahead_step; byte += 64)
+        prefetch_weights(ahead + done * ahead_step + byte);
+      add_run<Rows, kShortSumWords>(inputs + 4 * done, row_size, panel + kVectors * done, 0, totals, p.sums_stride,
+                                    done == 0);
     }
+    if (done < p.words)
+      add_run<Rows, 0>(inputs + 4 * done, row_size, panel + kVectors * done, p.words - done, totals, p.sums_stride,
+                       done == 0);
   }
 };
 
