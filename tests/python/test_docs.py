@@ -98,7 +98,7 @@ def test_the_architecture_shows_real_printouts():
 
 
 def test_every_flag_is_in_the_manual(checkout):
-    names = ("run", "inspect", "bench", "ops", "graph", "finetune")
+    names = ("run", "inspect", "bench", "ops", "graph", "finetune", "quantize")
     helps = "".join(run(["build/bin/rushlight", name, "--help"], checkout) for name in names)
     helps += run([sys.executable, "-m", "rushlight", "export", "--help"], checkout)
     manual = "".join((ROOT / page).read_text() for page in PAGES)

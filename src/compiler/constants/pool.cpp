@@ -4,10 +4,12 @@
 #include <stdexcept>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "compiler/constants/evaluate.h"
 #include "compiler/dataflow/call_key.h"
 #include "core/layout.h"
 #include "ops/dispatch/step.h"
+#include "ops/quantized/compressed.h"
 
 namespace rush::compiler {
 namespace {
@@ -34,7 +36,11 @@ Value ConstantPool::derive(const ops::Operator& op, std::vector<Value> args) {
     });
   }
   ops::Step step = are_tiny ? ops::Step() : ops::Step::for_types();
-  op.prepare(step, args);
+  {
+    const ContextScope scope;
+    if (ops::may_expand_weight(op)) context().budget = nullptr;
+    op.prepare(step, args);
+  }
   if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) {
     return ops::pack_results(step.run_once());
   }

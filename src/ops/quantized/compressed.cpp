@@ -112,6 +112,8 @@ Tensor look_up_compressed(Args args, const Origin& origin) {
 }
 
 Tensor deferred(const Operator& op, Args args) {
+  const ContextScope scope;
+  context().budget = nullptr;
   Step types = Step::for_types();
   op.prepare(types, args);
   const TensorType& type = types.results()[0].type;
@@ -140,6 +142,10 @@ Tensor CompressedWeight::expand() const {
 CompressedWeight Unbox<CompressedWeight>::from(const Value* v) {
   return {v[0].tensor(), v[1].tensor(),  unbox<Tensor>(v[2]), v[3].to_int(),
           v[4].to_int(), v[5].to_bool(), v[6].to_bool()};
+}
+
+bool may_expand_weight(const Operator& op) {
+  return op.name().starts_with("rush::expand_") || op.name() == "rush::copy"sv;
 }
 
 Tensor call_on_compressed(const Operator& op, Args args, FindOrigin find_origin) {

@@ -38,6 +38,10 @@ struct Unbox<CompressedWeight> {
   static CompressedWeight from(const Value* v);
 };
 
+/// Whether the operator's result may be such a weight. Its size is then no charge against a memory limit until it is
+/// made.
+bool may_expand_weight(const Operator& op);
+
 /// The call that filled a weight's storage, if that is known.
 struct Origin {
   const Operator* op;
