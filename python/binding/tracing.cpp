@@ -30,6 +30,18 @@ nb::object trace_function(const nb::callable& function, nb::handle module, nb::h
   return wrap_module(without_gil([&] { return trace_call(traceable, example, {.threads = threads}); }));
 }
 
+/// The integers, the scale and the zero point, with no operator call. None for a tensor that isn't quantized.
+nb::object quantized_parts(const Tensor& x) {
+  if (!is_quantized(x.dtype())) return nb::none();
+  const Quantization& grid = *x.type().quantization;
+  if (grid.axis) throw UnsupportedError("a trace can't hand PyTorch a tensor that has a scale for each channel");
+  const DType stored = x.dtype() == DType::QUInt8  ? DType::UInt8
+                       : x.dtype() == DType::QInt8 ? DType::Int8
+                                                   : DType::Int32;
+  return to_python(
+      Tuple{Tensor(x.storage(), {stored, x.sizes(), x.strides()}, x.offset()), grid.scales[0], grid.zero_points[0]});
+}
+
 }  // namespace
 
 void bind_tracing(nb::module_& extension) {
@@ -50,6 +62,7 @@ void bind_tracing(nb::module_& extension) {
       .def("untraced_copy",
            [](nb::handle array) { return to_python(tracing::unheard_copy(from_python(array).tensor())); })
       .def("untraced_twin", [](const Tensor& x) { return to_python(tracing::unheard_twin(x)); })
+      .def("quantized_parts", quantized_parts)
       .def("start_again", tracing::start_again)
       .def("set_member", [](const Module& module, const nb::str& name,
                             nb::handle value) { module.ref->set_attr(from_str(name), from_python(value)); })

@@ -22,6 +22,7 @@ namespace {
 struct Item {
   Value value;  // For a function or a class, its name.
   bool is_global = false;
+  bool is_data = false;       // It is a name that isn't on the list, or the dict that stands for a call of one.
   bool awaits_state = false;  // It will be packed parameters, and until then is the name of their class.
   bool sealed = false;
   int depth = 0;
@@ -117,6 +118,7 @@ class Unpickler {
   Items pop_to_mark() {
     expect(!marks_.empty(), "a mark is missing");
     Items popped = pop(stack_.size() - marks_.back());
+    if (marks_.size() == subclass_mark_) subclass_mark_ = 0;
     marks_.pop_back();
     return popped;
   }
@@ -125,6 +127,14 @@ class Unpickler {
     const auto found = memo_.find(index);
     expect(found != memo_.end(), "an unknown value is recalled");
     stack_.push_back(found->second);
+    note_subclass();
+  }
+
+  /// A subclass is made from a tuple that starts with one function, and ends with the attributes.
+  void note_subclass() {
+    const bool starts_tuple = !marks_.empty() && marks_.back() + 1 == stack_.size();
+    if (subclass_mark_ == 0 && starts_tuple && top().is_global && top().value.string() == kRebuildWrapper)
+      subclass_mark_ = marks_.size();
   }
 
   /// Counts `parts` as contents of the top item, and returns its value.
@@ -201,15 +211,25 @@ class Unpickler {
     if (const std::optional<int64_t> scheme = scheme_global(name)) return push(*scheme);
     const bool is_model_class =
         classes_ != nullptr && name.starts_with("__torch__.") && !name.starts_with("__torch__.torch.classes.");
-    if (!is_model_class && !is_native_class(name) && constructor_named(name) == nullptr) refuse_global(name);
+    const bool is_known = is_model_class || is_native_class(name) || constructor_named(name) != nullptr;
+    if (!is_known && subclass_mark_ == 0) refuse_global(name);
     push(name);
     top().is_global = true;
+    top().is_data = !is_known;
+    note_subclass();
   }
 
   void construct(Op op, const Items& call) {
     expect(call[0]->is_global, "something other than a class or a function is called");
     const std::string& name = call[0]->value.string();
     const Value& arguments = call[1]->value;
+    if (call[0]->is_data) {
+      if (subclass_mark_ == 0) refuse_global(name);
+      push(Dict({{kClassKey, name}, {kArgumentsKey, arguments}}));
+      top().is_data = true;
+      absorb({call[1]});
+      return;
+    }
     if (const Constructor constructor = constructor_named(name)) {
       push(constructor(arguments));
     } else if (is_native_class(name)) {
@@ -228,6 +248,13 @@ class Unpickler {
   void build(const Items& state) {
     if (std::exchange(top().awaits_state, false)) {
       top().value = restore_packed(absorb(state).string(), state[0]->value);
+      return;
+    }
+    if (top().is_data) {
+      const Dict& object = absorb(state).dict();
+      const Value& attributes = state[0]->value;
+      if (!attributes.is_dict()) return object.set("__state__", attributes);
+      for (const auto& [name, value] : attributes.dict().entries()) object.set(name.string(), value);
       return;
     }
     // A state dict's own attributes hold only version numbers for the `load_state_dict` of PyTorch's layers.
@@ -261,6 +288,7 @@ class Unpickler {
   Item false_{false};
   Items stack_;
   std::vector<size_t> marks_;
+  size_t subclass_mark_ = 0;  // Inside a tensor subclass, the number of marks at its start.
   std::unordered_map<uint32_t, Item*> memo_;
   std::unordered_map<std::string, Tensor> storages_by_key_;
 };

@@ -31,8 +31,9 @@ class PickleStorages {
 };
 
 /// Reads one pickle of protocol 2 to 5, and leaves the cursor after it. Nothing that the pickle names is called: the
-/// names in `pickle_globals.h` are built here, and any other is refused with an UnsupportedError. The result has no
-/// cycles and keeps to the `limits()`. Sets become lists, bytes become strings and dtypes their numbers.
+/// names in `pickle_globals.h` are built here, and any other is refused with an UnsupportedError. Inside a tensor
+/// subclass it is kept as data instead. The result has no cycles and keeps to the `limits()`. Sets become lists, bytes
+/// become strings and dtypes their numbers.
 Value unpickle(Cursor& pickle, PickleStorages* storages = nullptr, PickleClasses* classes = nullptr);
 
 }  // namespace rush::io

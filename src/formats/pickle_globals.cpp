@@ -78,14 +78,29 @@ Value rebuild_tensor(const Value& arguments) {
 }
 
 Value rebuild_untyped_tensor(const Value& arguments) {
+  if (arguments[6].is_string()) refuse_global(arguments[6].string());
   const DType dtype = dtype_from_code(arguments[6].to_int());
   const Storage& storage = *arguments[0].tensor().storage();
   if (dtype == DType::Bool) normalise_bools(storage.data(), storage.size());
   return view_of_storage(arguments, dtype, 7);
 }
 
-/// A tensor with Python attributes of its own, which have no place here.
+/// The arguments are the class, the dtype, the sizes, and more about a layout that holds no elements.
+Value rebuild_wrapper(const Value& arguments) {
+  return Dict({{kClassKey, arguments[0].string()}, {"dtype", arguments[1]}, {"shape", arguments[2]}});
+}
+
+/// A tensor with Python attributes of its own, which have no place here unless they are all that it holds.
 Value rebuild_from_type(const Value& arguments) {
+  if (arguments[0].string() == kRebuildWrapper) {
+    Value subclass = rebuild_wrapper(arguments[2]);
+    // A class with slots has a pair of dicts.
+    for (const Value& part : arguments[3].is_tuple() ? arguments[3].items() : std::vector{arguments[3]}) {
+      if (part.is_none()) continue;
+      for (const auto& [name, value] : part.dict().entries()) subclass.dict().set(name.string(), value);
+    }
+    return subclass;
+  }
   const Constructor rebuild = constructor_named(arguments[0].string());
   if (rebuild == nullptr) refuse_global(arguments[0].string());
   return rebuild(arguments[2]);
@@ -142,6 +157,7 @@ constexpr std::pair<std::string_view, Constructor> kConstructors[] = {
     {"torch._tensor._rebuild_from_type_v2", rebuild_from_type},
     {"torch._tensor._rebuild_from_type", rebuild_from_type},
     {"torch.Tensor", refuse_bare_tensor},  // Named only as an argument of the two above.
+    {kRebuildWrapper, rebuild_wrapper},
     {"torch.nn.parameter.Parameter", first_argument},
     {"torch.Size", first_argument},
     {"torch.device", make_device},
@@ -180,6 +196,10 @@ std::string_view storage_class(DType dtype) {
     if (candidate == dtype) return name;
   }
   fail<UnsupportedError>("a {} tensor can't be pickled", name_of(dtype));
+}
+
+bool is_subclass(const Value& value) {
+  return value.is_dict() && value.dict().find(kClassKey) != nullptr && value.dict().find(kArgumentsKey) == nullptr;
 }
 
 void refuse_global(std::string_view name) {

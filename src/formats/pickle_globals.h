@@ -21,6 +21,17 @@ std::optional<DType> dtype_global(std::string_view name);
 /// The class of the storages of a dtype, such as "torch.FloatStorage".
 std::string_view storage_class(DType dtype);
 
+// A tensor subclass that wraps other tensors is read as a dict of its attributes, and so is any object among those.
+// There a pickle may name anything, since the name is only kept as a string.
+
+/// The function whose name starts such a subclass.
+constexpr std::string_view kRebuildWrapper = "torch._utils._rebuild_wrapper_subclass";
+/// The keys under which the dicts have the name of their class, and the arguments that an object was made from.
+constexpr std::string_view kClassKey = "__class__";
+constexpr std::string_view kArgumentsKey = "__args__";
+/// Whether the value is the dict of a tensor subclass.
+bool is_subclass(const Value& value);
+
 /// Throws the UnsupportedError for a name that isn't on the list.
 [[noreturn]] void refuse_global(std::string_view name);
 

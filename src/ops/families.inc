@@ -25,6 +25,7 @@ RUSH_FAMILY(builtins) RUSH_FAMILY(characters) RUSH_FAMILY(dicts) RUSH_FAMILY(for
 RUSH_FAMILY(math_module) RUSH_FAMILY(numbers) RUSH_FAMILY(properties) RUSH_FAMILY(strings)
 // quantized
 RUSH_FAMILY(calibrated) RUSH_FAMILY(compressed) RUSH_FAMILY(prepacked)
+RUSH_FAMILY(affine) RUSH_FAMILY(decomposed) RUSH_FAMILY(integer_matmuls)
 RUSH_FAMILY(byte_primitives) RUSH_FAMILY(integer_products) RUSH_FAMILY(quantized_arithmetic)
 RUSH_FAMILY(quantized_convolutions) RUSH_FAMILY(quantized_embeddings) RUSH_FAMILY(quantized_functions)
 RUSH_FAMILY(quantized_linear) RUSH_FAMILY(quantized_recurrent) RUSH_FAMILY(quantizers)

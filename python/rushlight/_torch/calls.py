@@ -49,9 +49,16 @@ def _is_only_a_function(run: Run, module: Any) -> bool:
     return run.skeleton.is_outsider(module) and not any(True for _ in (*module.parameters(), *module.buffers()))
 
 
+def _entry_of(module: Any, args: Any, kwargs: dict[str, Any]) -> str:
+    """A quantized recurrent layer is compiled with a method for each kind of input, and no `forward`."""
+    if isinstance(module, torch.jit.ScriptModule) or not hasattr(module, "forward_tensor"):
+        return "__call__"
+    return "forward_tensor" if isinstance(args[0] if args else kwargs["input"], torch.Tensor) else "forward_packed"
+
+
 def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     if is_scripted(module):
-        return _call_scripted(run, module, "__call__", args, kwargs)
+        return _call_scripted(run, module, _entry_of(module, args, kwargs), args, kwargs)
 
     run.attributes.add(module)
     if _is_only_a_function(run, module):

@@ -58,6 +58,10 @@ class Undecorated(NamedTuple):
     function: types.FunctionType
 
 
+class Holder(torch.nn.Module):
+    """The class of a bare module, such as torch.fx makes to hold children. `torch.nn.Module` itself is a builtin."""
+
+
 class NotDataError(Exception):
     """A value that scripted code can't hold."""
 
@@ -194,7 +198,8 @@ class Gatherer:
     def _module(self, module: torch.nn.Module) -> Entity:
         compiled = precompiled.compiled_form(module)
         if compiled is None:
-            return Entity(Kind.Instance, items=[type(module)], members=self._members_of(module), stand_in=module)
+            cls = Holder if type(module) is torch.nn.Module else type(module)
+            return Entity(Kind.Instance, items=[cls], members=self._members_of(module), stand_in=module)
         loaded = precompiled.load(compiled)
         # Its tensors may be tied to others in the model, which an archive of it alone doesn't know.
         for tensors in (compiled.named_parameters, compiled.named_buffers):

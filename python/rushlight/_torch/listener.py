@@ -25,6 +25,7 @@ from .control_flow import plain_form
 from .identity_tests import tests_identity_of_result
 from .run import Run, map_subscript, unheard
 from .sizes import guarded, hint_of, node_of, number_for
+from .subclasses import is_wrapper
 
 # What Python may ask of a tensor, and the operator whose answer is then a guard.
 _FACTS = {
@@ -92,9 +93,13 @@ class _Operators(TorchDispatchMode):
         super().__init__()
         self.run = run
         self.binding: _Binding | None = None
+        self.functions = _Functions(run, self)
 
-    def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(self, func: Any, overloaded: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if overloaded and (wrapper := next(filter(is_wrapper, leaves((args, kwargs))), None)) is not None:
+            with self.functions, self:
+                return wrapper.__torch_dispatch__(func, overloaded, args, kwargs)
         with torch._C.DisableTorchFunction():
             if func.namespace == "profiler":
                 return func(*args, **kwargs)
@@ -120,6 +125,8 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, overloaded: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if any(hasattr(cls, "__tensor_flatten__") for cls in overloaded) and torch._C._is_torch_function_enabled():
+            return NotImplemented  # PyTorch then asks the subclass, whose own calls are heard.
         # The code may act on whether a call raises, or gives its argument back, so what decides that is guarded.
         keeps_identity = tests_identity_of_result(sys._getframe(1)) and self._guard_identity(args)
         outer, self.run.keeps_identity = self.run.keeps_identity, keeps_identity or self.run.keeps_identity
@@ -300,7 +307,7 @@ def _as_lists(run: Run, data: Any) -> Any:
 @contextlib.contextmanager
 def listening(run: Run) -> Iterator[None]:
     operators = _Operators(run)
-    functions = _Functions(run, operators)
+    functions = operators.functions
     with torch.inference_mode(), functions, operators:
         yield
     if any(array.tobytes() != before for array, before in functions.lent):

@@ -21,6 +21,18 @@ def load(compiled: Any, **options: Any) -> rushlight.Module:
         return rushlight.load(file.name, **options)
 
 
+def _holds_native(module: torch.nn.Module) -> bool:
+    return any(isinstance(value, torch.ScriptObject) for value in vars(module).values())
+
+
+def is_quantized_layer(module: Any) -> bool:
+    """Whether it is one of PyTorch's layers with packed weights, which it may keep in a child."""
+    if not isinstance(module, torch.nn.Module) or isinstance(module, torch.jit.ScriptModule):
+        return False
+    is_pytorchs = any(cls.__module__.startswith("torch.ao.nn.") for cls in type(module).__mro__)
+    return is_pytorchs and any(map(_holds_native, module.modules()))
+
+
 def compiled_form(module: torch.nn.Module) -> Any:
     """None for a module that is to be compiled from source.
 
@@ -28,8 +40,7 @@ def compiled_form(module: torch.nn.Module) -> Any:
     """
     if isinstance(module, torch.jit.ScriptModule):
         return module
-    holds_native = any(isinstance(value, torch.ScriptObject) for value in vars(module).values())
-    return torch.jit.script(module) if holds_native else None
+    return torch.jit.script(module) if _holds_native(module) or is_quantized_layer(module) else None
 
 
 def original_of(function: Any, *, is_entry: bool = False) -> types.FunctionType | None:

@@ -18,6 +18,7 @@ from .names import NUMBERS
 from .overlaps import are_overlapping
 from .sizes import SymNode, guarded, hint_of, node_of, number_for
 from .skeleton import Skeleton, as_state
+from .subclasses import is_wrapper
 
 # Operators that a library defines in Python for when it is being exported, and PyTorch's own with the same meaning.
 _STAND_INS = {"transformers::grouped_mm_fallback": "aten::_grouped_mm"}
@@ -55,12 +56,17 @@ def twin_of(value: Any) -> Any:
     if not isinstance(value, _core.Tensor):
         return value
     with unheard():
-        return torch.from_dlpack(_core.untraced_twin(value))
+        twin = _core.untraced_twin(value)
+        if parts := _core.quantized_parts(twin):  # DLPack has no dtype for it.
+            return torch._make_per_tensor_quantized_tensor(torch.from_dlpack(parts[0]), *parts[1:])
+        return torch.from_dlpack(twin)
 
 
 def require_strided(x: Any) -> None:
     if isinstance(x, torch.Tensor) and (x.layout != torch.strided or x.is_nested):
         raise UnsupportedError("sparse and nested tensors are unsupported")
+    if is_wrapper(x):
+        raise UnsupportedError(f"a {type(x).__name__} can be a weight, but no argument or result. Pass plain tensors")
 
 
 class Run:
@@ -102,6 +108,8 @@ class Run:
             elif self.borrowed and self._has_changed_unheard(value):
                 raise UnsupportedError("a trace can't follow a write to a tensor through NumPy. Copy the array first")
             return self.known(value)
+        if isinstance(value, torch.ScriptObject):
+            raise UnsupportedError("a trace can't pass packed weights to an operator outside their layer. Script it")
         if isinstance(value, torch.Generator | torch.UntypedStorage):
             raise UnsupportedError(f"a trace can't pass a torch.{type(value).__name__} to an operator")
         if (node := node_of(value)) is not None:

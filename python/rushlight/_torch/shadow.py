@@ -19,6 +19,7 @@ from .modes import Generators, refuse_foreign_draws
 from .run import Run, require_strided, twin_of
 from .sizes import hint_of, node_of, symbol_scope
 from .skeleton import Skeleton, is_scripted
+from .subclasses import is_wrapper
 
 
 class Shadow:
@@ -106,7 +107,7 @@ class Shadow:
     def _require_same_buffers(self) -> None:
         for module in self._torch_modules():
             for name, buffer in module.named_buffers(recurse=False):
-                if id(buffer) not in self.skeleton.tensors:
+                if id(buffer) not in self.skeleton.tensors and not is_wrapper(buffer):
                     raise UnsupportedError(f"{type(module).__name__} assigns its buffer {name!r}. Write to it in place")
 
     def _with_classes(self, value: Any) -> Any:

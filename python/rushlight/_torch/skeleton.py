@@ -9,8 +9,11 @@ import torch
 
 from .. import _core, load
 from .._core import Module, Tensor
+from .._errors import UnsupportedError
 from .._trees import map_leaves
+from . import precompiled
 from .overlaps import copies_of_overlapping
+from .subclasses import inner_tensors, is_wrapper
 
 
 @functools.cache
@@ -47,14 +50,28 @@ class Skeleton:
             return module
         _core.set_member(module, "training", vars(original).get("training", False))  # A trace would hear of a read.
         for name, parameter in original.named_parameters(recurse=False, remove_duplicate=False):
+            if is_wrapper(parameter):
+                self._add_buffer(module, name, parameter)
+                continue
             module.register_parameter(name, self.copy_of(parameter))
             module[name]._freeze_as_loaded(parameter.requires_grad)
         for name, buffer in original.named_buffers(recurse=False, remove_duplicate=False):
-            module.register_buffer(name, self.copy_of(buffer), name not in original._non_persistent_buffers_set)
+            self._add_buffer(module, name, buffer, name not in original._non_persistent_buffers_set)
         for name, child in original._modules.items():
             if child is not None:
                 module.register_module(name, self.module_for(child))
         return module
+
+    def _add_buffer(self, module: Module, name: str, x: torch.Tensor, persistent: bool = True) -> None:
+        """A tensor subclass becomes a child that holds its inner tensors."""
+        if not is_wrapper(x):
+            module.register_buffer(name, self.copy_of(x), persistent)
+            return
+        kind: Any = type(x)
+        holder = _class_for(kind)()
+        for inner_name, inner in inner_tensors(x):
+            self._add_buffer(holder, inner_name, inner, persistent)
+        module.register_module(name, holder)
 
     def _tie(self, original: Any, loaded: Module) -> None:
         """An archive of scripted code alone doesn't know what its tensors share with the rest of the model."""
@@ -70,6 +87,10 @@ class Skeleton:
         return torch.jit._recursive.wrap_cpp_module(method.owner) if owner is None else owner
 
     def copy_of(self, original: torch.Tensor) -> Tensor:
+        if is_wrapper(original):
+            raise UnsupportedError(
+                f"script can't compile the code of the tensor subclass {type(original).__name__}. Trace the model"
+            )
         if id(original) not in self.tensors:
             self.keep(original, _core.untraced_copy(original.detach().cpu()))
         return self.tensors[id(original)][1]
@@ -111,10 +132,11 @@ def as_torch(value: Any) -> Any:
 
 
 def is_scripted(value: Any) -> bool:
-    return isinstance(value, torch.jit.ScriptModule)
+    """Whether it is a module that comes in through an archive, with its own code."""
+    return isinstance(value, torch.jit.ScriptModule) or precompiled.is_quantized_layer(value)
 
 
 def load_scripted(module: Any) -> Module:
     with tempfile.NamedTemporaryFile(suffix=".pt") as file:
-        module.save(file.name)
+        (torch.jit.script(module) if precompiled.is_quantized_layer(module) else module).save(file.name)
         return load(file.name)

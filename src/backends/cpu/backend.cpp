@@ -21,6 +21,7 @@ constexpr Pass kPasses[] = {
     {"share_heads", share_heads},
     {"fold_padding", fold_padding},
     {"widen_halves", widen_halves},
+    {"find_integer_products", find_integer_products},
     {"fuse_epilogues", fuse_epilogues},
     {"skip_padding", skip_padding, &Target::skips_padding},
     {"narrow_to_demand", narrow_to_demand},

@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "core/format.h"
+#include "formats/pickle_globals.h"
 #include "frontend/exported/input_checks.h"
 #include "frontend/exported/module_tree.h"
 #include "frontend/exported/nodes.h"
@@ -49,7 +50,7 @@ bool is_token(const Value& spec) { return untag(spec).tag == "token"; }
 
 class Forward {
  public:
-  explicit Forward(Value program)
+  Forward(Value program, const Dict& tensors)
       : program_(std::move(program)),
         module_(program_["graph_module"]),
         graph_(module_["graph"]),
@@ -57,6 +58,9 @@ class Forward {
         result_(Structure::of_root(module_, "out_spec")) {
     read_parameters();
     read_result();
+    for (const auto& [path, tensor] : tensors.entries()) {
+      if (io::is_subclass(tensor)) subclasses_.emplace(path.string(), Subclass{path.string(), tensor.dict()});
+    }
   }
 
   const Signature& signature() const { return signature_; }
@@ -76,10 +80,12 @@ class Forward {
     std::map<std::string, Register> attributes = {{"", self}};
     std::map<std::string, Register> arguments;
     Registers inputs;
+    Subclasses subclasses;
     size_t leaf = 0;
     for (const Value& spec : module_["signature"]["input_specs"].items()) {
       if (const std::optional<LiftedTensor> lifted = lifted_tensor(spec)) {
         inputs.push_back(attribute_at(builder, attributes, lifted->path));
+        if (subclasses_.contains(lifted->path)) subclasses.emplace(inputs.back(), subclasses_.at(lifted->path));
       } else if (is_token(spec)) {
         inputs.push_back(builder.constant(Value()));
       } else {
@@ -88,7 +94,7 @@ class Forward {
       }
     }
 
-    Supply outputs(lower_graph(builder, graph_, inputs, file_));
+    Supply outputs(lower_graph(builder, graph_, inputs, file_, std::move(subclasses)));
     builder.module.clear();
     Registers returned;
     for (const Value& output_spec : module_["signature"]["output_specs"].items()) {
@@ -162,12 +168,13 @@ class Forward {
   std::vector<Structure> parameters_;
   std::vector<Value> arguments_;  // The graph's inputs that are leaves of the parameters.
   Structure result_;
+  std::map<std::string, Subclass> subclasses_;  // By path.
 };
 
 }  // namespace
 
-std::shared_ptr<const ir::Function> make_forward(const Value& program) {
-  const auto forward = std::make_shared<const Forward>(program);
+std::shared_ptr<const ir::Function> make_forward(const Value& program, const Dict& tensors) {
+  const auto forward = std::make_shared<const Forward>(program, tensors);
   const std::string name = fmt::format("{}.forward", unqualified(root_class_name(program["graph_module"])));
   return std::make_shared<const ir::Function>(name, forward->file(), forward->signature(),
                                               [forward] { return forward->lower(); });

@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/check.h"
+#include "formats/pickle_globals.h"
 #include "frontend/exported/origin.h"
 #include "frontend/exported/schema.h"
 #include "program/module/persistence.h"
@@ -32,6 +33,17 @@ struct Draft {
       child_order.push_back(path[0]);
     }
     return child->descendant(path.subspan(1));
+  }
+
+  /// A tensor subclass becomes a child. Its tensors are buffers, since no optimizer could step them one by one.
+  void add(const std::string& name, const Value& tensor, Role role) {
+    if (!io::is_subclass(tensor))
+      return void(tensors.emplace_back(ir::Field{name, {Type::Kind::Tensor}, role}, tensor.tensor()));
+    Draft& holder = descendant(std::span(&name, 1));
+    holder.class_name = tensor[io::kClassKey].string();
+    for (const auto& [key, inner] : tensor.dict().entries()) {
+      if (inner.is_tensor() || io::is_subclass(inner)) holder.add(key.string(), inner, Role::Buffer);
+    }
   }
 
   std::shared_ptr<ir::Instance> instantiate(std::vector<const ir::Function*> methods = {}) const {
@@ -111,8 +123,8 @@ std::shared_ptr<ir::Instance> build_module_tree(const Value& graph_module, const
     const std::vector<std::string> path = split_path(lifted->path);
     check<FileError>(tensor != nullptr && !path.empty(), "its tensor '{}' is missing", lifted->path);
     Draft& owner = root.descendant(std::span(path).first(path.size() - 1));
-    owner.tensors.emplace_back(ir::Field{path.back(), {Type::Kind::Tensor}, lifted->role}, tensor->tensor());
-    if (!lifted->is_persistent) owner.non_persistent.emplace_back(path.back());
+    owner.add(path.back(), *tensor, lifted->role);
+    if (!lifted->is_persistent && tensor->is_tensor()) owner.non_persistent.emplace_back(path.back());
   }
   root.class_name = root_class_name(graph_module);
   return root.instantiate({&forward});

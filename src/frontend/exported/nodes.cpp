@@ -51,7 +51,8 @@ Registers joined(Registers first, const Registers& second) {
 /// Each graph has names of its own, and sees none from outside it.
 class GraphLowering {
  public:
-  GraphLowering(scripting::Builder& builder, std::string_view file) : builder_(builder), file_(file) {}
+  GraphLowering(scripting::Builder& builder, std::string_view file, Subclasses& subclasses)
+      : builder_(builder), file_(file), subclasses_(subclasses) {}
 
   Registers run(const Value& graph, const Registers& inputs) {
     define_all(graph["inputs"].items(), inputs);
@@ -132,6 +133,7 @@ class GraphLowering {
     check<UnsupportedError>(!target.starts_with("torch._functorch."),
                             "the program uses vmap or another function transform, which is unsupported. Call "
                             "run_decompositions() before saving it, which applies the transform");
+    if (target == "torch.ops.export.access_subclass_inner_tensor.default") return inner_tensor(arguments);
     constexpr int64_t kPositional = 1;
     Registers inputs;
     std::vector<std::string> keywords;
@@ -148,11 +150,29 @@ class GraphLowering {
       return gives == "as_sym_int" ? builder_.op("aten::Int", {*number}) : *number;
     }
     std::string name = operator_name(target);
+    for (Register& input : inputs) {
+      if (subclasses_.contains(input)) input = subclasses_.at(input).as_weight(builder_, input, name);
+    }
     if (gives == "as_tensor" && takes_number_as_tensor(name) && !inputs.empty() &&
         !is_tensor_argument(arguments[0]["arg"])) {
       inputs[0] = builder_.op("aten::scalar_tensor", {inputs[0], operand_dtype(name, arguments, inputs)}, {"dtype"});
     }
     return builder_.op(std::move(name), std::move(inputs), std::move(keywords));
+  }
+
+  /// access_subclass_inner_tensor(subclass, name)
+  Register inner_tensor(std::span<const Value> arguments) {
+    check<FileError>(arguments.size() == 2, "access_subclass_inner_tensor has {} arguments", arguments.size());
+    const Register holder = value_of(arguments[0]["arg"]);
+    const std::string& name = arguments[1]["arg"]["as_string"].string();
+    check<UnsupportedError>(subclasses_.contains(holder),
+                            "the program reads '{}' of a tensor subclass that is no parameter or buffer. Call "
+                            "run_decompositions() before saving it, which leaves only plain tensors",
+                            name);
+    const Register inner = builder_.attribute(holder, name);
+    if (std::optional<Subclass> nested = subclasses_.at(holder).inner(name))
+      subclasses_.emplace(inner, std::move(*nested));
+    return inner;
   }
 
   /// The dtype in which an operator reads a number that stands for its first tensor.
@@ -192,7 +212,7 @@ class GraphLowering {
   }
 
   Registers inline_graph(const Value& argument, const Registers& inputs) {
-    return lower_graph(builder_, argument["as_graph"]["graph"], inputs, file_);
+    return GraphLowering(builder_, file_, subclasses_).run(argument["as_graph"]["graph"], inputs);
   }
 
   Register truth_of(const Value& argument, Register value) {
@@ -243,14 +263,16 @@ class GraphLowering {
 
   scripting::Builder& builder_;
   std::string_view file_;
+  Subclasses& subclasses_;
   std::vector<ModuleCall> calls_;  // Of the node before.
   std::unordered_map<std::string, Register> values_;
 };
 
 }  // namespace
 
-Registers lower_graph(scripting::Builder& builder, const Value& graph, const Registers& inputs, std::string_view file) {
-  return GraphLowering(builder, file).run(graph, inputs);
+Registers lower_graph(scripting::Builder& builder, const Value& graph, const Registers& inputs, std::string_view file,
+                      Subclasses subclasses) {
+  return GraphLowering(builder, file, subclasses).run(graph, inputs);
 }
 
 }  // namespace rush::archive::exported

@@ -40,9 +40,10 @@ ModelFile read_program(const std::shared_ptr<const io::TorchArchive>& archive) {
   check<UnsupportedError>(version == kSchemaVersion, "it has version {} of torch.export's schema, and only {} is known",
                           version, kSchemaVersion);
 
-  const std::shared_ptr<const ir::Function> forward = make_forward(program);
+  const Dict tensors = read_tensors(*archive, name);
+  const std::shared_ptr<const ir::Function> forward = make_forward(program, tensors);
   ModelFile model = {.code = forward,
-                     .root = build_module_tree(program["graph_module"], read_tensors(*archive, name), *forward),
+                     .root = build_module_tree(program["graph_module"], tensors, *forward),
                      .extra_files = archive->read_all("extra/")};
   hold_weights(std::shared_ptr<Object>(model.root));
 

@@ -124,7 +124,12 @@ StagedValue call_module(Body& body, const StagedValue& module, const Call& call)
   const ObjectType& object = body.program.object_type(module.type);
   if (object.loaded != nullptr && !(object.loaded->pre_hooks.empty() && object.loaded->hooks.empty()))
     unsupported("calling a module that TorchScript has compiled with hooks", "Script its Python original");
-  const StagedValue forward = get_attribute(body, module, object.is_module() ? "forward" : "__call__");
+  std::string method = object.is_module() ? "forward" : "__call__";
+  // A quantized recurrent layer is compiled with a method for each kind of input, and no `forward`.
+  if (object.loaded_method(method) == nullptr && object.loaded_method("forward_tensor") != nullptr &&
+      !call.values.empty())
+    method = call.values[0].is(Kind::Tuple) ? "forward_packed" : "forward_tensor";
+  const StagedValue forward = get_attribute(body, module, method);
   if (object.pre_hooks.empty() && object.hooks.empty()) return invoke(body, forward, call);
   const auto named = call.values.begin() + call.positional_count();
   StagedValue inputs = tuple_of({call.values.begin(), named});

@@ -35,7 +35,9 @@ Schemas::Table read_builtin_overloads() {
     if (signature.name == "aten::_nested_tensor_from_mask") signature.result = {Type::Kind::Tensor};
     if (signature.name == "aten::to_padded_tensor") signature.parameters[0].type = {Type::Kind::Tensor};
     std::vector<Schemas::Overload>& known = table[signature.name];
-    known.push_back(std::move(overload));
+    // Among overloads that fit equally well the first counts, and this one would lose the type of its result.
+    const bool is_after_any = !known.empty() && known.back().schema.starts_with("aten::dequantize.any");
+    known.insert(known.end() - (is_after_any ? 1 : 0), std::move(overload));
   }
   return table;
 }

@@ -18,10 +18,6 @@ Tensor every_byte(uint8_t first) {
   return Tensor::from(bytes);
 }
 
-Tensor flip_sign_bit(const Tensor& x, DType result) {
-  return bits_as(call("rush::look_up", bits_as(x, DType::UInt8), every_byte(128)), result);
-}
-
 /// One number for each channel, shaped to broadcast.
 Tensor along_axis(const Tensor& numbers, const Quantization& quantization, int64_t rank, DType dtype) {
   const Dims sizes = quantization.axis ? Dims::filled(rank, 1).with(*quantization.axis, numbers.numel()) : Dims();
@@ -59,6 +55,10 @@ Tensor Encoding::from_unsigned_bytes(const Tensor& bytes) const {
 
 Tensor Encoding::quantize(const Tensor& reals) const {
   return ops::quantize(reals, dtype, per_tensor(scale, zero_point));
+}
+
+Tensor flip_sign_bit(const Tensor& x, DType result) {
+  return bits_as(call("rush::look_up", bits_as(x, DType::UInt8), every_byte(128)), result);
 }
 
 Tensor unsigned_bytes(const Tensor& x) {

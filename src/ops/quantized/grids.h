@@ -40,6 +40,8 @@ struct Encoding {
   int64_t zero_point;
 };
 
+/// Turns int8 into uint8 that are 128 more, or back.
+Tensor flip_sign_bit(const Tensor& x, DType result);
 /// What the kernels take: the integers of a quint8 tensor, or those of a qint8 one plus 128.
 Tensor unsigned_bytes(const Tensor& x);
 

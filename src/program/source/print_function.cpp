@@ -162,6 +162,8 @@ class FunctionPrinter {
     check<UnsupportedError>(
         colons != std::string::npos && !node.name.starts_with("rush::") && !node.name.starts_with("higher_order::"),
         "{} calls {}, which TorchScript doesn't have", function_.qualified_name(), node.name);
+    if (const std::optional<std::string> function = writer_.in_place_of(node.name))
+      return fmt::format("{}({})", *function, arguments(node));
     const std::string space = node.name.substr(0, colons);
     const std::string name = node.name.substr(colons + 2);
     const std::string callee = space == "aten" || space == "legacy" ? "torch." + name : "ops." + space + "." + name;

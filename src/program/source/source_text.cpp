@@ -108,6 +108,7 @@ std::string SourceWriter::copy(const ir::Function::Source& source, const std::st
       require_meaning(name, *meant);
       note_writes(*meant, passes_keyword(call, "out"));
       if (*meant == "aten::view" && passes_keyword(call, "dtype")) replace(first, last, view_as_dtype());
+      if (const std::optional<std::string> function = in_place_of(*meant)) replace(first, last, *function);
     }
   }
   return result.append(copied, text.data() + text.size()) + "\n";

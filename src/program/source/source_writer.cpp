@@ -7,6 +7,7 @@
 #include "core/format.h"
 #include "core/value_types.h"
 #include "program/source/operator_names.h"
+#include "program/source/plain_forms.h"
 #include "program/source/print_function.h"
 #include "program/source/spelling.h"
 #include "program/source/types.h"
@@ -164,6 +165,20 @@ void SourceWriter::require_meaning(std::string_view callee, std::string_view mea
 std::string SourceWriter::view_as_dtype() {
   views_as_dtype_ = true;
   return "torch.view_copy";
+}
+
+std::optional<std::string> SourceWriter::in_place_of(std::string_view operator_name) {
+  const std::optional<std::string_view> form = plain_form(operator_name);
+  if (!form) return std::nullopt;
+  const std::string wanted = fmt::format("plain.{}", without_namespace(operator_name));
+  return define({form->data(), {}}, wanted, [this, form](const std::string& name) {
+    std::string text = fmt::format("def {}{}", unqualified(name), *form);
+    for (size_t at = text.find('$'); at != text.npos; at = text.find('$', at)) {
+      const size_t length = text.find('(', at) - at;
+      text.replace(at, length, in_place_of("plain::" + text.substr(at + 1, length - 1)).value());
+    }
+    return text;
+  });
 }
 
 void SourceWriter::note_writes(std::string_view name, bool has_out) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,6 +31,8 @@ class SourceWriter {
   /// What to call in place of `view` with a dtype, which TorchScript would take for a size. It makes a copy, so
   /// `finish` throws if any code could tell the difference by writing to a tensor.
   std::string view_as_dtype();
+  /// What to call in place of an operator that plain PyTorch lacks, if it has a `plain_form`.
+  std::optional<std::string> in_place_of(std::string_view operator_name);
   /// Notes whether a call of the operator writes to a tensor.
   void note_writes(std::string_view name, bool has_out);
 

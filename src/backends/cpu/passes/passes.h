@@ -22,6 +22,9 @@ void fuse_quantization(Dataflow& dataflow);
 /// Keeps 16-bit values in float32 between instructions. It comes before the passes that need that dtype.
 void widen_halves(Dataflow& dataflow);
 
+/// Where arithmetic turns integers into a product's factors, as PT2E and torchao write it, has the product read those.
+void find_integer_products(Dataflow& dataflow);
+
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 
