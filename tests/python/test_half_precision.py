@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import nn, randn
 
 import rushlight
-from oracle import as_torch, assert_matches, load, matches_torch, saved
+from oracle import TOLERANCES, as_torch, assert_matches, load, matches_torch, saved
 from test_decoding import LAYOUTS, attend_in_every_way, repeated
 from test_plans import InvertedResidual, Residual, batch_norm, operations
 
@@ -201,6 +201,12 @@ def test_an_operator_alone_rounds_between_its_steps(dtype):
     assert_matches(compiled, as_torch(interpreted), 0)
 
 
+def test_every_cube_is_rounded_once(dtype):
+    x = torch.arange(-(2**15), 2**15).short().view(dtype)
+    got = as_torch(load(torch.jit.trace(lambda x: x**3, x, check_trace=False))(x))
+    assert_matches(got, (x.double() ** 3).float().to(dtype), 0)
+
+
 def test_masks_of_the_least_number(dtype):
     def program(scores, hidden):
         least = torch.finfo(dtype).min
@@ -308,6 +314,8 @@ def test_random_chains(seeds, dtype):
         model = load(torch.jit.trace(program, args, check_trace=False))
         assert [plan.reason for plan in model.profile(*args).plans] == [""], seed
         for got, eager, exact in zip(model(*args), program(*args), program(*(x.double() for x in args))):
-            assert_matches(got, exact.to(dtype), where=f"seed {seed}")
+            # Below the least normal number, the steps between values no longer shrink.
+            bound = TOLERANCES[dtype] * max(exact.abs().max(), torch.finfo(dtype).tiny)
+            assert (as_torch(got) - exact).abs().max() <= bound, seed
             ours, theirs = ours + error_of(got, exact).nan_to_num(), theirs + error_of(eager, exact).nan_to_num()
     assert ours < theirs
