@@ -39,7 +39,7 @@ bool pack_integers(WeightFormat format, const uint8_t* from, int64_t count, uint
     word ^= 0x80808080;
     std::memcpy(to, &word, 4);
   }
-  return block_load(reinterpret_cast<const int8_t*>(given)) <= kMostBlockLoad;
+  return squared_block_norm(reinterpret_cast<const int8_t*>(given)) <= kLargestBlockNorm * kLargestBlockNorm;
 }
 
 /// The rows that a task takes. Their rounded form, or a block of expanded weights, stays in the second-level cache.

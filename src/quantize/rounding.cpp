@@ -37,9 +37,9 @@ float round_block_to_bytes(const Block& values, int8_t* rounded) {
     scale = up_to_bfloat16(scale);
     const float inverse = 1 / scale;
     for (int64_t i = 0; i < kBlock; ++i) rounded[i] = static_cast<int8_t>(nearest(values[i] * inverse));
-    const int load = kernels::block_load(rounded);
-    if (load <= kernels::kMostBlockLoad) return scale;
-    scale *= static_cast<float>(load) / kernels::kMostBlockLoad;
+    const int squared_norm = kernels::squared_block_norm(rounded);
+    if (squared_norm <= kernels::kLargestBlockNorm * kernels::kLargestBlockNorm) return scale;
+    scale *= std::sqrt(static_cast<float>(squared_norm)) / kernels::kLargestBlockNorm;
   }
 }
 

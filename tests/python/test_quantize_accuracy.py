@@ -14,6 +14,7 @@ import models
 import rushlight
 from command import export, succeeds
 from test_finetune import preprocessed, write_fashion
+from test_quantize import loaded
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore")]
 
@@ -45,7 +46,7 @@ def test_minilm_keeps_its_embeddings():
     tokenizer = transformers.AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     sentences = re.split(r"(?<=[a-z][.!?]) ", prose())[::12][:200]
     assert len(sentences) == 200
-    model = rushlight.trace(models.build("minilm"), models.tokens(1))
+    model = loaded(torch.jit.trace(models.build("minilm"), models.tokens(1), check_trace=False))
     quantized, cosines = rushlight.quantize(model, "int8"), []
     for sentence in sentences:
         tokens = tokenizer(sentence, truncation=True, return_tensors="pt")

@@ -26,16 +26,43 @@ constexpr int kMostRows = 6;
 
 bool has_instructions() { return (hwy::SupportedTargets() & HWY_AVX2) != 0; }
 
-[[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& layout, const float* x, RoundedBlock& block) {
+[[RUSHLIGHT_BYTES]] inline __m256i larger_size(__m256i sizes, __m256 x) {
+  return _mm256_max_epi32(sizes, __m256i(x) & _mm256_set1_epi32(INT32_MAX));
+}
+
+/// For 8-bit weights, the inputs must also keep to the largest norm, and the sum of each pair to 128, or its two
+/// products could saturate. Rounding adds up to 2 to a norm, and 1 to a pair.
+[[RUSHLIGHT_BYTES]] inline __m256 scale_for(const float* x, bool meets_bytes) {
   __m256i sizes = _mm256_set1_epi32(kLeastSize);
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 8) {
-    sizes = _mm256_max_epi32(sizes, __m256i(_mm256_loadu_ps(x + i)) & _mm256_set1_epi32(INT32_MAX));
+    const __m256 values = _mm256_loadu_ps(x + i);
+    sizes = larger_size(sizes, values);
+    if (meets_bytes) sizes = larger_size(sizes, values + _mm256_permute_ps(values, 0xb1));
   }
   sizes = _mm256_max_epi32(sizes, _mm256_permute2x128_si256(sizes, sizes, 1));
   sizes = _mm256_max_epi32(sizes, _mm256_shuffle_epi32(sizes, 0x4e));
   sizes = _mm256_max_epi32(sizes, _mm256_shuffle_epi32(sizes, 0xb1));
-  const __m256 scale = __m256(sizes) * (1.0f / largest_block_input(layout.format));
-  const __m256 inverse = 1.0f / scale;
+  const __m256 scale = __m256(sizes) * (1.0f / INT8_MAX);
+  if (!meets_bytes) return scale;
+
+  // A power of two keeps the squares in range.
+  const __m256i power = __m256i(scale) & _mm256_set1_epi32(0x7f800000);
+  const auto inverse = __m256(_mm256_sub_epi32(_mm256_set1_epi32(0x7f000000), power));
+  __m256 squares = _mm256_setzero_ps();
+  RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 8) {
+    const __m256 values = _mm256_loadu_ps(x + i) * inverse;
+    squares = _mm256_fmadd_ps(values, values, squares);
+  }
+  __m128 norms = _mm256_castps256_ps128(squares) + _mm256_extractf128_ps(squares, 1);
+  norms += _mm_permute_ps(norms, 0xb1);
+  const float norm = _mm_sqrt_ss(_mm_max_ps(norms, _mm_permute_ps(norms, 0x4e)))[0];
+  const float least = norm * (1 / (kLargestBlockNorm - 2.1f));
+  return _mm256_max_ps(least * __m256(power), scale);  // If either is NaN, this gives the second.
+}
+
+[[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& layout, const float* x, RoundedBlock& block) {
+  const __m256 scale = scale_for(x, layout.format == WeightFormat::Int8);
+  const __m256 inverse = _mm256_set1_ps(1 / scale[0]);
   __m256i whole[4];
   RUSHLIGHT_EACH(int i = 0; i < 4; ++i) whole[i] = _mm256_cvtps_epi32(_mm256_loadu_ps(x + 8 * i) * inverse);
   const __m256i bytes =
@@ -86,10 +113,10 @@ constexpr int kMostRows = 3;
 
 bool has_instructions() { return has_neon_dot_product(); }
 
-[[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& layout, const float* x, RoundedBlock& block) {
+[[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& /*layout*/, const float* x, RoundedBlock& block) {
   uint32x4_t sizes = vdupq_n_u32(kLeastSize);
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 4) sizes = vmaxq_u32(sizes, uint32x4_t(vabsq_f32(vld1q_f32(x + i))));
-  block.scale = std::bit_cast<float>(vmaxvq_u32(sizes)) * (1.0f / largest_block_input(layout.format));
+  block.scale = std::bit_cast<float>(vmaxvq_u32(sizes)) * (1.0f / INT8_MAX);
   const float inverse = 1 / block.scale;
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 8) {
     const int16x4_t low = vmovn_s32(vcvtnq_s32_f32(vld1q_f32(x + i) * inverse));

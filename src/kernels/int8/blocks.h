@@ -3,23 +3,24 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 
 #include "kernels/compressed.h"
 
 namespace rush::kernels {
 
 /// AVX2 multiplies bytes into 16-bit sums, and widening each of those would halve its speed. So a block's products stay
-/// in two 16-bit sums, one for the first two of every four values and one for the others. Inputs are rounded to within
-/// ±63 for 8-bit weights, whose `block_load` is then at most `kMostBlockLoad`, and to within ±127 for 4-bit ones.
-constexpr int largest_block_input(WeightFormat format) { return format == WeightFormat::Int8 ? 63 : 127; }
-constexpr int kMostBlockLoad = INT16_MAX / largest_block_input(WeightFormat::Int8);
+/// in two 16-bit sums, one for the first two of every four values and one for the others. By the Cauchy-Schwarz
+/// inequality, such a sum fits if its weights and its inputs each have a Euclidean norm of at most this.
+constexpr int kLargestBlockNorm = 181;
 
-/// The larger of the two sums of the sizes of a block's weights.
-inline int block_load(const int8_t* weights) {
-  int loads[2] = {};
-  for (int i = 0; i < CompressedLayout::kBlockRows; ++i) loads[i / 2 % 2] += std::abs(weights[i]);
-  return std::max(loads[0], loads[1]);
+/// The larger of the two squared norms of a block.
+inline int squared_block_norm(const int8_t* weights) {
+  int norms[2] = {};
+  for (int i = 0; i < CompressedLayout::kBlockRows; i += 4) {
+    norms[0] += weights[i] * weights[i] + weights[i + 1] * weights[i + 1];
+    norms[1] += weights[i + 2] * weights[i + 2] + weights[i + 3] * weights[i + 3];
+  }
+  return std::max(norms[0], norms[1]);
 }
 
 struct RoundedBlock {

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "harness.h"
-#include "kernels/int8/blocks.h"
 #include "kernels/int8/convolution.h"
 
 namespace rush::kernels {
@@ -88,12 +87,16 @@ class SmallWeight {
   Array zero_points_;
 };
 
-/// Rows that rounding leaves as they are: whole numbers, with the largest that there may be in each block.
+/// Rows that rounding leaves as they are: small whole numbers, after the largest that there may be in each block.
 std::vector<float> already_rounded(const CompressedLayout& layout, int64_t m) {
-  const int largest = largest_block_input(layout.format);
-  std::vector<float> values = random_values(m * layout.k, -largest, largest);
-  for (int64_t at = 0; at < std::ssize(values); ++at)
-    values[at] = (at % layout.k % 32 == 0 ? largest : std::trunc(values[at])) / (1 << at % layout.k / 32 % 3) / 1024.0f;
+  std::vector<float> values = random_values(m * layout.k, -31, 31);
+  for (int64_t at = 0; at < std::ssize(values); ++at) {
+    const int64_t i = at % layout.k;
+    values[at] = std::ldexp(i % 32 == 0   ? 127
+                            : i % 32 == 1 ? 0
+                                          : std::trunc(values[at]),
+                            -10 - static_cast<int>(i / 32 % 3));
+  }
   return values;
 }
 
@@ -122,19 +125,23 @@ TEST(CompressedProduct, EveryFormatAndShape) {
   });
 }
 
-TEST(CompressedProduct, SumsNeverWrapAround) {
-  // At the limit of 16-bit sums, just past it, and as far past it as can be.
-  constexpr int (*kIntegers[])(int64_t) = {
-      [](int64_t i) { return i < 16 ? 65 : 0; }, [](int64_t i) { return i < 16 ? -65 : 0; },
-      [](int64_t i) { return i < 16 ? 66 : 0; }, [](int64_t) { return -128; }, [](int64_t) { return 127; }};
+TEST(CompressedProduct, SumsNeitherWrapAroundNorSaturate) {
+  // At the limit of 16-bit sums, just past it, as far past it as can be, and with all the weight in one pair.
+  constexpr int (*kIntegers[])(int64_t) = {[](int64_t) { return 45; }, [](int64_t) { return -45; },
+                                           [](int64_t) { return 46; }, [](int64_t) { return -128; },
+                                           [](int64_t i) { return i < 2 ? 127 : 0; }};
   on_every_target([&] {
     for (const auto integer : kIntegers) {
-      for (const int64_t m : {1, 7}) {
-        const SmallWeight weight({Int8, 64, 16, true}, 0, integer);
-        const Array a(std::vector<float>(m * 64, m == 1 ? 63 : -63));
-        const Array c(m * 16);
-        weight.multiply_by(a, m, c);
-        EXPECT_TRUE(close_to(c, weight.exact_product(a, m), 1e-6));
+      const SmallWeight weight({Int8, 64, 16, true}, 0, integer);
+      for (const float size : {1e-25f, -3.0f, 1e30f}) {
+        for (const int64_t count : {2, 64}) {
+          std::vector<float> values(64);
+          std::fill_n(values.begin(), count, size);
+          const Array a(values);
+          const Array c(16);
+          weight.multiply_by(a, 1, c);
+          EXPECT_TRUE(close_to(c, weight.exact_product(a, 1), 0.01));
+        }
       }
     }
   });
