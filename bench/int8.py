@@ -137,7 +137,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     folders = {
-        name: cached(f"{name}_int8", partial(write_case, name), [Path(__file__)], options.cache) for name in options.models or MODELS
+        name: cached(f"{name}_int8", partial(write_case, name), [Path(__file__)], options.cache)
+        for name in options.models or MODELS
     }
 
     print_heading(options.rounds, options.seconds)

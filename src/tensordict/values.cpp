@@ -315,8 +315,7 @@ TensorDict TensorDict::reduce_with(const Function& function, const std::optional
   }
   const Alignment all(*this);
   OncePerTuple once(function, all);
-  return computed(
-      all, batch, [&](size_t, Items items) { return once(items); }, &origins);
+  return computed(all, batch, [&](size_t, Items items) { return once(items); }, &origins);
 }
 
 }  // namespace rush

@@ -72,6 +72,10 @@ def in_bfloat16(x):
     return (x.to(torch.bfloat16).sin() * 2).sum(1)
 
 
+def in_integers(x):
+    return ((x * 16).round().add(128).clamp(0, 255).to(torch.uint8).float() - 128) * 0.0625
+
+
 def calibrated(x):
     layers = rushlight.nn.Sequential(rushlight.nn.Conv2d(3, 16, 3), rushlight.nn.Conv2d(16, 16, 1))
     return rushlight.quantize(layers, "int8", [x])
@@ -81,7 +85,7 @@ def calibrated(x):
 def examples():
     x = randn(1, 3, 13, 12)
     floats = (torch.jit.script(kind().eval().requires_grad_(False)) for kind in (Network, Encoder))
-    return x, *floats, torch.jit.script(in_bfloat16), calibrated(x), torch.jit.trace(Quantized(), x)
+    return x, *floats, *map(torch.jit.script, (in_bfloat16, in_integers)), calibrated(x), torch.jit.trace(Quantized(), x)
 
 
 def run_examples(monkeypatch, capfd, setting):
@@ -104,9 +108,10 @@ def test_networks_without_a_pass(name, monkeypatch, capfd):
     assert_matches(results[0], network(x))
     assert_matches(results[1], encoder(x))
     assert_matches(results[2], in_bfloat16(x))
+    assert_matches(results[3], in_integers(x))
     # Without the pass that reads its small weights, the inputs aren't rounded.
-    assert_matches(results[3], torch.from_dlpack(rounded), 0.05 if name == "read_compressed_weights" else 0)
-    assert_matches(results[4], torch.from_dlpack(quantized), 0)
+    assert_matches(results[4], torch.from_dlpack(rounded), 0.05 if name == "read_compressed_weights" else 0)
+    assert_matches(results[5], torch.from_dlpack(quantized), 0)
 
 
 @pytest.mark.parametrize("name", PASSES)

@@ -177,7 +177,9 @@ def test_calibrated_convolutions_of_every_form(kind, sizes, options, activation)
     assert (ran.count("integer_convolution"), ran.count("quantize_channels")) == (2, 1)
 
 
-@pytest.mark.parametrize("layer", [nn.ConvTranspose2d(16, 16, 3, 2), nn.Conv2d(16, 3, 3), nn.Conv2d(16, 16, 3, groups=4)])
+@pytest.mark.parametrize(
+    "layer", [nn.ConvTranspose2d(16, 16, 3, 2), nn.Conv2d(16, 3, 3), nn.Conv2d(16, 16, 3, groups=4)]
+)
 def test_convolutions_that_integers_would_slow_are_only_stored_small(layer):
     x = torch.randn(1, 16, 8, 8)
     quantized, report = rushlight.quantize_with_report(loaded(torch.jit.script(layer)), "int8", [x])
@@ -226,7 +228,11 @@ def test_each_output_has_its_own_error_and_state_is_left_alone():
 
 @pytest.mark.parametrize(
     ("skip", "left"),
-    [("fc", {"fc"}), (["block"], {"block.0", "block.2", "block.4"}), (["*.0.weight", "fc"], {"stem.0", "block.0", "fc"})],
+    [
+        ("fc", {"fc"}),
+        (["block"], {"block.0", "block.2", "block.4"}),
+        (["*.0.weight", "fc"], {"stem.0", "block.0", "fc"}),
+    ],
 )
 def test_layers_are_left_out_by_pattern(skip, left):
     _, report = rushlight.quantize_with_report(loaded(torch.jit.script(Residual())), skip=skip)

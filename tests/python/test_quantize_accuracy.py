@@ -38,7 +38,9 @@ def test_a_fine_tuned_classifier_loses_at_most_a_point(name, tmp_path, monkeypat
     batches = torch.stack([preprocessed(path, **recipe) for path in paths]).split(10)
     guesses = [torch.cat([torch.from_dlpack(model(x)).argmax(1) for x in batches]) for model in (tuned, small)]
     before, after = ((each == torch.tensor(labels)).sum().item() for each in guesses)
-    print(f"{name}: {before / 10}% in float32, {after / 10}% in int8; {(guesses[0] != guesses[1]).sum()} answers differ")
+    print(
+        f"{name}: {before / 10}% in float32, {after / 10}% in int8; {(guesses[0] != guesses[1]).sum()} answers differ"
+    )
     assert before > 600 and after >= before - 10
 
 
@@ -58,7 +60,9 @@ def test_minilm_keeps_its_embeddings():
 
 def test_a_language_model_keeps_its_perplexity():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    chunks = torch.tensor(transformers.AutoTokenizer.from_pretrained(name)(prose()[:40000]).input_ids[:4096]).view(-1, 512)
+    chunks = torch.tensor(transformers.AutoTokenizer.from_pretrained(name)(prose()[:40000]).input_ids[:4096]).view(
+        -1, 512
+    )
     eager = models.Gpt2(name).float().eval()
     model = rushlight.trace(eager, chunks[:1])
 

@@ -19,7 +19,8 @@ bool is_convolution(const Instruction& instruction) {
 }
 
 bool is_product(const Instruction& instruction) {
-  return (is_convolution(instruction) || instruction.is("rush::linear") || instruction.is("rush::dynamic_linear") || instruction.is("rush::integer_linear")) &&
+  return (is_convolution(instruction) || instruction.is("rush::linear") || instruction.is("rush::dynamic_linear") ||
+          instruction.is("rush::integer_linear")) &&
          instruction.results[0].dtype() == DType::Float32;
 }
 

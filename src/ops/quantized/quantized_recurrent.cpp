@@ -134,14 +134,14 @@ void define_dynamic_layer(Definitions& ops, std::string_view name, Cell::Kind ki
 
 void define_dynamic_cell(Definitions& ops, std::string_view name, Cell::Kind kind) {
   const bool lstm = kind == Cell::Kind::Lstm;
-  ops.composite(
-      fmt::format("quantized::quantized_{0}_cell_dynamic(Tensor input, Tensor{1} hx, {2} w_ih, {2} w_hh, "
-                  "Tensor? {3}_ih, Tensor? {3}_hh) -> {4}",
-                  name, lstm ? "[]" : "", PackedLinear::kClass, lstm ? "bias" : "b",
-                  lstm ? "(Tensor, Tensor)" : "Tensor"),
-      [kind](const Tensor& x, const Value& hx, const Value& input, const Value& hidden, Unused, Unused) {
-        return run_one_step(kind, x, hx, {PackedLinear::of(input), PackedLinear::of(hidden), /*reduce_range=*/true});
-      });
+  ops.composite(fmt::format("quantized::quantized_{0}_cell_dynamic(Tensor input, Tensor{1} hx, {2} w_ih, {2} w_hh, "
+                            "Tensor? {3}_ih, Tensor? {3}_hh) -> {4}",
+                            name, lstm ? "[]" : "", PackedLinear::kClass, lstm ? "bias" : "b",
+                            lstm ? "(Tensor, Tensor)" : "Tensor"),
+                [kind](const Tensor& x, const Value& hx, const Value& input, const Value& hidden, Unused, Unused) {
+                  return run_one_step(kind, x, hx,
+                                      {PackedLinear::of(input), PackedLinear::of(hidden), /*reduce_range=*/true});
+                });
 }
 
 }  // namespace

@@ -62,8 +62,7 @@ void prepare_power(Step& step, const Value& base, const Value& exponent) {
     return elementwise<Types<int64_t, Complex>>(step, common, Power(), base, exponent);
   // The cube in a GELU of 16-bit values. Their squares are exact in float32, so it rounds only once.
   if (exponent.is_number() && exponent.to_float() == 3)
-    return elementwise<Types<float>>(
-        step, common, [](float x) { return x * x * x; }, base);
+    return elementwise<Types<float>>(step, common, [](float x) { return x * x * x; }, base);
   map_rows(step, common, operands, {DType::Float32, 8, [](const Lane* lanes, void* out, int64_t count) {
                                       kernels::float64::power(lanes[0].row(), lanes[1].row(), static_cast<float*>(out),
                                                               count);

@@ -14,8 +14,7 @@ using kernels::Elementary;
 void define_rounder(Definitions& ops, std::string_view name, Elementary vector, auto round) {
   ops.primitive(fmt::format("aten::{}(Tensor self) -> Tensor", name), [=](Step& step, const Tensor& x) {
     if (compute_dtype(x.dtype()) != DType::Int64) return vectorised(step, x.dtype(), vector, round, round, x);
-    elementwise<Integers>(
-        step, x.dtype(), [](int64_t a) { return a; }, x);
+    elementwise<Integers>(step, x.dtype(), [](int64_t a) { return a; }, x);
   });
 }
 
