@@ -24,9 +24,9 @@ target_link_libraries(rushlight_internals INTERFACE fmt::fmt PkgConfig::HWY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
-# What runs once for a model, and not in its calls, is compiled for size. Those objects come last, so that the linker
-# keeps the faster copy of each inline function.
-set(cold_folders "/src/(backends/cuda/lowering|draw|frontend/exported|frontend/python|quantize)/[^/]*$")
+# Code that runs once for a model, or only calls operators, is compiled for size. Its objects come last, so that the
+# linker keeps the faster copy of each inline function.
+set(cold_folders "/src/(backends/cuda/lowering|draw|frontend/(exported|python)|ops/autograd/formulas|quantize)/[^/]*$")
 set(cold_sources ${sources})
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER sources EXCLUDE REGEX ${cold_folders})
