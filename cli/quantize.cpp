@@ -48,12 +48,15 @@ std::vector<Arguments> calibration_calls(const ScriptModule& model, const Reques
   if (!recipe && std::ranges::any_of(files, vision::has_image_extension))
     say(stderr, "rushlight: the model doesn't say how it wants images, so ImageNet's recipe is used\n");
   std::vector<Arguments> calls;
-  for (const std::string& file : files) {
-    const Input input{.text = file};
-    calls.push_back(vision::has_image_extension(file)
-                        ? Arguments::of(unsqueeze(recipe.value_or(vision::Recipe())(vision::read_image(file)), 0))
-                        : bind_inputs(model, request.method, {&input, 1}, request.seed, request.options.limits));
-  }
+  for (const std::string& file : files) try {
+      const Input input{.text = file};
+      calls.push_back(vision::has_image_extension(file)
+                          ? Arguments::of(unsqueeze(recipe.value_or(vision::Recipe())(vision::read_image(file)), 0))
+                          : bind_inputs(model, request.method, {&input, 1}, request.seed, request.options.limits));
+    } catch (Error& error) {
+      if (!std::string_view(error.what()).starts_with(file)) error.name_subject(file);
+      throw;
+    }
   return calls;
 }
 
@@ -88,7 +91,8 @@ void print_cost(const QuantizationReport& report) {
   const auto count = [&](std::string_view format) {
     return std::ranges::count(report.layers, format, &QuantizationReport::Layer::format);
   };
-  say(stdout, "\n{} of {} layers are quantized.\n", std::ssize(report.layers) - count("float32"), report.layers.size());
+  say(stdout, "\n{} of {} weights are quantized. --json lists them.\n", std::ssize(report.layers) - count("float32"),
+      report.layers.size());
   if (count("int8 stored") > 0)
     say(stdout, "{} of them are only stored in 8 bits, and run in float32. Convolutions need --calibration.\n",
         count("int8 stored"));
@@ -113,6 +117,8 @@ void quantize(const Request& request) {
   const Quantizing& how = request.quantizing;
   if (std::error_code missing; fs::equivalent(request.model, request.output, missing))
     fail<UsageError>("quantizing can't be undone, so the output must be another file than the model");
+  if (how.max_error && request.inputs.empty() && how.calibration.empty())
+    fail<UsageError>("--max-error needs inputs to measure it on, from --input, --random or --calibration");
   const ScriptModule model = open_model(request.model, request.options);
   QuantizeOptions options{calibration_calls(model, request), {}, how.skip, how.max_error, request.method};
   if (!request.inputs.empty())

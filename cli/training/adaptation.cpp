@@ -31,6 +31,7 @@ void add_adapters(const ScriptModule& model, const Training& request) {
     if (!(type.ends_with("Linear") || type == "Conv1d" || type == "Conv2d") ||
         (path + ".").starts_with(request.head + "."))
       continue;
+    if (request.merge && module->has_attr("weight_values")) fail("--merge can't change {}, which is quantized", path);
     try {
       const char* weight = module->has_attr("weight_values") ? "weight_values" : "weight";
       if (module->attr(weight).tensor().size(1) == 1) continue;  // It is depthwise.
@@ -48,6 +49,8 @@ void unfreeze(const ScriptModule& model, const std::string& pattern) {
   for (const auto& [name, parameter] : model->named_parameters()) {
     if (fnmatch(pattern.c_str(), name.c_str(), 0) != 0 && fnmatch((pattern + ".*").c_str(), name.c_str(), 0) != 0)
       continue;
+    if (!is_floating(parameter.dtype()))
+      fail("--unfreeze {}: {} is quantized, and can't be trained. Use --lora", pattern, name);
     parameter.requires_grad_();
     ++count;
   }

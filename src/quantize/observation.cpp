@@ -9,7 +9,6 @@
 #include "core/conform.h"
 #include "core/layout.h"
 #include "core/storage.h"
-#include "engine/dry_run.h"
 #include "engine/engine.h"
 #include "ops/dispatch/dispatch.h"
 #include "rushlight/ops/functions.h"
@@ -67,13 +66,13 @@ class LayerObserver final : public interpret::Interpreter, Recorder {
   std::multimap<const Storage*, size_t> numbers_;
 };
 
-void observe(const Calls& calls, std::span<const Weight> weights, FunctionRef<void(const LayerCall&)> hear) {
+void observe(const Calls& calls, std::span<const Weight> weights, FunctionRef<void(const LayerCall&)> hear,
+             FunctionRef<void()> after_call) {
   Engine& engine = Engine::of(calls.model);
   const ir::Function& method = method_named(calls.model, calls.method);
   const Value module = nn::as_value(calls.model.self());
-  for (const Arguments& arguments : calls.arguments) {
+  calls.make([&](const Arguments& arguments) {
     Values given = conform_arguments(module, method.signature(), arguments);
-    const DryRun dry_run(given);
     for (const ir::Function* hook : calls.model.cls()->pre_hooks) {
       if (calls.method != "forward") break;
       const Value changed = engine.run(*hook, {module, Tuple(std::vector(given.begin() + 1, given.end()))});
@@ -83,7 +82,8 @@ void observe(const Calls& calls, std::span<const Weight> weights, FunctionRef<vo
     }
     LayerObserver observer(engine, weights, hear);
     engine.run(observer, method, std::move(given));
-  }
+    after_call();
+  });
 }
 
 /// The integer kernels fill their vectors with the outputs of a group. A layer that meets a single position, as a gate
@@ -96,13 +96,14 @@ bool gains_from_integers(const Tensor& weight, int64_t groups, const Tensor& res
          (positions > 1 || weight.sizes().slice(2).product() > 1);
 }
 
-double scalar_of(std::string_view reduction, const Tensor& x) { return ops::call(reduction, x).item<double>(); }
-
 }  // namespace
 
 std::vector<std::optional<InputRanges>> observe_inputs(const Calls& calls, std::span<const Weight> weights) {
   std::vector<std::optional<InputRanges>> ranges(weights.size());
-  observe(calls, weights, [&](const LayerCall& call) {
+  // For each weight, the largest input of its first use in any call, of its second, and so on.
+  std::vector<std::vector<float>> sizes(weights.size());
+  std::vector<size_t> uses(weights.size());
+  const auto note = [&](const LayerCall& call) {
     const Weight& weight = weights[call.number];
     if (call.op.name() != "rush::convolution" || call.args[1].tensor().type() != weight.tensor.type() ||
         !gains_from_integers(weight.tensor, call.args[5].to_int(), call.result))
@@ -113,20 +114,30 @@ std::vector<std::optional<InputRanges>> observe_inputs(const Calls& calls, std::
     const std::vector<float> most = ops::call("aten::amax", x, others).to_vector<float>();
     std::optional<InputRanges>& known = ranges[call.number];
     if (!known) known = {std::vector<float>(least.size()), std::vector<float>(least.size())};
+    const size_t use = uses[call.number]++;
+    sizes[call.number].resize(std::max(sizes[call.number].size(), use + 1));
     for (size_t c = 0; c < std::min(least.size(), known->least.size()); ++c) {
       check(std::isfinite(least[c]) && std::isfinite(most[c]), "during calibration, the input of {} wasn't finite",
             weight.names[0]);
       known->least[c] = std::min(known->least[c], least[c]);
       known->most[c] = std::max(known->most[c], most[c]);
+      sizes[call.number][use] = std::max({sizes[call.number][use], -least[c], most[c]});
     }
-  });
+  };
+  observe(calls, weights, note, [&] { std::ranges::fill(uses, 0); });
+  // A weight has one grid, which must suit all its uses. Zeros tell nothing of a range.
+  constexpr float kMostSpread = 8;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    std::erase(sizes[i], 0);
+    if (sizes[i].empty() || std::ranges::max(sizes[i]) > kMostSpread * std::ranges::min(sizes[i])) ranges[i].reset();
+  }
   return ranges;
 }
 
 std::vector<std::optional<double>> measure_layers(const Calls& calls, std::span<const Weight> weights,
                                                   std::span<const StoredWeight> stored) {
   std::map<size_t, Deviation> deviations;
-  observe(calls, weights, [&](const LayerCall& call) {
+  const auto measure = [&](const LayerCall& call) {
     const Tensor& weight = weights[call.number].tensor;
     const Tensor& seen = call.args[call.index].tensor();
     const Tensor expanded = stored[call.number].expand();
@@ -141,41 +152,11 @@ std::vector<std::optional<double>> measure_layers(const Calls& calls, std::span<
       return;
     }
     deviations[call.number].add(ops::run_eagerly(call.op, args).tensor(), call.result);
-  });
+  };
+  observe(calls, weights, measure, [] {});
   std::vector<std::optional<double>> errors(weights.size());
   for (const auto& [number, deviation] : deviations) errors[number] = deviation.error();
   return errors;
-}
-
-void Deviation::add(const Tensor& given, const Tensor& wanted) {
-  are_counts_ = !is_floating(wanted.dtype()) && !is_complex(wanted.dtype());
-  if (given.sizes() != wanted.sizes()) {
-    squared_difference_ = largest_ = INFINITY;
-    return;
-  }
-  if (wanted.numel() == 0) return;
-  const auto real = [](const Tensor& x) {
-    return is_complex(x.dtype()) ? ops::call("aten::view_as_real", x) : to(x, DType::Float32);
-  };
-  const Tensor a = real(given);
-  const Tensor b = real(wanted);
-  // An infinity or a NaN that both have, as under a mask, is no difference.
-  const Tensor agree = ops::call("aten::isclose", a, b, 0.0, 0.0, true);
-  const Tensor difference =
-      ops::call("aten::nan_to_num", ops::call("aten::masked_fill", a - b, agree, 0), INFINITY, INFINITY, INFINITY);
-  largest_ = std::max(largest_, scalar_of("aten::max", abs(difference)));
-  if (are_counts_) {
-    squared_difference_ += scalar_of("aten::count_nonzero", ops::call("aten::ne", given, wanted));
-    squared_size_ += wanted.numel();
-  } else {
-    squared_difference_ += std::pow(scalar_of("aten::linalg_vector_norm", difference), 2);
-    squared_size_ += std::pow(scalar_of("aten::linalg_vector_norm", ops::call("aten::nan_to_num", b, 0, 0, 0)), 2);
-  }
-}
-
-double Deviation::error() const {
-  const double share = squared_difference_ == 0 ? 0 : squared_difference_ / squared_size_;
-  return are_counts_ ? share : std::sqrt(share);
 }
 
 }  // namespace rush::quantization

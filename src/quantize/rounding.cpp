@@ -116,13 +116,14 @@ StoredWeight round_to_halves(const Tensor& weight, DType dtype) {
   return {dtype == DType::Float16 ? "float16" : "bfloat16", {{"values", weight.dense_copy(dtype)}}};
 }
 
-StoredWeight round_rows(const Tensor& weight) {
-  const auto [values, scales] = round_each_row(weight, false);
-  return {"int8 stored", {{"values", values}, {"scales", view(scales, Dims::filled(weight.dim(), 1).with(0, -1))}}};
+StoredWeight round_rows(const Tensor& weight, int64_t leading) {
+  const auto [values, scales] = round_each_row(flatten(weight, 0, leading - 1), false);
+  const Dims by_row = weight.sizes().slice(0, leading) + Dims::filled(weight.dim() - leading, 1);
+  return {"int8 stored", {{"values", view(values, weight.sizes())}, {"scales", view(scales, by_row)}}};
 }
 
 StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibbles) {
-  const Tensor matrix = contiguous(is_transposed ? transpose(weight, 0, 1) : weight);
+  const Tensor matrix = contiguous(is_transposed ? transpose(weight, 0, 1) : flatten(weight, 0, -2));
   const int64_t rows = matrix.size(0);
   const int64_t columns = matrix.size(1);
   const int64_t blocks = ceil_div(columns, kBlock);
@@ -145,7 +146,8 @@ StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibb
           {{"values", values}, {"scales", to(view(Tensor::from(scales), {rows, blocks}), DType::BFloat16)}},
           "expand_" + format,
           {columns},
-          is_transposed};
+          is_transposed,
+          weight.dim() > 2 ? weight.sizes() : Dims()};
 }
 
 StoredWeight round_filters(const Tensor& weight, const InputRanges& input) {
@@ -156,7 +158,7 @@ StoredWeight round_filters(const Tensor& weight, const InputRanges& input) {
 
   // Each channel has steps of its own, since ranges differ a hundredfold. But a channel that was quiet during
   // calibration may not stay so, and gets room in proportion.
-  const float kEvenness = std::getenv("EVEN") ? std::atof(std::getenv("EVEN")) : 0.25f;
+  constexpr float kEvenness = 0.25f;
   constexpr float kQuietest = 1e-3f;
   std::vector<float> sizes = step_sizes(input, zero_point, largest);
   const float coarsest = std::ranges::max(sizes) > kLeastScale ? std::ranges::max(sizes) : 1;

@@ -9,8 +9,8 @@ namespace rush::quantization {
 
 StoredWeight round_to_halves(const Tensor& weight, DType dtype);
 
-/// To 8 bits, with a scale for each slice along the first dimension. Such a weight is expanded before it is used.
-StoredWeight round_rows(const Tensor& weight);
+/// To 8 bits, with a scale for each slice along the `leading` dimensions. Such a weight is expanded before it is used.
+StoredWeight round_rows(const Tensor& weight, int64_t leading);
 
 /// A linear layer's matrix to 8 bits or to 4, with a scale for each block of 32 inputs.
 StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibbles);

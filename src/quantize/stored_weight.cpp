@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "core/format.h"
+#include "core/nested.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/module/cloner.h"
 #include "program/source/intrinsics.h"
@@ -54,6 +55,32 @@ ir::Function::Source::Replacement replacement_for(const Weight::Read& read, cons
           }};
 }
 
+bool names_a_class(const Type& type) { return type.names || std::ranges::any_of(type.arguments, names_a_class); }
+
+/// Equal for modules whose classes differ only in their own qualified names, and in those of their children's.
+std::string definition_of(const ir::Instance& module) {
+  const ir::Class& cls = *module.cls();
+  bool is_plain = cls.pre_hooks.empty() && cls.hooks.empty();  // Whether this text says all there is to it.
+  std::string text = fmt::format("{} {}\n", unqualified(cls.name), fmt::ptr(cls.library));
+  for (size_t slot = 0; slot < cls.fields().size(); ++slot) {
+    const ir::Field& field = cls.fields()[slot];
+    const bool is_child = field.type.kind == Type::Kind::Class && nn::as_module(module.slots()[slot]) != nullptr;
+    text += fmt::format("{} {} {}\n", field.name, static_cast<int>(field.role), is_child ? "" : to_string(field.type));
+    is_plain = is_plain && (is_child || !names_a_class(field.type));
+  }
+  for (const auto& [name, value] : cls.constants) {
+    text += fmt::format("{} = {}\n", name, repr(value));
+    for_each_tensor(value, [&](const Tensor&) { is_plain = false; });
+  }
+  for (const ir::Function* method : cls.methods) {
+    const ir::Function::Source& source = method->source;
+    std::string code(source.def != nullptr ? source.library->text_of(*source.owner, *source.def) : "");
+    if (const size_t at = code.find(cls.name); at != code.npos) code.erase(at, cls.name.size());
+    text += code;
+  }
+  return is_plain ? text : text + cls.name;
+}
+
 }  // namespace
 
 Tensor StoredWeight::expand() const {
@@ -65,7 +92,7 @@ Tensor StoredWeight::expand() const {
   for (const auto& [name, tensor] : parts) arguments.emplace_back(tensor);
   arguments.insert(arguments.end(), numbers.begin(), numbers.end());
   const Tensor matrix = ops::call_builtin("rush::" + intrinsic, Arguments(arguments)).tensor();
-  return is_transposed ? transpose(matrix, 0, 1) : matrix;
+  return is_transposed ? transpose(matrix, 0, 1) : sizes.empty() ? matrix : view(matrix, sizes);
 }
 
 std::string StoredWeight::spell(const std::vector<std::string>& spelled, scripting::SourceWriter& writer) const {
@@ -75,6 +102,7 @@ std::string StoredWeight::spell(const std::vector<std::string>& spelled, scripti
   }
   const std::string matrix = fmt::format("{}({}, {})", writer.function_name(scripting::intrinsic(intrinsic)),
                                          join(spelled), fmt::join(numbers, ", "));
+  if (!sizes.empty()) return fmt::format("torch.view({}, {})", matrix, sizes);
   return is_transposed ? fmt::format("torch.t({})", matrix) : matrix;
 }
 
@@ -88,7 +116,8 @@ Rewritten with_stored_weights(const ir::Instance& root,
   std::map<std::pair<std::string, const ir::Function*>, ir::Function*> copies;
   std::map<std::string, std::set<std::string>> changes;  // For each module.
   for (const auto& [weight, stored] : weights) {
-    const std::string form = fmt::format("{} {} {}", stored->format, stored->numbers, stored->is_transposed);
+    const std::string form =
+        fmt::format("{} {} {} {}", stored->format, stored->numbers, stored->sizes, stored->is_transposed);
     for (const auto& [module, field] : weight->holders) changes[module].insert(fmt::format("{} as {}", field, form));
     for (const auto& [module, field] : weight->holders) replace_field(module_at(module), field, *weight, *stored);
     for (const Weight::Read& read : weight->reads) {
@@ -103,17 +132,15 @@ Rewritten with_stored_weights(const ir::Instance& root,
             std::ranges::replace(*functions, method, copy);
         });
       }
-      const void* constant = read.owner.empty() ? weight : nullptr;
-      changes[read.module].insert(fmt::format("{} {} as {}", fmt::ptr(read.span.data()), constant, form));
+      changes[read.module].insert(fmt::format("{} {} {} as {}", read.owner, read.field, read.span, form));
       copy->source.replacements.push_back(replacement_for(read, *stored));
     }
   }
-  // Modules that shared a class, and have changed alike, share one again.
-  std::map<std::pair<const ir::Class*, std::set<std::string>>, std::shared_ptr<const ir::Class>> classes;
-  for (const auto& [path, changed] : changes) {
-    const ir::Instance& original = path.empty() ? root : *root.get_submodule(path).as<ir::Instance>();
-    ir::Instance& module = module_at(path);
-    module.set_class(classes.try_emplace({original.cls().get(), changed}, module.cls()).first->second);
+  // A trace gives each module a class of its own. Sharing the equal ones saves a deep model most of its code.
+  std::map<std::pair<std::string, std::set<std::string>>, std::shared_ptr<const ir::Class>> classes;
+  for (const auto& [path, ref] : result.root->named_modules()) {
+    ir::Instance& module = *ref.as<ir::Instance>();
+    module.set_class(classes.try_emplace({definition_of(module), changes[path]}, module.cls()).first->second);
   }
   return result;
 }

@@ -24,6 +24,7 @@ struct StoredWeight {
   std::string intrinsic;
   Dims numbers;
   bool is_transposed = false;
+  Dims sizes;  ///< If the function's matrix is to be viewed in others.
 };
 
 /// A copy of the model with these weights in place of the others. It is fit only to be saved, while the result's

@@ -1,6 +1,7 @@
 #include "quantize/weights.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "core/nested.h"
 #include "core/storage.h"
 #include "program/module/tree.h"
+#include "program/source/ast.h"
 #include "program/source/spelling.h"
 
 namespace rush::quantization {
@@ -36,17 +38,23 @@ constexpr WeightParameter kWeightParameters[] = {
     {"embedding", 0, Use::Table},
     {"embedding_bag", 0, Use::Table},
     {"_embedding_bag", 0, Use::Table},
-    {"lstm", kAnyIndex, Use::Recurrent},
-    {"gru", kAnyIndex, Use::Recurrent},
-    {"rnn_tanh", kAnyIndex, Use::Recurrent},
-    {"rnn_relu", kAnyIndex, Use::Recurrent},
+    {"bmm", 1, Use::Factor},
+    {"baddbmm", 2, Use::Factor},
+    {"einsum", 1, Use::Factor},
+    {"_grouped_mm", 1, Use::Factor},
+    {"_weight_norm", 0, Use::Factor},
+    {"lstm", kAnyIndex, Use::Factor},
+    {"gru", kAnyIndex, Use::Factor},
+    {"rnn_tanh", kAnyIndex, Use::Factor},
+    {"rnn_relu", kAnyIndex, Use::Factor},
     {"lstm_cell", kAnyIndex, Use::Rows},
     {"gru_cell", kAnyIndex, Use::Rows},
 };
 
 // These give their first argument, or parts of it.
-constexpr std::string_view kViewers[] = {"chunk", "split",  "split_with_sizes", "slice",   "narrow",    "__getitem__",
-                                         "to",    "detach", "contiguous",       "type_as", "unsqueeze", "data"};
+constexpr std::string_view kViewers[] = {
+    "chunk",  "select",      "index", "index_select", "unbind",     "split",   "split_with_sizes", "slice",
+    "narrow", "__getitem__", "to",    "detach",       "contiguous", "type_as", "unsqueeze",        "data"};
 constexpr std::string_view kTransposers[] = {"t", "transpose", "permute", "T", "mT", "numpy_T"};
 
 /// What is known of a register before the code runs.
@@ -58,7 +66,7 @@ struct Known {
   };
 
   const ir::Instance* module = nullptr;
-  std::string spelling;    // Of the module, from `self`.
+  std::string spelling;    // Of the module, from the function's first parameter.
   std::set<View> weights;  // Those that it may be a view of, or hold.
 };
 
@@ -71,7 +79,8 @@ class WeightFinder {
       const ir::Class& cls = *instance.cls();
       for (const auto* functions : {&cls.methods, &cls.pre_hooks, &cls.hooks}) {
         for (const ir::Function* method : *functions) {
-          if (method->source.def != nullptr) walk({method, &path}, {Known{&instance, "self"}});
+          if (method->source.def != nullptr)
+            walk({method, &path}, {Known{&instance, std::string(method->source.def->parameters.at(0).name)}});
         }
       }
     }
@@ -84,8 +93,8 @@ class WeightFinder {
       const auto may_be_read_unseen = [&](const Weight::Holder& holder) {
         return has_loose_modules_ && untraced_fields_.contains(holder.field);
       };
-      if (fixed_.contains(weight.tensor.storage().get()) || std::ranges::any_of(weight.holders, may_be_read_unseen))
-        continue;
+      weight.is_fixed =
+          fixed_.contains(weight.tensor.storage().get()) || std::ranges::any_of(weight.holders, may_be_read_unseen);
       // It is stored transposed, and a transposed tensor has no other shape to be viewed in.
       if (weight.use == Use::Columns && reshaped_.contains(i)) weight.use = Use::Unknown;
       found.push_back(std::move(weight));
@@ -106,6 +115,11 @@ class WeightFinder {
            value.tensor().numel() >= kFewestElements;
   }
 
+  static bool has_fields_like_parts(const ir::Class& cls, const std::string& name) {
+    return std::ranges::any_of(std::array{"_values", "_scales", "_steps", "_shape"},
+                               [&](const char* part) { return cls.find_field(name + part).has_value(); });
+  }
+
   /// Tied weights are often separate views of the same elements.
   size_t number_of(const Tensor& x) {
     const auto [entry, is_new] =
@@ -120,7 +134,9 @@ class WeightFinder {
     for (size_t slot = 0; slot < cls.fields().size(); ++slot) {
       const ir::Field& field = cls.fields()[slot];
       const Value& value = instance.slots()[slot];
-      if (field.role == ir::Field::Role::Parameter && is_candidate(value) && !instance.has_method("__getstate__")) {
+      if (field.role == ir::Field::Role::Parameter && is_candidate(value)) {
+        if (instance.has_method("__getstate__") || has_fields_like_parts(cls, field.name))
+          fixed_.insert(value.tensor().storage().get());
         Weight& weight = weights_[number_of(value.tensor())];
         weight.names.push_back(nn::join_path(path, field.name));
         if (is_first) weight.holders.push_back({path, field.name});
@@ -260,15 +276,16 @@ class WeightFinder {
   void note_use(const Known::View& view, std::string_view op, size_t index, bool is_named_weight) {
     Weight& weight = weights_[view.weight];
     Use use = Use::Unknown;
-    if (weight.tensor.dim() > 2) {
-      if ((op.starts_with("conv") || op.starts_with("_convolution")) && (index == 1 || is_named_weight))
-        use = Use::Filters;
-    } else if (const auto* known = std::ranges::find(kWeightParameters, op, &WeightParameter::op);
-               known != std::end(kWeightParameters)) {
-      if (known->index == index || known->index == kAnyIndex || is_named_weight) use = known->use;
+    const auto* known = std::ranges::find(kWeightParameters, op, &WeightParameter::op);
+    if (op.starts_with("conv") || op.starts_with("_convolution")) {
+      if (index == 1 || is_named_weight) use = Use::Filters;
+    } else if (known != std::end(kWeightParameters) &&
+               (known->index == index || known->index == kAnyIndex || is_named_weight)) {
+      use = known->use;
     }
     if (view.is_transposed && (use == Use::Rows || use == Use::Columns))
       use = use == Use::Rows ? Use::Columns : Use::Rows;
+    if (use == Use::Columns && weight.tensor.dim() > 2) use = Use::Factor;
     weight.use = std::max(weight.use, use);
   }
 

@@ -10,15 +10,15 @@ namespace rush::quantization {
 
 /// What a weight is to the operators that take it. If it is several things, the last of these counts.
 enum class Use : uint8_t {
-  Unknown,    ///< Something is computed from it, or it is added.
-  Recurrent,  ///< A matrix of a recurrent layer.
-  Filters,    ///< Of a convolution.
-  Columns,    ///< A product's right factor, `[inputs, outputs]`.
-  Rows,       ///< A linear layer's `[outputs, inputs]`.
-  Table,      ///< An embedding's, which a linear layer may share.
+  Unknown,  ///< Something is computed from it, or it is added.
+  Factor,   ///< Of a recurrent layer, a normalised weight or a batch of products.
+  Filters,  ///< Of a convolution.
+  Columns,  ///< A product's right factor, `[inputs, outputs]`.
+  Rows,     ///< A linear layer's `[outputs, inputs]`, or a stack of those.
+  Table,    ///< An embedding's, which a linear layer may share.
 };
 
-/// A float32 parameter of two or more dimensions, or such a constant of the code, that no code changes.
+/// A float32 parameter of two or more dimensions, or such a constant of the code.
 struct Weight {
   /// A field that holds it.
   struct Holder {
@@ -38,11 +38,12 @@ struct Weight {
   Tensor tensor;
   std::vector<std::string> names;  ///< All its paths.
   Use use = Use::Unknown;
+  bool is_fixed = false;  ///< It can't be replaced: the code writes to it, or may reach it in a way that isn't known.
   std::vector<Holder> holders;
   std::vector<Read> reads;
 };
 
-/// Those whose every read is known, in the order of the modules. All the model's methods must have source.
+/// In the order of the modules. All the model's methods must have source.
 std::vector<Weight> find_weights(const ir::Instance& root);
 
 }  // namespace rush::quantization

@@ -80,7 +80,19 @@ class Residual(nn.Module):
         return self.fc((x + self.block(x)).mean((2, 3)))
 
 
+class Experts(nn.Module):
+    """Its method calls the module by another name than `self`."""
+
+    def __init__(self):
+        super().__init__()
+        self.up, self.down = nn.Parameter(torch.randn(2, 64, 40) / 6), nn.Parameter(torch.randn(2, 64, 64) / 8)
+
+    def forward(module, x):
+        return torch.bmm(torch.stack([F.linear(x, module.up[0]), F.linear(x, module.up[1])]), module.down)
+
+
 MODELS = {
+    "experts": (Experts, lambda: torch.randn(3, 40)),
     "tied": (Tied, lambda: torch.randint(50, (2, 5))),
     "attention": (CrossAttention, lambda: torch.randn(5, 2, 64)),
     "encoder": (lambda: nn.TransformerEncoderLayer(64, 4, 96, batch_first=True), lambda: torch.randn(2, 5, 64)),
@@ -187,6 +199,52 @@ def test_convolutions_that_integers_would_slow_are_only_stored_small(layer):
     assert error(quantized(x), layer(x)) < 0.01
 
 
+def test_calibration_follows_state_and_passes_over_what_no_grid_suits():
+    class Streaming(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.given, self.past, self.twice, self.idle = (nn.Conv1d(16, 16, 3, padding=1) for _ in range(4))
+            self.register_buffer("state", torch.zeros(1, 16, 9))
+
+        def forward(self, x):
+            self.state = torch.tanh(self.given(x) + self.past(self.state))
+            return self.state + self.twice(x / 100) + self.twice(x) + self.idle(x * 0)
+
+    eager, calls = Streaming().requires_grad_(False), [torch.randn(1, 16, 9) for _ in range(20)]
+    quantized, report = rushlight.quantize_with_report(loaded(torch.jit.script(eager)), "int8", calls)
+    assert {name for name, kind in formats(report).items() if kind == "int8 static"} == {"given.weight", "past.weight"}
+    assert max(error(quantized(x), eager(x)) for x in calls) < 0.03
+
+
+def test_a_model_that_takes_gradients_itself_can_be_measured():
+    class Forces(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.energy = nn.Sequential(nn.Linear(32, 64), nn.Tanh())
+
+        def forward(self, x):
+            x = x.detach().requires_grad_(True)
+            return torch.autograd.grad([self.energy(x).sum()], [x])[0]
+
+    _, report = rushlight.quantize_with_report(loaded(torch.jit.script(Forces())), samples=[torch.randn(5, 32)])
+    assert 0 < report.outputs[0].error < 0.03 and 0 < report.layers[0].error < 0.03
+
+
+def test_a_hand_written_module_is_traced_on_its_calibration():
+    class Own(rushlight.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = rushlight.nn.Conv2d(3, 16, 3)
+
+        def forward(self, x):
+            return self.conv(x).relu()
+
+    model, x = Own(), rushlight.randn(1, 3, 6, 6)
+    with pytest.raises(rushlight.UnsupportedError, match=r"saving a copy to quantize: .*Call it once first"):
+        rushlight.quantize(model)
+    assert error(rushlight.quantize(model, "int8", [x])(x), model(x)) < 0.03
+
+
 def test_the_report_and_the_budget():
     eager = nn.Sequential(*(nn.Linear(64, 64, bias=False) for _ in range(4))).eval()
     with torch.no_grad():
@@ -243,17 +301,19 @@ def test_weights_that_change_or_do_not_fit_stay_as_they_are():
     class Odd(nn.Module):
         def __init__(self):
             super().__init__()
-            self.decays, self.huge, self.broken, self.plain = (nn.Linear(32, 32) for _ in range(4))
+            self.decays, self.huge, self.tiny, self.broken, self.plain = (nn.Linear(32, 32) for _ in range(5))
+            self.tiny.weight.data *= 1e-8
             self.huge.weight.data[0, 0], self.broken.weight.data[0, 0] = 1e6, torch.nan
 
         def forward(self, x):
             self.decays.weight.mul_(0.5)
-            return self.decays(x), self.huge(x), self.broken(x), self.plain(x)
+            return self.decays(x), self.huge(x), self.tiny(x), self.broken(x), self.plain(x)
 
     model = loaded(torch.jit.script(Odd()))
-    for scheme, changed in (("int8", {"huge.weight", "plain.weight"}), ("float16", {"plain.weight"})):
+    for scheme, changed in (("int8", {"huge.weight", "tiny.weight", "plain.weight"}), ("float16", {"plain.weight"})):
         quantized, report = rushlight.quantize_with_report(model, scheme)
         assert {name for name, kind in formats(report).items() if kind != "float32"} == changed
+        assert len(report.layers) == 5
     before = model.decays.weight.clone()
     quantized(torch.ones(32))
     assert error(quantized.decays.weight, before / 2) == error(model.decays.weight, before) == 0
@@ -268,8 +328,9 @@ def test_weights_that_change_or_do_not_fit_stay_as_they_are():
         ({"calibration": torch.ones(1, 3, 4, 4)}, "the arguments of several calls"),
         ({"calibration": [torch.ones(1, 5, 4, 4)]}, "has 5 channels"),
         ({"calibration": [torch.full((1, 3, 4, 4), torch.nan)]}, "the input of stem.0.weight wasn't finite"),
+        ({"samples": [torch.full((1, 3, 4, 4), torch.nan)], "max_error": 0.1}, "gives only NaN"),
         ({"skip": "head"}, "'head' matches no weight"),
-        ({"max_error": 0.1}, "only on samples"),
+        ({"max_error": 0.1}, "needs inputs to measure it on"),
         ({"max_error": -1, "samples": [torch.ones(1, 3, 4, 4)]}, "must be a share"),
     ],
 )

@@ -72,7 +72,7 @@ std::optional<CompressedWeight> rows_in(const Tensor& view, const Origin& origin
 Tensor halves_in(const Tensor& view, const Origin& origin) {
   if (origin.op->name() != "rush::copy"sv) return {};
   const Tensor& source = origin.args[0].tensor();
-  const bool only_widens = is_half_precision(source.dtype()) && unbox<DType>(origin.args[1]) == DType::Float32 &&
+  const bool only_widens = is_half(source.dtype()) && unbox<DType>(origin.args[1]) == DType::Float32 &&
                            source.sizes() == unbox<Dims>(origin.args[2]) &&
                            lies_as(source.type(), unbox<Dims>(origin.args[3]));
   return only_widens ? source.view_at(view.sizes(), view.strides(), source.offset() + view.offset()) : Tensor();

@@ -72,8 +72,8 @@ class Library {
   /// The same for one that has no source.
   ir::Function& add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build);
 
-  /// The whole text of the file that holds a definition.
-  std::string_view file_text(const Definition& definition);
+  /// The lines of a `def` or a `class` in the file of `owner`: its first, and those after it that are indented further.
+  std::string_view text_of(const Definition& owner, const Stmt& stmt);
 
  private:
   struct File {

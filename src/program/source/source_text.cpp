@@ -15,18 +15,6 @@
 namespace rush::scripting {
 namespace {
 
-/// The lines of a `def` or a `class`: its first, and those after it that are indented further.
-std::string_view lines_of(const Stmt& stmt, std::string_view file) {
-  const size_t begin = file.rfind('\n', stmt.name.data() - file.data()) + 1;
-  const size_t indent = file.find_first_not_of(' ', begin) - begin;
-  size_t end = file.find('\n', begin);
-  for (; end != file.npos; end = file.find('\n', end + 1)) {
-    const size_t first = file.find_first_not_of(" \r", end + 1);
-    if (first == file.npos || (file[first] != '\n' && first - (end + 1) <= indent)) break;
-  }
-  return file.substr(begin, end - begin);
-}
-
 /// Archives indent methods by two spaces, but nothing says that they must.
 std::string indented(const std::string& text, size_t wanted) {
   const size_t present = text.find_first_not_of(' ');
@@ -63,7 +51,7 @@ bool is_added_by_loading(const ir::Function& method) {
 std::string SourceWriter::copy(const ir::Function::Source& source, const std::string& own_name) {
   Library& library = *source.library;
   const Definition& owner = *source.owner;
-  const std::string_view text = lines_of(*source.def, library.file_text(owner));
+  const std::string_view text = library.text_of(owner, *source.def);
   Comments comments;
   const std::vector<Token> tokens = tokenize({.text = text, .file = owner.file}, comments);
   std::string result;

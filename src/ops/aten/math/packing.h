@@ -9,8 +9,6 @@ namespace rush::ops {
 /// A `[outputs, inputs]` weight, packed as the right-hand side of `kernels::matmul`.
 Operand packed_weight(Step& step, const Tensor& weight);
 
-inline bool is_half_precision(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
-
 /// The tensors of a `[outputs, inputs]` weight in 16 bits or fewer. Only integers have scales.
 struct CompressedParts {
   Tensor values;

@@ -28,7 +28,7 @@ constexpr int64_t kMostPlainWork = 160;
 void prepare_linear(Step& step, const Tensor& x, const Tensor& weight, const Epilogue& epilogue) {
   check(x.dim() >= 1 && weight.dim() == 2 && x.size(-1) == weight.size(1), "{} and {} don't fit", x.sizes(),
         weight.sizes());
-  if (is_half_precision(weight.dtype())) return prepare_half_product(step, x, weight, {}, epilogue);
+  if (is_half(weight.dtype())) return prepare_half_product(step, x, weight, {}, epilogue);
   const MatmulShape shape{x.sizes().slice(0, x.dim() - 1).product(), weight.size(0), weight.size(1)};
   const auto layout = TensorType::contiguous(DType::Float32, x.sizes().with(x.dim() - 1, shape.n));
   const Operand c = step.output(x.dtype(), layout.sizes, DType::Float32);

@@ -43,7 +43,7 @@ void prepare_count_tokens(Step& step, const Tensor& mask, const std::vector<Tens
 
 void prepare_padded_linear(Step& step, const Tensor& counts, const Tensor& x, const Tensor& weight,
                            const Epilogue& epilogue) {
-  if (is_half_precision(weight.dtype())) return prepare_half_product(step, x, weight, counts, epilogue);
+  if (is_half(weight.dtype())) return prepare_half_product(step, x, weight, counts, epilogue);
   const kernels::MatmulShape shape{x.sizes().slice(0, x.dim() - 1).product(), weight.size(0), weight.size(1)};
   const auto layout = TensorType::contiguous(DType::Float32, x.sizes().with(x.dim() - 1, shape.n));
   const Operand c = step.output(x.dtype(), layout.sizes, DType::Float32);
