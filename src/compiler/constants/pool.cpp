@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "base/check.h"
-#include "base/context.h"
 #include "compiler/constants/evaluate.h"
 #include "compiler/dataflow/call_key.h"
 #include "core/layout.h"
@@ -36,9 +35,9 @@ Value ConstantPool::derive(const ops::Operator& op, std::vector<Value> args) {
     });
   }
   ops::Step step = are_tiny ? ops::Step() : ops::Step::for_types();
-  {
-    const ContextScope scope;
-    if (ops::may_expand_weight(op)) context().budget = nullptr;
+  if (!are_tiny && ops::may_expand_weight(op)) {
+    step = ops::uncharged_types(op, args);
+  } else {
     op.prepare(step, args);
   }
   if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) {

@@ -4,10 +4,8 @@
 #include <utility>
 
 #include "base/context.h"
-#include "core/format.h"
+#include "compiler/dataflow/calls.h"
 #include "ops/dispatch/dispatch.h"
-#include "ops/dispatch/step.h"
-#include "ops/dispatch/table.h"
 
 namespace rush::compiler {
 namespace {
@@ -18,14 +16,10 @@ class CallWriter final : public Recorder {
   explicit CallWriter(Recorder& deriver) : deriver_(deriver) {}
 
   Value record(const ops::Operator& op, ops::Args args) override {
-    Instruction instruction{
-        .op = &op, .args = {args.begin(), args.end()}, .label = std::string(without_namespace(op.name()))};
     bool is_known = true;
-    for_each_tensor(instruction, [&](const Tensor& x) { is_known = is_known && is_constant(x); });
+    for (const Value& arg : args) for_each_tensor(arg, [&](const Tensor& x) { is_known = is_known && is_constant(x); });
     if (is_known) return deriver_.record(op, args);
-    ops::Step step = ops::Step::for_types();
-    op.prepare(step, args);
-    for (const ops::Step::Result& result : step.results()) instruction.results.push_back(new_buffer(result.type));
+    Instruction instruction = make_instruction(op, {args.begin(), args.end()});
     instruction.prefers_other_layout = true;
     return ops::pack_results(calls.emplace_back(std::move(instruction)).results);
   }

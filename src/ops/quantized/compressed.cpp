@@ -112,11 +112,7 @@ Tensor look_up_compressed(Args args, const Origin& origin) {
 }
 
 Tensor deferred(const Operator& op, Args args) {
-  const ContextScope scope;
-  context().budget = nullptr;
-  Step types = Step::for_types();
-  op.prepare(types, args);
-  const TensorType& type = types.results()[0].type;
+  const TensorType type = uncharged_types(op, args).results()[0].type;
   const auto run = [](const Expansion& expansion) {
     Step step;
     expansion.op->prepare(step, expansion.args);
@@ -146,6 +142,14 @@ CompressedWeight Unbox<CompressedWeight>::from(const Value* v) {
 
 bool may_expand_weight(const Operator& op) {
   return op.name().starts_with("rush::expand_") || op.name() == "rush::copy"sv;
+}
+
+Step uncharged_types(const Operator& op, Args args) {
+  const ContextScope scope;
+  context().budget = nullptr;
+  Step step = Step::for_types();
+  op.prepare(step, args);
+  return step;
 }
 
 Tensor call_on_compressed(const Operator& op, Args args, FindOrigin find_origin) {

@@ -11,6 +11,7 @@
 #include "core/deferred_copy.h"
 #include "ops/dispatch/arguments.h"
 #include "ops/dispatch/operator.h"
+#include "ops/dispatch/step.h"
 
 namespace rush::ops {
 
@@ -38,9 +39,10 @@ struct Unbox<CompressedWeight> {
   static CompressedWeight from(const Value* v);
 };
 
-/// Whether the operator's result may be such a weight. Its size is then no charge against a memory limit until it is
-/// made.
+/// Whether the operator's result may be such a weight.
 bool may_expand_weight(const Operator& op);
+/// A step with the types of a call's results. They may never be made, so they needn't fit under the memory limit.
+Step uncharged_types(const Operator& op, Args args);
 
 /// The call that filled a weight's storage, if that is known.
 struct Origin {

@@ -8,6 +8,7 @@
 #include "core/layout.h"
 #include "ops/dispatch/promotion.h"
 #include "ops/dispatch/step.h"
+#include "ops/quantized/compressed.h"
 #include "ops/quantized/grids.h"
 
 namespace rush::cpu {
@@ -101,9 +102,7 @@ std::optional<QuantizationPatterns::Source> QuantizationPatterns::source(const T
   Source found{view};
   if (const DerivedConstant* constant = view.storage()->derived_constant()) {
     if (constant->op->name() != operator_name) return std::nullopt;
-    ops::Step step = ops::Step::for_types();
-    constant->op->prepare(step, constant->args);
-    found.made = step.results()[0].type;
+    found.made = ops::uncharged_types(*constant->op, constant->args).results()[0].type;
     found.args = constant->args;
   } else {
     const auto maker = makers_.find(view.storage().get());
