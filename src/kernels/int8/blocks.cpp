@@ -134,7 +134,7 @@ template <bool Nibbles, int Rows>
       uint8x16_t bits =
           vld1q_u8(reinterpret_cast<const uint8_t*>(block) + (Nibbles ? word % 4 : word) * kLine + 16 * v);
       if (Nibbles) bits = word < 4 ? bits & 15 : bits >> 4;
-      const auto weights = int8x16_t(bits - (Nibbles ? 8 : 128));
+      const auto weights = int8x16_t(bits - vdupq_n_u8(Nibbles ? 8 : 128));
       RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
         int32_t input = 0;
         std::memcpy(&input, inputs[r * stride].values + 4 * word, 4);

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "rushlight/ops/random.h"
 #include "rushlight/rushlight.h"
 
 namespace rush {
@@ -11,7 +12,7 @@ namespace {
 
 nn::Ref<> small_classifier() {
   manual_seed(0);
-  return nn::Sequential(nn::Conv2d(3, 16, 3), nn::ReLU(), nn::Conv2d(16, 16, 3), nn::Flatten(), nn::Linear(256, 10));
+  return nn::Sequential{nn::Conv2d(3, 16, {3}), nn::ReLU(), nn::Conv2d(16, 16, {3}), nn::Flatten(), nn::Linear(256, 10)};
 }
 
 double relative_error(const Value& given, const Value& wanted) {
