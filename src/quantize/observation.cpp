@@ -112,13 +112,17 @@ std::vector<std::optional<InputRanges>> observe_inputs(const Calls& calls, std::
     const Dims others = Dims{0} + Dims::range(x.dim()).slice(2);
     const std::vector<float> least = ops::call("aten::amin", x, others).to_vector<float>();
     const std::vector<float> most = ops::call("aten::amax", x, others).to_vector<float>();
+    const std::vector<float> sums = ops::call("aten::sum", x, others).to_vector<float>();
     std::optional<InputRanges>& known = ranges[call.number];
-    if (!known) known = {std::vector<float>(least.size()), std::vector<float>(least.size())};
+    if (!known)
+      known = {std::vector<float>(least.size()), std::vector<float>(least.size()), std::vector<double>(least.size())};
+    known->count += x.numel() / x.size(1);
     const size_t use = uses[call.number]++;
     sizes[call.number].resize(std::max(sizes[call.number].size(), use + 1));
     for (size_t c = 0; c < std::min(least.size(), known->least.size()); ++c) {
       check(std::isfinite(least[c]) && std::isfinite(most[c]), "during calibration, the input of {} wasn't finite",
             weight.names[0]);
+      known->sums[c] += sums[c];
       known->least[c] = std::min(known->least[c], least[c]);
       known->most[c] = std::max(known->most[c], most[c]);
       sizes[call.number][use] = std::max({sizes[call.number][use], -least[c], most[c]});

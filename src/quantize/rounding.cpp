@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <optional>
 #include <span>
 
 #include "base/parallel.h"
@@ -67,26 +68,98 @@ float round_block_to_nibbles(const Block& values, uint8_t* rounded) {
   return best;
 }
 
-/// Returns the scale. With `has_short_sums`, it is large enough for `Multiplier::multiply_in_short_sums`.
-float round_row(std::span<const float> values, bool has_short_sums, std::span<int16_t> rounded) {
-  for (float scale = std::max(largest_size(values) / INT8_MAX, kLeastScale);;) {
-    std::ranges::transform(values, rounded.begin(), [=](float x) { return static_cast<int16_t>(nearest(x / scale)); });
-    const int load = has_short_sums ? kernels::short_sum_load(rounded) : 0;
-    if (load <= kernels::kMostShortSumLoad) return scale;
-    scale *= static_cast<float>(load) / kernels::kMostShortSumLoad;
-  }
-}
+/// Rounds one output's filter, which is `[taps, channels]`, so that the errors cancel where the inputs are alike.
+class FilterRounder {
+ public:
+  /// `means` has the mean input of each channel.
+  FilterRounder(std::span<const float> exact, std::span<const float> means, std::span<int16_t> rounded)
+      : exact_(exact), means_(means), rounded_(rounded) {}
 
-/// Gives the values and a vector of scales.
-std::pair<Tensor, Tensor> round_each_row(const Tensor& weight, bool has_short_sums) {
+  /// Returns the scale. With `has_short_sums`, it is large enough for `Multiplier::multiply_in_short_sums`.
+  float run(bool has_short_sums) {
+    for (float scale = std::max(largest_size(exact_) / INT8_MAX, kLeastScale);;) {
+      inverse_ = 1 / scale;
+      for (size_t i = 0; i < exact_.size(); ++i) rounded_[i] = static_cast<int16_t>(nearest(exact_[i] * inverse_));
+      const auto load = [&] { return has_short_sums ? kernels::short_sum_load(rounded_) : 0; };
+      if (load() <= kernels::kMostShortSumLoad && !means_.empty()) {
+        balance_taps();
+        balance_means();
+      }
+      if (load() <= kernels::kMostShortSumLoad) return scale;
+      scale *= std::max(static_cast<float>(load()) / kernels::kMostShortSumLoad, 1.01f);
+    }
+  }
+
+ private:
+  float error(size_t i) const { return rounded_[i] - exact_[i] * inverse_; }
+
+  float channel_error(size_t channel) const {
+    float total = 0;
+    for (size_t i = channel; i < exact_.size(); i += means_.size()) total += error(i);
+    return total;
+  }
+
+  /// The channel's tap that costs least to move by `step`, which is 1 or -1.
+  std::optional<size_t> cheapest_tap(size_t channel, int step) const {
+    std::optional<size_t> best;
+    for (size_t i = channel; i < exact_.size(); i += means_.size()) {
+      if (std::abs(rounded_[i] + step) <= INT8_MAX && (!best || step * error(i) < step * error(*best))) best = i;
+    }
+    return best;
+  }
+
+  /// Neighbouring inputs are nearly equal, so the errors of a channel's taps should add up to little.
+  void balance_taps() {
+    for (size_t channel = 0; channel < means_.size(); ++channel) {
+      for (int excess = static_cast<int>(nearest(channel_error(channel))); excess != 0;) {
+        const int step = excess > 0 ? -1 : 1;
+        if (const std::optional<size_t> tap = cheapest_tap(channel, step)) rounded_[*tap] += step;
+        excess += step;
+      }
+    }
+  }
+
+  /// Inputs aren't centred, so errors shift the output's mean. The channels that are nearest to a tie undo that.
+  void balance_means() {
+    std::vector<float> errors(means_.size());
+    float shift = 0;
+    for (size_t c = 0; c < errors.size(); ++c) shift += means_[c] * (errors[c] = channel_error(c));
+    std::vector<std::pair<float, size_t>> helpful;
+    for (size_t c = 0; c < errors.size(); ++c) {
+      if (means_[c] * errors[c] * shift > 0) helpful.emplace_back(-std::abs(errors[c]), c);
+    }
+    std::ranges::sort(helpful);
+    for (const auto& [rank, c] : helpful) {
+      const int step = errors[c] > 0 ? -1 : 1;
+      if (std::abs(shift + step * means_[c]) >= std::abs(shift)) continue;
+      const std::optional<size_t> tap = cheapest_tap(c, step);
+      if (!tap) continue;
+      rounded_[*tap] += step;
+      shift += step * means_[c];
+    }
+  }
+
+  std::span<const float> exact_;
+  std::span<const float> means_;
+  std::span<int16_t> rounded_;
+  float inverse_ = 1;
+};
+
+/// Gives the values and a vector of scales. `means` is empty, or has those of each group's inputs in turn.
+std::pair<Tensor, Tensor> round_each_row(const Tensor& weight, std::span<const float> means = {},
+                                         bool has_short_sums = false) {
   const Tensor given = weight.dense_copy(DType::Float32);
   const Tensor values = Tensor::empty(TensorType::contiguous(DType::Int16, weight.sizes()));
   const float* from = given.data<float>();
   auto* rounded = static_cast<int16_t*>(values.mutable_bytes());
   std::vector<float> scales(weight.size(0));
   const size_t length = weight.numel() / weight.size(0);
+  const size_t channels = means.empty() ? 0 : weight.size(-1);
   parallel_each(weight.size(0), 8 * length, [&](int64_t row) {
-    scales[row] = round_row({from + row * length, length}, has_short_sums, {rounded + row * length, length});
+    const size_t group = means.empty() ? 0 : row * (means.size() / channels) / scales.size();
+    scales[row] = FilterRounder({from + row * length, length}, means.subspan(group * channels, channels),
+                                {rounded + row * length, length})
+                      .run(has_short_sums);
   });
   return {to(values, DType::Int8), Tensor::from(scales)};
 }
@@ -117,7 +190,7 @@ StoredWeight round_to_halves(const Tensor& weight, DType dtype) {
 }
 
 StoredWeight round_rows(const Tensor& weight, int64_t leading) {
-  const auto [values, scales] = round_each_row(flatten(weight, 0, leading - 1), false);
+  const auto [values, scales] = round_each_row(flatten(weight, 0, leading - 1));
   const Dims by_row = weight.sizes().slice(0, leading) + Dims::filled(weight.dim() - leading, 1);
   return {"int8 stored", {{"values", view(values, weight.sizes())}, {"scales", view(scales, by_row)}}};
 }
@@ -152,8 +225,10 @@ StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibb
 
 StoredWeight round_filters(const Tensor& weight, const InputRanges& input) {
   const int64_t groups = std::ssize(input.most) / weight.size(1);
-  const bool is_depthwise = weight.size(1) == 1 && groups == weight.size(0);
-  const int largest = is_depthwise ? UINT8_MAX : kernels::kLargestShortInput;
+  // Short sums cost a bit of the input. A layer with few channels reads the signal itself, which can't spare that.
+  constexpr int64_t kMostSignalChannels = 4;
+  const bool has_short_sums = weight.size(1) > kMostSignalChannels;
+  const int largest = has_short_sums ? kernels::kLargestShortInput : UINT8_MAX;
   const int zero_point = choose_zero_point(input, largest);
 
   // Each channel has steps of its own, since ranges differ a hundredfold. But a channel that was quiet during
@@ -165,9 +240,12 @@ StoredWeight round_filters(const Tensor& weight, const InputRanges& input) {
   for (float& size : sizes) size = coarsest * std::pow(std::max(size / coarsest, kQuietest), 1 - kEvenness);
   const Tensor step = view(Tensor::from(sizes), {groups, 1, -1, 1});
 
+  std::vector<float> means(sizes.size());
+  for (size_t c = 0; c < means.size(); ++c) means[c] = static_cast<float>(input.sums[c] / input.count) / sizes[c];
+
   // The kernels sum over the taps, and within each over the channels.
   const Tensor scaled = reshape(weight, {groups, weight.size(0) / groups, weight.size(1), -1}) * step;
-  const auto [values, scales] = round_each_row(transpose(flatten(scaled, 0, 1), 1, 2), !is_depthwise);
+  const auto [values, scales] = round_each_row(transpose(flatten(scaled, 0, 1), 1, 2), means, has_short_sums);
   return {"int8 static",
           {{"values", view(contiguous(transpose(values, 1, 2)), weight.sizes())},
            {"scales", scales},

@@ -19,6 +19,8 @@ StoredWeight round_blocks(const Tensor& weight, bool is_transposed, bool to_nibb
 struct InputRanges {
   std::vector<float> least;
   std::vector<float> most;
+  std::vector<double> sums;
+  int64_t count = 0;  ///< Of the terms in each sum.
 };
 
 /// A convolution's filters to 8 bits, with a grid for its input.

@@ -199,6 +199,17 @@ def test_convolutions_that_integers_would_slow_are_only_stored_small(layer):
     assert error(quantized(x), layer(x)) < 0.01
 
 
+def test_the_errors_of_calibrated_weights_cancel_on_smooth_inputs(tmp_path):
+    layer = nn.Conv2d(32, 32, 3, bias=False)
+    x = F.interpolate(torch.rand(4, 32, 2, 2), size=32, mode="bilinear") + 1
+    errors = []
+    for calibration in (None, [x]):
+        rushlight.quantize(loaded(torch.jit.script(layer)), "int8", calibration).save(tmp_path / "small.pt")
+        errors.append(error(torch.jit.load(tmp_path / "small.pt")(x), layer(x)))
+    # Calibrated weights have steps three times as coarse, for the sake of short sums.
+    assert errors[1] < errors[0]
+
+
 def test_calibration_follows_state_and_passes_over_what_no_grid_suits():
     class Streaming(nn.Module):
         def __init__(self):
