@@ -11,7 +11,7 @@ namespace rush {
 namespace {
 
 nn::Ref<> small_classifier() {
-  manual_seed(0);
+  set_random_state(0);
   return nn::Sequential{nn::Conv2d(3, 16, {3}), nn::ReLU(), nn::Conv2d(16, 16, {3}), nn::Flatten(), nn::Linear(256, 10)};
 }
 
