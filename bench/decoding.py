@@ -8,6 +8,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -117,10 +118,37 @@ def readers(size: int) -> list[Callable[[], float]]:
     return [lambda read=read: seconds_for(read) for read in reads]  # type: ignore[misc]
 
 
-def time_language_model(folder: Path, rounds: int) -> None:
+def exported_language_model(folder: Path) -> Path:
     path = folder / "language_model.pt"
     command = ["export", f"hf:{LANGUAGE_MODEL}", "--dtype", "float32", "-o", str(path)]
     subprocess.run([sys.executable, "-m", "rushlight", *command], check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def time_schemes(folder: Path, rounds: int) -> None:
+    def seconds_per_token(model: Any) -> float:
+        model.reset()
+        logits, start = model.feed(rushlight.tensor([list(range(100, 120))])), time.perf_counter()
+        for _ in range(LANGUAGE_TOKENS):
+            logits = model.feed(logits.argmax(-1, True))
+        return (time.perf_counter() - start) / LANGUAGE_TOKENS
+
+    paths = {"float32": exported_language_model(folder)}
+    for scheme in ("float16", "int8", "int4"):
+        paths[scheme] = folder / f"{scheme}.pt"
+        rushlight.quantize(rushlight.load(paths["float32"]), scheme).save(paths[scheme])
+    columns = [
+        best_in_turns([partial(seconds_per_token, rushlight.load(p, threads=threads)) for p in paths.values()], rounds)
+        for threads in (1, 2)
+    ]
+    print_row("Scheme", "File", "A token on 1 thread", "On 2")
+    print_row("---", *["---:"] * 3)
+    for (name, path), *times in zip(paths.items(), *columns, strict=True):
+        print_row(name, show_size(path.stat().st_size), *map(show_time, times))
+
+
+def time_language_model(folder: Path, rounds: int) -> None:
+    path = exported_language_model(folder)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(LANGUAGE_MODEL)
     chat = [{"role": "user", "content": PROMPT}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")["input_ids"]
@@ -158,13 +186,16 @@ def time_language_model(folder: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["scripted", "exported"], help="only this one")
+    parser.add_argument("part", nargs="?", choices=["scripted", "exported", "quantized"], help="only this one")
     parser.add_argument("--rounds", type=int, default=5, help="each time is the best of this many")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     with tempfile.TemporaryDirectory() as folder:
+        if options.part == "quantized":
+            time_schemes(Path(folder), options.rounds)
+            return
         if options.part != "exported":
             print(f"The time for each of {DECODER_TOKENS} tokens. A first run includes all planning.\n")
             print_row(

@@ -85,7 +85,13 @@ def calibrated(x):
 def examples():
     x = randn(1, 3, 13, 12)
     floats = (torch.jit.script(kind().eval().requires_grad_(False)) for kind in (Network, Encoder))
-    return x, *floats, *map(torch.jit.script, (in_bfloat16, in_integers)), calibrated(x), torch.jit.trace(Quantized(), x)
+    return (
+        x,
+        *floats,
+        *map(torch.jit.script, (in_bfloat16, in_integers)),
+        calibrated(x),
+        torch.jit.trace(Quantized(), x),
+    )
 
 
 def run_examples(monkeypatch, capfd, setting):
