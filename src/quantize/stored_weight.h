@@ -14,7 +14,7 @@ struct StoredWeight {
   /// What a product will take it for.
   Tensor expand() const;
   /// The same as source, given that of each part.
-  std::string spell(const std::vector<std::string>& parts, scripting::SourceWriter& writer) const;
+  std::string spell(const std::vector<std::string>& spelled, scripting::SourceWriter& writer) const;
 
   std::string format;
   /// Each becomes a field, whose name is the weight's with this one added. The first has the values.
