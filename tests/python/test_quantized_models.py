@@ -170,6 +170,21 @@ def test_subclass_weights(tmp_path, scheme, decompose):
     assert_matches(models["traced"].state_dict()["qkv.weight.qdata"], module.qkv.weight.qdata)
 
 
+@pytest.mark.parametrize("excess", [0, 127, 128])
+def test_sums_that_are_centred_afterwards(excess):
+    """torchao writes this with 128, but only on processors with VNNI."""
+    weight = torch.randint(-128, 128, (24, 40), dtype=torch.int8).T
+
+    def product(x, scale):
+        sums = torch._int_mm(x, weight) - weight.sum(0, keepdim=True, dtype=torch.int32) * excess
+        return sums.float() * scale
+
+    arguments = torch.randint(0, 256, (5, 40), dtype=torch.uint8), torch.rand(5, 1)
+    model = rushlight.trace(product, arguments)
+    assert_matches(model(*arguments), product(*arguments))
+    assert ("integer_linear" in {step.operation for step in model.profile(*arguments).steps}) == (excess == 128)
+
+
 @pytest.mark.parametrize("scheme", ["int8", full("int4")])
 def test_tables_and_half_precision(tmp_path, scheme):
     module = nn.Sequential(nn.Embedding(20, 64), nn.Linear(64, 32)).eval().bfloat16()

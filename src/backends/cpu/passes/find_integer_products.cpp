@@ -193,19 +193,45 @@ class IntegerRewriter {
     return true;
   }
 
+  /// The arguments of `integer_sums`.
+  struct Factors {
+    Tensor bytes;
+    int64_t zero_point;
+    Tensor weight;
+  };
+
+  /// Those of a whole matrix of sums. On processors with VNNI, torchao leaves `_int_mm` without a zero point, and takes
+  /// that multiple of the weights' sums off afterwards.
+  std::optional<Factors> factors_of(const Tensor& matrix) const {
+    const auto difference = patterns_.source(matrix, "aten::sub");
+    const auto sums = patterns_.source(difference ? difference->argument(0) : matrix, "rush::integer_sums");
+    if (!sums || sums->view.sizes() != sums->made.sizes || !lies_as(sums->view.type(), sums->made.strides))
+      return std::nullopt;
+    Factors factors{sums->args[0].tensor(), sums->args[1].to_int(), sums->args[2].tensor()};
+    if (!difference) return factors;
+
+    const Tensor excess = difference->argument(1);
+    if (factors.zero_point != 0 || difference->made.dtype != DType::Int32 || difference->args[2].to_float() != 1 ||
+        !excess.defined() || !is_constant(excess) || distinct_sizes(excess.type())[0] != 1 ||
+        !is_constant(factors.weight))
+      return std::nullopt;
+    factors.zero_point = 128;
+    if (!holds_throughout(select(excess, 0, 0) - sum(factors.weight, {1}) * factors.zero_point, is_zero))
+      return std::nullopt;
+    return factors;
+  }
+
   /// Scaling the rows of `_int_mm`'s sums makes it a product that can take an epilogue.
   bool scale_sums(const Instruction& product) {
     const Tensor& y = product.results[0];
     if (y.dim() != 2 || y.dtype() != DType::Float32 || !product["other"].is_tensor()) return false;
     const auto conversion = patterns_.source(product["self"].tensor(), "rush::copy");
     if (!conversion || conversion->view.dtype() != DType::Float32) return false;
-    const auto sums = patterns_.source(conversion->argument(0), "rush::integer_sums");
+    const std::optional<Factors> factors = factors_of(conversion->argument(0));
     const Tensor scale = expand(product["other"].tensor(), y.sizes());
-    if (!sums || sums->made.sizes != y.sizes() || sums->view.sizes() != y.sizes() ||
-        !lies_as(sums->view.type(), sums->made.strides) || distinct_sizes(scale.type())[1] != 1)
-      return false;
-    ops::call("rush::integer_linear", sums->args[0], UINT8_MAX, select(scale, 1, 0), Value(), sums->args[1],
-              sums->args[2], Value(), ones({y.size(1)}));
+    if (!factors || conversion->view.sizes() != y.sizes() || distinct_sizes(scale.type())[1] != 1) return false;
+    ops::call("rush::integer_linear", factors->bytes, UINT8_MAX, select(scale, 1, 0), Value(), factors->zero_point,
+              factors->weight, Value(), ones({y.size(1)}));
     return true;
   }
 
