@@ -148,10 +148,13 @@ void sum_panels(const float* a, const CompressedMatrix& b, Range panels, float* 
 
 void finish(const Product& product, const float* sums, int64_t stride) {
   const Finisher finisher(product.epilogue, product.c);
-  for (int64_t row = 0; row < product.shape.m; ++row, sums += stride) {
+  for (int64_t row = 0; row < product.shape.m; row += kTileRows) {
+    const int64_t rows = std::min<int64_t>(kTileRows, product.shape.m - row);
     for_each_vector(product.shape.n, [&](int64_t c, auto lanes) {
-      Vector sum[1][1] = {{load(sums + c)}};
-      finisher.store(sum, {row * product.c_stride + c, product.c_stride, c, 1}, lanes);
+      Vector tile[kTileRows][1];
+      RUSHLIGHT_UNROLL
+      for (int r = 0; r < kTileRows; ++r) tile[r][0] = r < rows ? load(sums + (row + r) * stride + c) : zeros();
+      finisher.store(tile, {row * product.c_stride + c, product.c_stride, c, rows}, lanes);
     });
   }
   finisher.activate(0, product.shape.m, product.shape.n, product.c_stride);

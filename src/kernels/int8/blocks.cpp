@@ -3,7 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/fork.h"
 #include "kernels/int8/instructions.h"
 
 namespace rush::kernels {
@@ -15,16 +14,13 @@ constexpr int64_t kBlockRows = CompressedLayout::kBlockRows;
 constexpr int64_t kPanelColumns = CompressedLayout::kPanelColumns;
 constexpr int64_t kLine = 64;
 
-// Sizes are compared by their bits, among which NaN is the greatest. The reciprocal of this one is still finite.
-constexpr uint32_t kLeastSize = std::bit_cast<uint32_t>(1e-30f);
-
 #if defined(__x86_64__)
 #define RUSHLIGHT_BYTES gnu::target("avx2,fma")
 
 // 6x2 short sums, 2 vectors of weights, an input and a product fill the 16 registers. The totals stay in memory.
 constexpr int kMostRows = 6;
 
-bool has_instructions() { return (hwy::SupportedTargets() & HWY_AVX2) != 0; }
+bool has_instructions() { return has_avx2(); }
 
 [[RUSHLIGHT_BYTES]] inline __m256i larger_size(__m256i sizes, __m256 x) {
   return _mm256_max_epi32(sizes, __m256i(x) & _mm256_set1_epi32(INT32_MAX));
@@ -33,7 +29,7 @@ bool has_instructions() { return (hwy::SupportedTargets() & HWY_AVX2) != 0; }
 /// For 8-bit weights, the inputs must also keep to the largest norm, and the sum of each pair to 128, or its two
 /// products could saturate. Rounding adds up to 2 to a norm, and 1 to a pair.
 [[RUSHLIGHT_BYTES]] inline __m256 scale_for(const float* x, bool meets_bytes) {
-  __m256i sizes = _mm256_set1_epi32(kLeastSize);
+  __m256i sizes = _mm256_set1_epi32(kLeastBlockSize);
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 8) {
     const __m256 values = _mm256_loadu_ps(x + i);
     sizes = larger_size(sizes, values);
@@ -114,7 +110,7 @@ constexpr int kMostRows = 3;
 bool has_instructions() { return has_neon_dot_product(); }
 
 [[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& /*layout*/, const float* x, RoundedBlock& block) {
-  uint32x4_t sizes = vdupq_n_u32(kLeastSize);
+  uint32x4_t sizes = vdupq_n_u32(kLeastBlockSize);
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 4) sizes = vmaxq_u32(sizes, uint32x4_t(vabsq_f32(vld1q_f32(x + i))));
   block.scale = std::bit_cast<float>(vmaxvq_u32(sizes)) * (1.0f / INT8_MAX);
   const float inverse = 1 / block.scale;
@@ -204,7 +200,7 @@ template <bool Nibbles>
   constexpr int64_t kBlockSize = (Nibbles ? 4 : 8) * kLine;
   constexpr int64_t kBlocksAhead = 1024 / kBlockSize;
   const BlockProduct p = given;
-  alignas(64) float totals[4][1][kPanelColumns] = {};
+  alignas(64) float totals[BlockProduct::kMostPanels][1][kPanelColumns] = {};
   for (int64_t block = 0; block < p.blocks; ++block) {
     const int64_t ahead = kBlocksAhead + (block + kBlocksAhead < p.blocks ? 0 : (p.panels - 1) * p.blocks);
     for (int64_t panel = 0, index = block; panel < p.panels; ++panel, index += p.blocks) {
@@ -247,7 +243,8 @@ const BlockMultiplier* native_block_multiplier() { return nullptr; }
 }  // namespace
 
 const BlockMultiplier* BlockMultiplier::available() {
-  return made_once([] { return native_block_multiplier(); });
+  const BlockMultiplier* vnni = vnni_block_multiplier();
+  return vnni != nullptr ? vnni : native_block_multiplier();
 }
 
 }  // namespace rush::kernels

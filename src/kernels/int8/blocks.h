@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "kernels/compressed.h"
@@ -23,14 +24,20 @@ inline int squared_block_norm(const int8_t* weights) {
   return std::max(norms[0], norms[1]);
 }
 
+/// Sizes are compared by their bits, among which NaN is the greatest. The reciprocal of this one is still finite.
+constexpr int32_t kLeastBlockSize = std::bit_cast<int32_t>(1e-30f);
+
 struct RoundedBlock {
   int8_t values[CompressedLayout::kBlockRows];
-  int32_t correction;  ///< Where the two 16-bit sums start, so that the weights' bias cancels.
+  int32_t correction;  ///< Where the sums start, so that the weights' bias cancels.
   float scale;         ///< Not finite if a value wasn't.
+  int32_t gain;        ///< With VNNI, `scale` is the row's, and the block's has this much more in its bits.
 };
 
-/// Rows of inputs against up to four panels of a `CompressedLayout`.
+/// Rows of inputs against a few panels of a `CompressedLayout`.
 struct BlockProduct {
+  static constexpr int kMostPanels = 4;  ///< Each row of sums has room for this many.
+
   WeightFormat format;
   const RoundedBlock* inputs;
   int64_t rows;
@@ -43,12 +50,15 @@ struct BlockProduct {
 };
 
 struct BlockMultiplier {
-  /// Null if this processor can't multiply bytes.
+  /// The fastest. Null if this processor can't multiply bytes.
   static const BlockMultiplier* available();
 
   /// Rounds one row of A.
   void (*round)(const CompressedLayout& layout, const float* row, RoundedBlock* blocks);
   void (*multiply)(const BlockProduct&);
 };
+
+/// Null without AVX-512 and VNNI.
+const BlockMultiplier* vnni_block_multiplier();
 
 }  // namespace rush::kernels

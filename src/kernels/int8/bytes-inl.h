@@ -25,13 +25,24 @@ HWY_INLINE Vector to_floats(Words v) { return hn::ConvertTo(Floats(), v); }
 HWY_INLINE Words load_bytes(Whole, const uint8_t* from) {
   return hn::PromoteTo(Integers(), hn::LoadU(LaneBytes(), from));
 }
+
+// The stores take lanes from 0 to 255.
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE Words load_bytes(Part part, const uint8_t* from) {
+  return hn::PromoteTo(Integers(), hn::MaskedLoad(hn::FirstN(LaneBytes(), part.count), LaneBytes(), from));
+}
+HWY_INLINE void store_bytes(Whole, Words v, uint8_t* to) {
+  hn::StoreU(hn::Vec<LaneBytes>{_mm512_maskz_cvtepi32_epi8(0xffff, v.raw)}, LaneBytes(), to);
+}
+HWY_INLINE void store_bytes(Part part, Words v, uint8_t* to) {
+  _mm_mask_storeu_epi8(to, part.mask().raw, _mm512_maskz_cvtepi32_epi8(0xffff, v.raw));
+}
+#else
 HWY_INLINE Words load_bytes(Part part, const uint8_t* from) {
   uint8_t bytes[kLanes] = {};
   std::memcpy(bytes, from, part.count);
   return load_bytes(Whole(), bytes);
 }
-
-/// Each lane is from 0 to 255.
 HWY_INLINE void store_bytes(Whole, Words v, uint8_t* to) {
   hn::StoreU(hn::U8FromU32(hn::BitCast(hn::RebindToUnsigned<Integers>(), v)), LaneBytes(), to);
 }
@@ -40,6 +51,7 @@ HWY_INLINE void store_bytes(Part part, Words v, uint8_t* to) {
   store_bytes(Whole(), v, bytes);
   std::memcpy(to, bytes, part.count);
 }
+#endif
 
 /// A grid in vectors. The arithmetic follows PyTorch's x86 kernels, down to the order of the roundings.
 class GridLanes {
@@ -53,18 +65,24 @@ class GridLanes {
         shift_(splat_word(grid.zero_point - std::bit_cast<int32_t>(kRounder))) {}
 
   /// The byte that is the nearest to so many steps from zero. NaN gives the lowest.
-  HWY_INLINE Words round(Vector steps) const {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-    const Vector floored = hn::Max(steps, low_);
-#else
-    const Vector floored = hn::IfThenElse(steps > low_, steps, low_);
-#endif
-    return hn::BitCast(Integers(), hn::Min(floored, high_) + splat(kRounder)) + shift_;
+  HWY_INLINE Words round(Vector steps) const { return round_between(steps, low_, high_); }
+  /// The same with narrower bounds, which have been through `bound`.
+  HWY_INLINE Words round_between(Vector steps, Vector low, Vector high) const {
+    return hn::BitCast(Integers(), between(steps, low, high) + splat(kRounder)) + shift_;
   }
+  HWY_INLINE Vector bound(Vector steps) const { return between(steps, low_, high_); }
   HWY_INLINE Words quantize(Vector real) const { return round(real * inverse_); }
   HWY_INLINE Vector real(Words bytes) const { return hn::MulAdd(to_floats(bytes), scale_, origin_); }
 
  private:
+  static HWY_INLINE Vector between(Vector x, Vector low, Vector high) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    return hn::Min(hn::Max(x, low), high);
+#else
+    return hn::Min(hn::IfThenElse(x > low, x, low), high);
+#endif
+  }
+
   // Adding this leaves a small number, rounded to even, in the low bits.
   static constexpr float kRounder = 0x1.8p23f;
 

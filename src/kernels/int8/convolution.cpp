@@ -26,17 +26,16 @@ std::shared_ptr<const IntegerConvolution> IntegerConvolution::choose(const Integ
   const bool planar =
       shape.depth.input == 1 && shape.depth.output == 1 && shape.depth.taps == 1 && shape.depth.padding == 0;
   if (planar && shape.groups > 1 && shape.groups == shape.in_channels && shape.groups == shape.out_channels) {
-    return integer_depthwise(shape);
+    const auto with_vnni = vnni_depthwise(shape);
+    return with_vnni != nullptr ? with_vnni : integer_depthwise(shape);
   }
-  // Short sums are this much faster than pairs of 16 bits, which Winograd's method needs.
-  constexpr double kShortSumGain = 1.45;
-  const bool has_short_sums = multiplier.multiply_in_short_sums != nullptr && shape.largest_input <= kLargestShortInput;
+  // Winograd's method needs pairs of 16 bits, which are slower than bytes.
   const Multiplier& wide =
-      has_short_sums ? Multiplier::choose(shape.largest_input, /*byte_weights=*/false) : multiplier;
+      multiplier.value_size == 2 ? multiplier : Multiplier::choose(shape.largest_input, /*byte_weights=*/false);
   int best = 1;
-  double least_cost = cost_of(shape, 1) / (has_short_sums ? kShortSumGain : 1);
+  double least_cost = cost_of(shape, 1) * wide.speed / multiplier.speed;
   for (const int tile : {2, 4}) {
-    if (planar && suits_winograd(shape, wide, tile) && cost_of(shape, tile) < least_cost)
+    if (planar && suits_winograd(shape, tile) && cost_of(shape, tile) < least_cost)
       least_cost = cost_of(shape, best = tile);
   }
   return best == 1 ? integer_direct(shape, multiplier) : integer_winograd(shape, wide, best);

@@ -12,10 +12,12 @@ namespace rush::kernels {
 std::shared_ptr<const IntegerConvolution> integer_direct(const IntegerShape& shape, const Multiplier& multiplier);
 /// For images with no depth, and one channel in and out for each group.
 std::shared_ptr<const IntegerConvolution> integer_depthwise(const IntegerShape& shape);
-/// F(`tile`, 3) for a `tile` of 2 or 4, where `suits_winograd`.
+/// The same, but faster. Null without AVX-512 and VNNI, or if the window doesn't suit it.
+std::shared_ptr<const IntegerConvolution> vnni_depthwise(const IntegerShape& shape);
+/// F(`tile`, 3) for a `tile` of 2 or 4, where `suits_winograd`. The multiplier takes pairs of 16 bits.
 std::shared_ptr<const IntegerConvolution> integer_winograd(const IntegerShape& shape, const Multiplier& multiplier,
                                                            int tile);
-bool suits_winograd(const IntegerShape& shape, const Multiplier& multiplier, int tile);
+bool suits_winograd(const IntegerShape& shape, int tile);
 
 /// The context's thread count, or 1 if so few multiplications wouldn't repay a hand-over.
 int threads_for(double multiplications);

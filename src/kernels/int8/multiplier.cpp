@@ -65,8 +65,10 @@ void multiply_rows(const PanelProduct& p, int64_t row = 0) {
 }
 
 template <typename Set>
-constexpr Multiplier multiplier(std::string_view name, int64_t value_size, int largest_input = 255, uint8_t bias = 0) {
-  return {name, value_size, Set::kVectors * sizeof(typename Set::Vector) / 4, largest_input, bias, Set::multiply};
+constexpr Multiplier multiplier(std::string_view name, int speed, int64_t value_size, int largest_input = 255,
+                                uint8_t bias = 0) {
+  return {name,          speed, value_size,   Set::kVectors * sizeof(typename Set::Vector) / 4,
+          largest_input, bias,  Set::multiply};
 }
 
 struct Portable {
@@ -78,7 +80,7 @@ struct Portable {
   }
   [[gnu::flatten]] static void multiply(const PanelProduct& p) { multiply_rows<Portable>(p); }
 };
-constexpr Multiplier kPortable = multiplier<Portable>("portable", 2);
+constexpr Multiplier kPortable = multiplier<Portable>("portable", 3, 2);
 
 // Everything is inlined into `multiply`, and so compiled for its instructions.
 #define RUSHLIGHT_INSTRUCTION_SET(Name, features, Words, rows, vectors, new_sum)                                    \
@@ -104,6 +106,10 @@ RUSHLIGHT_INSTRUCTION_SET(AvxVnni, "avx2,avxvnni", Words8, 6, 2,
                           _mm256_dpbusd_avx_epi32(__m256i(sum), _mm256_set1_epi32(a), __m256i(b)));
 RUSHLIGHT_INSTRUCTION_SET(Avx512Vnni, "avx512bw,avx512vnni", Words16, 6, 2,
                           _mm512_dpbusd_epi32(__m512i(sum), _mm512_set1_epi32(a), __m512i(b)));
+RUSHLIGHT_INSTRUCTION_SET(AvxVnniPairs, "avx2,avxvnni", Words8, 6, 2,
+                          _mm256_dpwssd_avx_epi32(__m256i(sum), _mm256_set1_epi32(a), __m256i(b)));
+RUSHLIGHT_INSTRUCTION_SET(Avx512VnniPairs, "avx512bw,avx512vnni", Words16, 6, 2,
+                          _mm512_dpwssd_epi32(__m512i(sum), _mm512_set1_epi32(a), __m512i(b)));
 
 /// Widening each sum of two products takes as long as making it, so this widens only after each run of words.
 struct Avx2ShortSums {
@@ -169,24 +175,24 @@ bool has_avx_vnni() {
 }
 
 std::vector<const Multiplier*> native_multipliers() {
-  static constexpr Multiplier kAvx512Vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 1);
-  static constexpr Multiplier kAvxVnni = multiplier<AvxVnni>("AVX-VNNI", 1);
+  static constexpr Multiplier kAvx512Vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 128, 1);
+  static constexpr Multiplier kAvxVnni = multiplier<AvxVnni>("AVX-VNNI", 64, 1);
+  static constexpr Multiplier kAvx512VnniPairs = multiplier<Avx512VnniPairs>("AVX-512 VNNI pairs", 64, 2);
+  static constexpr Multiplier kAvxVnniPairs = multiplier<AvxVnniPairs>("AVX-VNNI pairs", 32, 2);
   static constexpr Multiplier kAvx2Bytes = [] {
-    Multiplier bytes = multiplier<Avx2Bytes>("AVX2 bytes", 1, 128);
+    Multiplier bytes = multiplier<Avx2Bytes>("AVX2 bytes", 35, 1, 128);
     bytes.multiply_in_short_sums = [](const PanelProduct& p) { multiply_rows<Avx2ShortSums>(p); };
     return bytes;
   }();
-  static constexpr Multiplier kAvx512Pairs = multiplier<Avx512Pairs>("AVX-512 pairs", 2);
-  static constexpr Multiplier kAvx2Pairs = multiplier<Avx2Pairs>("AVX2 pairs", 2);
-  const int64_t targets = hwy::SupportedTargets();
-  const bool avx2 = (targets & HWY_AVX2) != 0;
-  const bool avx512 = (targets & HWY_AVX3) != 0;
+  static constexpr Multiplier kAvx512Pairs = multiplier<Avx512Pairs>("AVX-512 pairs", 32, 2);
+  static constexpr Multiplier kAvx2Pairs = multiplier<Avx2Pairs>("AVX2 pairs", 24, 2);
+  const bool avx_vnni = has_avx2() && has_avx_vnni();
   std::vector<const Multiplier*> found;
-  if (avx512 && __builtin_cpu_supports("avx512vnni")) found.push_back(&kAvx512Vnni);
-  if (avx2 && has_avx_vnni()) found.push_back(&kAvxVnni);
-  if (avx2) found.push_back(&kAvx2Bytes);
-  if (avx512) found.push_back(&kAvx512Pairs);
-  if (avx2) found.push_back(&kAvx2Pairs);
+  if (has_avx512_vnni()) found.insert(found.end(), {&kAvx512Vnni, &kAvx512VnniPairs});
+  if (avx_vnni) found.insert(found.end(), {&kAvxVnni, &kAvxVnniPairs});
+  if (has_avx2()) found.push_back(&kAvx2Bytes);
+  if (has_avx512()) found.push_back(&kAvx512Pairs);
+  if (has_avx2()) found.push_back(&kAvx2Pairs);
   return found;
 }
 
@@ -196,7 +202,7 @@ RUSHLIGHT_INSTRUCTION_SET(NeonDot, "arch=armv8.2-a+dotprod", Words4, 5, 4,
                           vdotq_s32(int32x4_t(sum), int8x16_t(vdupq_n_s32(a)), int8x16_t(b)));
 
 std::vector<const Multiplier*> native_multipliers() {
-  static constexpr Multiplier kNeonDot = multiplier<NeonDot>("NEON dot product", 1, 255, 128);
+  static constexpr Multiplier kNeonDot = multiplier<NeonDot>("NEON dot product", 32, 1, 255, 128);
   if (has_neon_dot_product()) return {&kNeonDot};
   return {};
 }

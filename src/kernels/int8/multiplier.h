@@ -37,6 +37,7 @@ struct Multiplier {
   static const Multiplier& choose(int largest_input, bool byte_weights);
 
   std::string_view name;
+  int speed;           ///< Roughly the multiply-adds in a cycle, in its fastest form.
   int64_t value_size;  ///< 1 or 2 bytes, for inputs and weights alike.
   int64_t width;       ///< The columns of a panel, a multiple of 16.
   int largest_input;

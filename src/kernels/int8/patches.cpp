@@ -23,16 +23,21 @@ class RunWriter {
 
   HWY_INLINE T* copy(const uint8_t* from, int64_t count, T* to) const {
     int64_t i = 0;
-    for (const int64_t end = std::min(count, image_end_ - from - kStep + 1); i < end; i += kStep) {
-      const auto bytes = hn::LoadU(hn::Rebind<uint8_t, Tag>(), from + i);
-      if constexpr (sizeof(T) == 1) {
-        hn::StoreU(hn::Xor(bytes, hn::Set(Tag(), bias_)), Tag(), to + i);
-      } else {
-        hn::StoreU(hn::PromoteTo(Tag(), bytes), Tag(), to + i);
-      }
-    }
+    for (const int64_t end = std::min(count, image_end_ - from - kStep + 1); i < end; i += kStep)
+      copy_vector(Tag(), from + i, to + i);
     for (; i < count; ++i) to[i] = from[i] ^ bias_;
     return to + count;
+  }
+
+  /// The same for `runs` that lie `step` apart. Where they are short, as in a first layer, one check serves them all.
+  HWY_INLINE void copy(const uint8_t* from, int64_t runs, int64_t step, int64_t count, T* to) const {
+    using Short = hn::CappedTag<T, 32>;
+    constexpr int64_t kShort = hn::MaxLanes(Short());
+    if (count <= kShort && (runs - 1) * step + kShort <= image_end_ - from) {
+      for (int64_t run = 0; run < runs; ++run) copy_vector(Short(), from + run * step, to + run * count);
+    } else {
+      for (int64_t run = 0; run < runs; ++run) to = copy(from + run * step, count, to);
+    }
   }
 
   HWY_INLINE T* pad(int64_t count, T* to) const {
@@ -43,6 +48,16 @@ class RunWriter {
  private:
   using Tag = hn::ScalableTag<T>;
   static constexpr int64_t kStep = hn::MaxLanes(Tag());
+
+  template <typename D>
+  HWY_INLINE void copy_vector(D d, const uint8_t* from, T* to) const {
+    const auto bytes = hn::LoadU(hn::Rebind<uint8_t, D>(), from);
+    if constexpr (sizeof(T) == 1) {
+      hn::StoreU(hn::Xor(bytes, hn::Set(d, bias_)), d, to);
+    } else {
+      hn::StoreU(hn::PromoteTo(d, bytes), d, to);
+    }
+  }
 
   const uint8_t* image_end_;
   uint8_t zero_point_;
@@ -79,9 +94,18 @@ HWY_INLINE void gather_as(const IntegerShape shape, uint8_t bias, const Patches 
     const int64_t first = pixel % width.output;
     const int64_t count = std::min(width.output - first, end - pixel);
     const int64_t sample = plane / depth.output, oz = plane % depth.output, oy = line % height.output;
+    const int64_t layer = input_at(depth, oz, 0), top = input_at(height, oy, 0);
+    const bool lines_are_inside =
+        depth.taps == 1 && layer >= 0 && top >= 0 && input_at(height, oy, height.taps - 1) >= 0;
+    const int64_t top_offset = lines_are_inside ? ((sample * depth.input + layer) * height.input + top) * line_size : 0;
+    const int64_t line_step = std::min(height.dilation, height.input) * line_size;
     for (int64_t ox = first; ox < first + count; ++ox, rows += stride) {
       const int64_t left = ox * width.stride - width.padding;
       const bool one_run = taps_adjoin && left >= 0 && left + width.taps <= width.input;
+      if (one_run && lines_are_inside) {
+        writer.copy(image + top_offset + left * channels, height.taps, line_step, width.taps * channels, rows);
+        continue;
+      }
       T* to = rows;
       for (int64_t kz = 0; kz < depth.taps; ++kz) {
         const int64_t z = input_at(depth, oz, kz);

@@ -42,23 +42,85 @@ HWY_INLINE void requantize_columns(const Sums sums, const Requantization& how, u
   });
 }
 
-/// Applies the epilogue but for its activation, and calls `put(value, steps, row, column, offset, lanes)`.
+/// How far on in the output the part is that will probably follow this one.
+HWY_INLINE int64_t distance_to_next(const Sums& sums, int64_t width) {
+  return sums.first_column + sums.columns < width ? sums.columns : sums.rows * width - sums.first_column;
+}
+
+/// Where `scale_sums` sends its values, and what they go through on the way.
+struct Outlet {
+  HWY_INLINE Outlet(const Results& results, float least, float most)
+      : floats(results.floats),
+        bytes(results.bytes),
+        steps(results.steps),
+        grid(results.grid),
+        low(splat(least)),
+        high(splat(most)) {}
+
+  float* floats;
+  uint8_t* bytes;
+  const float* steps;
+  GridLanes grid;
+  Vector low;
+  Vector high;
+};
+
+/// What one vector of columns keeps in registers.
+struct Columns {
+  Words excess;
+  Vector scale;
+  Vector bias;
+  Vector steps;
+  Vector least;  ///< The steps are positive, so the clamp and the grid's bounds can be one.
+  Vector most;
+};
+
+/// `scale_sums` for `Vectors` of columns from `first` on.
+template <int Vectors, typename Lanes, typename Put>
+HWY_INLINE void scale_columns(const Sums& sums, float input_scale, const Epilogue& epilogue, const Outlet& outlet,
+                              int64_t width, int64_t first, Lanes lanes, const Put& put) {
+  Columns columns[Vectors];
+  RUSHLIGHT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const int64_t column = sums.first_column + first + v * kLanes;
+    const Vector steps = outlet.steps != nullptr ? lanes.load(outlet.steps + column) : zeros();
+    columns[v] = {excess_of(sums, first + v * kLanes),
+                  lanes.load(epilogue.scale + column) * splat(input_scale),
+                  epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros(),
+                  steps,
+                  outlet.grid.bound(outlet.low * steps),
+                  outlet.grid.bound(outlet.high * steps)};
+  }
+  const float* residual = epilogue.residual;
+  const int64_t ahead = distance_to_next(sums, width);
+  const int32_t* from = sums.values + first;
+  int64_t start = sums.first_row * width + sums.first_column + first;
+  for (int64_t row = 0; row < sums.rows; ++row, from += sums.stride, start += width) {
+    RUSHLIGHT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t at = start + v * kLanes;
+      const Vector sum = to_floats(load_words(from + v * kLanes) - columns[v].excess);
+      Vector value = hn::MulAdd(sum, columns[v].scale, columns[v].bias);
+      if (residual != nullptr) {
+        prefetch_span<1>(residual, at + ahead);
+        value = value + lanes.load(residual + at);
+      }
+      put(value, columns[v], row, first + v * kLanes, at, lanes);
+    }
+  }
+}
+
+/// Applies the epilogue but for its activation, and calls `put(value, columns, row, column, offset, lanes)`. It goes
+/// down as many columns at once as the registers allow, since the rows of a wide output share the cache's sets.
 template <typename Put>
 HWY_INLINE HWY_FLATTEN void scale_sums(const Sums sums, float input_scale, const Epilogue& epilogue,
-                                       const float* all_steps, int64_t width, const Put put) {
-  const float* residual = epilogue.residual;
-  for_each_vector(sums.columns, [&](int64_t c, auto lanes) {
-    const int64_t column = sums.first_column + c;
-    const Words excess = excess_of(sums, c);
-    const Vector scale = lanes.load(epilogue.scale + column) * splat(input_scale);
-    const Vector bias = epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros();
-    const Vector steps = all_steps != nullptr ? lanes.load(all_steps + column) : zeros();
-    const int32_t* from = sums.values + c;
-    int64_t at = sums.first_row * width + column;
-    for (int64_t row = 0; row < sums.rows; ++row, from += sums.stride, at += width) {
-      const Vector value = hn::MulAdd(to_floats(load_words(from) - excess), scale, bias);
-      put(residual != nullptr ? value + lanes.load(residual + at) : value, steps, row, c, at, lanes);
-    }
+                                       const Outlet& outlet, int64_t width, const Put put) {
+  constexpr int kVectors = kRegisters / 8;
+  int64_t done = 0;
+  for (; done + kVectors * kLanes <= sums.columns; done += kVectors * kLanes)
+    scale_columns<kVectors>(sums, input_scale, epilogue, outlet, width, done, Whole(), put);
+  for_each_vector(sums.columns - done, [&](int64_t c, auto lanes) {
+    scale_columns<1>(sums, input_scale, epilogue, outlet, width, done + c, lanes, put);
   });
 }
 
@@ -79,26 +141,25 @@ void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilog
                      int64_t width) {
   const Activation& activation = epilogue.activation;
   const int64_t start = sums.first_row * width + sums.first_column;
-  const GridLanes grid(results.grid);
   const bool only_clamps = activation.function == Unary::Clamp && activation.alpha <= activation.beta;
+  const Outlet outlet(results, only_clamps ? activation.alpha : -kInfinity, only_clamps ? activation.beta : kInfinity);
   if (only_clamps || activation.function == Unary::Identity) {
-    const Vector low = splat(only_clamps ? activation.alpha : -kInfinity);
-    const Vector high = splat(only_clamps ? activation.beta : kInfinity);
-    float* const floats = results.floats;
-    uint8_t* const bytes = results.bytes;
-    if (floats == nullptr) {
-      return scale_sums(sums, input_scale, epilogue, results.steps, width,
-                        [=](Vector y, Vector steps, int64_t, int64_t, int64_t at, auto lanes) {
-                          store_bytes(lanes, grid.round(clamp(y, low, high) * steps), bytes + at);
+    if (outlet.floats == nullptr) {
+      return scale_sums(sums, input_scale, epilogue, outlet, width,
+                        [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
+                          store_bytes(lanes, outlet.grid.round_between(y * c.steps, c.least, c.most),
+                                      outlet.bytes + at);
                         });
     }
-    scale_sums(sums, input_scale, epilogue, nullptr, width,
-               [=](Vector y, Vector, int64_t, int64_t, int64_t at, auto lanes) {
-                 lanes.store(clamp(y, low, high), floats + at);
-               });
-    for (int64_t row = 0, at = start; bytes != nullptr && row < sums.rows; ++row, at += width)
-      round_run(floats + at, results.steps + sums.first_column, grid, bytes + at, sums.columns);
-    return;
+    const int64_t ahead = distance_to_next(sums, width);
+    return scale_sums(sums, input_scale, epilogue, outlet, width,
+                      [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
+                        prefetch_span<1>(outlet.floats, at + ahead);
+                        y = clamp(y, outlet.low, outlet.high);
+                        lanes.store(y, outlet.floats + at);
+                        if (outlet.bytes != nullptr)
+                          store_bytes(lanes, outlet.grid.round(y * c.steps), outlet.bytes + at);
+                      });
   }
 
   // Any other activation runs over a dense tile.
@@ -116,8 +177,8 @@ void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilog
                       rows,
                       sums.first_column + column,
                       columns};
-      scale_sums(part, input_scale, epilogue, nullptr, width,
-                 [&tile, columns](Vector y, Vector, int64_t r, int64_t c, int64_t, auto lanes) {
+      scale_sums(part, input_scale, epilogue, outlet, width,
+                 [&tile, columns](Vector y, const Columns&, int64_t r, int64_t c, int64_t, auto lanes) {
                    lanes.store(y, tile + r * columns + c);
                  });
       kernels::unary(activation, tile, tile, rows * columns);
@@ -125,7 +186,7 @@ void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilog
         const float* y = tile + r * columns;
         if (results.floats != nullptr) std::copy_n(y, columns, results.floats + at);
         if (results.bytes != nullptr)
-          round_run(y, results.steps + part.first_column, grid, results.bytes + at, columns);
+          round_run(y, results.steps + part.first_column, outlet.grid, results.bytes + at, columns);
       }
     }
   }

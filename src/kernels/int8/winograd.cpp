@@ -1,5 +1,4 @@
-// Where bytes have to be widened to 16 bits anyway, there is room for Winograd's transforms, which save up to three
-// quarters of the multiplications.
+// In 16 bits, bytes have room for Winograd's transforms, which save up to three quarters of the multiplications.
 
 #include <fmt/format.h>
 
@@ -15,6 +14,8 @@
 
 namespace rush::kernels {
 namespace {
+
+int centre_of(const IntegerShape& shape) { return std::max((shape.largest_input + 1) / 2, 1); }
 
 /// The packed weights are the sum of each column, and then for each panel's columns one panel for each point.
 class IntegerWinograd final : public IntegerConvolution {
@@ -66,8 +67,8 @@ class IntegerWinograd final : public IntegerConvolution {
           sum_panel(inputs, part.rows, packed + panel_offset(column + c, 0), products, sums + c);
         }
         hand_over(part,
-                  {sums, kChunkColumns, reinterpret_cast<const int32_t*>(packed) + column, zero_point - kWinogradCentre,
-                   0, 0, column, count},
+                  {sums, kChunkColumns, reinterpret_cast<const int32_t*>(packed) + column,
+                   zero_point - centre_of(shape_), 0, 0, column, count},
                   sink);
       }
     });
@@ -104,7 +105,7 @@ class IntegerWinograd final : public IntegerConvolution {
         *next++ = inside ? x + ((sample * height.input + row) * width.input + column) * shape_.in_channels : padding;
       }
     }
-    transform_inputs(size_, pixels, shape_.in_channels, inputs, inputs_stride());
+    transform_inputs(size_, centre_of(shape_), pixels, shape_.in_channels, inputs, inputs_stride());
   }
 
   void sum_panel(const int16_t* inputs, int64_t tiles, const std::byte* panels, int32_t* products,
@@ -150,10 +151,10 @@ class IntegerWinograd final : public IntegerConvolution {
 
 }  // namespace
 
-bool suits_winograd(const IntegerShape& shape, const Multiplier& multiplier, int tile) {
+bool suits_winograd(const IntegerShape& shape, int tile) {
   const auto suits = [](const Window& w) { return w.taps == 3 && w.stride == 1 && w.dilation == 1; };
-  return multiplier.value_size == 2 && shape.byte_weights && shape.groups == 1 && suits(shape.height) &&
-         suits(shape.width) && shape.in_channels % 16 == 0 && shape.in_channels <= most_winograd_channels(tile);
+  return shape.byte_weights && shape.groups == 1 && suits(shape.height) && suits(shape.width) &&
+         shape.in_channels % 16 == 0 && shape.in_channels <= most_winograd_channels(tile, centre_of(shape));
 }
 
 std::shared_ptr<const IntegerConvolution> integer_winograd(const IntegerShape& shape, const Multiplier& multiplier,

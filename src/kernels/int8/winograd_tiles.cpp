@@ -1,5 +1,7 @@
 #include "kernels/int8/winograd_tiles.h"
 
+#include <algorithm>
+
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -42,15 +44,16 @@ struct OfWeights {
 template <int Size>
 struct OfInputs {
   static constexpr int kIn = Size + 2, kOut = Size + 2;
-  static HWY_INLINE void apply(const HalfVector* d, HalfVector* r) {
+  template <typename V>
+  static HWY_INLINE void apply(const V* d, V* r) {
     if constexpr (Size == 2) {
       r[0] = d[0] - d[2];
       r[1] = d[1] + d[2];
       r[2] = d[2] - d[1];
       r[3] = d[1] - d[3];
     } else {
-      const HalfVector even = d[4] - d[2], odd = d[3] - d[1];
-      const HalfVector wide_even = d[4] - doubled<2>(d[2]), wide_odd = d[3] - doubled<2>(d[1]);
+      const V even = d[4] - d[2], odd = d[3] - d[1];
+      const V wide_even = d[4] - doubled<2>(d[2]), wide_odd = d[3] - doubled<2>(d[1]);
       r[0] = doubled<2>(d[0] - d[2]) + even;
       r[1] = wide_even + wide_odd;
       r[2] = wide_even - wide_odd;
@@ -115,18 +118,19 @@ void weights_of_size(const int16_t* taps, int64_t channels, int16_t* points) {
   }
 }
 
-template <int Size>
-void inputs_of_size(const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t stride) {
+template <int Size, typename D>
+void inputs_of_size(D d, int centre, const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t stride) {
   // Only the row for the point 1 has coefficients that don't add up to zero, so the centring shows at one point.
-  const HalfVector centring = hn::Set(Halves(), (Size == 2 ? 4 : 36) * kWinogradCentre);
-  for (int64_t c = 0; c < channels; c += hn::Lanes(Halves())) {
+  const auto centring = hn::Set(d, (Size == 2 ? 4 : 36) * centre);
+  for (int64_t next = 0; next < channels; next += hn::Lanes(d)) {
+    const int64_t c = std::min<int64_t>(next, channels - hn::Lanes(d));  // The last vector moves back to be whole.
     int16_t* to = points + c;
     both_ways<OfInputs<Size>>(
         [&](int y, int x) {
-          return hn::PromoteTo(Halves(), hn::LoadU(hn::Rebind<uint8_t, Halves>(), pixels[(Size + 2) * y + x] + c));
+          return hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, D>(), pixels[(Size + 2) * y + x] + c));
         },
-        [&](int y, int x, HalfVector v) {
-          hn::StoreU(y == 1 && x == 1 ? v - centring : v, Halves(), to + ((Size + 2) * y + x) * stride);
+        [&](int y, int x, hn::Vec<D> v) {
+          hn::StoreU(y == 1 && x == 1 ? v - centring : v, d, to + ((Size + 2) * y + x) * stride);
         });
   }
 }
@@ -152,8 +156,12 @@ void tile_weights(int size, const int16_t* taps, int64_t channels, int16_t* poin
   (size == 2 ? weights_of_size<2> : weights_of_size<4>)(taps, channels, points);
 }
 
-void tile_inputs(int size, const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t stride) {
-  (size == 2 ? inputs_of_size<2> : inputs_of_size<4>)(pixels, channels, points, stride);
+void tile_inputs(int size, int centre, const uint8_t* const* pixels, int64_t channels, int16_t* points,
+                 int64_t stride) {
+  if (size == 2) return inputs_of_size<2>(Halves(), centre, pixels, channels, points, stride);
+  const hn::CappedTag<int16_t, 32> widest;
+  if (channels >= hn::Lanes(widest)) return inputs_of_size<4>(widest, centre, pixels, channels, points, stride);
+  inputs_of_size<4>(Halves(), centre, pixels, channels, points, stride);
 }
 
 void tile_sums(int size, const int32_t* points, int64_t stride, int64_t channels, int32_t* pixels, int64_t line_stride,
@@ -175,8 +183,9 @@ void transform_weights(int size, const int16_t* taps, int64_t channels, int16_t*
   HWY_DYNAMIC_DISPATCH(tile_weights)(size, taps, channels, points);
 }
 
-void transform_inputs(int size, const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t point_stride) {
-  HWY_DYNAMIC_DISPATCH(tile_inputs)(size, pixels, channels, points, point_stride);
+void transform_inputs(int size, int centre, const uint8_t* const* pixels, int64_t channels, int16_t* points,
+                      int64_t point_stride) {
+  HWY_DYNAMIC_DISPATCH(tile_inputs)(size, centre, pixels, channels, points, point_stride);
 }
 
 void transform_sums(int size, const int32_t* points, int64_t point_stride, int64_t channels, int32_t* pixels,

@@ -10,17 +10,17 @@
 
 namespace rush::kernels {
 
-/// Inputs are centred by taking this off them, which halves the size of the outputs.
-constexpr int32_t kWinogradCentre = 128;
-
-/// The most input channels with which every output of 8-bit weights fits.
-constexpr int64_t most_winograd_channels(int size) { return ((1 << (size == 2 ? 29 : 25)) - 1) / (9 * 128 * 128); }
+/// The most input channels with which every output of 8-bit weights fits, if the inputs are at most twice `centre`.
+constexpr int64_t most_winograd_channels(int size, int centre) {
+  return ((1 << (size == 2 ? 29 : 25)) - 1) / (9 * 128 * centre);
+}
 
 /// From 9 taps of `channels` weights each to as many for each point. `channels` is a multiple of 16, here and below.
 void transform_weights(int size, const int16_t* taps, int64_t channels, int16_t* points);
 
-/// From the pixel at each point.
-void transform_inputs(int size, const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t point_stride);
+/// From the pixel at each point. It takes `centre` off them, which halves the size of the outputs.
+void transform_inputs(int size, int centre, const uint8_t* const* pixels, int64_t channels, int16_t* points,
+                      int64_t point_stride);
 
 /// From the sums at each point to those of each pixel.
 void transform_sums(int size, const int32_t* points, int64_t point_stride, int64_t channels, int32_t* pixels,

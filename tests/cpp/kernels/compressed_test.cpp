@@ -239,5 +239,37 @@ TEST(IntegerConvolution, EveryMultiplierGivesExactSums) {
   on_every_target(try_all, {2});
 }
 
+TEST(IntegerConvolution, DepthwiseWindowsOfEverySize) {
+  const auto try_all = [] {
+    for (int64_t taps = 1; taps <= 9; ++taps) {
+      for (const int64_t stride : {1, 2, 3}) {
+        for (const int64_t padding : {int64_t{0}, taps / 2, taps + 1}) {
+          SCOPED_TRACE(testing::Message() << taps << " taps, stride " << stride << ", padding " << padding);
+          const int64_t channels = 5 * taps + stride;
+          expect_exact_sums({1,
+                             channels,
+                             channels,
+                             channels,
+                             {},
+                             window(10, 10 - taps, stride, padding),
+                             window(9 + 4 * taps, taps, stride, padding)},
+                            Multiplier::choose(255, true), 127, false);
+        }
+      }
+    }
+  };
+  on_every_target(try_all, {2});
+}
+
+TEST(IntegerConvolution, WinogradIsExactUpToItsLimitOnChannels) {
+  const auto try_all = [] {
+    for (const auto& [channels, largest] : {std::pair(224, 255), {240, 255}, {448, 127}, {464, 127}, {48, 127}}) {
+      const IntegerShape shape{1, channels, 16, 1, {}, window(14, 3), window(26, 3), true, largest};
+      for (const int weight : {-128, 127}) expect_exact_sums(shape, Multiplier::choose(largest, true), weight, true);
+    }
+  };
+  on_every_target(try_all, {1});
+}
+
 }  // namespace
 }  // namespace rush::kernels

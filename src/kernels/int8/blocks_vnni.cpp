@@ -1,0 +1,185 @@
+// The block products for AVX-512 with VNNI. Its sums have 32 bits from the start, so the inputs may use all of theirs.
+//
+// Multiplying the two scales of a block would take a ninth of the multipliers' time. So the inputs' scales are powers
+// of two, which are added to the exponents of the weights' scales.
+
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "kernels/int8/blocks.h"
+#include "kernels/int8/instructions.h"
+
+namespace rush::kernels {
+
+#if defined(__x86_64__)
+namespace {
+
+#define RUSHLIGHT_VNNI gnu::target("avx512bw,avx512vl,avx512vnni")
+
+constexpr int64_t kBlockRows = CompressedLayout::kBlockRows;
+constexpr int64_t kPanelColumns = CompressedLayout::kPanelColumns;
+constexpr int64_t kLine = 64;
+
+// 6x2 sums, as many totals, 2 vectors of weights and an input fill 27 of the 32 registers.
+constexpr int kMostRows = 6;
+constexpr int kPanels = 2;
+
+// These are in the bits of a float32. A block that is smaller still beside its row is lost in the rounding of the
+// total.
+constexpr int32_t kDoubling = 1 << 23;
+constexpr int32_t kMostGain = 24 * kDoubling;
+constexpr int32_t kInfinityBits = 255 * kDoubling;
+
+using Words = int32_t __attribute__((vector_size(64)));
+using Floats = float __attribute__((vector_size(64)));
+
+[[RUSHLIGHT_VNNI]] inline Words larger(Words a, Words b) { return a > b ? a : b; }
+
+/// Leaves in `gain` the exponent of the block's largest size.
+[[RUSHLIGHT_VNNI]] inline void round_block(const float* x, __m256i bias, RoundedBlock& block) {
+  const Floats first = _mm512_loadu_ps(x), second = _mm512_loadu_ps(x + 16);
+  Words sizes = larger(larger(Words(first) & INT32_MAX, Words(second) & INT32_MAX), Words{} + kLeastBlockSize);
+  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7));
+  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11));
+  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13));
+  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14));
+  sizes &= kInfinityBits;
+  block.gain = sizes[0];
+
+  // The largest comes to between 64 and 128, and is cut to 127 at the worst.
+  const auto inverse = Floats((kInfinityBits - sizes) + 5 * kDoubling);
+  const __m128i low = _mm512_maskz_cvtsepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, first * inverse));
+  const __m128i high = _mm512_maskz_cvtsepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, second * inverse));
+  const __m256i bytes = _mm256_set_m128i(high, low);
+  std::memcpy(block.values, &bytes, sizeof(bytes));
+  const __m256i excess = _mm256_dpbusd_epi32(_mm256_setzero_si256(), bias, bytes);
+  __m128i total = _mm_add_epi32(_mm256_castsi256_si128(excess), _mm256_extracti128_si256(excess, 1));
+  total = _mm_add_epi32(total, _mm_shuffle_epi32(total, 0x4e));
+  block.correction = -_mm_cvtsi128_si32(_mm_add_epi32(total, _mm_shuffle_epi32(total, 0xb1)));
+}
+
+[[RUSHLIGHT_VNNI, gnu::flatten]] void round_row(const CompressedLayout& layout, const float* row, RoundedBlock* start) {
+  const __m256i bias = _mm256_set1_epi8(static_cast<char>(layout.bias()));
+  const std::span blocks(start, layout.blocks());
+  int64_t left = layout.k;
+  for (; left >= kBlockRows; left -= kBlockRows, row += kBlockRows) round_block(row, bias, *start++);
+  if (left > 0) {
+    float last[kBlockRows] = {};
+    std::copy_n(row, left, last);
+    round_block(last, bias, *start);
+  }
+
+  int32_t largest = 0;
+  for (const RoundedBlock& block : blocks) largest = std::max(largest, block.gain);
+  const int32_t least = std::max(largest - kMostGain, kLeastBlockSize & kInfinityBits);
+  const float scale =
+      largest < kInfinityBits ? std::bit_cast<float>(least) / 64 : std::numeric_limits<float>::quiet_NaN();
+  for (RoundedBlock& block : blocks) {
+    block.gain = std::max(block.gain - least, 0);
+    block.scale = scale;
+  }
+}
+
+/// The second panel lies `next_panel` blocks after the first.
+template <bool Nibbles, int Rows>
+[[RUSHLIGHT_VNNI]] inline void add_block(const RoundedBlock* inputs, int64_t stride, const std::byte* values,
+                                         const uint16_t* scales, int64_t next_panel, Floats (&totals)[Rows][kPanels]) {
+  constexpr int64_t kBlockSize = (Nibbles ? 4 : 8) * kLine;
+  __m512i sums[Rows][kPanels];
+  RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = _mm512_set1_epi32(inputs[r * stride].correction);
+  RUSHLIGHT_EACH(int word = 0; word < 8; ++word) {
+    Words weights[kPanels];
+    RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
+      weights[v] = Words(_mm512_load_si512(values + v * next_panel * kBlockSize + (Nibbles ? word % 4 : word) * kLine));
+      if (Nibbles) weights[v] = weights[v] >> word / 4 * 4 & 0x0f0f0f0f;
+    }
+    RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+      int32_t input = 0;
+      std::memcpy(&input, inputs[r * stride].values + 4 * word, 4);
+      RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) add_quads(sums[r][v], __m512i(weights[v]), _mm512_set1_epi32(input));
+    }
+  }
+  Words units[kPanels];
+  RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
+    const auto* halves = reinterpret_cast<const __m256i*>(scales + v * next_panel * kPanelColumns);
+    units[v] = Words(_mm512_maskz_cvtepu16_epi32(0xffff, *halves)) << 16;
+  }
+  RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+    const __m512i gain = _mm512_set1_epi32(inputs[r * stride].gain);
+    RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
+      const auto unit = Floats(_mm512_add_epi32(__m512i(units[v]), gain));
+      totals[r][v] = _mm512_fmadd_ps(__builtin_convertvector(Words(sums[r][v]), Floats), unit, totals[r][v]);
+      asm volatile("" : "+v"(totals[r][v]));
+    }
+  }
+}
+
+/// Takes the first two panels, or the only one twice. For each block, it prefetches `lines` cache lines from `ahead`
+/// on.
+template <bool Nibbles, int Rows>
+[[RUSHLIGHT_VNNI, gnu::flatten, gnu::noinline]] void multiply_strip(const BlockProduct& p, int64_t row, uintptr_t ahead,
+                                                                    int64_t lines) {
+  const int64_t blocks = p.blocks;
+  const int64_t next_panel = p.panels > 1 ? blocks : 0;
+  const std::byte* values = p.values;
+  const uint16_t* scales = p.scales;
+  Floats totals[Rows][kPanels];
+  RUSHLIGHT_EACH(auto& pair : totals) pair[0] = pair[1] = Floats{};
+  uintptr_t scales_ahead = reinterpret_cast<uintptr_t>(scales + kPanels * blocks * kPanelColumns);
+  for (const RoundedBlock *inputs = p.inputs + row * blocks, *end = inputs + blocks; inputs < end; ++inputs) {
+    for (int64_t i = 0; i < lines; ++i, ahead += kLine) prefetch_weights(ahead);
+    prefetch_weights(scales_ahead);
+    add_block<Nibbles>(inputs, blocks, values, scales, next_panel, totals);
+    values += (Nibbles ? 4 : 8) * kLine;
+    scales += kPanelColumns;
+    scales_ahead += kLine;
+  }
+  RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+    const float scale = blocks > 0 ? p.inputs[(row + r) * blocks].scale : 0;
+    RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
+      _mm512_storeu_ps(p.sums + (row + r) * p.sums_stride + v * kPanelColumns, totals[r][v] * scale);
+    }
+  }
+}
+
+/// The strips share the fetching of the panels that come next.
+template <bool Nibbles, int Rows = kMostRows>
+void multiply_strips(const BlockProduct& p, int64_t row = 0) {
+  constexpr int64_t kBlockLines = (Nibbles ? 4 : 8) * kPanels;
+  const int64_t lines = ceil_div(kBlockLines, ceil_div(p.rows, kMostRows));
+  const uintptr_t next = reinterpret_cast<uintptr_t>(p.values) + p.blocks * kBlockLines * kLine;
+  for (; row + Rows <= p.rows; row += Rows) {
+    const int64_t done = row / kMostRows * lines;
+    multiply_strip<Nibbles, Rows>(p, row, next + done * p.blocks * kLine, done < kBlockLines ? lines : 0);
+  }
+  if constexpr (Rows > 1) {
+    if (row < p.rows) multiply_strips<Nibbles, Rows - 1>(p, row);
+  }
+}
+
+void multiply_blocks(const BlockProduct& given) {
+  const bool has_nibbles = given.format == WeightFormat::Int4;
+  for (BlockProduct p = given; p.panels > 0; p.panels -= kPanels) {
+    has_nibbles ? multiply_strips<true>(p) : multiply_strips<false>(p);
+    if (p.panels <= kPanels) return;
+    p.values += kPanels * p.blocks * (has_nibbles ? 4 : 8) * kLine;
+    p.scales += kPanels * p.blocks * kPanelColumns;
+    p.sums += kPanels * kPanelColumns;
+  }
+}
+
+}  // namespace
+
+const BlockMultiplier* vnni_block_multiplier() {
+  static constexpr BlockMultiplier kVnni = {round_row, multiply_blocks};
+  return has_avx512_vnni() ? &kVnni : nullptr;
+}
+
+#else
+
+const BlockMultiplier* vnni_block_multiplier() { return nullptr; }
+
+#endif
+
+}  // namespace rush::kernels
