@@ -29,6 +29,14 @@ namespace {
 // 7 sums, up to 7 weights and 1 input fill 15 of 16 registers.
 constexpr int kTilePixels = 7;
 
+constexpr int kMostMembers = std::min<int>(kLanes, 8);  // Wider groups fill a product's tiles.
+
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE Part lanes_for(int64_t channels) { return {std::min(channels, kLanes)}; }
+#else
+HWY_INLINE Whole lanes_for(int64_t /*channels*/) { return {}; }
+#endif
+
 /// What the tiles of one output line share.
 struct Line {
   const float* x;        ///< The first input line under the window that lies inside the image,
@@ -38,7 +46,7 @@ struct Line {
   int64_t wrap_row;  ///< The rows from this one on lie `wrap_size` earlier.
   int64_t wrap_size;
   int64_t channels;
-  int64_t members;   ///< The channels in a group: 1, 4, or all the lanes.
+  int64_t members;   ///< The channels in a group: 1, 4 or 8.
   int64_t x_stride;  ///< From one pixel to the next, as is the next.
   int64_t y_stride;
   Window width;
@@ -58,6 +66,9 @@ HWY_INLINE Vector load_member(const float* from, int member, Lanes lanes) {
     return lanes.load(from);
   } else if constexpr (Members >= kLanes) {
     return splat(from[member]);
+  } else if constexpr (Members == 8) {
+    const auto places = hn::And(hn::Iota(Integers(), 0), hn::Set(Integers(), -Members)) + hn::Set(Integers(), member);
+    return hn::TableLookupLanes(lanes.load(from), hn::IndicesFromVec(Floats(), places));
   } else {
     const auto bytes = hn::Set(Integers(), 0x03020100 + 0x04040404 * member);
     return hn::BitCast(Floats(), hn::TableLookupBytes(hn::BitCast(Integers(), lanes.load(from)), bytes));
@@ -118,15 +129,16 @@ struct RegularTile {
   }
 
   /// `x` points at column `kMargin`, the first that is sure to exist.
+  template <typename Lanes>
   HWY_INLINE void add_row(const float* x, int member, const float* weights, int64_t channels, int64_t x_stride,
-                          Sums& sums) const {
+                          Lanes lanes, Sums& sums) const {
     Vector taps[Taps];
     RUSHLIGHT_UNROLL
-    for (int tap = 0; tap < Taps; ++tap) taps[tap] = load(weights + tap * channels);
+    for (int tap = 0; tap < Taps; ++tap) taps[tap] = lanes.load(weights + tap * channels);
     RUSHLIGHT_UNROLL
     for (int column = 0; column < kColumns; ++column) {
       if ((column < kMargin && column < begin) || (column >= kColumns - kMargin && column >= end)) continue;
-      const Vector input = load_member<Members>(x + (column - kMargin) * x_stride, member, Whole());
+      const Vector input = load_member<Members>(x + (column - kMargin) * x_stride, member, lanes);
       RUSHLIGHT_UNROLL
       for (int i = 0; i < kTilePixels; ++i) {
         const int tap = column - i * Stride;
@@ -135,7 +147,7 @@ struct RegularTile {
     }
   }
 
-  /// Computes the channels that whole vectors can cover, and returns their number.
+  /// Computes the channels that it can cover, and returns their number.
   HWY_INLINE int64_t convolve(const Line& line) const {
     const int64_t channels = line.channels;
     const int64_t x_stride = line.x_stride;
@@ -144,10 +156,12 @@ struct RegularTile {
     const int64_t offset = line.offset + pixel * line.y_stride;
     const float* x = line.x + (kMargin - begin) * x_stride;
     const float* weights = line.weights;
-    // The last vector moves back to be a whole one, and computes some channels a second time.
-    const int64_t covered = channels > kLanes && !line.finisher.in_place() ? channels : channels / kLanes * kLanes;
+    // Without masks, the last vector moves back to be a whole one, and computes some channels a second time.
+    const bool covers_all = kMasksAreFree || (channels > kLanes && !line.finisher.in_place());
+    const int64_t covered = covers_all ? channels : channels / kLanes * kLanes;
     for (int64_t next = 0; next < covered; next += kLanes) {
-      const int64_t channel = std::min(next, covered - kLanes);
+      const int64_t channel = kMasksAreFree ? next : std::min(next, covered - kLanes);
+      const auto lanes = lanes_for(covered - channel);
       if (line.prefetches) {
         // The tile reads across its pixels, which the hardware can't follow. Fetch what the next line's tile adds.
         for (int row = 0; row < Stride; ++row) {
@@ -157,14 +171,14 @@ struct RegularTile {
       }
 
       Sums sums;
-      line.finisher.start(sums, channel, Whole());
+      line.finisher.start(sums, channel, lanes);
       for (int64_t row = 0; row < rows; ++row) {
         for (int member = 0; member < Members; ++member) {
           add_row(x + line.row_offset(row) + channel, member,
-                  weights + (row * Members + member) * Taps * channels + channel, channels, x_stride, sums);
+                  weights + (row * Members + member) * Taps * channels + channel, channels, x_stride, lanes, sums);
         }
       }
-      line.finisher.store(sums, {offset + channel, line.y_stride, channel, kTilePixels}, Whole());
+      line.finisher.store(sums, {offset + channel, line.y_stride, channel, kTilePixels}, lanes);
     }
     return covered;
   }
@@ -187,7 +201,7 @@ TileKernel choose_regular_kernel(const Window& width, int64_t members) {
   if (members > 1) {
     if (width.taps != 3) return nullptr;
     if (members == 4) return width.stride == 1 ? convolve_regular_tiles<3, 1, 4> : convolve_regular_tiles<3, 2, 4>;
-    return width.stride == 1 ? convolve_regular_tiles<3, 1, kLanes> : convolve_regular_tiles<3, 2, kLanes>;
+    return width.stride == 1 ? convolve_regular_tiles<3, 1, kMostMembers> : convolve_regular_tiles<3, 2, kMostMembers>;
   }
   if (width.stride == 1 && width.taps <= 2)
     return width.taps == 1 ? convolve_regular_tiles<1, 1> : convolve_regular_tiles<2, 1>;
@@ -212,7 +226,7 @@ void add_pixels(const float* y, int64_t pixels, int64_t stride, int64_t channels
 
 void convolve_line(const Line& line, TileKernel regular) {
   const int64_t pixels = line.width.output;
-  auto any = line.members == 1 ? convolve_any_tiles<1> : convolve_any_tiles<kLanes>;
+  auto any = line.members == 1 ? convolve_any_tiles<1> : convolve_any_tiles<kMostMembers>;
   if (line.members == 4) any = convolve_any_tiles<4>;
   // The last tile moves back to be a full one, and computes some pixels a second time.
   const int64_t last = pixels >= kTilePixels && !line.finisher.in_place() ? pixels - kTilePixels : pixels;
@@ -361,12 +375,10 @@ class DepthwiseConvolution final : public Convolution {
 }  // namespace
 
 bool suits_depthwise(const ConvolutionShape& shape) {
-  constexpr int64_t kMostMembers = 8;  // Wider groups fill a product's tiles.
   const int64_t members = shape.in_channels / shape.groups;
   const int64_t lanes = panel_layout().lanes;
   if (shape.in_channels != shape.out_channels) return false;
-  const bool fills_lanes =
-      shape.groups > 1 && members <= std::min(lanes, kMostMembers) && (members == 4 || members == lanes);
+  const bool fills_lanes = shape.groups > 1 && members <= lanes && (members == 4 || members == 8);
   return members == 1 || (fills_lanes && shape.width.output >= HWY_NAMESPACE::kTilePixels);
 }
 

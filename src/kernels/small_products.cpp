@@ -26,13 +26,14 @@ struct SmallProducts {
   // Taller tiles gain little without vectors, and each height is code of its own.
   static constexpr int kMostRows = kCount > 1 ? 4 : 2;
 
-  /// The same tile of each product, so that choosing it costs nothing. The rows of B are consecutive values. Only a
-  /// tile of one vector may be cut short by the last column.
+  /// The same tile of each product, so that choosing it costs nothing. The rows of B are consecutive values. Unless
+  /// masks are free, only a tile of one vector may be cut short by the last column.
   template <int Rows, int Vectors>
   RUSHLIGHT_KEEP_ORDER void tile(int64_t row, int64_t column) const {
     const hn::ScalableTag<T> d;
     const auto [m, n, k] = shape;
-    const int64_t present = Vectors == 1 ? n - column : kCount;
+    const int64_t last = Vectors == 1 || kMasksAreFree ? n - column - (Vectors - 1) * kCount : kCount;
+    const auto present = [last](int v) { return v + 1 < Vectors ? kCount : last; };
     const int64_t a_stride = a.row_stride;
     const int64_t a_step = a.column_stride;
     const int64_t b_stride = b.row_stride;
@@ -45,7 +46,7 @@ struct SmallProducts {
       for (int64_t p = 0; p < k; ++p) {
         VectorOf<T> values[Vectors];
         RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v) values[v] = load_up_to(present, right + p * b_stride + v * kCount);
+        for (int v = 0; v < Vectors; ++v) values[v] = load_up_to(present(v), right + p * b_stride + v * kCount);
         RUSHLIGHT_UNROLL
         for (int r = 0; r < Rows; ++r) {
           const VectorOf<T> factor = hn::Set(d, left[r * a_stride + p * a_step]);
@@ -56,7 +57,7 @@ struct SmallProducts {
       T* to = c + (i * m + row) * n + column;
       RUSHLIGHT_UNROLL
       for (int j = 0; j < Rows * Vectors; ++j)
-        store_up_to(present, sums[j / Vectors][j % Vectors], to + j / Vectors * n + j % Vectors * kCount);
+        store_up_to(present(j % Vectors), sums[j / Vectors][j % Vectors], to + j / Vectors * n + j % Vectors * kCount);
     }
   }
 
@@ -69,7 +70,8 @@ struct SmallProducts {
   HWY_NOINLINE void tiles() const {
     for (int64_t row = 0; row < shape.m; row += kMostRows) {
       int64_t column = 0;
-      for (; column + 2 * kCount <= shape.n; column += 2 * kCount) tile_at<2>(row, column);
+      for (; column + (kMasksAreFree ? kCount + 1 : 2 * kCount) <= shape.n; column += 2 * kCount)
+        tile_at<2>(row, column);
       for (; column < shape.n; column += kCount) tile_at<1>(row, column);
     }
   }

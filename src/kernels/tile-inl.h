@@ -197,9 +197,47 @@ HWY_INLINE void accumulate_in_pairs(const Strip& strip, const float* const (&row
 }
 #endif
 
+#if HWY_TARGET == HWY_AVX3
+/// The same for half a vector, and runs that are a multiple of four. Each column has four lanes, so none is idle.
+HWY_INLINE void accumulate_in_fours(const Strip& strip, const float* const (&rows)[kTileRows], const float* b,
+                                    Vector (&sums)[kTileRows][1]) {
+  const Floats d;
+  const __m512i first_columns = _mm512_setr_epi32(0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27);
+  const __m512i last_columns = _mm512_add_epi32(first_columns, _mm512_set1_epi32(4));
+  Vector lower[kTileRows];
+  Vector upper[kTileRows];
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < kTileRows; ++r) lower[r] = upper[r] = zeros();
+  const float* const panel_end = b + strip.k * kLanes;
+  const int64_t* run = strip.first_run;
+  do {
+    int64_t i = *run++;
+    const int64_t end = i + strip.run_length;
+    do {
+      const Vector early = hn::ConcatLowerLower(d, load(b + kLanes), load(b));
+      const Vector late = hn::ConcatLowerLower(d, load(b + 3 * kLanes), load(b + 2 * kLanes));
+      const Vector low{_mm512_permutex2var_ps(early.raw, first_columns, late.raw)};
+      const Vector high{_mm512_permutex2var_ps(early.raw, last_columns, late.raw)};
+      RUSHLIGHT_UNROLL
+      for (int r = 0; r < kTileRows; ++r) {
+        const Vector four = hn::LoadDup128(d, rows[r] + i);
+        lower[r] = hn::MulAdd(four, low, lower[r]);
+        upper[r] = hn::MulAdd(four, high, upper[r]);
+      }
+      b += 4 * kLanes;
+    } while ((i += 4) < end);
+  } while (b < panel_end);
+  RUSHLIGHT_UNROLL
+  for (int r = 0; r < kTileRows; ++r) {
+    const Vector pairs = hn::ConcatEven(d, upper[r], lower[r]) + hn::ConcatOdd(d, upper[r], lower[r]);
+    sums[r][0] = sums[r][0] + (hn::ConcatEven(d, pairs, pairs) + hn::ConcatOdd(d, pairs, pairs));
+  }
+}
+#endif
+
 /// Covers `count` rows with tiles that lie one below the other in the panel at `column`, and take the whole depth.
 /// `rows` is filled up to whole tiles. The strip has the place of the first row.
-template <int Vectors, bool kInPairs = false, typename Lanes>
+template <int Vectors, int StepsAtOnce = 1, typename Lanes>
 RUSHLIGHT_KEEP_ORDER void multiply_column(const Strip& strip, const float* const* rows, int64_t count, int64_t column,
                                           Lanes lanes) {
   const float* const panel = strip.packed_b + column * strip.k;
@@ -210,7 +248,9 @@ RUSHLIGHT_KEEP_ORDER void multiply_column(const Strip& strip, const float* const
     rows += kTileRows;
     Vector sums[kTileRows][Vectors];
     strip.finisher.start(sums, column, lanes);
-    if constexpr (kInPairs) {
+    if constexpr (StepsAtOnce == 4) {
+      accumulate_in_fours(strip, tile_rows, panel, sums);
+    } else if constexpr (StepsAtOnce == 2) {
       accumulate_in_pairs(strip, tile_rows, panel, sums);
     } else {
       accumulate_plainly(strip, tile_rows, panel, sums);
@@ -225,9 +265,13 @@ HWY_INLINE void multiply_column(const Strip& strip, const float* const* rows, in
   const int64_t last = strip.columns.end - column - (Vectors - 1) * kLanes;
   if constexpr (Vectors == 1 && kLanes > 1) {
     constexpr int64_t kLeastPairedDepth = 16;
+    if constexpr (kLanes == 16) {
+      if (last <= kLanes / 2 && strip.run_length % 4 == 0 && strip.k >= kLeastPairedDepth)
+        return multiply_column<Vectors, 4>(strip, rows, count, column, Part{last});
+    }
     if (strip.run_length % 2 == 0 && strip.k >= kLeastPairedDepth) {
-      return last >= kLanes ? multiply_column<Vectors, true>(strip, rows, count, column, Whole())
-                            : multiply_column<Vectors, true>(strip, rows, count, column, Part{last});
+      return last >= kLanes ? multiply_column<Vectors, 2>(strip, rows, count, column, Whole())
+                            : multiply_column<Vectors, 2>(strip, rows, count, column, Part{last});
     }
   }
   if (last >= kLanes) return multiply_column<Vectors>(strip, rows, count, column, Whole());

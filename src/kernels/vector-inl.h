@@ -39,6 +39,7 @@ using Vector = hn::Vec<Floats>;
 
 constexpr int64_t kLanes = hn::MaxLanes(Floats());
 constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
+constexpr bool kMasksAreFree = HWY_TARGET == HWY_AVX3;  ///< Part of a vector moves as fast as a whole one.
 constexpr int64_t kCacheLine = 64;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
@@ -68,7 +69,8 @@ struct Whole {
   HWY_INLINE Vector keep(Vector v, Vector /*otherwise*/) const { return v; }
 };
 
-/// Moves the first `count < kLanes` lanes and touches no memory beyond them. The other lanes load as zero.
+/// Moves the first `count` lanes and touches no memory beyond them. The other lanes load as zero. Only on AVX-512 may
+/// that be all of them.
 struct Part {
   int64_t count;
 
