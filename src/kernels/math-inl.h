@@ -60,10 +60,14 @@ HWY_INLINE Exponential split_exp(Vector x) {
 
 HWY_INLINE Vector exp(Vector x) {
   const auto [rounded, excess] = split_exp(clamp(x, splat(-104.0f), splat(89.0f)));
+#if HWY_TARGET == HWY_AVX3
+  return Vector{_mm512_maskz_scalef_ps(0xffff, (excess + splat(1.0f)).raw, (rounded - splat(kRounder)).raw)};
+#else
   // 2^n may be out of range where the result isn't, so it is applied in two halves.
   const Vector half = hn::MulAdd(rounded - splat(kRounder), splat(0.5f), splat(kRounder));
   const Vector scale = power_of_two(half);
   return hn::MulAdd(excess, scale, scale) * power_of_two(rounded - half + splat(kRounder));
+#endif
 }
 
 /// `2^(n + r)` to within a few ulp, given `n + kRounder` and a fraction `r` from -1/2 to 1/2.
