@@ -26,7 +26,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
 # Code that runs once for a model, or only calls operators, is compiled for size. Its objects come last, so that the
 # linker keeps the faster copy of each inline function.
-set(cold_folders "/src/(backends/cuda/lowering|draw|frontend/(exported|python)|ops/autograd/formulas|quantize)/[^/]*$")
+set(cold_folders backends/cuda/lowering draw "frontend/(exported|python|trace)" ops/autograd/formulas quantize)
+list(JOIN cold_folders | cold_folders)
+set(cold_folders "/src/(${cold_folders})/[^/]*$")
 set(cold_sources ${sources})
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
 list(FILTER sources EXCLUDE REGEX ${cold_folders})

@@ -33,7 +33,7 @@ struct SmallProducts {
     const hn::ScalableTag<T> d;
     const auto [m, n, k] = shape;
     const int64_t last = Vectors == 1 || kMasksAreFree ? n - column - (Vectors - 1) * kCount : kCount;
-    const auto present = [last](int v) { return v + 1 < Vectors ? kCount : last; };
+    const auto present = [=](int v) { return v + 1 < Vectors ? kCount : last; };
     const int64_t a_stride = a.row_stride;
     const int64_t a_step = a.column_stride;
     const int64_t b_stride = b.row_stride;

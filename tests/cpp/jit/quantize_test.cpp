@@ -12,7 +12,7 @@ namespace {
 
 nn::Ref<> small_classifier() {
   set_random_state(0);
-  return nn::Sequential{nn::Conv2d(3, 16, {3}), nn::ReLU(), nn::Conv2d(16, 16, {3}), nn::Flatten(), nn::Linear(256, 10)};
+  return nn::Sequential{nn::Conv2d(3, 16, 3), nn::ReLU(), nn::Conv2d(16, 16, 3), nn::Flatten(), nn::Linear(256, 10)};
 }
 
 double relative_error(const Value& given, const Value& wanted) {
