@@ -114,8 +114,9 @@ class Quantizer {
 
   bool can_hold(const Tensor& weight) const {
     const auto largest = ops::call("aten::linalg_vector_norm", weight, INFINITY).item<double>();
-    return largest == 0 ||
-           (scheme_ == "float16" ? largest >= 0x1p-14 && largest <= 65504 : largest >= 1e-25 && largest <= 1e38);
+    if (largest == 0) return true;
+    if (scheme_ == "float16") return largest >= 0x1p-14 && largest <= 65504;
+    return largest >= 1e-25 && largest <= (has_integers() ? 1e22 : 1e38);  // The kernels' totals need the rest.
   }
 
   void choose_weights() {

@@ -67,6 +67,8 @@ struct Outlet {
 
 /// What one vector of columns keeps in registers.
 struct Columns {
+  HWY_INLINE Columns() = default;  // On Arm, an implicit one would be compiled for another instruction set.
+
   Words excess;
   Vector scale;
   Vector bias;
@@ -83,13 +85,13 @@ HWY_INLINE void scale_columns(const Sums& sums, float input_scale, const Epilogu
   RUSHLIGHT_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     const int64_t column = sums.first_column + first + v * kLanes;
-    const Vector steps = outlet.steps != nullptr ? lanes.load(outlet.steps + column) : zeros();
-    columns[v] = {excess_of(sums, first + v * kLanes),
-                  lanes.load(epilogue.scale + column) * splat(input_scale),
-                  epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros(),
-                  steps,
-                  outlet.grid.bound(outlet.low * steps),
-                  outlet.grid.bound(outlet.high * steps)};
+    Columns& c = columns[v];
+    c.excess = excess_of(sums, first + v * kLanes);
+    c.scale = lanes.load(epilogue.scale + column) * splat(input_scale);
+    c.bias = epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros();
+    c.steps = outlet.steps != nullptr ? lanes.load(outlet.steps + column) : zeros();
+    c.least = outlet.grid.bound(outlet.low * c.steps);
+    c.most = outlet.grid.bound(outlet.high * c.steps);
   }
   const float* residual = epilogue.residual;
   const int64_t ahead = distance_to_next(sums, width);
