@@ -258,6 +258,25 @@ void power(Row base, Row exponent, float* y, int64_t count) {
   }
 }
 
+void compare64(float64::Comparison comparison, float64::Row a, float64::Row b, bool* y, int64_t count) {
+  const auto run = [=](auto d, int64_t begin, int64_t end) {
+    const hn::Rebind<int32_t, decltype(d)> words;
+    const hn::Rebind<uint8_t, decltype(d)> bytes;
+    const auto less = hn::Set(d, comparison.if_less), equal = hn::Set(d, comparison.if_equal);
+    const auto greater = hn::Set(d, comparison.if_greater), unordered = hn::Set(d, comparison.if_unordered);
+    for (int64_t i = begin; i < end; i += hn::Lanes(d)) {
+      const auto p = a.repeated ? hn::Set(d, *a.values) : hn::LoadU(d, a.values + i);
+      const auto q = b.repeated ? hn::Set(d, *b.values) : hn::LoadU(d, b.values + i);
+      const auto truth =
+          hn::IfThenElse(p < q, less, hn::IfThenElse(p == q, equal, hn::IfThenElse(p > q, greater, unordered)));
+      hn::StoreU(hn::DemoteTo(bytes, hn::DemoteTo(words, truth)), bytes, reinterpret_cast<uint8_t*>(y) + i);
+    }
+  };
+  const int64_t in_vectors = count - count % kDoubleLanes;
+  run(Doubles(), 0, in_vectors);
+  run(hn::CappedTag<double, 1>(), in_vectors, count);
+}
+
 }  // namespace rush::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -265,11 +284,16 @@ HWY_AFTER_NAMESPACE();
 namespace rush::kernels {
 
 HWY_EXPORT(binary64);
+HWY_EXPORT(compare64);
 HWY_EXPORT(power);
 HWY_EXPORT(power64);
 
 void float64::binary(Binary function, Row a, Row b, double* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(binary64)(function, a, b, y, count);
+}
+
+void float64::compare(Comparison comparison, Row a, Row b, bool* y, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(compare64)(comparison, a, b, y, count);
 }
 
 void float64::power(kernels::Row base, kernels::Row exponent, float* y, int64_t count) {

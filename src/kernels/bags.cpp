@@ -40,6 +40,7 @@ HWY_INLINE void sum_columns(const Bag& bag, int64_t first, Lanes lanes, float di
 void sum_bag(const Bag& bag, float divisor, float* y) {
   int64_t i = 0;
   for (; i + 8 * kLanes <= bag.width; i += 8 * kLanes) sum_columns<8>(bag, i, Whole(), divisor, y);
+  for (; i + 4 * kLanes <= bag.width; i += 4 * kLanes) sum_columns<4>(bag, i, Whole(), divisor, y);
   for (; i + 2 * kLanes <= bag.width; i += 2 * kLanes) sum_columns<2>(bag, i, Whole(), divisor, y);
   for_each_vector(bag.width - i, [&](int64_t j, auto lanes) { sum_columns<1>(bag, i + j, lanes, divisor, y); });
 }

@@ -15,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "kernels/folds.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.h"
+#include "kernels/reduce-inl.h"
 
 #include <hwy/contrib/math/math-inl.h>
 
@@ -53,15 +53,21 @@ struct Folder {
     }
   }
 
+  // Exponentials take longer than memory does, so they use the widest vectors where they can.
+  static constexpr bool kHasOwnVectors = kFold == Fold::Exponentials && std::is_same_v<T, float>;
+
+  /// Terms below -80 are lost beside the largest, which is 1.
+  template <typename V>
+  static HWY_INLINE V in_range(V power) {
+    const auto least = hn::Set(hn::DFromV<V>(), -80);
+    return hn::IfThenElse(hn::And(power > least, power <= hn::Zero(hn::DFromV<V>())), power, least);
+  }
+
   template <typename D>
   static HWY_INLINE hn::Vec<D> term(D d, const T* values, hn::Vec<D> centre) {
     const hn::Rebind<T, D> given;
-    if constexpr (kFold == Fold::Exponentials) {
-      // Terms below this are lost beside the largest, which is 1.
-      const auto least = hn::Set(given, -80);
-      const auto power = hn::LoadU(given, values) - narrowed(given, centre);
-      return widened(d, hn::Exp(given, hn::IfThenElse(hn::And(power > least, power <= hn::Zero(given)), power, least)));
-    }
+    if constexpr (kFold == Fold::Exponentials)
+      return widened(d, hn::Exp(given, in_range(hn::LoadU(given, values) - narrowed(given, centre))));
     const hn::Vec<D> x = widened(d, hn::LoadU(given, values));
     if constexpr (kFold == Fold::Magnitudes) return hn::Abs(x);
     if constexpr (kFold == Fold::Squares) return (x - centre) * (x - centre);
@@ -131,6 +137,12 @@ struct Folder {
         if (const std::optional<T> extreme = extreme_of_numbers(values, length)) return *extreme;
       }
     }
+    if constexpr (kHasOwnVectors) {
+      const auto own_term = [&](int64_t i, auto lanes) {
+        return exp_of_negative(in_range(lanes.load(values + i) - splat(centre)));
+      };
+      if (step == 1) return sum(length, own_term);
+    }
     if (step != 1) return hn::GetLane(chains(one, values, length, step, hn::Set(one, centre)));
     HWY_ALIGN Total lanes[kWide];
     hn::Store(chains(Wide(), values, length / kWide, kWide, hn::Set(Wide(), centre)), Wide(), lanes);
@@ -174,6 +186,20 @@ struct Folder {
             const auto before = row == 0 ? hn::Zero(Wide()) : hn::LoadU(Wide(), totals + line + i);
             hn::StoreU(before + term(Wide(), sums + i, before), Wide(), totals + line + i);
           }
+        }
+      }
+      if constexpr (kHasOwnVectors) {
+        for (; centres != nullptr && line + kLanes <= count; line += kLanes) {
+          HWY_ALIGN float lanes[kLanes];
+          RUSHLIGHT_UNROLL
+          for (int64_t i = 0; i < kLanes; ++i) lanes[i] = centres[line + i];
+          const Vector centre = load(lanes);
+          Vector part = zeros();
+          for (int64_t i = 0; i < rows; ++i)
+            part = part + exp_of_negative(in_range(load(values + line + i * step) - centre));
+          store(part, lanes);
+          RUSHLIGHT_UNROLL
+          for (int64_t i = 0; i < kLanes; ++i) totals[line + i] = (row == 0 ? 0 : totals[line + i]) + lanes[i];
         }
       }
       for (; line + kWide <= count; line += kWide) add(Wide(), line);

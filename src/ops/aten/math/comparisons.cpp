@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "kernels/arithmetic_float64.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -7,7 +10,19 @@ namespace {
 
 template <typename TypeList, typename Comparison>
 void prepare_comparison(Step& step, const Value& a, const Value& b) {
-  elementwise<TypeList>(step, result_type({a, b}), Comparison(), a, b);
+  const DType common = result_type({a, b});
+  if (common != DType::Float64) return elementwise<TypeList>(step, common, Comparison(), a, b);
+  // The compiler can't vectorise this one for the baseline.
+  const auto apply = [](const Lane* lanes, void* out, int64_t count) {
+    const auto row = [&](int i) {
+      return kernels::float64::Row{static_cast<const double*>(lanes[i].values), lanes[i].repeated};
+    };
+    const Comparison holds;
+    kernels::float64::compare({holds(0, 1), holds(0, 0), holds(1, 0), holds(NAN, NAN)}, row(0), row(1),
+                              static_cast<bool*>(out), count);
+  };
+  const Value operands[] = {a, b};
+  map_rows(step, common, operands, {DType::Bool, 2, apply});
 }
 
 template <const auto& kTest>

@@ -15,6 +15,11 @@ namespace {
 template <typename T>
 void gather_row(T* to, const T* from, int64_t step, const int64_t* positions, int64_t size, int64_t stride,
                 int64_t count) {
+  if (step == 0 && stride == 1) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) to[i] = from[checked_index(positions[i], size)];
+    return;
+  }
   for (int64_t i = 0; i < count; ++i) to[i] = from[i * step + checked_index(positions[i], size) * stride];
 }
 
