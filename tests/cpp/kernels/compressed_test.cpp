@@ -147,6 +147,19 @@ TEST(CompressedProduct, SumsNeitherWrapAroundNorSaturate) {
   });
 }
 
+TEST(CompressedProduct, AnOutlierCostsOnlyItsBlockItsPrecision) {
+  on_every_target([&] {
+    const SmallWeight weight({Int8, 96, 20, true}, 0, [](int64_t i) { return i < 32 ? 0 : 9; });
+    for (const float outlier : {1.0f, 1e3f, 1e6f}) {
+      const Array a(random_values(96, 0.5f, 1));
+      a[5] = outlier;
+      const Array c(20);
+      weight.multiply_by(a, 1, c);
+      EXPECT_TRUE(close_to(c, weight.exact_product(a, 1), 0.005)) << outlier;
+    }
+  });
+}
+
 TEST(CompressedProduct, ANaNOrAnInfinitySpoilsOnlyItsRow) {
   on_every_target([&] {
     const SmallWeight weight({Int8, 70, 5, true}, 32);

@@ -244,6 +244,8 @@ TEST(Convolution, Depthwise) {
       expect_right("depthwise", {2, 19, 19, 19, window(5, taps, stride, padding), window(45, taps, stride, padding)});
     }
   }
+  for (const int64_t channels : {8, 12, 24})
+    expect_right("depthwise", {1, channels, channels, channels, window(4, 3, 1, 1), window(16, 3, 1, 1)});
   expect_right("depthwise", {1, 96, 96, 96, window(50, 3, 2, 1), window(30, 3, 2, 1)});
   expect_right("depthwise", {1, 32, 32, 32, window(7, 7, 1, 3), window(7, 7, 1, 3)});
   expect_right("depthwise", {1, 32, 32, 32, window(6, 5), window(19, 5, 1, 4)});

@@ -174,5 +174,20 @@ TEST(Float64, PowersAreWithinOneUlp) {
       {1});
 }
 
+TEST(Float64, ComparisonsTellEveryOrderApart) {
+  const double numbers[] = {-kInfinity, -1, -0.0, 0.0, 1, 1 + 0x1p-52, kNaN};
+  std::vector<double> a, b;
+  for (int i = 0; i < 49; ++i) a.push_back(numbers[i / 7]), b.push_back(numbers[i % 7]);
+  on_every_target([&] {
+    bool at_most[49], differs[49];
+    float64::compare({.if_less = true, .if_equal = true}, {a.data()}, {b.data()}, at_most, 49);
+    float64::compare({true, false, true, true}, {&numbers[2], true}, {b.data()}, differs, 49);
+    for (int i = 0; i < 49; ++i) {
+      EXPECT_EQ(at_most[i], a[i] <= b[i]) << i;
+      EXPECT_EQ(differs[i], b[i] != 0) << i;
+    }
+  });
+}
+
 }  // namespace
 }  // namespace rush::kernels

@@ -39,7 +39,7 @@ void expect_folds(Fold how, const FoldShape& shape, const T* x) {
 
 TEST(Folds, TakeEveryShapeAndKeepNaN) {
   constexpr FoldShape kShapes[] = {{1, 1, 1},  {700, 3, 1}, {3, 8, 1},   {2, 45, 1},   {2, 0, 1},    {5, 0, 7},
-                                   {9, 21, 3}, {2, 1, 6},   {3, 19, 13}, {1, 9, 1030}, {1, 5000, 2}, {0, 4, 4}};
+                                   {9, 21, 3}, {2, 1, 6},   {3, 19, 37}, {1, 9, 1030}, {1, 5000, 2}, {0, 4, 4}};
   for (const FoldShape& shape : kShapes) {
     for (const Fold how :
          {Fold::Sum, Fold::Magnitudes, Fold::Squares, Fold::Exponentials, Fold::Maximum, Fold::Minimum}) {

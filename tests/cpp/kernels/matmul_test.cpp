@@ -67,6 +67,12 @@ TEST(Matmul, CoversEveryTileHeightAndWidth) {
   }
 }
 
+TEST(Matmul, NarrowPanelsTakeSeveralStepsAtOnce) {
+  for (const int64_t n : {1, 4, 5, 8, 9, 16, 72}) {
+    for (const int64_t k : {16, 18, 19, 44}) expect_right(Problem({53, n, k}, k % 3, false), {1});
+  }
+}
+
 TEST(Matmul, SplitsLargeProductsIntoBlocksAndTasks) {
   for (const MatmulShape& shape :
        {MatmulShape{1, 531, 1031}, {3, 150, 1100}, {19, 203, 1543}, {13, 40, 4201}, {601, 21, 67}}) {
