@@ -40,7 +40,7 @@ void bind_quantization(nb::module_& extension) {
                   options.calibration = calls_from(calibration, module, options.method);
                   options.samples = calls_from(samples, module, options.method);
                   for (const nb::handle pattern : skip) options.skip.push_back(from_str(nb::cast<nb::str>(pattern)));
-                  if (budget.size() > 0) options.max_error = nb::cast<double>(budget[0]);
+                  if (!budget.empty()) options.max_error = nb::cast<double>(budget[0]);
                   const std::string name = from_str(scheme);
                   if (!reports) return wrap_module(without_gil([&] { return quantize(module.ref, name, options); }));
                   const Quantized result = without_gil([&] { return quantize_with_report(module.ref, name, options); });

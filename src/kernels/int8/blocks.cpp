@@ -1,6 +1,7 @@
 #include "kernels/int8/blocks.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "kernels/int8/instructions.h"
@@ -13,6 +14,9 @@ namespace {
 constexpr int64_t kBlockRows = CompressedLayout::kBlockRows;
 constexpr int64_t kPanelColumns = CompressedLayout::kPanelColumns;
 constexpr int64_t kLine = 64;
+
+/// The bytes can't hold an infinity's sign.
+inline float scale_or_nan(float scale) { return std::isfinite(scale) ? scale : NAN; }
 
 #if defined(__x86_64__)
 #define RUSHLIGHT_BYTES gnu::target("avx2,fma")
@@ -70,7 +74,7 @@ bool has_instructions() { return has_avx2(); }
   total = _mm_add_epi16(total, _mm_shuffle_epi32(total, 0x4e));
   total = _mm_add_epi16(total, _mm_shuffle_epi32(total, 0xb1));
   block.correction = _mm_cvtsi128_si32(_mm_sub_epi16(_mm_setzero_si128(), total));
-  block.scale = scale[0];
+  block.scale = scale_or_nan(scale[0]);
 }
 
 template <bool Nibbles, int Rows>
@@ -112,7 +116,7 @@ bool has_instructions() { return has_neon_dot_product(); }
 [[RUSHLIGHT_BYTES]] inline void round_block(const CompressedLayout& /*layout*/, const float* x, RoundedBlock& block) {
   uint32x4_t sizes = vdupq_n_u32(kLeastBlockSize);
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 4) sizes = vmaxq_u32(sizes, uint32x4_t(vabsq_f32(vld1q_f32(x + i))));
-  block.scale = std::bit_cast<float>(vmaxvq_u32(sizes)) * (1.0f / INT8_MAX);
+  block.scale = scale_or_nan(std::bit_cast<float>(vmaxvq_u32(sizes)) * (1.0f / INT8_MAX));
   const float inverse = 1 / block.scale;
   RUSHLIGHT_EACH(int i = 0; i < kBlockRows; i += 8) {
     const int16x4_t low = vmovn_s32(vcvtnq_s32_f32(vld1q_f32(x + i) * inverse));

@@ -30,7 +30,7 @@ constexpr int32_t kLeastBlockSize = std::bit_cast<int32_t>(1e-30f);
 struct RoundedBlock {
   int8_t values[CompressedLayout::kBlockRows];
   int32_t correction;  ///< Where the sums start, so that the weights' bias cancels.
-  float scale;         ///< Not finite if a value wasn't.
+  float scale;         ///< NaN if a value wasn't finite.
   int32_t gain;        ///< With VNNI, `scale` is the row's, and the block's has this much more in its bits.
 };
 

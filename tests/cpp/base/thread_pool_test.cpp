@@ -153,11 +153,15 @@ TEST(ThreadPool, RethrowsAndStaysUsable) {
 }
 
 TEST(ThreadPool, HasWorkersInAChildThatWasForkedDuringJobs) {
+  ASSERT_TRUE(gather(8, 8));  // This starts all the workers that the test needs.
   const std::jthread other = repeating([] { runs_properly(4, 100); });
-  for (int forks = 0; forks < 5; ++forks) {
-    ASSERT_TRUE(runs_properly(4, 100));
-    EXPECT_TRUE(holds_in_child([] { return runs_properly(4, 100) && gather(4, 4); }));
-  }
+  // The newest thread does the forking. Otherwise qemu numbers a thread of the child as one of the parent, and aborts.
+  const std::jthread forker([] {
+    for (int forks = 0; forks < 5; ++forks) {
+      ASSERT_TRUE(runs_properly(4, 100));
+      EXPECT_TRUE(holds_in_child([] { return runs_properly(4, 100) && gather(4, 4); }));
+    }
+  });
 }
 
 TEST(ThreadPool, RefusesAnImpossibleSize) {

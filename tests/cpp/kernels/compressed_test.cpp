@@ -171,6 +171,12 @@ TEST(CompressedProduct, ANaNOrAnInfinitySpoilsOnlyItsRow) {
     weight.multiply_by(a, 4, c);
     for (int64_t i = 0; i < c.size(); ++i) EXPECT_EQ(std::isfinite(c[i]), i >= 10) << i;
     EXPECT_EQ(c[19], 0);
+
+    // An infinite result never has the wrong sign.
+    const SmallWeight positive({Int8, 70, 5, true}, 0, [](int64_t) { return 3; });
+    a[70] = kInfinity;
+    positive.multiply_by(a, 4, c);
+    EXPECT_FALSE(c[5] < kInfinity);
   });
 }
 

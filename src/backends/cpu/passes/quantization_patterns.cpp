@@ -152,7 +152,9 @@ std::optional<Quantized> QuantizationPatterns::quantized(const Instruction& conv
   std::vector<std::span<const Value>> steps;
   for (const std::string_view name : {"aten::clamp", "aten::add", "aten::round", "aten::mul"}) {
     const std::optional<Source> step = x.dtype() == DType::Float32 ? source(x, name) : std::nullopt;
-    if (!step || !(x = step->argument(0)).defined()) return std::nullopt;
+    if (!step) return std::nullopt;
+    x = step->argument(0);
+    if (!x.defined()) return std::nullopt;
     steps.push_back(step->args);
   }
   const std::optional<int32_t> low = as_byte(known_number(steps[0][1]), result.dtype());
