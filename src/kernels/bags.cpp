@@ -24,7 +24,7 @@ HWY_INLINE void sum_columns(const Bag& bag, int64_t first, Lanes lanes, float di
   for (Vector& sum : sums) sum = zeros();
   for (int64_t i = 0; i < bag.count; ++i) {
     const uint64_t later = bag.indices[std::min(i + kAhead, bag.readable - 1)];
-    prefetch_span<Vectors * kLanes>(table, later * bag.width);
+    prefetch_span<Vectors * kLanes, 1>(table, later * bag.width);
     if (bag.indices[i] == bag.skipped) continue;
     const float* row = table + bag.indices[i] * bag.width;
     const Vector factor = splat(bag.factors != nullptr ? bag.factors[i] : 1);

@@ -158,6 +158,11 @@ struct Functions {
     return kIsEmulated ? hn::IfThenElse(ordinary, x, all(1)) : x;
   }
 
+  /// The test of a function that has no exceptions.
+  struct Everywhere {
+    HWY_INLINE Mask operator()(V /*x*/) const { return hn::FirstN(d, kCount); }
+  };
+
   /// `y = vector(x...)` in the lanes where `is_ordinary(x...)`, and `exact(x...)` in the others, for whole vectors.
   template <typename Test, typename Vector, typename Exact, typename... Arrays>
   static RUSHLIGHT_INTERLEAVE void map_vectors(T* y, int64_t count, Test is_ordinary, Vector vector, Exact exact,
@@ -170,7 +175,7 @@ struct Functions {
         if (i == count) return;
         ordinary = is_ordinary(hn::LoadU(d, x + i)...);
         results = vector(harmless(hn::LoadU(d, x + i), ordinary)...);
-        if (HWY_UNLIKELY(!hn::AllTrue(d, ordinary))) break;
+        if (!std::is_same_v<Test, Everywhere> && HWY_UNLIKELY(!hn::AllTrue(d, ordinary))) break;
         hn::StoreU(results, d, y + i);
       }
       HWY_ALIGN T lanes[kCount];
@@ -203,6 +208,14 @@ struct Functions {
       map(y, count, [=](V v) { return hn::And(v >= all(low), v <= all(high)); }, vector, exact, x);
     };
     const auto within = [&](T limit, auto vector) { between(-limit, limit, vector); };
+    // Processors with fused multiply-adds also round any value in one instruction.
+    const auto rounding = [&](auto vector) {
+      if constexpr (HWY_NATIVE_FMA) {
+        map(y, count, Everywhere(), vector, exact, x);
+      } else {
+        within(kMost, vector);
+      }
+    };
     switch (function) {
       case Elementary::Sqrt:
         return between(0, kMost, [](V v) { return hn::Sqrt(v); });
@@ -275,14 +288,15 @@ struct Functions {
       case Elementary::Mish:
         return between(-kMostExponent, kMost, [](V v) { return mish_of(v); });
       case Elementary::Floor:
-        return within(kMost, [](V v) { return hn::CopySign(hn::Floor(v), v); });
+        return rounding([](V v) { return hn::CopySign(hn::Floor(v), v); });
       case Elementary::Ceil:
-        return within(kMost, [](V v) { return hn::CopySign(hn::Ceil(v), v); });
+        return rounding([](V v) { return hn::CopySign(hn::Ceil(v), v); });
       case Elementary::Trunc:
-        return within(kMost, [](V v) { return hn::CopySign(hn::Trunc(v), v); });
+        return rounding([](V v) { return hn::CopySign(hn::Trunc(v), v); });
       case Elementary::Round:
-        // Adding this leaves no bits for a fraction, so the addition itself rounds to even.
-        return within(kMost, [](V v) {
+        return rounding([](V v) {
+          if constexpr (HWY_NATIVE_FMA) return hn::Round(v);
+          // Adding this leaves no bits for a fraction, so the addition itself rounds to even.
           const V whole = all(uint64_t{1} << (std::numeric_limits<T>::digits - 1));
           return hn::IfThenElse(hn::Abs(v) < whole, hn::CopySign(hn::Abs(v) + whole - whole, v), v);
         });

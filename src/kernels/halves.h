@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// Conversions between float32 and the 16-bit formats, which round to nearest even. Each converts as many values as it
+// Conversions between float32 and the narrower formats, which round to nearest even. Each converts as many values as it
 // can in whole vectors, which may be none, and returns that number.
 
 namespace rush::kernels {
@@ -11,5 +11,6 @@ int64_t to_float16(const float* x, uint16_t* y, int64_t count);
 int64_t from_float16(const uint16_t* x, float* y, int64_t count);
 int64_t to_bfloat16(const float* x, uint16_t* y, int64_t count);
 int64_t from_bfloat16(const uint16_t* x, float* y, int64_t count);
+int64_t from_uint8(const uint8_t* x, float* y, int64_t count);
 
 }  // namespace rush::kernels

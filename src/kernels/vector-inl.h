@@ -117,17 +117,18 @@ HWY_INLINE Vector load(const float* from) { return Whole().load(from); }
 HWY_INLINE void store(Vector v, float* to) { Whole().store(v, to); }
 
 /// Takes an integer, because the address may lie outside any array, which is harmless here but not for a pointer.
+template <int CacheLevel = 2>
 HWY_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - CacheLevel);  // NOLINT(performance-no-int-to-ptr)
   asm volatile("");  // Or GCC drops calls of a function that only prefetches, as having no effect.
 }
 
 /// Asks for `Count` values from `values[offset]` on.
-template <int64_t Count>
+template <int64_t Count, int CacheLevel = 2>
 HWY_INLINE void prefetch_span(const float* values, int64_t offset) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(values) + offset * sizeof(float);
   RUSHLIGHT_UNROLL
-  for (int64_t byte = 0; byte < Count * sizeof(float); byte += kCacheLine) prefetch(address + byte);
+  for (int64_t byte = 0; byte < Count * sizeof(float); byte += kCacheLine) prefetch<CacheLevel>(address + byte);
 }
 
 /// Covers `[0, count)` with calls of `body(index, lanes)`, where `lanes` is a `Whole` or, at the end, a `Part`.

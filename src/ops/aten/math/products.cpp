@@ -56,32 +56,34 @@ std::vector<int64_t> matrix_offsets(const TensorType& type, const Dims& batch) {
   return offsets;
 }
 
-template <typename T>
-T plain_product(T a, T b) {
-  return a * b;
+int64_t plain_dot(const int64_t* a, int64_t a_step, const int64_t* b, int64_t b_step, int64_t count) {
+  uint64_t total = 0;  // It wraps around.
+  for (int64_t i = 0; i < count; ++i) total += static_cast<uint64_t>(a[i * a_step]) * b[i * b_step];
+  return static_cast<int64_t>(total);
 }
 
 /// As in the large products, without the search for infinities that C++ makes when a part is NaN.
-Complex plain_product(Complex a, Complex b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+Complex plain_dot(const Complex* a, int64_t a_step, const Complex* b, int64_t b_step, int64_t count) {
+  using Parts = double __attribute__((vector_size(16)));
+  Parts by_real{}, by_imaginary{};
+  for (int64_t i = 0; i < count; ++i) {
+    const Parts factor{b[i * b_step].real(), b[i * b_step].imag()};
+    by_real += a[i * a_step].real() * factor;
+    by_imaginary += a[i * a_step].imag() * factor;
+  }
+  return {by_real[0] - by_imaginary[1], by_real[1] + by_imaginary[0]};
 }
 
 /// For integers, and for complex matrices so small that packing them would take longer.
 template <typename T>
 void multiply_plainly(const MatmulShape& shape, const T* a, const int64_t* a_strides, const T* b,
                       const int64_t* b_strides, T* c) {
-  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const auto [m, n, k] = shape;
   const int64_t a_step = a_strides[1];
   const int64_t b_step = b_strides[0];
   for (int64_t i = 0; i < m; ++i) {
-    for (int64_t j = 0; j < n; ++j) {
-      const T* row = a + i * a_strides[0];
-      const T* column = b + j * b_strides[1];
-      Sum total = 0;
-      for (int64_t p = 0; p < k; ++p) total += plain_product(Sum(row[p * a_step]), Sum(column[p * b_step]));
-      c[i * n + j] = static_cast<T>(total);
-    }
+    for (int64_t j = 0; j < n; ++j)
+      c[i * n + j] = plain_dot(a + i * a_strides[0], a_step, b + j * b_strides[1], b_step, k);
   }
 }
 
