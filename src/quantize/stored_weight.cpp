@@ -1,5 +1,7 @@
 #include "quantize/stored_weight.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
