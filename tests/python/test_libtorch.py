@@ -73,7 +73,8 @@ def build_with_real_libtorch(source, output, *flags):
         folder for folder in (package / "include", Path(sys.prefix, "include")) if (folder / "ATen").exists()
     )
     headers = f"-I{include}", f"-I{include}/torch/csrc/api/include"
-    libraries = f"-L{package}/lib", f"-Wl,-rpath,{package}/lib:{sys.prefix}/lib", "-ltorch", "-ltorch_cpu", "-lc10"
+    lib = (package / "lib/libtorch_cpu.so").resolve().parent  # conda-forge's package has only links.
+    libraries = f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltorch", "-ltorch_cpu", "-lc10"
     succeeds("-std=c++17", *flags, *headers, source, *libraries, "-o", output, program="c++")
 
 
