@@ -10,16 +10,24 @@ namespace rush::ops {
 #include "ops/families.inc"
 #undef RUSH_FAMILY
 
-const OperatorTable& OperatorTable::builtin() {
-  return made_once([] {
-    OperatorTable filled;
-    Definitions ops(filled);
+namespace {
+
+struct BuiltinOperators {
+  BuiltinOperators() {
 #define RUSH_FAMILY(name) define_##name(ops);
 #include "ops/families.inc"
 #undef RUSH_FAMILY
     autograd::define_operators(ops);
-    return filled;
-  });
+  }
+
+  OperatorTable table;
+  Definitions ops{table};
+};
+
+}  // namespace
+
+const OperatorTable& OperatorTable::builtin() {
+  return made_once([] { return BuiltinOperators(); }).table;
 }
 
 }  // namespace rush::ops

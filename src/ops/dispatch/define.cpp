@@ -11,31 +11,28 @@ std::string_view name_in(std::string_view schema) {
   return with_overload.substr(0, with_overload.find('.'));
 }
 
-Operator operator_from(Operator::Kind kind, std::string_view schema, const detail::Erased& implementation) {
+}  // namespace
+
+Operator Definitions::Definition::make() const {
   Operator op = parse_schema(schema);
   op.kind = kind;
   op.body = implementation.body;
   op.body_in_place = implementation.body_in_place;
   op.prepare = implementation.prepare;
   op.is_builtin = true;
+  const size_t count = op.signature.parameters.size();
+  check(implementation.parameter_count.value_or(count) == count && op.is_primitive() == bool(op.prepare),
+        "the function given for {} doesn't fit it", op.schema);
   return op;
 }
 
-}  // namespace
-
 void Definitions::add(Kind kind, std::string_view schema, detail::Erased implementation) {
-  table_.add(name_in(schema), [kind, schema = std::string(schema), implementation = std::move(implementation)] {
-    Operator op = operator_from(kind, schema, implementation);
-    check(implementation.parameter_count == op.signature.parameters.size() && op.is_primitive() == bool(op.prepare),
-          "the function given for {} doesn't fit it", schema);
-    return op;
-  });
+  definitions_.push_back({kind, std::pmr::string(schema, &memory_), std::move(implementation)});
+  table_.add(name_in(schema), [&definition = definitions_.back()] { return definition.make(); });
 }
 
 void Definitions::untyped(Kind kind, std::string_view schema, std::function<Value(Args)> body) {
-  table_.add(name_in(schema), [kind, schema = std::string(schema), body = std::move(body)] {
-    return operator_from(kind, schema, {.body = body});
-  });
+  add(kind, schema, {.body = std::move(body)});
 }
 
 void Definitions::alias(std::string_view name, std::string_view original) { table_.alias(name, original); }

@@ -3,6 +3,9 @@
 // What a file of operator definitions includes.
 
 #include <array>
+#include <list>
+#include <memory_resource>
+#include <optional>
 #include <utility>
 
 #include "base/check.h"
@@ -41,7 +44,7 @@ struct Unboxer {
 struct Erased {
   std::function<Value(Args)> body;
   std::function<void(Step&, Args)> prepare;
-  size_t parameter_count;
+  std::optional<size_t> parameter_count;  ///< Unknown if it reads them itself.
   std::function<Value(Args)> body_in_place;
 };
 
@@ -80,7 +83,7 @@ Erased erase(F function) {
 }  // namespace detail
 
 /// Fills the built-in table. Each method takes PyTorch's schema and a function with one C++ parameter for each of the
-/// schema's, of a type in `ops/arguments.h`. `Operator::Kind` explains the kinds.
+/// schema's, of a type in `ops/arguments.h`. `Operator::Kind` explains the kinds. It must outlive the table.
 class Definitions {
  public:
   explicit Definitions(OperatorTable& table) : table_(table) {}
@@ -111,9 +114,19 @@ class Definitions {
  private:
   using Kind = Operator::Kind;
 
+  struct Definition {
+    Operator make() const;
+
+    Kind kind;
+    std::pmr::string schema;
+    detail::Erased implementation;
+  };
+
   void add(Kind kind, std::string_view schema, detail::Erased implementation);
 
   OperatorTable& table_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::list<Definition> definitions_{&memory_};
 };
 
 }  // namespace rush::ops

@@ -53,7 +53,9 @@ void OperatorTable::add(Operator op) {
 }
 
 void OperatorTable::add(std::string_view name, std::function<Operator()> make) {
-  overloads_[std::string(name)].makers.push_back(std::move(make));
+  auto* kept_name = static_cast<char*>(memory_.allocate(name.size(), 1));
+  std::ranges::copy(name, kept_name);
+  overloads_.try_emplace({kept_name, name.size()}, memory_).first->second.makers.push_back(std::move(make));
 }
 
 void OperatorTable::alias(std::string_view name, std::string_view original) {

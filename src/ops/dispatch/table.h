@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -39,14 +40,12 @@ class OperatorTable {
   const Operator* resolve(std::string_view name, CallArguments arguments, std::vector<Value>& bound) const;
 
  private:
-  struct NameHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
   /// Those of one name.
   class Overloads {
    public:
-    std::vector<std::function<Operator()>> makers;
+    explicit Overloads(std::pmr::memory_resource& memory) : makers(&memory) {}
+
+    std::pmr::vector<std::function<Operator()>> makers;
     const std::vector<Operator>& get() const;
 
    private:
@@ -60,7 +59,9 @@ class OperatorTable {
   [[noreturn]] void refuse(std::string_view name, CallArguments arguments) const;
 
   const OperatorTable* base_;
-  std::unordered_map<std::string, Overloads, NameHash, std::equal_to<>> overloads_;
+  // Every process fills the built-in table before its first call, and that would otherwise be mostly `malloc`.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, Overloads> overloads_{&memory_};
 };
 
 }  // namespace rush::ops

@@ -75,6 +75,7 @@ class Finisher {
       }
     };
 
+    block.nodes.shrink_to_fit();
     for (const Register r : block.parameters) define(r, nullptr);
     for (Node& node : block.nodes) {
       check(is_well_formed(node), "malformed graph: the node at line {} has the wrong inputs or outputs", node.line);

@@ -99,10 +99,20 @@ struct Stmt {
   std::vector<Stmt> body;
   std::vector<Stmt> otherwise;
   std::string_view span;  ///< All of a simple statement, and the first word of another.
+
+  /// In an outline, the text of a `def`'s body, from its colon on.
+  std::string_view body_text;
+  int body_line = 0;
 };
 
 /// The statements of a file in an archive. Throws a SyntaxError.
 std::vector<Stmt> parse(std::string_view source, std::string_view file);
+
+/// The same, but the bodies of functions are only checked, and left out. A tree takes about 25 times the memory of its
+/// source, and is needed only while its function's graph is being made.
+std::vector<Stmt> parse_outline(std::string_view source, std::string_view file);
+/// The body of a `def` in an outline.
+std::vector<Stmt> parse_body(const Stmt& def, std::string_view file);
 
 /// The statements of a file that a person wrote, with `# type:` and `# tscript: ignore` comments applied to their
 /// annotations. Given a `definition_line`, it reads only the `def` or the `class` that begins there.

@@ -13,6 +13,10 @@ namespace {
 bool is_quote(char c) { return c == '"' || c == '\''; }
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
+bool is_among(char c, std::string_view characters) {
+  return std::ranges::any_of(characters, [c](char other) { return other == c; });
+}
+
 /// Any byte outside ASCII counts as a letter.
 bool is_name_part(char c) { return is_word_character(c) || (c & 0x80) != 0; }
 
@@ -24,7 +28,8 @@ class Lexer {
         extent_(passage.extent),
         comments_(comments),
         line_(passage.first_line),
-        open_brackets_(extent_ == Passage::Extent::Expression ? 1 : 0) {}
+        open_brackets_(extent_ == Passage::Extent::Expression ? 1 : 0),
+        most_tokens_(passage.is_within_limits ? SIZE_MAX : limits().graph_size) {}
 
   std::vector<Token> run() {
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
@@ -89,8 +94,8 @@ class Lexer {
   }
 
   bool at_string() const {
-    const auto is_prefix = [](char c) { return std::string_view("rRfFbBuU").find(c) != std::string_view::npos; };
-    return is_quote(peek()) || (is_prefix(peek()) && is_quote(peek(is_prefix(peek(1)) ? 2 : 1)));
+    const auto is_prefix = [](char c) { return is_among(c, "rRfFbBuU"); };
+    return is_quote(peek()) || (is_quote(peek(is_prefix(peek(1)) ? 2 : 1)) && is_prefix(peek()));
   }
 
   void token() {
@@ -138,19 +143,18 @@ class Lexer {
 
   void symbol() {
     const char first = peek();
-    const auto is_among = [first](std::string_view symbols) { return symbols.find(first) != symbols.npos; };
-    if (is_among("([{")) {
+    if (is_among(first, "([{")) {
       ++open_brackets_;
-    } else if (is_among(")]}")) {
+    } else if (is_among(first, ")]}")) {
       --open_brackets_;
-    } else if (is_among("+-*/%@&|^<>=!")) {
-      if ((is_among("*/<>") && peek(1) == first) || (first == '-' && peek(1) == '>')) ++at_;
+    } else if (is_among(first, "+-*/%@&|^<>=!")) {
+      if ((is_among(first, "*/<>") && peek(1) == first) || (first == '-' && peek(1) == '>')) ++at_;
       if (peek(1) == '=') ++at_;
     } else if (source_.substr(at_).starts_with("...")) {
       at_ += 2;
     } else if (first == ':' && peek(1) == '=') {
       ++at_;
-    } else if (!is_among(".,:;~")) {
+    } else if (!is_among(first, ".,:;~")) {
       fail(fmt::format("the byte 0x{:02x} has no meaning here", static_cast<unsigned char>(first)));
     }
     ++at_;
@@ -167,7 +171,7 @@ class Lexer {
   bool ended_ = false;
   std::vector<int64_t> columns_ = {0};
   std::vector<Token> tokens_;
-  size_t most_tokens_ = limits().graph_size;
+  size_t most_tokens_;
 };
 
 }  // namespace

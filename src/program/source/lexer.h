@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <string>
 #include <string_view>
@@ -18,6 +19,14 @@ struct Token {
   Kind kind;
   int line;
   std::string_view text;  ///< As it stands in the source.
+
+  /// Inlined, the comparison with a literal is a few instructions, and a parser makes many for each token.
+  template <size_t kSize>
+  [[gnu::always_inline]] bool is(const char (&literal)[kSize]) const {
+    return text.size() == kSize - 1 && std::memcmp(text.data(), literal, kSize - 1) == 0;
+  }
+  bool is(std::string_view other) const { return text == other; }
+  bool is(Kind other) const { return kind == other; }
 };
 
 /// Archives reserve fewer words than Python does, and their octal escapes are bytes.
@@ -36,6 +45,7 @@ struct Passage {
   Dialect dialect = Dialect::Archive;
   Extent extent = Extent::File;
   int first_line = 1;
+  bool is_within_limits = false;  ///< It has been read before, under limits that may have been wider than today's.
 };
 
 /// By line, each from its `#` on.

@@ -41,7 +41,7 @@ void Library::parse_file(const std::string& package) {
   std::map<std::string, Definition> found;
   if (text) {
     file = std::make_unique<File>(File{.text = std::move(*text)});
-    file->statements = parse(file->text, path);
+    file->statements = parse_outline(file->text, path);
     for (const Stmt& stmt : file->statements) {
       // All else that archives have here is imports, and before PyTorch 1.5 `op_version_set = 1`.
       if (stmt.kind != Stmt::Kind::Def && stmt.kind != Stmt::Kind::Class) continue;

@@ -7,7 +7,7 @@
 
 namespace rush::scripting {
 
-/// The graph of a `def` in an archive.
+/// The graph of a `def` in the outline of an archive's file.
 ///
 /// Archives hold what PyTorch prints from its own graphs, which is far plainer than what people write: operators are
 /// calls, the only loops are `for` over `range(n)` and `while`, and the only `return` is a function's last statement.

@@ -139,7 +139,7 @@ ir::Register Lowering::run_nested_def(const Expr& name) {
 
   const int line = builder_.line;
   scopes_.emplace_back();
-  const Register result = body_with_result(**def);
+  const Register result = body_with_result((*def)->body);
   scopes_.pop_back();
   builder_.line = line;
   return result;

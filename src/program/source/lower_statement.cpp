@@ -21,18 +21,18 @@ const Expr& trip_count(const Expr& range) {
 ir::Graph lower(Library& library, const Stmt& def, std::string_view file) {
   Lowering lowering(library);
   try {
-    return lowering.function(def);
+    return lowering.function(def, parse_body(def, file));
   } catch (Error& error) {
     error.add_note(fmt::format("in the source of {} ({}:{})", def.name, file, lowering.line()));
     throw;
   }
 }
 
-ir::Graph Lowering::function(const Stmt& def) {
+ir::Graph Lowering::function(const Stmt& def, std::span<const Stmt> body) {
   builder_.line = def.line;
   scopes_.emplace_back();
   for (const ParameterDecl& parameter : def.parameters) bind(parameter.name, builder_.parameter());
-  const Register result = body_with_result(def);
+  const Register result = body_with_result(body);
   return std::move(builder_).finish(result);
 }
 
@@ -57,10 +57,10 @@ ir::Register Lowering::variable(std::string_view name) const {
   return std::get<Register>(binding);
 }
 
-ir::Register Lowering::body_with_result(const Stmt& def) {
-  const Stmt& last = def.body.back();
+ir::Register Lowering::body_with_result(std::span<const Stmt> body) {
+  const Stmt& last = body.back();
   const bool returns = last.kind == Stmt::Kind::Return;
-  statements(std::span(def.body).first(def.body.size() - (returns ? 1 : 0)));
+  statements(body.first(body.size() - (returns ? 1 : 0)));
   builder_.line = last.line;
   return returns && last.value ? expression(*last.value) : builder_.constant({});
 }

@@ -16,7 +16,7 @@ class Lowering {
  public:
   explicit Lowering(Library& library) : library_(library) {}
 
-  ir::Graph function(const Stmt& def);
+  ir::Graph function(const Stmt& def, std::span<const Stmt> body);
   int line() const { return builder_.line; }
 
  private:
@@ -32,7 +32,7 @@ class Lowering {
   Binding lookup(std::string_view name) const;
   Register variable(std::string_view name) const;
 
-  Register body_with_result(const Stmt& def);
+  Register body_with_result(std::span<const Stmt> body);
   void statements(std::span<const Stmt> body);
   void statement(const Stmt& stmt);
   void assignment(const Stmt& stmt);

@@ -47,7 +47,7 @@ class ExpressionParser {
       if (tokens_.at("lambda")) return lambda();
       if (tokens_.at("yield")) return skip_to_end("'yield'");
       if (tokens_.at("await")) return skip_to_end("'await'");
-      if (tokens_.peek(1).text == ":=") return skip_to_end("an assignment expression (':=')");
+      if (tokens_.peek(1).is(":=")) return skip_to_end("an assignment expression (':=')");
     }
     return conditional();
   }
@@ -120,8 +120,9 @@ class ExpressionParser {
   Expr literal(Value value) { return {.kind = Kind::Literal, .line = tokens_.peek().line, .value = std::move(value)}; }
 
   bool at_end_of_items() const {
-    const std::string_view text = tokens_.peek().text;
-    return text.empty() || text == "in" || (text.size() == 1 && std::string_view(")]}=:;").find(text) != text.npos);
+    const Token& next = tokens_.peek();
+    return next.text.empty() || next.is(")") || next.is("]") || next.is("}") || next.is("=") || next.is(":") ||
+           next.is(";") || next.is("in");
   }
 
   /// Adds further items to `whole` for as long as commas follow. The last may have none after it.
@@ -155,7 +156,7 @@ class ExpressionParser {
 
   Expr argument() {
     if (tokens_.is_python() && tokens_.at("**")) return skip_to_end("unpacking with '**'");
-    if (!tokens_.at(Token::Kind::Name) || tokens_.peek(1).text != "=") return item();
+    if (!tokens_.at(Token::Kind::Name) || !tokens_.peek(1).is("=")) return item();
     const Token& name = tokens_.next();
     tokens_.next();
     return from(name, make(Kind::Keyword, name.text, expression()));
@@ -170,11 +171,10 @@ class ExpressionParser {
   }
 
   Infix next_infix() const {
-    const std::string_view text = tokens_.peek().text;
-    if (text == "," || (at_end_of_items() && text != "in")) return {};
-    if (text == "not" && tokens_.peek(1).text == "in") return {"not in", kComparison};
-    if (text == "is" && tokens_.peek(1).text == "not") return {"is not", kComparison};
-    const auto* found = std::ranges::find(kInfixes, text, &Infix::text);
+    if (tokens_.at(",") || (at_end_of_items() && !tokens_.at("in"))) return {};
+    if (tokens_.at("not") && tokens_.peek(1).is("in")) return {"not in", kComparison};
+    if (tokens_.at("is") && tokens_.peek(1).is("not")) return {"is not", kComparison};
+    const auto* found = std::ranges::find(kInfixes, tokens_.peek().text, &Infix::text);
     return found == std::end(kInfixes) ? Infix{} : *found;
   }
 
@@ -201,7 +201,7 @@ class ExpressionParser {
     if (tokens_.accept("not")) return make(Kind::Unary, "not", operation(kNot));
     if (!tokens_.at("-") && !tokens_.at("+") && !tokens_.at("~")) return with_trailers();
     const std::string_view sign = tokens_.next().text;
-    if (sign == "-" && tokens_.at(Token::Kind::Number) && tokens_.peek(1).text != "**") return number(/*negated=*/true);
+    if (sign == "-" && tokens_.at(Token::Kind::Number) && !tokens_.peek(1).is("**")) return number(/*negated=*/true);
     return make(Kind::Unary, sign, operation(kSign));
   }
 

@@ -15,8 +15,12 @@ constexpr std::pair<std::string_view, std::string_view> kUnsupportedStatements[]
 
 class StatementParser {
  public:
-  /// Source that Python has run `is_valid`, so whatever this parser can't read in it is merely unsupported.
-  explicit StatementParser(TokenStream& tokens, bool is_valid = false) : tokens_(tokens), is_valid_(is_valid) {}
+  struct Options {
+    bool is_valid;    ///< Python has run the source, so whatever this parser can't read in it is merely unsupported.
+    bool is_outline;  ///< Functions lose their bodies.
+  };
+
+  explicit StatementParser(TokenStream& tokens, Options options = {}) : tokens_(tokens), options_(options) {}
 
   std::vector<Stmt> statements_until(Token::Kind end) {
     std::vector<Stmt> statements;
@@ -24,11 +28,25 @@ class StatementParser {
     return statements;
   }
 
+  std::vector<Stmt> block() {
+    const TokenStream::Level level(tokens_);
+    tokens_.expect(":");
+    if (tokens_.accept(Token::Kind::Newline)) {
+      if (!tokens_.accept(Token::Kind::Indent)) tokens_.fail_expecting("an indented block");
+      return statements_until(Token::Kind::Dedent);
+    }
+    std::vector<Stmt> statements;
+    add_simple_statements(statements);
+    return statements;
+  }
+
  private:
   Stmt start(Stmt::Kind kind) const { return {.kind = kind, .line = tokens_.peek().line, .span = tokens_.peek().text}; }
 
   /// A module may have an attribute with a keyword's name, and then declares it as it does any other.
-  bool accept_keyword(std::string_view keyword) { return tokens_.peek(1).text != ":" && tokens_.accept(keyword); }
+  bool accept_keyword(const auto& keyword) {
+    return tokens_.at(keyword) && !tokens_.peek(1).is(":") && tokens_.accept(keyword);
+  }
 
   bool at_end_of_statement() const { return tokens_.at(Token::Kind::Newline) || tokens_.at(";"); }
 
@@ -45,7 +63,7 @@ class StatementParser {
       add_line(statements);
     } catch (const SyntaxError&) {
       // `match` is a keyword only where nothing else makes sense.
-      if (!is_valid_ && first.text != "match") throw;
+      if (!options_.is_valid && first.text != "match") throw;
       tokens_.rewind(first);
       statements.push_back(skip_statement(first.text == "match" ? "'match'" : "the syntax of this statement"));
     }
@@ -72,7 +90,7 @@ class StatementParser {
     if (accept_keyword("while")) return statements.push_back(while_loop());
     if (accept_keyword("for")) return statements.push_back(for_loop());
     if (accept_keyword("with")) return statements.push_back(with());
-    if (tokens_.at("@") || ((tokens_.at("def") || tokens_.at("class")) && tokens_.peek(1).text != ":")) {
+    if (tokens_.at("@") || ((tokens_.at("def") || tokens_.at("class")) && !tokens_.peek(1).is(":"))) {
       return statements.push_back(definition());
     }
     add_simple_statements(statements);
@@ -85,18 +103,6 @@ class StatementParser {
       statements.back().span = tokens_.since(first);
     } while (tokens_.accept(";") && !tokens_.at(Token::Kind::Newline));
     end_line();
-  }
-
-  std::vector<Stmt> block() {
-    const TokenStream::Level level(tokens_);
-    tokens_.expect(":");
-    if (tokens_.accept(Token::Kind::Newline)) {
-      if (!tokens_.accept(Token::Kind::Indent)) tokens_.fail_expecting("an indented block");
-      return statements_until(Token::Kind::Dedent);
-    }
-    std::vector<Stmt> statements;
-    add_simple_statements(statements);
-    return statements;
   }
 
   Stmt conditional() {
@@ -157,11 +163,18 @@ class StatementParser {
       if (tokens_.accept("->")) stmt.annotation = parse_expression(tokens_);
     } else if (tokens_.accept("(")) {
       for (; !tokens_.accept(")"); tokens_.accept(",")) {
-        const bool is_option = tokens_.peek(1).text == "=" && !tokens_.expect_name().empty() && tokens_.accept("=");
+        const bool is_option = tokens_.peek(1).is("=") && !tokens_.expect_name().empty() && tokens_.accept("=");
         if (Expr base = parse_expression(tokens_); !is_option) stmt.extras.push_back(std::move(base));
       }
     }
-    stmt.body = block();
+    const Token& colon = tokens_.peek();
+    std::vector<Stmt> body = block();
+    if (stmt.kind == Stmt::Kind::Def && options_.is_outline) {
+      stmt.body_text = tokens_.since(colon);
+      stmt.body_line = colon.line;
+    } else {
+      stmt.body = std::move(body);
+    }
     return stmt;
   }
 
@@ -251,7 +264,7 @@ class StatementParser {
   }
 
   TokenStream& tokens_;
-  bool is_valid_;
+  Options options_;
 };
 
 }  // namespace
@@ -259,6 +272,16 @@ class StatementParser {
 std::vector<Stmt> parse(std::string_view source, std::string_view file) {
   TokenStream tokens(source, file);
   return StatementParser(tokens).statements_until(Token::Kind::End);
+}
+
+std::vector<Stmt> parse_outline(std::string_view source, std::string_view file) {
+  TokenStream tokens(source, file);
+  return StatementParser(tokens, {.is_outline = true}).statements_until(Token::Kind::End);
+}
+
+std::vector<Stmt> parse_body(const Stmt& def, std::string_view file) {
+  TokenStream tokens({.text = def.body_text, .file = file, .first_line = def.body_line, .is_within_limits = true});
+  return StatementParser(tokens).block();
 }
 
 std::vector<Stmt> parse_python(std::string_view source, std::string_view file, int definition_line) {
@@ -269,7 +292,7 @@ std::vector<Stmt> parse_python(std::string_view source, std::string_view file, i
   const bool is_part = definition_line > 0;
   TokenStream tokens({source, file, Dialect::Python, is_part ? Passage::Extent::Definition : Passage::Extent::File,
                       std::max(definition_line, 1)});
-  std::vector<Stmt> statements = StatementParser(tokens, /*is_valid=*/is_part).statements_until(Token::Kind::End);
+  std::vector<Stmt> statements = StatementParser(tokens, {.is_valid = is_part}).statements_until(Token::Kind::End);
   apply_comments(statements, tokens);
   return statements;
 }

@@ -53,7 +53,8 @@ std::string_view TokenStream::expect_name() {
 }
 
 void TokenStream::check_nesting(int depth) const {
-  if (depth > limits().nesting) fail("the source is nested too deeply, past " + rush::describe(&Limits::nesting));
+  if (!passage_.is_within_limits && depth > limits().nesting)
+    fail("the source is nested too deeply, past " + rush::describe(&Limits::nesting));
   check_stack();
 }
 

@@ -33,13 +33,17 @@ class TokenStream {
   const Comments& comments() const { return comments_; }
 
   /// The End token repeats for ever.
-  const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  [[gnu::always_inline]] const Token& peek(size_t ahead = 0) const {
+    return tokens_[at_ + ahead < tokens_.size() ? at_ + ahead : tokens_.size() - 1];
+  }
   const Token& next();
-  bool at(Token::Kind kind) const { return peek().kind == kind; }
-  /// Inlined, the comparison with a literal is a few instructions, and a parser makes many for each token.
-  [[gnu::always_inline]] bool at(std::string_view text) const { return peek().text == text; }
+  /// Whether the next token is of that kind or text.
+  template <typename Wanted>
+  [[gnu::always_inline]] bool at(const Wanted& wanted) const {
+    return peek().is(wanted);
+  }
 
-  /// Takes the next token if it is of that kind or text.
+  /// Takes it if so.
   template <typename Wanted>
   [[gnu::always_inline]] bool accept(const Wanted& wanted) {
     const bool found = at(wanted);
