@@ -15,6 +15,8 @@
 namespace rush {
 namespace {
 
+/// It aligns by hand. glibc can't fit an aligned block into the gap that one of the same size has left, so a model that
+/// returns a tensor of 200 kB on each call would make the heap grow by megabytes.
 std::shared_ptr<std::byte> allocate_small(size_t size, Charge charge) {
   const size_t padded = size + kAlignment;
   auto* block = static_cast<std::byte*>(take_block(padded));
@@ -62,9 +64,10 @@ class SpareBlocks {
 
 constinit SpareBlocks spare_blocks;
 
+// Weights and arenas are streamed through on every call, and huge pages spare that most of its TLB misses.
+constexpr int64_t kHugePage = int64_t{2} << 20;
+
 std::shared_ptr<std::byte> allocate_large(int64_t size, Charge charge) {
-  // Weights and arenas are streamed through on every call, and huge pages spare that most of its TLB misses.
-  constexpr int64_t kHugePage = int64_t{2} << 20;
   const bool huge = size >= kHugePage;
   const int64_t room = kAddressesAreChecked ? std::max<int64_t>(size, 1) : reusable_size(size);
   void* memory = huge ? spare_blocks.take(room) : nullptr;
@@ -85,8 +88,8 @@ std::shared_ptr<std::byte> allocate_large(int64_t size, Charge charge) {
 
 std::shared_ptr<std::byte> allocate(int64_t size) {
   check(size >= 0, "out of memory: could not allocate {} bytes", size);
-  const bool is_small = !kAddressesAreChecked && size <= kLargestRecycled - kAlignment;
-  return is_small ? allocate_small(size, Charge(size)) : allocate_large(size, Charge(size));
+  if (kAddressesAreChecked || size >= kHugePage) return allocate_large(size, Charge(size));
+  return allocate_small(size <= kLargestRecycled - kAlignment ? size : reusable_size(size), Charge(size));
 }
 
 }  // namespace rush

@@ -34,8 +34,9 @@ constexpr Pass kPasses[] = {
     {"fuse_elementwise", fuse_elementwise},
     {"choose_layouts", choose_layouts},
     {"drop_copies", drop_copies},
-    {"write_into_concatenations", write_into_concatenations},
+    {"place_convolutions", place_convolutions},
     {"form_bands", form_bands},
+    {"place_loops", place_loops},
 };
 
 class CpuBackend final : public Backend {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <exception>
 #include <numeric>
+#include <thread>
 
 #include "backends/cpu/lowering.h"
 #include "base/context.h"
@@ -13,6 +14,7 @@
 #include "base/parallel.h"
 #include "base/processor.h"
 #include "compiler/dataflow/buffer_table.h"
+#include "compiler/dataflow/calls.h"
 #include "compiler/passes/separability.h"
 
 namespace rush::cpu {
@@ -28,25 +30,31 @@ class BandLoop::Builder {
       for_each_tensor(instruction, [&](const Tensor& x) { ++own_[x.storage().get()].readers; });
   }
 
-  PlacedStep prepare(const Instruction& instruction) {
+  BandStep prepare(const Instruction& instruction) {
     const Separation separation = *separate_rows(instruction);
     std::vector<Tensor> results;
     for (const Tensor& y : instruction.results) {
       if (!find_(y.storage().get())) own_[y.storage().get()].offset = arena.take(band_size(*y.storage()));
       results.push_back(band_of(y, separation.result_dim));
     }
-    const std::vector<Value> args = cut_arguments(instruction, separation, results[0].type(),
-                                                  [&](const Tensor& x, int64_t dim) { return band_of(x, dim); });
+    std::vector<Value> args = cut_arguments(instruction, separation, results[0].type(),
+                                            [&](const Tensor& x, int64_t dim) { return band_of(x, dim); });
 
-    PlacedStep placed{ops::Step(results)};
-    lower(placed.step, instruction, args);
-    placed.place_operands(results, [&](const Storage* alias) { return aliases_.at(alias); }, arena, kOwn, constants_);
+    const bool scatters = separation.result_dim == Separation::kWhole;
+    std::optional<PlacedStep> start;
+    if (scatters && !instruction.is_update()) {
+      const Instruction copy = make_copy(std::exchange(args[0], results[0]).tensor(), results[0].type());
+      start = place(copy, copy.args, results);
+    }
+    BandStep step{
+        start ? place(make_instruction("rush::scatter_", args), args, results) : place(instruction, args, results),
+        scatters, std::move(start)};
     for_each_tensor(instruction, [&](const Tensor& x) {
       --own_[x.storage().get()].readers;
       free_if_unread(*x.storage());
     });
     for (const Tensor& y : instruction.results) free_if_unread(*y.storage());
-    return placed;
+    return step;
   }
 
   ArenaLayout arena;
@@ -58,6 +66,14 @@ class BandLoop::Builder {
     std::optional<int64_t> offset;
     int64_t readers = 0;  // Still to come.
   };
+
+  PlacedStep place(const Instruction& instruction, ops::Args args, std::span<const Tensor> results) {
+    PlacedStep placed{ops::Step(results)};
+    lower(placed.step, instruction, args);
+    placed.place_operands(results, [&](const Storage* alias) { return aliases_.at(alias); }, arena, kOwn);
+    placed.pack_constants(constants_);
+    return placed;
+  }
 
   int64_t band_size(const Storage& buffer) const { return buffer.size() / loop_.bands_.parts * parts_; }
 
@@ -106,7 +122,7 @@ BandLoop::BandLoop(std::span<const Instruction> instructions, FindBuffer find, P
     if (parts == 0) continue;
     Builder builder(*this, parts, find, constants);
     for (const Instruction& instruction : instructions)
-      most_operands = std::max(most_operands, steps->emplace_back(builder.prepare(instruction)).operands.size());
+      most_operands = std::max(most_operands, steps->emplace_back(builder.prepare(instruction)).placed.operands.size());
     pointers_ = std::max(pointers_, builder.arena.size());
   }
   own_size_ = round_up(pointers_ + most_operands * sizeof(void*), kCacheLine);
@@ -114,7 +130,7 @@ BandLoop::BandLoop(std::span<const Instruction> instructions, FindBuffer find, P
 
 int64_t BandLoop::count() const { return ceil_div(bands_.parts, bands_.band); }
 
-double BandLoop::flops(size_t index) const { return whole_band_[index].step.flops / bands_.band * bands_.parts; }
+double BandLoop::flops(size_t index) const { return whole_band_[index].placed.step.flops / bands_.band * bands_.parts; }
 
 void BandLoop::run(void* const* bases, double* seconds, const Instruction*& failed) const {
   using Clock = std::chrono::steady_clock;
@@ -124,19 +140,32 @@ void BandLoop::run(void* const* bases, double* seconds, const Instruction*& fail
   std::atomic<size_t> end = length();  // Once an instruction has thrown, only those before it are run.
   std::exception_ptr error;
   Mutex mutex;
-  const auto run_band = [&](int64_t band, int worker) {
+  // Where bands take turns they start in order, so the one that another waits for is always under way.
+  const bool is_ordered = std::ranges::any_of(whole_band_, &BandStep::takes_turns);
+  std::atomic<int64_t> next_band = 0;
+  std::vector<std::atomic<int64_t>, Recycling<std::atomic<int64_t>>> turns(is_ordered ? length() : 0);
+  const auto run_band = [&](int64_t task, int worker) {
+    const int64_t band = is_ordered ? next_band++ : task;
     const ContextScope scope;
     context().threads = 1;
     const int64_t own = memory_ + worker * own_size_;
     auto** const operands = static_cast<void**>(Address{Address::kArena, own + pointers_}.in(bases));
-    const std::vector<PlacedStep>& steps = band + 1 < count() || last_band_.empty() ? whole_band_ : last_band_;
-    for (size_t i = 0; i < end.load(std::memory_order_relaxed); ++i) {
-      std::ranges::transform(steps[i].operands, operands, [&](const Address& address) {
+    const auto execute = [&](const PlacedStep& placed) {
+      std::ranges::transform(placed.operands, operands, [&](const Address& address) {
         return address.in(bases, address.is_own ? own : band * bands_.band * address.per_part);
       });
+      placed.step.execute(operands);
+    };
+    const std::vector<BandStep>& steps = band + 1 < count() || last_band_.empty() ? whole_band_ : last_band_;
+    for (size_t i = 0; i < end.load(std::memory_order_relaxed); ++i) {
       const double start = now();
+      for (; steps[i].takes_turns && turns[i] != band; std::this_thread::yield()) {
+        if (i >= end) return;
+      }
       try {
-        steps[i].step.execute(operands);
+        if (band == 0 && steps[i].start) execute(*steps[i].start);
+        execute(steps[i].placed);
+        if (steps[i].takes_turns) ++turns[i];
       } catch (...) {
         const std::lock_guard lock(mutex);
         if (i < end) end = i, error = std::current_exception();

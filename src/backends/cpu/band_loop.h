@@ -11,6 +11,7 @@ namespace rush::cpu {
 
 /// Runs some instructions a band of rows at a time, with each band on one thread. A buffer that nothing outside the
 /// loop reads takes only the room of one band for each thread, so it stays in that core's cache.
+/// The bands take turns at a scatter, so that its sums are rounded alike on any number of threads.
 class BandLoop {
  public:
   /// Where a buffer lies, or nothing if only the loop uses it.
@@ -32,12 +33,19 @@ class BandLoop {
  private:
   class Builder;
 
+  /// One instruction, for one band.
+  struct BandStep {
+    PlacedStep placed;
+    bool takes_turns = false;
+    std::optional<PlacedStep> start;  ///< Comes before the first band. It fills the result that a scatter changes.
+  };
+
   int64_t count() const;
 
   std::span<const compiler::Instruction> instructions_;
   compiler::Bands bands_;
-  std::vector<PlacedStep> whole_band_;
-  std::vector<PlacedStep> last_band_;  // Empty if that is a whole one.
+  std::vector<BandStep> whole_band_;
+  std::vector<BandStep> last_band_;  // Empty if that is a whole one.
   int64_t threads_;
   int64_t pointers_ = 0;  // Where a thread's memory holds the pointers to a step's operands.
   int64_t own_size_ = 0;

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/lowering.h"
+#include "backends/cpu/parts.h"
 #include "base/watchdog.h"
 #include "compiler/arena_layout.h"
 #include "compiler/dataflow/buffer_table.h"
@@ -35,7 +36,7 @@ class CpuExecutable::Builder {
     size_t base = kFirstBuffer;
     for (const Tensor& input : dataflow_.inputs) buffers_[input.storage().get()].address = {base++};
     for (const auto& output : dataflow_.outputs) buffers_[output.get()].address = {base++};
-    find_parts_of_concatenations();
+    nest_parts();
     for (const Instruction& instruction : dataflow_.instructions) {
       look_ahead(dataflow_, instruction);
       for_each_tensor(instruction, [&](const Tensor& x) { ++buffers_[owner_of(x)].readers; });
@@ -49,6 +50,7 @@ class CpuExecutable::Builder {
       next.bands ? add_loop({&next, next.bands->length}) : add_step(next);
     }
     executable_.arena_size_ = arena_.size();
+    pack_constants();
   }
 
  private:
@@ -57,39 +59,51 @@ class CpuExecutable::Builder {
     int64_t readers = 0;  // Still to come.
   };
 
-  /// A buffer that lies inside another, which then counts its readers too.
-  struct Part {
+  /// Where a buffer lies inside another, which then counts its readers too.
+  struct Nest {
     const Storage* whole;
     int64_t offset;
   };
 
-  /// A part of a `cat` is made in its place in the result, if it has the strides for that and nothing changes either.
-  void find_parts_of_concatenations() {
-    const auto is_cat = [](const Instruction& instruction) { return instruction.is("aten::cat"); };
-    if (std::ranges::none_of(dataflow_.instructions, is_cat)) return;
+  /// A part is made in its place in the result, if it has the strides for that and nothing changes either.
+  void nest_parts() {
+    if (std::ranges::none_of(dataflow_.instructions, has_parts)) return;
     const Buffers pinned = pinned_buffers(dataflow_);
     BufferTable<int64_t> elements;
     for (const Instruction& instruction : dataflow_.instructions) {
       for (const Tensor& y : instruction.results) elements[y.storage().get()] = y.numel();
     }
-    for (const Instruction& cat : std::views::reverse(dataflow_.instructions)) {
-      const Tensor& whole = cat.results[0];
-      if (!is_cat(cat) || pinned.contains(whole.storage().get()) || whole.numel() == 0) continue;
-      const int64_t dim = wrap_dim(cat["dim"].to_int(), whole.dim());
-      const auto outer = parts_.find(whole.storage().get());
-      Part place = outer != parts_.end() ? outer->second : Part{whole.storage().get(), 0};
-      for (const Value& item : cat["tensors"].items()) {
-        const Tensor& x = item.tensor();
+    for (const Instruction& instruction : std::views::reverse(dataflow_.instructions)) {
+      const Tensor& whole = instruction.results[0];
+      if (pinned.contains(whole.storage().get())) continue;
+      for (const auto& [x, offset] : parts_of(instruction)) {
         const Storage* buffer = x.storage().get();
-        if (x.numel() == 0) continue;
         const bool is_all_of_it =
             elements[buffer] == x.numel() && extent(x.type()) * size_of(x.dtype()) == buffer->size();
-        if (is_all_of_it && x.dtype() == whole.dtype() && lies_as(x.type(), whole.strides()) &&
-            !pinned.contains(buffer))
-          parts_.emplace(buffer, place);
-        place.offset += x.size(dim) * whole.stride(dim) * size_of(whole.dtype());
+        if (!is_all_of_it || !lies_as(x.type(), whole.strides()) || pinned.contains(buffer)) continue;
+        const auto outer = parts_.find(whole.storage().get());
+        const Nest start = outer != parts_.end() ? outer->second : Nest{whole.storage().get(), 0};
+        parts_.emplace(buffer, Nest{start.whole, start.offset + offset * size_of(x.dtype())});
       }
     }
+  }
+
+  /// A weight is in memory twice while it is packed, so the large ones go first, when that adds nothing to the peak.
+  void pack_constants() {
+    constexpr int64_t kLarge = 1 << 20;
+    std::vector<std::pair<int64_t, PlacedStep*>> large;
+    RecycledVector<PlacedStep*> others;
+    for (Entry& entry : executable_.entries_) {
+      const int64_t size = entry.placed.largest_packed();
+      size >= kLarge ? large.push_back({size, &entry.placed}) : others.push_back(&entry.placed);
+    }
+    std::ranges::stable_sort(large, std::greater(), &std::pair<int64_t, PlacedStep*>::first);
+    const auto pack = [&](PlacedStep* placed) {
+      placed->pack_constants(constants_);
+      checkpoint();
+    };
+    std::ranges::for_each(std::views::values(large), pack);
+    std::ranges::for_each(others, pack);
   }
 
   const Storage* owner_of(const Tensor& x) const {
@@ -113,7 +127,7 @@ class CpuExecutable::Builder {
     if (overwritten != nullptr) buffers_[&first_result].address = buffers_[overwritten].address;
     for (const Tensor& result : instruction.results) place(*result.storage());
     const auto buffer_at = [&](const Storage* buffer) { return buffers_.at(buffer).address; };
-    entry.placed.place_operands(instruction.results, buffer_at, arena_, {kArena}, constants_);
+    entry.placed.place_operands(instruction.results, buffer_at, arena_, {kArena});
     executable_.most_operands_ = std::max(executable_.most_operands_, step.slots().size());
 
     for_each_tensor(instruction, [&](const Tensor& x) {
@@ -133,8 +147,15 @@ class CpuExecutable::Builder {
       });
     }
     for (const Instruction& instruction : instructions) {
+      if (instruction.is_update()) {
+        const Storage* target = instruction.args[0].tensor().storage().get();
+        buffers_[instruction.results[0].storage().get()].address = buffers_[target].address;
+        std::ranges::replace(shared, target, instruction.results[0].storage().get());
+      }
       for (const Tensor& result : instruction.results) {
-        if (buffers_[owner_of(result)].readers > 0 || parts_.contains(result.storage().get())) place(*result.storage());
+        if (instruction.is("rush::scatter") || buffers_[owner_of(result)].readers > 0 ||
+            parts_.contains(result.storage().get()))
+          place(*result.storage());
       }
     }
     const auto find = [&](const Storage* buffer) {
@@ -183,7 +204,7 @@ class CpuExecutable::Builder {
   PlanConstants& constants_;
   ArenaLayout arena_;
   BufferTable<Buffer> buffers_;
-  BufferTable<Part> parts_;
+  BufferTable<Nest> parts_;
 };
 
 CpuExecutable::CpuExecutable(Dataflow dataflow, PlanConstants& constants) : dataflow_(std::move(dataflow)) {

@@ -1,5 +1,7 @@
 #include "backends/cpu/placed_step.h"
 
+#include <algorithm>
+
 #include "compiler/dataflow/dataflow.h"
 
 namespace rush::cpu {
@@ -31,10 +33,16 @@ bool is_temporary(const Slot& slot) {
          (slot.kind == Slot::Kind::Derived && !is_constant(slot.tensor));
 }
 
+bool holds_constant(const Slot& slot) {
+  return !is_temporary(slot) && slot.kind != Slot::Kind::Result && is_constant(slot.tensor);
+}
+
+bool is_packed(const Slot& slot) { return slot.kind == Slot::Kind::Derived && holds_constant(slot); }
+
 }  // namespace
 
 void PlacedStep::place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
-                                compiler::ArenaLayout& arena, Address arena_start, compiler::PlanConstants& constants) {
+                                compiler::ArenaLayout& arena, Address arena_start) {
   const std::vector<Slot>& slots = step.slots();
   operands.reserve(slots.size());
   for (const Slot& slot : slots) {
@@ -42,17 +50,28 @@ void PlacedStep::place_operands(std::span<const Tensor> results, FunctionRef<Add
       operands.emplace_back(arena_start).offset = arena.take(slot.bytes);
     } else {
       const Tensor& x = slot.kind == Slot::Kind::Result ? results[slot.link] : slot.tensor;
-      operands.push_back(is_constant(x) ? address_of_constant(step, slot, constants)
-                                        : buffer_at(x.storage().get()).of(x));
+      operands.push_back(is_constant(x) ? Address() : buffer_at(x.storage().get()).of(x));
     }
   }
   for (int i = 0; i < slots.size(); ++i) {
-    if (is_temporary(slots[i])) {
-      arena.give_back(operands[i].offset, slots[i].bytes);
-    } else if (slots[i].kind == Slot::Kind::Derived) {
-      step.skip_derivation(i);
-    }
+    if (is_temporary(slots[i])) arena.give_back(operands[i].offset, slots[i].bytes);
   }
+}
+
+void PlacedStep::pack_constants(compiler::PlanConstants& constants) {
+  const std::vector<Slot>& slots = step.slots();
+  for (int i = 0; i < slots.size(); ++i) {
+    if (holds_constant(slots[i])) operands[i] = address_of_constant(step, slots[i], constants);
+  }
+  for (int i = 0; i < slots.size(); ++i) {
+    if (is_packed(slots[i])) step.skip_derivation(i);
+  }
+}
+
+int64_t PlacedStep::largest_packed() const {
+  int64_t largest = 0;
+  for (const Slot& slot : step.slots()) largest = std::max(largest, is_packed(slot) ? slot.bytes : 0);
+  return largest;
 }
 
 }  // namespace rush::cpu

@@ -36,10 +36,13 @@ struct PlacedStep {
   ops::Step step;
   std::vector<Address> operands;  ///< One for each slot of the step.
 
-  /// Packs the constants, and borrows room for the temporaries from `arena`, which lies at `arena_start`. `buffer_at`
-  /// says where each buffer lies.
+  /// Borrows room for the temporaries from `arena`, which lies at `arena_start`. `buffer_at` says where each buffer
+  /// lies. The constants are left for `pack_constants`.
   void place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
-                      compiler::ArenaLayout& arena, Address arena_start, compiler::PlanConstants& constants);
+                      compiler::ArenaLayout& arena, Address arena_start);
+  void pack_constants(compiler::PlanConstants& constants);
+  /// The bytes of the largest constant that it has to pack.
+  int64_t largest_packed() const;
 };
 
 }  // namespace rush::cpu

@@ -19,7 +19,10 @@ constexpr std::array kReductions = {"rush::sum",      "rush::prod",           "r
 constexpr std::array kAlongOneDimension = {
     "aten::_softmax", "aten::_log_softmax", "rush::cumsum", "rush::cumprod",  "aten::sort",
     "aten::topk",     "aten::cat",          "aten::gather", "rush::resample", "rush::resample_nearest",
-    "rush::rfft",     "rush::irfft",        "rush::fft"};
+    "rush::rfft",     "rush::irfft",        "rush::fft",    "rush::scatter"};
+constexpr std::array kPaddings = {"aten::constant_pad_nd",   "aten::_pad_circular",    "aten::reflection_pad1d",
+                                  "aten::reflection_pad2d",  "aten::reflection_pad3d", "aten::replication_pad1d",
+                                  "aten::replication_pad2d", "aten::replication_pad3d"};
 
 bool is_any_of(const Instruction& instruction, std::span<const char* const> names) {
   return std::ranges::any_of(names, [&](const char* name) { return instruction.is(name); });
@@ -47,6 +50,7 @@ class Separator {
     if (call_.is("aten::layer_norm"))
       return dim_ < y_.dim() - std::ssize(call_["normalized_shape"].items()) ? only({"input"}) : std::nullopt;
     if (call_.is("aten::index_select")) return is_along("dim") ? only({"index"}, 0) : only({"self"});
+    if (is_padding(call_)) return is_padded() ? std::nullopt : only({"self"});
     if (is_any_of(call_, kReductions)) return reduction();
     if (is_any_of(call_, kAlongOneDimension))
       return is_along("dim") ? std::nullopt : each([&](const Tensor&) { return dim_; });
@@ -83,6 +87,12 @@ class Separator {
   }
 
   bool is_along(std::string_view attribute) const { return wrap_dim(call_[attribute].to_int(), y_.dim()) == dim_; }
+
+  bool is_padded() const {
+    const auto pad = ops::unbox<Dims>(call_.args[1]);
+    const int64_t pair = 2 * (y_.dim() - 1 - dim_);
+    return pair < pad.size() && (pad[pair] != 0 || pad[pair + 1] != 0);
+  }
 
   bool is_pointwise_axis() const {
     if (dim_ < 2) return dim_ == 0;
@@ -124,13 +134,28 @@ class Separator {
   int64_t dim_;
 };
 
+std::optional<Separation> separate_source(const Instruction& scatter) {
+  const Tensor& source = scatter["source"].tensor();
+  const int64_t dim = wrap_dim(scatter["dim"].to_int(), source.dim());
+  // Halves are summed in float32, and must be rounded only once.
+  if (is_half(source.dtype()) || source.dtype() == DType::Bool ||
+      scatter["index"].tensor().size(dim) != source.size(dim) || source.size(dim) == 1 || !follows_memory(source, dim))
+    return std::nullopt;
+  return Separation{kWhole, {kWhole, dim, dim}};
+}
+
 }  // namespace
+
+bool is_padding(const Instruction& instruction) { return is_any_of(instruction, kPaddings); }
 
 std::optional<Separation> separate(const Instruction& instruction, int64_t dim) {
   return Separator(instruction, dim).run();
 }
 
 std::optional<Separation> separate_rows(const Instruction& instruction) {
+  if (instruction.is("rush::scatter") || instruction.is("rush::scatter_")) {
+    if (std::optional<Separation> separation = separate_source(instruction)) return separation;
+  }
   for (int64_t d = 0; d < instruction.results[0].dim(); ++d) {
     const auto is_outermost = [&](const Tensor& y) { return d < y.dim() && y.size(d) > 1 && follows_memory(y, d); };
     if (std::ranges::all_of(instruction.results, is_outermost)) return separate(instruction, d);

@@ -25,8 +25,14 @@ struct Frame {
 };
 
 bool same_event(const Event& a, const Event& b) {
-  return a.kind == b.kind && a.text == b.text && a.node.name == b.node.name && a.inputs == b.inputs &&
-         a.outputs == b.outputs;
+  return a.kind == b.kind && a.text == b.text && a.module == b.module && a.node.name == b.node.name &&
+         a.inputs == b.inputs && a.outputs == b.outputs;
+}
+
+/// What a guard requires. In a module's own method, the error's trace names the module. Leaving it out there lets the
+/// layers of a deep model share one class.
+std::string requirement_of(const Event& guard, const Frame& frame) {
+  return guard.module == frame.draft->module ? guard.text : fmt::format("{}, in module {}", guard.text, guard.module);
 }
 
 /// For each value, the last event that needs it.
@@ -265,7 +271,7 @@ class MethodWriter {
     const Path& path = *paths[0];
     for (size_t at = begin; at < end; ++at) {
       const Event& event = path.events[at];
-      if (event.kind == Event::Kind::Guard) write_guard(frame, path, event, event.text);
+      if (event.kind == Event::Kind::Guard) write_guard(frame, path, event, requirement_of(event, frame));
       if (event.kind == Event::Kind::Mode) frame.draft->flags[event.text] = event.expected.to_bool();
       if (event.kind == Event::Kind::Compute) {
         ir::Node node = event.node;
@@ -307,8 +313,9 @@ class MethodWriter {
     Paths taking;
     Paths others;
     for (const Path* path : paths) (same_event(path->events[fork], guard) ? taking : others).push_back(path);
+    const std::string requirement = tried + requirement_of(guard, frame);
     if (others.empty()) {
-      write_guard(frame, first, guard, tried + guard.text);
+      write_guard(frame, first, guard, requirement);
       return write_from(frame, taking, fork + 1);
     }
     Builder& builder = *frame.builder;
@@ -320,7 +327,7 @@ class MethodWriter {
       return Registers{write_from(inside, taking, fork + 1)};
     }));
     node.blocks.push_back(
-        builder.block([&] { return Registers{write_choice(frame, others, fork, tried + guard.text + ", or that ")}; }));
+        builder.block([&] { return Registers{write_choice(frame, others, fork, requirement + ", or that ")}; }));
     return builder.add(std::move(node));
   }
 

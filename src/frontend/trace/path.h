@@ -41,7 +41,8 @@ struct Event {
   std::vector<Id> outputs;
   std::string text;  ///< For a guard, what it requires.
   ir::Node node;
-  Value expected;  ///< Its tensors stand for any. For a module's call, text that outlines what is passed.
+  Value expected;      ///< Its tensors stand for any. For a module's call, text that outlines what is passed.
+  std::string module;  ///< For a guard, the path of the module whose code made it.
 };
 
 /// What one run of a function did. The first event guards the arguments, as a dict by name, and has no input.

@@ -238,7 +238,7 @@ Id PathRecorder::compute_operator(std::string_view name, CallArguments arguments
 
 void PathRecorder::guard(std::vector<Id> subject, const Value& expected, const std::string& what) {
   Event event{Event::Kind::Guard, std::move(subject), {}, what, {}, outline_of(expected)};
-  if (!modules_.empty() && !modules_.back().empty()) event.text += ", in module " + modules_.back();
+  if (!modules_.empty()) event.module = modules_.back();
   map_leaves(expected, [&](const Value& leaf, const std::string& where) {
     if (leaf.is_tensor())
       bind(leaf.tensor(),

@@ -26,7 +26,7 @@ struct Access {
   int64_t step;  // Along the loop's rows.
   bool is_repeated = false;
   RowConverter convert = nullptr;
-  std::optional<StridedCopy> gather;
+  std::optional<StridedCopy> gather;  // For the result, it scatters.
 };
 
 /// Hands the row function long runs of values, whatever the layout. Where the innermost dimensions are short, as with
@@ -34,7 +34,7 @@ struct Access {
 /// doesn't lie as the result does is then gathered, a chunk at a time.
 class RowLoop {
  public:
-  /// The first array is the result, which is dense.
+  /// The first array is the result, which may have gaps.
   RowLoop(StridedLoop loop, std::vector<Access> arrays, RowFunction function, DType computed)
       : loop_(std::move(loop)), arrays_(std::move(arrays)), function_(std::move(function)) {
     const int64_t chunk = kChunkBytes / size_of(computed);
@@ -66,7 +66,9 @@ class RowLoop {
     for (size_t a = 0; a < arrays_.size(); ++a) {
       const TensorType part{arrays_[a].dtype, tile, loop_.strides(a).slice(outer - 1)};
       const bool is_one_value = std::ranges::count(part.strides, 0) == tile.size();
-      if (!is_one_value && part.strides != dense.strides) arrays_[a].gather.emplace(dense, part);
+      if (is_one_value || part.strides == dense.strides) continue;
+      a == 0 ? arrays_[a].gather.emplace(part, TensorType::contiguous(function_.result, tile))
+             : arrays_[a].gather.emplace(dense, part);
     }
     loop_.keep_outer(outer);
   }
@@ -90,8 +92,9 @@ class RowLoop {
                   : in.convert(buffers[a], 1, start(a), cell_ == 1 ? in.step : 1, in.is_repeated ? 1 : count);
       }
       const Access& out = arrays_[0];
-      function_.apply(lanes.data(), out.convert != nullptr ? buffers[0] : start(0), count);
-      if (out.convert != nullptr) out.convert(start(0), 1, buffers[0], 1, count);
+      function_.apply(lanes.data(), out.gather || out.convert != nullptr ? buffers[0] : start(0), count);
+      if (out.gather) out.gather->copy_first(count, start(0), buffers[0]);
+      if (out.convert != nullptr) out.convert(start(0), cell_ == 1 ? out.step : 1, buffers[0], 1, count);
     }
   }
 
@@ -149,7 +152,10 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   strides[0] = elementwise_strides(sizes, std::span(strides).subspan(1));
   const TensorType result{dtype, sizes, strides[0]};
 
-  const Operand out = step.output(result, result);
+  // A plan may want the result where a `cat` or a padding would copy it to.
+  const TensorType* placed = step.next_layout();
+  if (placed != nullptr && !is_dense(*placed)) strides[0] = placed->strides;
+  const Operand out = step.output(result, {dtype, sizes, strides[0]});
   if (!step.needs_kernel()) {
     step.elementwise = {common, std::move(function), std::move(tensors)};
     return;

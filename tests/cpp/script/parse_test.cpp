@@ -91,6 +91,21 @@ TEST(Parse, TakesSourceAsEditorsSaveIt) {
   EXPECT_EQ(file.at(0).body.at(1).line, 7);
 }
 
+TEST(Parse, ChecksTheBodiesOfAnOutlineAndReadsThemLater) {
+  const std::vector<Stmt> file = parse_outline(
+      "class A:\r\n\tdef f(self,\r\n x):\r\n\t\tif x:\r\n\t\t\ty = '''\nz'''\r\n\t\treturn y\r\n\tdef g(self): pass",
+      "t.py");
+  const std::vector<Stmt>& methods = file.at(0).body;
+  EXPECT_TRUE(methods.at(0).body.empty());
+  const std::vector<Stmt> body = parse_body(methods[0], "t.py");
+  ASSERT_EQ(body.size(), 2);
+  EXPECT_EQ(body[0].body.at(0).value->value.string(), "\nz");
+  EXPECT_EQ(body[1].line, 7);
+  EXPECT_EQ(parse_body(methods.at(1), "t.py").at(0).kind, Stmt::Kind::Pass);
+  EXPECT_THAT([] { parse_outline("def f():\n  a = )", "t.py"); },
+              Refused("expected an expression, but found ')' (t.py:2)"));
+}
+
 TEST(Parse, LetsAttributesBeNamedLikeKeywords) {
   EXPECT_EQ(parse("class A:\n  lambda : float\n  del : int\n  from : int\n", "t.py").at(0).body.size(), 3);
 }

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "compiler/dataflow/buffer_table.h"
 #include "compiler/passes/separability.h"
+#include "compiler/passes/uses.h"
 #include "core/layout.h"
 
 namespace rush::cpu {
@@ -37,13 +38,20 @@ std::pair<int64_t, int64_t> weights_and_rows(const Instruction& instruction, con
 /// A run that grows for as long as its bands can stay small.
 class Run {
  public:
+  explicit Run(const Buffers& escaping) : escaping_(escaping) {}
+
+  bool has_made(const Tensor& x) const { return made_.contains(x.storage().get()); }
+
   /// Changes nothing if it refuses.
   bool add(const Instruction& instruction) {
     const std::optional<Separation> separation = separate_rows(instruction);
     // Attention has bands of its own, for which it packs the keys only once.
     if (!separation || instruction.is("rush::attention")) return false;
+    const bool scatters = separation->result_dim == Separation::kWhole;
+    if (scatters && !can_scatter(instruction)) return false;
     Demands next = demands_;
-    next.parts = std::gcd(next.parts, instruction.results[0].size(separation->result_dim));
+    next.parts = std::gcd(next.parts, scatters ? instruction["source"].tensor().size(separation->argument_dims.back())
+                                               : instruction.results[0].size(separation->result_dim));
     int64_t touched = 0;
     bool fits = true;
     const int64_t* dim = separation->argument_dims.data();
@@ -53,11 +61,11 @@ class Run {
       // A kernel might copy such an argument, and would do so for every band.
       if (d == Separation::kWhole && !is_constant(x) && !x.is_contiguous())
         fits = fits && bytes_in(x) <= core_cache_size() / 16;
-      if (!made_.contains(x.storage().get())) return;
-      fits = fits && d != Separation::kWhole && follows_memory(x, d);
+      if (!has_made(x)) return;
+      fits = fits && d != Separation::kWhole && follows_memory(x, d) && !scattered_.contains(x.storage().get());
       next.passed_on += bytes_in(x);
     });
-    for (const Tensor& y : instruction.results) touched += bytes_in(y);
+    for (const Tensor& y : instruction.results) touched += scatters ? 0 : bytes_in(y);
     next.touched = std::max(next.touched, touched);
     const auto [weights, rows] = weights_and_rows(instruction, *separation);
     if (weights > 0) next.most_bands = std::min(next.most_bands, rows / fewest_rows(weights));
@@ -65,6 +73,8 @@ class Run {
 
     demands_ = next;
     for (const Tensor& y : instruction.results) made_.insert(y.storage().get());
+    if (scatters) scattered_.insert(instruction.results[0].storage().get());
+    for_each_tensor(instruction, [&](const Tensor& x) { read_.insert(x.storage().get()); });
     return true;
   }
 
@@ -90,8 +100,19 @@ class Run {
     }
   };
 
+  /// An update in bands must go unseen until the last, even if another instruction fails.
+  bool can_scatter(const Instruction& scatter) const {
+    const Storage* target = scatter["self"].tensor().storage().get();
+    return has_made(scatter["source"].tensor()) &&
+           (!scatter.is_update() || (!escaping_.contains(target) && !read_.contains(target) &&
+                                     scatter["index"].tensor().storage().get() != target));
+  }
+
+  const Buffers& escaping_;
   Demands demands_;
   BufferSet made_;
+  BufferSet read_;
+  BufferSet scattered_;  // These are complete only after the last band.
 };
 
 }  // namespace
@@ -101,10 +122,23 @@ void form_bands(Dataflow& dataflow) {
   const auto is_large = [](const Instruction& instruction) {
     return instruction.results[0].storage()->size() > core_cache_size() / 16;
   };
+  if (std::ranges::none_of(instructions, is_large)) return;
+  const Buffers pinned = pinned_buffers(dataflow);
+  const Buffers escaping = escaping_buffers(dataflow);
   for (size_t first = 0, end = 0; first < instructions.size(); first = std::max(end, first + 1)) {
     if (!is_large(instructions[first])) continue;
-    Run run;
-    for (end = first; end < instructions.size() && run.add(instructions[end]);) ++end;
+    Run run(escaping);
+    for (end = first; end < instructions.size(); ++end) {
+      Instruction& next = instructions[end];
+      // The zeros that a scatter adds to are often made just before it. A copy can't fail, so it may come sooner.
+      if (end > first && next.is("rush::copy") && pinned.contains(next.results[0].storage().get()) &&
+          !run.has_made(next["self"].tensor())) {
+        next.position = instructions[first].position;
+        std::rotate(&instructions[first++], &next, &next + 1);
+      } else if (!run.add(next)) {
+        break;
+      }
+    }
     instructions[first].bands = run.bands(end - first);
   }
 }

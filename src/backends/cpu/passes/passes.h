@@ -38,9 +38,12 @@ void fuse_separable_blocks(Dataflow& dataflow);
 void skip_padding(Dataflow& dataflow);
 
 /// Has convolutions write their results where a `cat` of channels wants them. It comes after layouts are chosen.
-void write_into_concatenations(Dataflow& dataflow);
+void place_convolutions(Dataflow& dataflow);
 
-/// Marks the runs of instructions that gain from going a band of rows at a time. It comes last.
+/// Marks the runs of instructions that gain from going a band of rows at a time. No later pass may move one.
 void form_bands(Dataflow& dataflow);
+
+/// Has the elementwise instructions outside bands write their results where a `cat` or a padding wants them.
+void place_loops(Dataflow& dataflow);
 
 }  // namespace rush::cpu

@@ -77,8 +77,10 @@ struct RowCopy {
         T* target = y + to + at[0] + row * starts.step(0);
         for (const Segment& segment : segments) {
           if (segment.count == 0) continue;
-          copy_segment(segment, segment.blank ? filler : x + (from + at[1] + row * starts.step(1) + segment.from),
-                       segment.blank ? 0 : starts.step(1), target, starts.step(0), std::min(band, rows - row));
+          const T* source = segment.blank ? filler : x + (from + at[1] + row * starts.step(1) + segment.from);
+          if (source != target)
+            copy_segment(segment, source, segment.blank ? 0 : starts.step(1), target, starts.step(0),
+                         std::min(band, rows - row));
           target += segment.count;
         }
       }
@@ -147,7 +149,8 @@ void prepare_segmented_copy(Step& step, const Tensor& x, const Segmentation& seg
     }
     for (const BoxCopy& box_copy : copies) {
       const void* source = box_copy.blank ? static_cast<const void*>(&number) : m.get<std::byte>(from) + box_copy.from;
-      box_copy.copy(m.get<std::byte>(to) + box_copy.to, source);
+      std::byte* target = m.get<std::byte>(to) + box_copy.to;
+      if (target != source) box_copy.copy(target, source);
     }
   });
 }

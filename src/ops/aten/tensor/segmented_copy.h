@@ -22,6 +22,7 @@ using Segmentation = std::vector<std::vector<Segment>>;
 Segmentation whole(const Tensor& x);
 
 /// Prepares a kernel that makes `to`, laid out as `written`, from `x` with one strided copy for each box of segments.
+/// It skips a box that lies in its place already, which a plan may arrange.
 void prepare_segmented_copy(Step& step, const Tensor& x, const Segmentation& segments, Operand to,
                             const TensorType& written, const Value& filler = 0);
 
