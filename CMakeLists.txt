@@ -26,12 +26,22 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
 # Code that runs once for a model, or only calls operators, is compiled for size. Its objects come last, so that the
 # linker keeps the faster copy of each inline function.
-set(cold_folders backends/cuda/lowering draw "frontend/(exported|python|trace)" ops/autograd/formulas quantize)
-list(JOIN cold_folders | cold_folders)
-set(cold_folders "/src/(${cold_folders})/[^/]*$")
+set(cold_files
+    "(backends/cuda|distributed|draw|frontend/(exported|python|trace)|quantize)/.*"
+    "ops/(aten/backward|aten/legacy|autograd/formulas)/.*"
+    "compiler/dataflow/(print|verify)"
+    "engine/(devices|missing_operators|precompile|profiler|size_ranges)"
+    "nn/(merge_lora|schedules)"
+    "ops/aten/linalg/(matrix_functions|reflections|spectra)"
+    "ops/aten/nn/(deform_conv|losses|margin_losses|packed_sequences|transformer)"
+    "program/ir/(outline|print)"
+    "program/module/(print|replace|state_dict)"
+    "tensordict/(consolidated|folders|listing|memmap|saving)")
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
-list(FILTER sources EXCLUDE REGEX ${cold_folders})
+foreach(pattern IN LISTS cold_files)
+  list(FILTER sources EXCLUDE REGEX "/src/${pattern}[.]cpp$")
+endforeach()
+list(REMOVE_ITEM cold_sources ${sources})
 add_library(rushlight_cold OBJECT ${cold_sources})
 compile_in_batches(rushlight_cold)
 if(NOT RUSHLIGHT_SANITIZE)

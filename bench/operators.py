@@ -40,6 +40,7 @@ def functions() -> Iterator[Case]:
     table = {name: getattr(torch, name) for name in names.split()}
     table |= {name: getattr(F, name) for name in ("gelu", "silu", "softplus", "mish", "logsigmoid")}
     table |= {"pow": lambda x: x**0.3, "atan2": lambda x: torch.atan2(x, x - 0.5), "compare": lambda x: x > 0.5}
+    table |= {"remainder": lambda x: x % 0.3}
     for name, function in table.items():
         for dtype in ("float32", "float64"):
             yield Case(
@@ -54,7 +55,6 @@ def layouts() -> Iterator[Case]:
     yield Case("add, float64", torch.add, normal((1024, 1024), (1024,), dtype=torch.float64))
     yield Case("multiply, complex64", torch.mul, normal((MILLION // 2,), (MILLION // 2,), dtype=torch.complex64))
     yield Case("abs, complex64", torch.abs, normal((MILLION // 2,), dtype=torch.complex64))
-    yield Case("add, int64", torch.add, lambda: (randint(99, (MILLION,)), randint(99, (MILLION,))))
     yield Case("add, transposed", lambda a, b: a + b.T, normal((1024, 1024), (1024, 1024)))
     yield Case("subtract, pairs of points", torch.sub, normal((512, 1, 3), (1, 512, 3)))
     yield Case("divide, points by lengths", torch.div, normal((MILLION // 4, 3), (MILLION // 4, 1)))
@@ -68,6 +68,28 @@ def layouts() -> Iterator[Case]:
     yield Case("cat, channels", lambda a, b: torch.cat([a, b], 1), normal((1, 32, 128, 128), (1, 32, 128, 128)))
     yield Case("pad, reflection", lambda x: F.pad(x, (4, 4, 4, 4), "reflect"), normal((1, 64, 128, 128)))
     yield Case("flip", lambda x: x.flip(1), normal((1024, 1024)))
+
+
+def integers() -> Iterator[Case]:
+    def pair(dtype: torch.dtype) -> tuple[Tensor, ...]:
+        return tuple(randint(2 if dtype == torch.bool else 99, (2, 1024, 1024)).to(dtype))
+
+    table: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+        "add": torch.add,
+        "multiply": torch.mul,
+        "xor": torch.bitwise_xor,
+        "compare": torch.gt,
+        "clamp": lambda a, _: a.clamp(5, 50),
+        "remainder": lambda a, _: a % 7,
+        "amax of rows": lambda a, _: a.amax(1),
+        "sum of columns": lambda a, _: a.sum(0),
+    }
+    for name, function in table.items():
+        for dtype in ("uint8", "int32", "int64"):
+            yield Case(f"{name}, {dtype}", function, partial(pair, getattr(torch, dtype)))
+    yield Case("and, bool", torch.logical_and, partial(pair, torch.bool))
+    yield Case("any of rows, bool", lambda a, _: a.any(1), partial(pair, torch.bool))
+    yield Case("cast, float32 to uint8", Tensor.byte, lambda: (255 * rand(MILLION),))
 
 
 def reductions() -> Iterator[Case]:
@@ -135,7 +157,7 @@ def products() -> Iterator[Case]:
     yield Case("solve", torch.linalg.solve, lambda: (randn(256, 256) + 40 * torch.eye(256), randn(256, 16)))
 
 
-CASES = [*functions(), *layouts(), *reductions(), *indexing(), *products()]
+CASES = [*functions(), *layouts(), *integers(), *reductions(), *indexing(), *products()]
 
 
 def race(case: Case, threads: int, rounds: int, seconds: float) -> list[float]:

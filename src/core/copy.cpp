@@ -50,8 +50,8 @@ int64_t convert_by_kernel(To* to, const From* from, int64_t count) {
   } else if constexpr (std::is_same_v<To, float> && kIsHalf<From>) {
     const auto kernel = std::is_same_v<From, Float16> ? kernels::from_float16 : kernels::from_bfloat16;
     return kernel(reinterpret_cast<const uint16_t*>(from), to, count);
-  } else if constexpr (std::is_same_v<To, float> && std::is_same_v<From, uint8_t>) {
-    return kernels::from_uint8(from, to, count);
+  } else if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>) {
+    return kernels::cast(element_of(dtype_of<To>()), to, element_of(dtype_of<From>()), from, count);
   }
   return 0;
 }
@@ -64,7 +64,6 @@ void convert_row(void* to, int64_t to_step, const void* from, int64_t from_step,
   const auto* source = static_cast<const Stored*>(from);
   const auto element = [source](int64_t at) { return convert<To>(static_cast<From>(source[at])); };
   const bool is_dense = to_step == 1 && from_step == 1;
-  constexpr bool kIsPixel = std::is_same_v<To, float> && std::is_same_v<From, uint8_t>;
   if constexpr (std::is_same_v<To, Stored> && !std::is_same_v<From, bool>) {
     if (is_dense) return void(std::memcpy(to, from, count * sizeof(To)));
     if (to_step == 1 && from_step == -1 && sizeof(To) == sizeof(float))
@@ -75,8 +74,6 @@ void convert_row(void* to, int64_t to_step, const void* from, int64_t from_step,
       return fill_in_blocks(target, count, [value = element(0)](int64_t, int64_t) { return value; });
   } else if constexpr (is_complex(dtype_of<To>()) && is_complex(dtype_of<From>())) {
     if (is_dense) return convert_row<typename To::value_type, typename From::value_type>(to, 1, from, 1, 2 * count);
-  } else if constexpr (std::is_arithmetic_v<To> && std::is_arithmetic_v<From> && !kIsPixel) {
-    if (is_dense) return fill_in_blocks(target, count, [=](int64_t i, int64_t j) { return element(i + j); });
   }
   for (int64_t i = is_dense ? convert_by_kernel(target, static_cast<const From*>(from), count) : 0; i < count; ++i)
     target[i * to_step] = element(i * from_step);

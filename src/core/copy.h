@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/strided_loop.h"
+#include "kernels/integer_rows.h"
 #include "rushlight/core/tensor.h"
 
 namespace rush {
@@ -12,6 +13,13 @@ namespace rush {
 using RowConverter = void (*)(void* to, int64_t to_step, const void* from, int64_t from_step, int64_t count);
 
 RowConverter row_converter(DType to, DType from);
+
+/// What the kernels call a dtype of bools, integers, float32 or float64.
+constexpr kernels::Element element_of(DType dtype) {
+  using enum kernels::Element;
+  constexpr kernels::Element kByCode[] = {UInt8, Int8, Int16, Int32, Int64, Bool, Float32, Float64};
+  return dtype <= DType::Float64 ? kByCode[static_cast<int>(dtype)] : Bool;
+}
 
 /// A copy between two layouts and dtypes, worked out once. The source broadcasts, and must not overlap the target.
 class StridedCopy {

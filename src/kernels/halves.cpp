@@ -56,12 +56,6 @@ int64_t from_bfloat16(const uint16_t* x, float* y, int64_t count) {
   });
 }
 
-int64_t from_uint8(const uint8_t* x, float* y, int64_t count) {
-  return in_whole_vectors(count, [=](int64_t i) {
-    store(hn::ConvertTo(Floats(), hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<uint8_t, Floats>(), x + i))), y + i);
-  });
-}
-
 }  // namespace rush::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -72,7 +66,6 @@ HWY_EXPORT(to_float16);
 HWY_EXPORT(from_float16);
 HWY_EXPORT(to_bfloat16);
 HWY_EXPORT(from_bfloat16);
-HWY_EXPORT(from_uint8);
 
 int64_t to_float16(const float* x, uint16_t* y, int64_t count) { return HWY_DYNAMIC_DISPATCH(to_float16)(x, y, count); }
 
@@ -87,8 +80,6 @@ int64_t to_bfloat16(const float* x, uint16_t* y, int64_t count) {
 int64_t from_bfloat16(const uint16_t* x, float* y, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(from_bfloat16)(x, y, count);
 }
-
-int64_t from_uint8(const uint8_t* x, float* y, int64_t count) { return HWY_DYNAMIC_DISPATCH(from_uint8)(x, y, count); }
 
 }  // namespace rush::kernels
 #endif

@@ -11,6 +11,5 @@ int64_t to_float16(const float* x, uint16_t* y, int64_t count);
 int64_t from_float16(const uint16_t* x, float* y, int64_t count);
 int64_t to_bfloat16(const float* x, uint16_t* y, int64_t count);
 int64_t from_bfloat16(const uint16_t* x, float* y, int64_t count);
-int64_t from_uint8(const uint8_t* x, float* y, int64_t count);
 
 }  // namespace rush::kernels

@@ -1,10 +1,11 @@
-// As in float32, B is packed into panels and cut into blocks that stay in the second-level cache, and strips of A run
-// across each block.
+// The register tile is that of float32. As there, B is packed into panels and cut into blocks that stay in the
+// second-level cache, and strips of A run across each block.
 
 #include "kernels/matmul_float64.h"
 
 #include <algorithm>
 
+#include "base/cores.h"
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "base/watchdog.h"
@@ -15,18 +16,16 @@
 #define HWY_TARGET_INCLUDE "kernels/matmul_float64.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/lanes-inl.h"
+#include "kernels/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 namespace {
 
-// 6 rows of these, a vector of B for each and one broadcast fill 15 of 16 registers, or 29 of 32.
-constexpr int kVectors = kRegisters / 8;
-constexpr int64_t kWidth = kVectors * kDoubleLanes;
+constexpr int64_t kWidth = kPanelVectors * kDoubleLanes;
 
 /// Up to `kTileRows` rows of a block of C, and the parts of A and B that add to them.
-struct Strip {
+struct WideStrip {
   float64::Matrix a;
   int64_t rows;
   int64_t depth;
@@ -39,7 +38,7 @@ struct Strip {
 };
 
 /// Stores a tile that C's edges cut short.
-HWY_NOINLINE void store_edge(const Strip& strip, const double* sums, double* c, int64_t columns) {
+HWY_NOINLINE void store_edge(const WideStrip& strip, const double* sums, double* c, int64_t columns) {
   const Doubles d;
   for (int64_t j = 0; j < columns; j += kDoubleLanes) {
     for (int64_t r = 0; r < strip.rows; ++r) {
@@ -53,11 +52,11 @@ HWY_NOINLINE void store_edge(const Strip& strip, const double* sums, double* c, 
 
 /// One register tile for each panel that holds some of `columns`. Rows that the strip lacks repeat its last.
 template <int Rows, int Vectors>
-RUSHLIGHT_KEEP_ORDER void multiply_tiles(const Strip& strip, Range columns) {
+RUSHLIGHT_KEEP_ORDER void multiply_wide_tiles(const WideStrip& strip, Range columns) {
   const Doubles d;
-  int64_t starts[Rows];
+  const double* rows[Rows];
   RUSHLIGHT_UNROLL
-  for (int r = 0; r < Rows; ++r) starts[r] = std::min<int64_t>(r, strip.rows - 1) * strip.a.row_stride;
+  for (int r = 0; r < Rows; ++r) rows[r] = strip.a.from(std::min<int64_t>(r, strip.rows - 1), 0).values;
   const int64_t a_step = strip.a.column_stride;
   const int64_t c_stride = strip.c_stride;
   for (int64_t column = columns.begin; column < columns.end; column += kWidth) {
@@ -69,20 +68,10 @@ RUSHLIGHT_KEEP_ORDER void multiply_tiles(const Strip& strip, Range columns) {
       RUSHLIGHT_UNROLL
       for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::Zero(d);
     }
-    const double* a = strip.a.values;
     const double* panel = strip.panels + column / kWidth * strip.panel_stride;
+    const double* const end = panel + strip.depth * kWidth;
 #pragma GCC unroll 2
-    for (const double* end = panel + strip.depth * kWidth; panel != end; a += a_step, panel += kWidth) {
-      Wide b[Vectors];
-      RUSHLIGHT_UNROLL
-      for (int v = 0; v < Vectors; ++v) b[v] = hn::Load(d, panel + v * kDoubleLanes);
-      RUSHLIGHT_UNROLL
-      for (int r = 0; r < Rows; ++r) {
-        const Wide factor = hn::Set(d, a[starts[r]]);
-        RUSHLIGHT_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(factor, b[v], sums[r][v]);
-      }
-    }
+    for (int64_t i = 0; panel != end; i += a_step, panel += kWidth) add_step(rows, i, panel, 0, sums);
 
     HWY_ALIGN double spare[Rows][kWidth];
     const bool is_whole = strip.rows == Rows && column + Vectors * kDoubleLanes <= columns.end;
@@ -106,11 +95,13 @@ RUSHLIGHT_KEEP_ORDER void multiply_tiles(const Strip& strip, Range columns) {
   }
 }
 
-void multiply_strip(const Strip& strip, int64_t columns) {
+void multiply_wide_strip(const WideStrip& strip, int64_t columns) {
   // A last panel that one vector covers takes a narrower tile.
   const int64_t wide = columns % kWidth <= kDoubleLanes ? columns / kWidth * kWidth : columns;
-  if (wide > 0) (strip.rows > 2 ? multiply_tiles<kTileRows, kVectors> : multiply_tiles<2, kVectors>)(strip, {0, wide});
-  if (wide < columns) multiply_tiles<kTileRows, 1>(strip, {wide, columns});
+  if (wide > 0)
+    (strip.rows > 2 ? multiply_wide_tiles<kTileRows, kPanelVectors> : multiply_wide_tiles<2, kPanelVectors>)(strip,
+                                                                                                             {0, wide});
+  if (wide < columns) multiply_wide_tiles<kTileRows, 1>(strip, {wide, columns});
 }
 
 /// Copies part of a matrix whose columns are consecutive values.
@@ -157,14 +148,14 @@ void multiply_block64(const float64::Product& product, const double* panels, int
   const auto [m, n, k] = product.shape;
   const float64::Matrix& a = product.a;
   const bool copies = copied_rows > 0 && a.row_stride == 1 && a.column_stride > copied_rows && n > 2 * kWidth;
-  Strip strip{a, 0, k, panels, panel_stride, nullptr, product.c_stride, adds, product.subtracts ? -1.0 : 1.0};
+  WideStrip strip{a, 0, k, panels, panel_stride, nullptr, product.c_stride, adds, product.subtracts ? -1.0 : 1.0};
   for (int64_t row = 0; row < m; row += kTileRows) {
     if (copies && row % copied_rows == 0)
       copy_columns(a.from(row, 0), std::min(copied_rows, m - row), k, spare, copied_rows);
     strip.a = copies ? float64::Matrix{spare + row % copied_rows, 1, copied_rows} : a.from(row, 0);
     strip.rows = std::min<int64_t>(kTileRows, m - row);
     strip.c = product.c + row * product.c_stride;
-    multiply_strip(strip, n);
+    multiply_wide_strip(strip, n);
   }
 }
 
@@ -229,12 +220,16 @@ namespace {
 // A strip of A this deep takes 6 KB, and stays in the first-level cache while the panels stream past it. A deeper one
 // would mean narrower blocks, and so more passes over A.
 constexpr int64_t kDepth = 128;
-// At that depth, a block of B this wide takes 192 KB. A shallower one is wider. It is whole panels everywhere.
-constexpr int64_t kBlockWidth = 192;
 // Fetching or packing a block costs little beside a band of rows this tall.
 constexpr int64_t kBandRows = 96 * kTileRows;
 // Whole strips, and whole cache lines.
 constexpr int64_t kCopiedRows = 4 * kTileRows;
+
+/// At the full depth, a block of B this wide takes 3/8 of a core's cache. A shallower one is wider.
+int64_t widest_block() {
+  constexpr int64_t kWholePanels = 32;  // On every instruction set.
+  return round_up(core_cache_size() * 3 / 8 / kDepth / static_cast<int64_t>(sizeof(double)), kWholePanels);
+}
 
 /// Takes B from `packed` if that isn't null, and otherwise packs each block in `scratch`.
 void multiply_in_blocks(const Product& product, const double* packed, double* scratch) {
@@ -248,7 +243,7 @@ void multiply_in_blocks(const Product& product, const double* packed, double* sc
   constexpr double kLeastTaskWork = 1 << 16;  // In multiply-adds: about 3 microseconds.
   const int64_t panel_width = HWY_DYNAMIC_DISPATCH(panel_width64)();
   const int64_t step = ceil_div(shape.k, ceil_div(shape.k, kDepth));
-  const int64_t width = kDepth / step * kBlockWidth;
+  const int64_t width = kDepth / step * widest_block();
   const double work = static_cast<double>(shape.m) * shape.n * shape.k;
   const auto threads = static_cast<int64_t>(std::clamp<double>(work / kLeastTaskWork, 1, thread_count()));
   int64_t bands = std::max(ceil_div(shape.m, kBandRows),
@@ -322,7 +317,7 @@ void matmul(const MatmulShape& shape, const double* a, int64_t a_stride, const d
 
 int64_t product_scratch_size(const MatmulShape& shape) {
   const int64_t depth = std::min(shape.k, kDepth);
-  return depth * kCopiedRows + round_up(std::min(packed_matrix_size(depth, shape.n), kDepth * kBlockWidth), 8);
+  return depth * kCopiedRows + round_up(std::min(packed_matrix_size(depth, shape.n), kDepth * widest_block()), 8);
 }
 
 void multiply(const Product& product, double* scratch) {

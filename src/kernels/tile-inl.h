@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "kernels/epilogue-inl.h"
+#include "kernels/lanes-inl.h"
 #include "kernels/product.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -51,16 +52,18 @@ struct Strip {
   bool is_plain;      ///< It takes the whole depth, which is not zero, and leaves C to the hardware.
 };
 
-/// Adds one step of the depth. More than `kPanelVectors` vectors span several panels.
-template <int Rows, int Vectors>
-HWY_INLINE void add_step(const float* const (&rows)[Rows], int64_t i, const float* b, int64_t panel_size,
-                         Vector (&sums)[Rows][Vectors]) {
-  Vector weights[Vectors];
+/// Adds one step of the depth, in float32 or float64. More than `kPanelVectors` vectors span several panels.
+template <typename T, int Rows, int Vectors>
+HWY_INLINE void add_step(const T* const (&rows)[Rows], int64_t i, const T* b, int64_t panel_size,
+                         VectorOf<T> (&sums)[Rows][Vectors]) {
+  const hn::ScalableTag<T> d;
+  VectorOf<T> weights[Vectors];
   RUSHLIGHT_UNROLL
-  for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes);
+  for (int v = 0; v < Vectors; ++v)
+    weights[v] = hn::LoadU(d, b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanesOf<T>);
   RUSHLIGHT_UNROLL
   for (int r = 0; r < Rows; ++r) {
-    const Vector value = splat(rows[r][i]);
+    const VectorOf<T> value = hn::Set(d, rows[r][i]);
     RUSHLIGHT_UNROLL
     for (int v = 0; v < Vectors; ++v) sums[r][v] = hn::MulAdd(value, weights[v], sums[r][v]);
   }

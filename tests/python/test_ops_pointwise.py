@@ -55,6 +55,98 @@ def test_narrow_integers_wrap(dtype):
         agrees(name, x, y)
 
 
+INTEGRAL = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+
+
+def awkward_integers(dtype, count):
+    """The ends of the range, small numbers and counts of bits, among random ones."""
+    if dtype == torch.bool:
+        return torch.rand(count) < 0.5
+    info = torch.iinfo(dtype)
+    edges = torch.tensor([info.min, info.min + 1, info.max, -1, 0, 1, 2, 7, info.bits - 1, info.bits, -(2**31), 2**31])
+    anything = torch.randint(info.min, info.max, (count,)) >> torch.randint(info.bits, (count,))
+    return torch.where(torch.rand(count) < 0.5, edges[torch.randint(len(edges), (count,))], anything).to(dtype)
+
+
+def is_exactly(name, *args, **kwargs):
+    got, want = as_torch(call(f"aten::{name}", *args, **kwargs)), getattr(torch.ops.aten, name)(*args, **kwargs)
+    torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True, msg=lambda text: f"{name}: {text}")
+
+
+def is_cast_exactly(x, dtype):
+    assert torch.equal(as_torch(call("aten::type_as", x, torch.empty(0, dtype=dtype))), x.to(dtype))
+
+
+@pytest.mark.parametrize("count", [5, 64, 4200])
+@pytest.mark.parametrize("dtype", INTEGRAL)
+class TestIntegersInTheirOwnWidth:
+    def test_functions(self, dtype, count):
+        x, y, z = (awkward_integers(dtype, count) for _ in range(3))
+        names = "add mul bitwise_and bitwise_or bitwise_xor maximum minimum eq ne lt le gt ge logical_xor".split()
+        if dtype != torch.bool:
+            names += ["sub", "__lshift__", "__rshift__"]
+            for name in ("neg", "abs", "floor"):
+                is_exactly(name, x)
+            is_exactly("clamp", x, y, z)
+            is_exactly("clamp", x, 3, 90)
+        is_exactly("bitwise_not", x)
+        for name in names:
+            for a, b in [(x, y), (x, y[0]), (x[1], y), (x[::2], y[::2].long()), (x[:5, None], y)]:
+                is_exactly(name, a, b)
+
+    @pytest.mark.parametrize("largest", [None, 2**31 - 1])
+    def test_divisions(self, dtype, count, largest):
+        x, y = (awkward_integers(torch.int16 if dtype == torch.bool else dtype, count) for _ in range(2))
+        if largest and dtype == torch.int64:
+            x, y = x.clamp(-largest, largest), y.clamp(-largest, largest)
+        y[y == 0] = 3
+        x[(x == torch.iinfo(x.dtype).min) & (y == -1)] = 5  # PyTorch's process would die.
+        for a, b in [(x, y), (x, 7), (x, torch.tensor(-3, dtype=torch.int8))]:
+            for name in ("floor_divide", "remainder", "fmod"):
+                is_exactly(name, a, b)
+            is_exactly("div", a, b, rounding_mode="trunc")
+        y[count // 2] = 0
+        with pytest.raises(rushlight.Error, match="division by zero"):
+            call("aten::remainder", x, y)
+
+    def test_folds(self, dtype, count):
+        x = awkward_integers(dtype, 6 * count).view(2, count, 3)
+        for view in (x, x.transpose(1, 2).contiguous(), x.transpose(0, 1), x[:, ::2]):
+            for dims in ([0], [1], [2], [0, 2], [0, 1, 2]):
+                for name in ("amax", "amin", "sum", "count_nonzero", "any", "all"):
+                    is_exactly(name, view, dims)
+        is_exactly("sum", x[:, :0], [1])
+
+    def test_casts(self, dtype, count):
+        x = awkward_integers(dtype, count)
+        for other in (*INTEGRAL, torch.float32, torch.float64):
+            is_cast_exactly(x, other)
+        for floats in (torch.rand(count) * 127.9, torch.rand(count, dtype=torch.float64) * 127.9):
+            floats[1] = 0
+            is_cast_exactly(floats, dtype)
+            floats[count // 2] = -1e15
+            is_cast_exactly(floats, torch.int64)
+
+
+def test_any_byte_but_zero_is_true():
+    flags, truths = torch.tensor([0, 1, 2, 255] * 50, dtype=torch.uint8), torch.tensor([False, True, True, True] * 50)
+    odd = rushlight.from_dlpack(flags.view(torch.bool))
+    for name in ("bitwise_and", "bitwise_xor", "eq", "gt", "minimum"):
+        assert torch.equal(as_torch(call(f"aten::{name}", odd, truths)), getattr(torch, name)(truths, truths))
+    assert call("aten::sum", odd).item() == call("aten::count_nonzero", odd).item() == 150
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("spread", [1, 5, 30])
+def test_remainders_of_floats_are_exact(dtype, spread):
+    x, y = (torch.randn(2, 3000, dtype=torch.float64) * 10 ** (spread * torch.rand(2, 3000) - spread / 2)).to(dtype)
+    near = (y * torch.randint(-1000, 1000, y.shape)).nextafter(x)  # Their quotients round to whole numbers.
+    for a in (x, near):
+        assert as_torch(call("aten::fmod", a, y)).tolist() == list(map(math.fmod, a.tolist(), y.tolist()))
+        is_exactly("remainder", a, y)
+        is_exactly("floor_divide", a, y)
+
+
 def test_a_number_on_the_left():
     x = torch.tensor([-3, 1, 8], dtype=torch.int16)
     for name in "add sub mul div".split():

@@ -22,6 +22,9 @@ struct Types {
   }
 };
 
+/// Whether it is an integer or bool.
+constexpr bool is_integral(DType dtype) { return is_integer(dtype) || dtype == DType::Bool; }
+
 using Integers = Types<int64_t>;
 using Floats = Types<float, double>;
 using Reals = Types<float, double, int64_t>;

@@ -133,8 +133,7 @@ Dims elementwise_strides(const Dims& sizes, std::span<const Dims> operand_stride
 }
 
 void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunction function) {
-  // Complex numbers are computed in double precision, unless the function says otherwise.
-  const DType computed = function.result == DType::Complex64 ? DType::Complex64 : compute_dtype(common);
+  const DType computed = function.computed.value_or(compute_dtype(common));
   const DType dtype = function.result == computed      ? common
                       : function.result == DType::Bool ? DType::Bool
                                                        : real_dtype(common);
@@ -197,6 +196,16 @@ void vectorised(Step& step, DType common, kernels::Binary function, const Value&
   };
   const Value operands[] = {a, b};
   map_rows(step, common, operands, {DType::Float32, 1, apply});
+}
+
+void vectorised(Step& step, DType common, kernels::IntegerFunction function, const Value& a, const Value& b) {
+  check<UnsupportedError>(!is_quantized(common), "{} tensors are unsupported", common);
+  const auto apply = [kernel = kernels::integer_kernel(function, element_of(common))](const Lane* lanes, void* out,
+                                                                                      int64_t count) {
+    kernel(lanes[0].any(), lanes[1].any(), out, count);
+  };
+  const Value operands[] = {a, b};
+  map_rows(step, common, operands, {is_comparison(function) ? DType::Bool : common, 1, apply, common});
 }
 
 void vectorised(Step& step, DType common, TernaryKernel kernel, const Value& a, const Value& b, const Value& c) {

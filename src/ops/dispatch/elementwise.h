@@ -67,6 +67,9 @@ void vectorised(Step& step, DType common, kernels::Binary function, const Value&
 using TernaryKernel = void (*)(kernels::Row, kernels::Row, kernels::Row, float* y, int64_t count);
 void vectorised(Step& step, DType common, TernaryKernel kernel, const Value& a, const Value& b, const Value& c);
 
+/// The same where `common` is integral.
+void vectorised(Step& step, DType common, kernels::IntegerFunction function, const Value& a, const Value& b);
+
 /// Prepares `kernel(x, y, count)`, a generic lambda over consecutive values in float32 or float64.
 template <typename Kernel>
 void vectorised_floats(Step& step, DType common, const Kernel& kernel, const Tensor& x) {

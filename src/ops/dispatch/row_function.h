@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
+#include "kernels/integer_rows.h"
 #include "kernels/pointwise.h"
 #include "rushlight/core/tensor.h"
 
@@ -23,12 +25,14 @@ struct Lane {
     return {static_cast<const T*>(values) + (repeated ? 0 : i), repeated};
   }
   kernels::Row row() const { return {static_cast<const float*>(values), repeated}; }
+  kernels::AnyRow any() const { return {values, repeated}; }
 };
 
 struct RowFunction {
   DType result;  ///< What `apply` writes: the compute type, bool, or the real part of a complex compute type.
   int64_t cost;  ///< Of one element, in additions.
   std::function<void(const Lane* arguments, void* out, int64_t count)> apply;
+  std::optional<DType> computed;  ///< The compute type, if it isn't that of `compute_dtype`.
 };
 
 constexpr size_t kMostLanes = 8;

@@ -8,18 +8,27 @@ namespace rush::ops {
 namespace {
 
 using kernels::Binary;
+using kernels::IntegerFunction;
 
-/// One of the four operations, by a vector kernel where there is one, and by `Operation` for the rest of `TypeList`.
-template <typename TypeList, typename Operation>
+/// One of the four operations, by a vector kernel where there is one, and otherwise by `Operation`.
+template <typename Operation>
 void prepare_arithmetic(Step& step, DType common, Binary function, const Value& a, const Value& b) {
+  if (is_integral(common)) {
+    using enum IntegerFunction;
+    return vectorised(step, common,
+                      function == Binary::Add        ? Add
+                      : function == Binary::Subtract ? Subtract
+                                                     : Multiply,
+                      a, b);
+  }
   const Value operands[] = {a, b};
   if (common == DType::Complex64 && function != Binary::Divide) {
     const auto apply = [function](const Lane* lanes, void* out, int64_t count) {
       kernels::complex64::binary(function, lanes[0].row(), lanes[1].row(), static_cast<float*>(out), count);
     };
-    return map_rows(step, common, operands, {common, 2, apply});
+    return map_rows(step, common, operands, {common, 2, apply, common});
   }
-  if (common != DType::Float64) return vectorised_or<TypeList>(step, common, function, Operation(), a, b);
+  if (common != DType::Float64) return vectorised_or<Types<Complex>>(step, common, function, Operation(), a, b);
   const auto apply = [function](const Lane* lanes, void* out, int64_t count) {
     const auto row = [&](int i) {
       return kernels::float64::Row{static_cast<const double*>(lanes[i].values), lanes[i].repeated};
@@ -34,7 +43,7 @@ template <Binary kFunction, typename Operation>
 void prepare_sum(Step& step, const Value& a, const Value& b, const Value& alpha) {
   const DType common = result_type({a, b});
   check(kFunction == Binary::Add || common != DType::Bool, "bool tensors can't be subtracted. Use ^ or ~");
-  if (equal(alpha, 1)) return prepare_arithmetic<Numbers, Operation>(step, common, kFunction, a, b);
+  if (equal(alpha, 1)) return prepare_arithmetic<Operation>(step, common, kFunction, a, b);
   if (!alpha.is_int() && !can_cast(natural_dtype(alpha), common))
     fail("alpha is {}, but the operands are {}", describe(alpha), common);
   elementwise<Numbers>(step, common, [](auto x, auto y, auto k) { return Operation()(x, Times()(k, y)); }, a, b, alpha);
@@ -84,11 +93,11 @@ void define_arithmetic(Definitions& ops) {
                 });
   ops.primitive("aten::mul(Tensor self, Tensor|Scalar other) -> Tensor",
                 [](Step& step, const Value& a, const Value& b) {
-                  prepare_arithmetic<Numbers, Times>(step, result_type({a, b}), Binary::Multiply, a, b);
+                  prepare_arithmetic<Times>(step, result_type({a, b}), Binary::Multiply, a, b);
                 });
   ops.primitive("aten::true_divide(Tensor self, Tensor|Scalar other) -> Tensor",
                 [](Step& step, const Value& a, const Value& b) {
-                  prepare_arithmetic<Inexact, std::divides<>>(step, inexact(result_type({a, b})), Binary::Divide, a, b);
+                  prepare_arithmetic<std::divides<>>(step, inexact(result_type({a, b})), Binary::Divide, a, b);
                 });
   // Exported programs may have the number on the left.
   ops.composite(

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "core/copy.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -10,13 +11,18 @@ namespace rush::ops {
 namespace {
 
 using kernels::Binary;
+using kernels::IntegerFunction;
 
 void prepare_maximum(Step& step, const Value& a, const Value& b) {
-  vectorised_or<Reals>(step, result_type({a, b}), Binary::Maximum, larger, a, b);
+  const DType common = result_type({a, b});
+  if (is_integral(common)) return vectorised(step, common, IntegerFunction::Maximum, a, b);
+  vectorised_or<Types<double>>(step, common, Binary::Maximum, larger, a, b);
 }
 
 void prepare_minimum(Step& step, const Value& a, const Value& b) {
-  vectorised_or<Reals>(step, result_type({a, b}), Binary::Minimum, smaller, a, b);
+  const DType common = result_type({a, b});
+  if (is_integral(common)) return vectorised(step, common, IntegerFunction::Minimum, a, b);
+  vectorised_or<Types<double>>(step, common, Binary::Minimum, smaller, a, b);
 }
 
 void prepare_clamp(Step& step, const Tensor& x, const Value& min, const Value& max) {
@@ -29,7 +35,14 @@ void prepare_clamp(Step& step, const Tensor& x, const Value& min, const Value& m
   }
   if (max.is_none()) return prepare_maximum(step, x, min);
   if (min.is_none()) return prepare_minimum(step, x, max);
-  elementwise<Reals>(
+  if (is_integral(common)) {
+    const auto apply = [element = element_of(common)](const Lane* lanes, void* out, int64_t count) {
+      clamp_integers(element, lanes[0].any(), lanes[1].any(), lanes[2].any(), out, count);
+    };
+    const Value operands[] = {x, min, max};
+    return map_rows(step, common, operands, {common, 2, apply, common});
+  }
+  elementwise<Floats>(
       step, common, [](auto a, auto low, auto high) { return smaller(larger(a, low), high); }, x, min, max);
 }
 

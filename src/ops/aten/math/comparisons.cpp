@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/copy.h"
 #include "kernels/arithmetic_float64.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
@@ -8,18 +9,33 @@
 namespace rush::ops {
 namespace {
 
+void prepare_integer_comparison(Step& step, DType common, kernels::float64::Comparison truths, const Value& a,
+                                const Value& b) {
+  using enum kernels::IntegerFunction;
+  const bool is_symmetric = truths.if_less == truths.if_greater;
+  const auto function = is_symmetric ? (truths.if_equal ? Equal : NotEqual) : (truths.if_equal ? LessOrEqual : Less);
+  // The lanes are swapped and not the operands, since the first of those decides the result's layout.
+  const auto apply = [kernel = integer_kernel(function, element_of(common)), first = truths.if_greater ? 1 : 0](
+                         const Lane* lanes, void* out, int64_t count) {
+    kernel(lanes[first].any(), lanes[1 - first].any(), out, count);
+  };
+  const Value operands[] = {a, b};
+  map_rows(step, common, operands, {DType::Bool, 1, apply, common});
+}
+
 template <typename TypeList, typename Comparison>
 void prepare_comparison(Step& step, const Value& a, const Value& b) {
   const DType common = result_type({a, b});
+  constexpr Comparison kHolds;
+  const kernels::float64::Comparison truths{kHolds(0, 1), kHolds(0, 0), kHolds(1, 0), kHolds(NAN, NAN)};
+  if (is_integral(common)) return prepare_integer_comparison(step, common, truths, a, b);
   if (common != DType::Float64) return elementwise<TypeList>(step, common, Comparison(), a, b);
   // The compiler can't vectorise this one for the baseline.
-  const auto apply = [](const Lane* lanes, void* out, int64_t count) {
+  const auto apply = [truths](const Lane* lanes, void* out, int64_t count) {
     const auto row = [&](int i) {
       return kernels::float64::Row{static_cast<const double*>(lanes[i].values), lanes[i].repeated};
     };
-    const Comparison holds;
-    kernels::float64::compare({holds(0, 1), holds(0, 0), holds(1, 0), holds(NAN, NAN)}, row(0), row(1),
-                              static_cast<bool*>(out), count);
+    kernels::float64::compare(truths, row(0), row(1), static_cast<bool*>(out), count);
   };
   const Value operands[] = {a, b};
   map_rows(step, common, operands, {DType::Bool, 2, apply});
@@ -54,12 +70,12 @@ void define_comparisons(Definitions& ops) {
         ops.primitive(fmt::format("aten::{}(Tensor self, Tensor|Scalar other) -> Tensor", spelling), prepare);
     }
   };
-  comparison("eq", "", prepare_comparison<Numbers, std::equal_to<>>);
-  comparison("ne", "not_equal", prepare_comparison<Numbers, std::not_equal_to<>>);
-  comparison("lt", "less", prepare_comparison<Reals, std::less<>>);
-  comparison("le", "less_equal", prepare_comparison<Reals, std::less_equal<>>);
-  comparison("gt", "greater", prepare_comparison<Reals, std::greater<>>);
-  comparison("ge", "greater_equal", prepare_comparison<Reals, std::greater_equal<>>);
+  comparison("eq", "", prepare_comparison<Types<float, Complex>, std::equal_to<>>);
+  comparison("ne", "not_equal", prepare_comparison<Types<float, Complex>, std::not_equal_to<>>);
+  comparison("lt", "less", prepare_comparison<Types<float>, std::less<>>);
+  comparison("le", "less_equal", prepare_comparison<Types<float>, std::less_equal<>>);
+  comparison("gt", "greater", prepare_comparison<Types<float>, std::greater<>>);
+  comparison("ge", "greater_equal", prepare_comparison<Types<float>, std::greater_equal<>>);
 
   ops.primitive("aten::isnan(Tensor self) -> Tensor", prepare_test<is_nan>);
   ops.primitive("aten::isinf(Tensor self) -> Tensor", prepare_test<is_infinite>);

@@ -51,17 +51,16 @@ void locate(const kernels::Lines<T>& lines, const double* extremes, int64_t* pos
   }
 }
 
-void prepare_integer_extremes(Step& step, const Tensor& x, const Reduction& reduction, bool largest,
-                              bool with_positions) {
+void prepare_integer_extremes(Step& step, const Tensor& x, const Reduction& reduction, bool largest) {
   const Operand in = reduction.input(step, x, DType::Int64);
   const Operand values = step.output(x.dtype(), reduction.result_sizes, DType::Int64);
-  const Operand positions = with_positions ? step.output(DType::Int64, reduction.result_sizes) : Operand();
+  const Operand positions = step.output(DType::Int64, reduction.result_sizes);
   step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
     parallel_each(rows, length, [&](int64_t row) {
       const int64_t* line = m.get<int64_t>(in) + row * length;
       const int64_t position = find_extreme(line, length, largest);
       m.get<int64_t>(values)[row] = line[position];
-      if (with_positions) m.get<int64_t>(positions)[row] = position;
+      m.get<int64_t>(positions)[row] = position;
     });
   });
 }
@@ -71,9 +70,11 @@ template <bool kWithPositions>
 void prepare_extremes(Step& step, const Tensor& x, const Dims& dims, bool keepdim, bool largest) {
   const Reduction reduction(x, dims, keepdim);
   check(reduction.length > 0, "the input {} has no elements along the dimensions {}", x.sizes(), reduction.dims);
-  if (compute_dtype(x.dtype()) == DType::Int64)
-    return prepare_integer_extremes(step, x, reduction, largest, kWithPositions);
+  if (is_integral(x.dtype()) && kWithPositions) return prepare_integer_extremes(step, x, reduction, largest);
   const Folding folding(x, reduction, kWithPositions);
+  if (is_integral(x.dtype()))
+    return fold_integers(step, x, folding,
+                         largest ? kernels::IntegerFunction::Maximum : kernels::IntegerFunction::Minimum);
   const Fold how = largest ? Fold::Maximum : Fold::Minimum;
   Floats::visit(x.dtype(), [&]<typename T>() {
     if constexpr (!kWithPositions) {

@@ -35,6 +35,9 @@ class Folding {
   Dims result_strides_;
 };
 
+/// Prepares a fold of integers or bools that `kernels::integer_fold` has. Its lines may be empty only for a sum.
+void fold_integers(Step& step, const Tensor& x, const Folding& folding, kernels::IntegerFunction function);
+
 /// Prepares one result of the dtype of `x`, which is computed as `T`. `fold(lines, results)` writes it in float64.
 template <typename T, typename Fold>
 void fold_lines(Step& step, const Tensor& x, const Folding& folding, const Fold& fold) {

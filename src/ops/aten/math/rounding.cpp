@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "core/copy.h"
+#include "kernels/remainders.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
@@ -14,7 +15,7 @@ using kernels::Elementary;
 void define_rounder(Definitions& ops, std::string_view name, Elementary vector, auto round) {
   ops.primitive(fmt::format("aten::{}(Tensor self) -> Tensor", name), [=](Step& step, const Tensor& x) {
     if (compute_dtype(x.dtype()) != DType::Int64) return vectorised(step, x.dtype(), vector, round, round, x);
-    elementwise<Integers>(step, x.dtype(), [](int64_t a) { return a; }, x);
+    vectorised(step, x.dtype(), kernels::IntegerFunction::Or, x, 0);
   });
 }
 
@@ -42,44 +43,78 @@ void prepare_round_to(Step& step, const Tensor& x, DType dtype) {
   map_rows(step, DType::Float32, operands, {DType::Float32, 2, round});
 }
 
-struct TruncatedQuotient {
-  int64_t operator()(int64_t a, int64_t b) const { return truncated_quotient(a, b); }
-  auto operator()(std::floating_point auto a, std::floating_point auto b) const { return std::trunc(a / b); }
-};
-
-struct TruncatedRemainder {
-  int64_t operator()(int64_t a, int64_t b) const { return b == -1 ? 0 : a % divisor(b); }
-  auto operator()(std::floating_point auto a, std::floating_point auto b) const { return std::fmod(a, b); }
-};
-
-struct FlooredQuotient {
-  int64_t operator()(int64_t a, int64_t b) const { return floor_div(a, divisor(b)); }
-
-  /// `floor(a / b)` would be one too many where the division rounds up to a whole number, as 1 / 0.1 does.
-  template <std::floating_point T>
-  T operator()(T a, T b) const {
-    if (b == 0) return a / b;
-    const T rest = std::fmod(a, b);
-    const T nearly_whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
-    if (nearly_whole == 0) return std::copysign(T(0), a / b);
-    const T below = std::floor(nearly_whole);
-    return nearly_whole - below > T(0.5) ? below + 1 : below;
+struct Division {
+  int64_t operator()(int64_t a, int64_t b) const {
+    if (floors) return gives_remainder ? floor_mod(a, divisor(b)) : floor_div(a, divisor(b));
+    return !gives_remainder ? truncated_quotient(a, b) : b == -1 ? 0 : a % divisor(b);
   }
+
+  bool floors;
+  bool gives_remainder;
 };
 
-struct FlooredRemainder {
-  int64_t operator()(int64_t a, int64_t b) const { return floor_mod(a, divisor(b)); }
+/// Narrower integers are divided as int32.
+RowFunction int32_division(Division division) {
+  const auto apply = [kernel = kernels::division_kernel(division.floors, division.gives_remainder)](
+                         const Lane* lanes, void* out, int64_t count) {
+    const auto* divisors = static_cast<const int32_t*>(lanes[1].values);
+    const int32_t* end = divisors + (lanes[1].repeated ? 1 : count);
+    check(std::find(divisors, end, 0) == end, "integer division by zero");
+    kernel(lanes[0].any(), lanes[1].any(), out, count);
+  };
+  return {DType::Int32, 2, apply, DType::Int32};
+}
 
-  template <std::floating_point T>
-  T operator()(T a, T b) const {
-    const T rest = std::fmod(a, b);
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-  }
-};
+/// So are stretches of int64 whose values are small enough, as indices are.
+RowFunction int64_division(Division division) {
+  using enum kernels::IntegerFunction;
+  const auto apply =
+      [division, on_int32 = int32_division(division).apply, least = integer_fold(Minimum, kernels::Element::Int64),
+       greatest = integer_fold(Maximum, kernels::Element::Int64), narrow = row_converter(DType::Int32, DType::Int64),
+       widen = row_converter(DType::Int64, DType::Int32)](const Lane* lanes, void* out, int64_t count) {
+        constexpr int64_t kPiece = 512;
+        int32_t pieces[2][kPiece];
+        for (int64_t done = 0; done < count; done += kPiece) {
+          const int64_t length = std::min(kPiece, count - done);
+          int64_t* y = static_cast<int64_t*>(out) + done;
+          const auto narrowed = [&](int i) {
+            const void* values = lanes[i].from<int64_t>(done).values;
+            const int64_t distinct = lanes[i].repeated ? 1 : length;
+            narrow(pieces[i], 1, values, 1, distinct);
+            return least(values, distinct) > INT32_MIN && greatest(values, distinct) <= INT32_MAX;
+          };
+          if (length == kPiece && narrowed(0) && narrowed(1)) {
+            const Lane small[] = {{pieces[0], lanes[0].repeated}, {pieces[1], lanes[1].repeated}};
+            int32_t results[kPiece];
+            on_int32(small, results, length);
+            widen(y, 1, results, 1, length);
+          } else {
+            for (int64_t i = 0; i < length; ++i)
+              y[i] = division(lanes[0].at<int64_t>(done + i), lanes[1].at<int64_t>(done + i));
+          }
+        }
+      };
+  return {DType::Int64, 4, apply};
+}
 
-template <typename Division>
-void prepare_division(Step& step, const Value& a, const Value& b) {
-  elementwise<Reals>(step, result_type({a, b}), Division(), a, b);
+RowFunction float_division(Division division, DType dtype) {
+  const auto apply = [kernel = float_division_kernel(element_of(dtype), division.floors, division.gives_remainder)](
+                         const Lane* lanes, void* out, int64_t count) {
+    kernel(lanes[0].any(), lanes[1].any(), out, count);
+  };
+  return {dtype, 4, apply};
+}
+
+void define_division(Definitions& ops, std::string_view schema, Division division) {
+  ops.primitive(schema, [division](Step& step, const Value& a, const Value& b) {
+    const DType common = result_type({a, b});
+    check<UnsupportedError>(is_integral(common) || is_floating(common), "{} tensors are unsupported", common);
+    const Value operands[] = {a, b};
+    map_rows(step, common, operands,
+             is_floating(common)      ? float_division(division, compute_dtype(common))
+             : common == DType::Int64 ? int64_division(division)
+                                      : int32_division(division));
+  });
 }
 
 Tensor divide(const Tensor& a, const Value& b, const std::optional<std::string>& mode) {
@@ -104,11 +139,13 @@ void define_rounding(Definitions& ops) {
   ops.alias("aten::fix", "aten::trunc");
   ops.composite("aten::frac(Tensor self) -> Tensor", [](const Tensor& x) { return x - call("aten::trunc", x); });
 
-  ops.primitive("aten::floor_divide(Tensor self, Tensor|Scalar other) -> Tensor", prepare_division<FlooredQuotient>);
-  ops.primitive("rush::trunc_divide(Tensor self, Tensor|Scalar other) -> Tensor", prepare_division<TruncatedQuotient>);
-  ops.primitive("aten::remainder(Tensor self, Tensor|Scalar other) -> Tensor", prepare_division<FlooredRemainder>);
-  ops.primitive("aten::remainder(Scalar self, Tensor other) -> Tensor", prepare_division<FlooredRemainder>);
-  ops.primitive("aten::fmod(Tensor self, Tensor|Scalar other) -> Tensor", prepare_division<TruncatedRemainder>);
+  define_division(ops, "aten::floor_divide(Tensor self, Tensor|Scalar other) -> Tensor", {.floors = true});
+  define_division(ops, "rush::trunc_divide(Tensor self, Tensor|Scalar other) -> Tensor", {});
+  define_division(ops, "aten::remainder(Tensor self, Tensor|Scalar other) -> Tensor",
+                  {.floors = true, .gives_remainder = true});
+  define_division(ops, "aten::remainder(Scalar self, Tensor other) -> Tensor",
+                  {.floors = true, .gives_remainder = true});
+  define_division(ops, "aten::fmod(Tensor self, Tensor|Scalar other) -> Tensor", {.gives_remainder = true});
   ops.composite("aten::div(Tensor self, Tensor|Scalar other, *, str? rounding_mode=None) -> Tensor", divide);
   ops.composite("aten::div(Scalar self, Tensor other, *, str? rounding_mode=None) -> Tensor",
                 [](const Value& a, const Value& b, const std::optional<std::string>& mode) {

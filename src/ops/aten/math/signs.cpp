@@ -1,4 +1,3 @@
-#include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
 #include "ops/dispatch/elementwise.h"
 
@@ -8,18 +7,10 @@ namespace {
 using kernels::Activation;
 using kernels::Unary;
 
-constexpr auto negated = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return Minus()(T(0), x);
-  } else {
-    return -x;
-  }
-};
+using DoubleOrComplex = Types<double, Complex>;
 
 constexpr auto magnitude = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x < 0 ? negated(x) : x;
-  } else if constexpr (std::is_same_v<T, Complex>) {
+  if constexpr (std::is_same_v<T, Complex>) {
     // The C library's takes five times as long, for the sake of squares that are out of range.
     const double square = x.real() * x.real() + x.imag() * x.imag();
     return square > 1e-290 && square < 1e290 ? std::sqrt(square) : std::abs(x);
@@ -41,12 +32,14 @@ constexpr auto direction = []<typename T>(T x) {
 void define_signs(Definitions& ops) {
   ops.primitive("aten::neg(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
     check(x.dtype() != DType::Bool, "a bool tensor can't be negated. Use ~");
-    vectorised_or<Numbers>(step, x.dtype(), Activation{Unary::Negate}, negated, x);
+    if (is_integral(x.dtype())) return vectorised(step, x.dtype(), kernels::IntegerFunction::Subtract, 0, x);
+    vectorised_or<DoubleOrComplex>(step, x.dtype(), Activation{Unary::Negate}, std::negate(), x);
   });
   ops.alias("aten::negative", "aten::neg");
   ops.composite("aten::positive(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) { return x; });
   ops.primitive("aten::abs(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
-    vectorised_or<Numbers>(step, x.dtype(), Activation{Unary::Abs}, magnitude, x);
+    if (is_integral(x.dtype())) return vectorised(step, x.dtype(), kernels::IntegerFunction::Magnitude, x, 0);
+    vectorised_or<DoubleOrComplex>(step, x.dtype(), Activation{Unary::Abs}, magnitude, x);
   });
   ops.alias("aten::absolute", "aten::abs");
   ops.primitive("aten::sgn(Tensor self) -> Tensor",

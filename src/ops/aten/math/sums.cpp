@@ -58,14 +58,13 @@ void prepare_real_sum(Step& step, const Tensor& x, const Folding& folding, doubl
 void prepare_sum(Step& step, const Tensor& x, const Dims& dims, bool keepdim, bool average) {
   const Reduction reduction(x, dims, keepdim);
   const double divisor = average ? reduction.length : 1;
-  Numbers::visit(x.dtype(), [&]<typename T>() {
+  if (is_integral(x.dtype())) return fold_integers(step, x, Folding(x, reduction), kernels::IntegerFunction::Add);
+  Inexact::visit(x.dtype(), [&]<typename T>() {
     if constexpr (std::is_floating_point_v<T>) {
       prepare_real_sum<T>(step, x, Folding(x, reduction), divisor);
     } else {
       fold_rows<T>(step, x, reduction, [=](const T* values, int64_t length) {
-        auto total = sum_of(length, [&](int64_t i) { return values[i]; });
-        if constexpr (!std::is_integral_v<T>) total /= divisor;
-        return total;
+        return sum_of(length, [&](int64_t i) { return values[i]; }) / divisor;
       });
     }
   });
@@ -105,10 +104,10 @@ void prepare_count(Step& step, const Tensor& x, const Dims& dims, bool keepdim) 
   const Reduction reduction(x, dims, keepdim);
   const Operand in = reduction.input(step, x, DType::Bool);
   const Operand out = step.output(DType::Int64, reduction.result_sizes);
+  const kernels::IntegerFold count = integer_fold(kernels::IntegerFunction::Add, kernels::Element::Bool);
   step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
     parallel_each(rows, length, [&](int64_t row) {
-      const uint8_t* flags = m.get<uint8_t>(in) + row * length;
-      m.get<int64_t>(out)[row] = sum_of(length, [&](int64_t i) { return flags[i] != 0; });
+      m.get<int64_t>(out)[row] = length == 0 ? 0 : count(m.get<uint8_t>(in) + row * length, length);
     });
   });
 }

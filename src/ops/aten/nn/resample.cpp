@@ -95,8 +95,8 @@ void prepare_resample(Step& step, const Tensor& x, int64_t dim, int64_t size, st
   });
 }
 
-void prepare_nearest(Step& step, const Tensor& x, int64_t dim, int64_t size, std::optional<double> factor, bool centred,
-                     bool precise) {
+void prepare_nearest_resampling(Step& step, const Tensor& x, int64_t dim, int64_t size, std::optional<double> factor,
+                                bool centred, bool precise) {
   const AxisPass pass(step, x, dim, size, x.dtype());
   const auto choose = precise ? nearest_inputs<double> : nearest_inputs<float>;
   step.run(visit_width(x.dtype(), [&]<typename T>() -> Step::Kernel {
@@ -116,7 +116,7 @@ void define_resample(Definitions& ops) {
       prepare_resample);
   ops.primitive(
       "rush::resample_nearest(Tensor self, int dim, int size, float? factor, bool centred, bool precise) -> Tensor",
-      prepare_nearest);
+      prepare_nearest_resampling);
 }
 
 }  // namespace rush::ops
