@@ -25,6 +25,7 @@ DECODERS = [(4, 128, 4), (6, 384, 6)]  # Layers, width and heads.
 VOCABULARY, DECODER_TOKENS = 256, 300
 LANGUAGE_MODEL, LANGUAGE_TOKENS = "HuggingFaceTB/SmolLM2-135M-Instruct", 64
 PROMPT = "Explain how a lighthouse works, and tell its history."
+PROMPT_TOKENS = list(range(100, 120))  # Where only the time counts.
 
 
 class Block(nn.Module):
@@ -125,10 +126,23 @@ def exported_language_model(folder: Path) -> Path:
     return path
 
 
+def peak_gained(path: Path) -> int:
+    """In bytes, by a new process that loads the model and generates, with the pages of mapped files."""
+    program = f"""
+import re, rushlight
+peak = lambda: int(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]) * 1024
+before, model = peak(), rushlight.load({str(path)!r}, threads=1)
+logits = model.feed(rushlight.tensor([{PROMPT_TOKENS}]))
+for _ in range({LANGUAGE_TOKENS}):
+    logits = model.feed(logits.argmax(-1, True))
+print(peak() - before)"""
+    return int(subprocess.check_output([sys.executable, "-c", program]))
+
+
 def time_schemes(folder: Path, rounds: int) -> None:
     def seconds_per_token(model: Any) -> float:
         model.reset()
-        logits, start = model.feed(rushlight.tensor([list(range(100, 120))])), time.perf_counter()
+        logits, start = model.feed(rushlight.tensor([PROMPT_TOKENS])), time.perf_counter()
         for _ in range(LANGUAGE_TOKENS):
             logits = model.feed(logits.argmax(-1, True))
         return (time.perf_counter() - start) / LANGUAGE_TOKENS
@@ -141,10 +155,10 @@ def time_schemes(folder: Path, rounds: int) -> None:
         best_in_turns([partial(seconds_per_token, rushlight.load(p, threads=threads)) for p in paths.values()], rounds)
         for threads in (1, 2)
     ]
-    print_row("Scheme", "File", "A token on 1 thread", "On 2")
-    print_row("---", *["---:"] * 3)
+    print_row("Scheme", "File", "Memory", "A token on 1 thread", "On 2")
+    print_row("---", *["---:"] * 4)
     for (name, path), *times in zip(paths.items(), *columns, strict=True):
-        print_row(name, show_size(path.stat().st_size), *map(show_time, times))
+        print_row(name, show_size(path.stat().st_size), show_size(peak_gained(path)), *map(show_time, times))
 
 
 def time_language_model(folder: Path, rounds: int) -> None:

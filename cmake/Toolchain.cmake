@@ -18,6 +18,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # The shared library's exports are chosen when it is linked, and nothing may replace them.
 add_compile_options(-fno-semantic-interposition)
 
+# Nothing reads the floating-point exception flags, or errno after a mathematical function. Saying so changes no result,
+# and lets loops with conditions and square roots be vectorised.
+add_compile_options(-fno-trapping-math -fno-math-errno)
+
 if(RUSHLIGHT_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
   if(RUSHLIGHT_SANITIZE STREQUAL thread)

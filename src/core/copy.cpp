@@ -130,6 +130,39 @@ void copy_matrix(void* to, const int64_t* to_strides, const void* from, const in
   });
 }
 
+/// `kernels::transpose` for elements of any size. A tile uses whole cache lines on both sides, and goes through a local
+/// array because strides of a power of two would put all its lines in one set of the cache.
+template <int64_t Size>
+void transpose_tiles(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t rows,
+                     int64_t columns) {
+  if constexpr (Size == sizeof(float)) {
+    return kernels::transpose(reinterpret_cast<const float*>(from), from_stride, reinterpret_cast<float*>(to),
+                              to_stride, rows, columns);
+  }
+  constexpr int64_t kSide = Size == 8 ? 16 : 64 / Size;
+  for (int64_t column = 0; column < columns; column += kSide) {
+    for (int64_t row = 0; row < rows; row += kSide) {
+      const std::byte* x = from + (row * from_stride + column) * Size;
+      std::byte* y = to + (column * to_stride + row) * Size;
+      const int64_t height = std::min(kSide, rows - row);
+      const int64_t width = std::min(kSide, columns - column);
+      std::byte tile[kSide * kSide * Size];
+      int64_t stride = from_stride;
+      if (width == kSide) {
+        for (int64_t i = 0; i < height; ++i)
+          std::memcpy(tile + i * kSide * Size, x + i * from_stride * Size, kSide * Size);
+        x = tile;
+        stride = kSide;
+      }
+      for (int64_t j = 0; j < width; ++j) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < height; ++i)
+          std::memcpy(y + (j * to_stride + i) * Size, x + (i * stride + j) * Size, Size);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 RowConverter row_converter(DType to, DType from) {
@@ -148,7 +181,7 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
   if (to.dtype != from.dtype || to.dtype == DType::Bool) return;
   const Dims& sizes = loop_.sizes();
   const int64_t outer = sizes.size() - 1;
-  for (int64_t d = 0; to_size_ == sizeof(float) && loop_.step(0) == 1 && loop_.step(1) > 1 && d < outer; ++d) {
+  for (int64_t d = 0; to_size_ <= sizeof(double) && loop_.step(0) == 1 && loop_.step(1) > 1 && d < outer; ++d) {
     if (loop_.strides(1)[d] == 1) across_ = d;
   }
   if (outer == 0 || sizes.back() > kLongestShortRow / to_size_ || loop_.numel() < kFewestRows * sizes.back()) return;
@@ -162,7 +195,7 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
 void StridedCopy::operator()(void* to, const void* from) const {
   const ContextScope scope;
   context().watchdog = nullptr;  // A write to a model's state must not be left half done.
-  if (across_ >= 0) return transpose(static_cast<float*>(to), static_cast<const float*>(from));
+  if (across_ >= 0) return transpose(static_cast<std::byte*>(to), static_cast<const std::byte*>(from));
   const int64_t unit = short_rows_ ? loop_.sizes().back() : 1;
   parallel_for(loop_.numel() / unit, unit, [&](int64_t begin, int64_t end) { copy_range(begin, end, to, from); });
 }
@@ -183,7 +216,7 @@ void StridedCopy::copy_range(int64_t begin, int64_t end, void* to, const void* f
   });
 }
 
-void StridedCopy::transpose(float* to, const float* from) const {
+void StridedCopy::transpose(std::byte* to, const std::byte* from) const {
   const Dims& sizes = loop_.sizes();
   const int64_t rows = sizes.back();
   const int64_t columns = sizes[across_];
@@ -206,8 +239,11 @@ void StridedCopy::transpose(float* to, const float* from) const {
       from_at += rest % sizes[d] * loop_.strides(1)[d];
       rest /= sizes[d];
     }
-    kernels::transpose(from + from_at, loop_.step(1), to + to_at, to_stride, std::min(kHeight, rows - row),
-                       std::min(kWidth, columns - column));
+    constexpr decltype(&transpose_tiles<1>) kByWidth[] = {transpose_tiles<1>, transpose_tiles<2>, transpose_tiles<4>,
+                                                          transpose_tiles<8>};
+    kByWidth[std::countr_zero(static_cast<uint64_t>(to_size_))](
+        from + from_at * to_size_, loop_.step(1), to + to_at * to_size_, to_stride, std::min(kHeight, rows - row),
+        std::min(kWidth, columns - column));
   });
 }
 

@@ -38,7 +38,7 @@ class StridedCopy {
                                 int64_t rows, int64_t length);
 
   void copy_range(int64_t begin, int64_t end, void* to, const void* from) const;
-  void transpose(float* to, const float* from) const;
+  void transpose(std::byte* to, const std::byte* from) const;
 
   StridedLoop loop_;
   std::optional<StridedLoop> short_rows_;  // If the rows are short and need no conversion, a loop over their starts.
@@ -46,7 +46,7 @@ class StridedCopy {
   RowConverter convert_;
   int64_t to_size_;
   int64_t from_size_;
-  int64_t across_ = -1;  // For a transposition of 4-byte elements, the dimension along which the source is dense.
+  int64_t across_ = -1;  // For a transposition, the dimension along which the source is dense.
 };
 
 }  // namespace rush

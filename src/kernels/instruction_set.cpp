@@ -4,6 +4,7 @@
 
 #include "base/check.h"
 #include "base/fork.h"
+#include "kernels/plain_loops.h"
 #include "kernels/targets.h"
 #include "rushlight/base/instruction_set.h"
 
@@ -51,6 +52,10 @@ std::string_view instruction_set() {
         std::ranges::find_if(kSets, [&](const InstructionSet& set) { return (set.target & targets) != 0; });
     return (HWY_ARCH_X86 && best != std::end(kSets) ? best : kSets)->name;
   });
+}
+
+bool kernels::has_wide_vectors() {
+  return made_once([] { return !HWY_ARCH_X86 || (hwy::SupportedTargets() & HWY_AVX2) != 0; });
 }
 
 }  // namespace rush

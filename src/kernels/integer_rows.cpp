@@ -7,6 +7,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "kernels/plain_loops.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -31,7 +32,7 @@ using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 /// A value as arithmetic takes it.
 template <typename T>
 HWY_INLINE Stored<T> normal(Stored<T> x) {
-  return std::is_same_v<T, bool> ? x != 0 : x;
+  return std::is_same_v<T, bool> && x > 1 ? 1 : x;
 }
 
 template <typename Visitor>

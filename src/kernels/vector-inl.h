@@ -18,13 +18,6 @@
 // before a range-based loop with a long body.
 #define RUSHLIGHT_UNROLL _Pragma("GCC unroll 32")
 
-// Says that a loop's trips don't depend on each other. Clang tests for that at run time, which GCC won't at -O2.
-#if HWY_COMPILER_GCC_ACTUAL
-#define RUSHLIGHT_INDEPENDENT _Pragma("GCC ivdep")
-#else
-#define RUSHLIGHT_INDEPENDENT
-#endif
-
 // Whether GCC reorders a function's instructions before it assigns registers. That interleaves independent chains of
 // them, but makes a full register tile spill. The default is to do it on Arm and not on x86.
 #if HWY_COMPILER_GCC_ACTUAL

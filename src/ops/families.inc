@@ -11,8 +11,8 @@ RUSH_FAMILY(reflections) RUSH_FAMILY(solvers) RUSH_FAMILY(spectra) RUSH_FAMILY(t
 // aten/math
 RUSH_FAMILY(arithmetic) RUSH_FAMILY(bitwise) RUSH_FAMILY(blas) RUSH_FAMILY(choices) RUSH_FAMILY(comparisons)
 RUSH_FAMILY(complex_numbers) RUSH_FAMILY(contractions) RUSH_FAMILY(elementary) RUSH_FAMILY(extremes)
-RUSH_FAMILY(fake_quantization) RUSH_FAMILY(grouped_products) RUSH_FAMILY(moments) RUSH_FAMILY(powers)
-RUSH_FAMILY(products) RUSH_FAMILY(rounding) RUSH_FAMILY(scans) RUSH_FAMILY(signs) RUSH_FAMILY(sums)
+RUSH_FAMILY(fake_quantization) RUSH_FAMILY(formulas) RUSH_FAMILY(grouped_products) RUSH_FAMILY(moments)
+RUSH_FAMILY(powers) RUSH_FAMILY(products) RUSH_FAMILY(rounding) RUSH_FAMILY(scans) RUSH_FAMILY(signs) RUSH_FAMILY(sums)
 // aten/nn
 RUSH_FAMILY(activations) RUSH_FAMILY(attention) RUSH_FAMILY(backward_primitives) RUSH_FAMILY(batch_norm)
 RUSH_FAMILY(boxes) RUSH_FAMILY(convolutions) RUSH_FAMILY(deform_conv) RUSH_FAMILY(grid_sample) RUSH_FAMILY(layer_norm)

@@ -206,10 +206,11 @@ def test_loops_that_write_into_paddings_and_concatenations(seed):
         lambda y: torch.cat([make(x + 1), y, y], dim),
         lambda y: torch.stack([y, make(-x)], -1),
         lambda y: F.pad(torch.cat([y, make(x * 3)], dim), (1, 2)),
+        lambda y: torch.cat([y.flatten(), y.flatten()]),
         lambda y: y * x,
         lambda y: y.sum(dim),
     ]
-    chosen = [rng.choice(uses[:5]), *rng.sample(uses, rng.randrange(3))]
+    chosen = [rng.choice(uses[:6]), *rng.sample(uses, rng.randrange(3))]
 
     def program(x):
         y = make(x)

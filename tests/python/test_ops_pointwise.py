@@ -39,6 +39,68 @@ class TestSpecialValues:
         agrees_in_each_element(name, x[:, None], x, tolerance=tolerance)
 
 
+ANYWHERE = torch.cat([torch.linspace(-12, 12, 2001), torch.logspace(-30, 30, 301), -torch.logspace(-30, 30, 301)])
+WITHIN_ONE = torch.cat([torch.linspace(-1, 1, 2001), 1 - torch.logspace(-8, 0, 300), torch.logspace(-30, 0, 300)])
+
+
+@pytest.mark.parametrize("dtype, tolerance", [(torch.float32, 1e-6), (torch.float64, 2e-14)])
+class TestFormulas:
+    """Against float64, in each element, with the special values in whole vectors."""
+
+    def check(self, name, *args, tolerance, **kwargs):
+        want = getattr(torch.ops.aten, name)(*(x.double() for x in args), **kwargs).to(args[0].dtype)
+        got = as_torch(call(f"aten::{name}", *args, **kwargs))
+        torch.testing.assert_close(got, want, rtol=tolerance, atol=1e-37, equal_nan=True)
+
+    @pytest.mark.parametrize("name", ["erfc", "special_entr", "deg2rad", "selu", "nan_to_num", "sign"])
+    def test_unary(self, name, dtype, tolerance):
+        x = torch.cat([torch.tensor(SPECIAL), ANYWHERE]).to(dtype)
+        self.check(name, x[x.abs() != math.inf] if name == "nan_to_num" else x, tolerance=tolerance)
+
+    def test_inverse_erf(self, dtype, tolerance):
+        self.check("erfinv", torch.cat([torch.tensor(SPECIAL), WITHIN_ONE]).to(dtype), tolerance=tolerance)
+        tails = (1 - torch.logspace(-16, -6, 100, dtype=torch.float64)).to(dtype)
+        got = as_torch(call("aten::erfinv", tails)).double()
+        torch.testing.assert_close(got.erfc(), 1 - tails.double(), rtol=40 * tolerance, atol=0)
+
+    def test_normal_tails(self, dtype, tolerance):
+        x = ANYWHERE.to(dtype)
+        want = (x.double() * -math.sqrt(0.5)).erfc() / 2
+        torch.testing.assert_close(as_torch(call("aten::special_ndtr", x)), want.to(dtype), rtol=tolerance, atol=1e-37)
+
+    @pytest.mark.parametrize("name", ["hypot", "xlogy", "special_xlog1py", "fmax"])
+    def test_binary(self, name, dtype, tolerance):
+        huge = torch.finfo(dtype).max / 4
+        x = torch.cat([torch.tensor([*SPECIAL, huge, 1 / huge], dtype=dtype), ANYWHERE[::37].to(dtype)])
+        self.check(name, x[:, None], x, tolerance=tolerance)
+
+    @pytest.mark.parametrize("name", ["logaddexp", "logaddexp2"])
+    def test_logarithms_of_sums(self, name, dtype, tolerance):
+        x = torch.cat([torch.tensor(SPECIAL), ANYWHERE[::37]]).to(dtype)
+        want = getattr(torch, name)(x[:, None].double(), x.double()).to(dtype)
+        got = as_torch(call(f"aten::{name}", x[:, None], x))
+        torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.int16, torch.float32, torch.float64, torch.complex128])
+@pytest.mark.parametrize("sizes", [(64, 64), (3, 130, 67), (300, 5), (5, 300)])
+def test_transposes_in_every_width(dtype, sizes):
+    x = (torch.randn(sizes) * 2).int().to(dtype)
+    is_exactly("contiguous", x.mT)
+    is_exactly("contiguous", x[..., 1:].movedim(-1, 0))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, torch.float32, torch.float64])
+@pytest.mark.parametrize("length", [47, 48, 200, 3001])
+@pytest.mark.parametrize("spread", [0, 3, 1e3, 1e15])
+def test_long_sorts_are_stable(dtype, length, spread):
+    x = (torch.randn(3, length, dtype=torch.float64) * spread).long().to(dtype)
+    if dtype.is_floating_point:
+        x[0, ::7], x[0, ::11], x[1] = math.nan, -0.0, torch.randn(length)
+    for descending in (False, True):
+        is_exactly("argsort", x, stable=True, descending=descending)
+
+
 @pytest.mark.parametrize("exponent", [0, 1, 2, 3, 2.0, 0.5, -0.5, -1.0, -2.0, 1.7])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
 def test_powers_of_numbers(exponent, dtype):

@@ -7,6 +7,7 @@ import math
 import numbers
 import pickle
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -86,6 +87,19 @@ def test_type_is_hidden_only_while_tracing():
     before = sys.gettrace()
     rushlight.trace(function, torch.ones(2))
     assert "type" not in globals() and sys.gettrace() is before
+
+
+def test_layers_with_guards_share_a_class_and_an_error_names_the_layer(file):
+    class Layer(nn.Module):
+        def forward(self, x):
+            return x[:, 1:] * 2 if x.size(1) > 3 else x
+
+    model = nn.Sequential(*(Layer() for _ in range(4)))
+    rushlight.trace(model, torch.randn(2, 9)).save(file)
+    with zipfile.ZipFile(file) as archive:
+        assert sum(archive.read(name).count(b"class Layer") for name in archive.namelist() if name.endswith(".py")) <= 2
+    with pytest.raises(rushlight.ModelError, match=r"(?s)Its guard is that .*size.*in module 2,"):
+        rushlight.load(file)(torch.randn(2, 5))
 
 
 @pytest.mark.parametrize("use", GUARDED.values(), ids=GUARDED)

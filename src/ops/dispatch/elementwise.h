@@ -7,6 +7,7 @@
 
 #include "base/blocks.h"
 #include "kernels/elementary.h"
+#include "kernels/plain_loops.h"
 #include "kernels/pointwise.h"
 #include "ops/dispatch/compute.h"
 #include "ops/dispatch/row_function.h"
@@ -36,29 +37,56 @@ class BlockReader {
   int64_t mask_;
 };
 
-/// Prepares `function(a, b, ...)` for each element. It is a generic lambda, instantiated for each of `TypeList`.
-template <typename TypeList, typename F, typename... Operands>
-void elementwise(Step& step, DType common, const F& function, const Operands&... operands) {
-  static_assert(sizeof...(operands) <= kMostLanes);
-  const Value values[] = {operands...};
-  const auto instantiate = [&]<typename T, size_t... I>(T, std::index_sequence<I...>) -> RowFunction {
+/// Applies `function` to whole blocks, and returns how many elements those hold.
+template <typename T, typename Result, typename F, size_t... I>
+RUSHLIGHT_WIDE_VECTORS int64_t apply_to_blocks(F function, const Lane* lanes, Result* y, int64_t count,
+                                               std::index_sequence<I...> /*lanes*/) {
+  T copies[sizeof...(I)][kBlock];
+  const BlockReader<T> readers[] = {{lanes[I], copies[I]}...};
+  const int64_t whole = count / kBlock * kBlock;
+  for (int64_t start = 0; start < whole; start += kBlock) {
+    RUSHLIGHT_INDEPENDENT
+    for (int64_t j = 0; j < kBlock; ++j) y[start + j] = function(readers[I].at(start)[j]...);
+  }
+  return whole;
+}
+
+/// Wraps a function that only calls others, such as the C library's, so that no vector form of it is compiled.
+template <typename F>
+struct OneAtATime : F {};
+template <typename F>
+OneAtATime(F) -> OneAtATime<F>;
+
+template <typename F>
+constexpr bool kTakesVectors = true;
+template <typename F>
+constexpr bool kTakesVectors<OneAtATime<F>> = false;
+
+/// `function(a, b, ...)` for each element of `kCount` lanes of `T`.
+template <typename T, size_t kCount, typename F>
+RowFunction row_function(const F& function) {
+  static_assert(kCount <= kMostLanes);
+  return [&]<size_t... I>(std::index_sequence<I...>) -> RowFunction {
     using Result = decltype(function((void(I), T())...));
     static_assert(std::is_same_v<Result, T> || std::is_same_v<Result, bool> || std::is_same_v<T, Complex>);
     return {dtype_of<Result>(), 4, [function](const Lane* lanes, void* out, int64_t count) {
               auto* y = static_cast<Result*>(out);
-              if constexpr (std::is_same_v<T, Complex>) {
-                for (int64_t i = 0; i < count; ++i) y[i] = function(lanes[I].template at<T>(i)...);
-              } else {
-                T copies[sizeof...(I)][kBlock];
-                const BlockReader<T> readers[] = {{lanes[I], copies[I]}...};
-                fill_in_blocks(y, count,
-                               [&](int64_t start, int64_t j) { return function(readers[I].at(start)[j]...); });
+              int64_t i = 0;
+              if constexpr (kTakesVectors<F> && !std::is_same_v<T, Complex>) {
+                if (count >= kBlock && kernels::has_wide_vectors())
+                  i = apply_to_blocks<T>(function, lanes, y, count, std::index_sequence<I...>());
               }
+              for (; i < count; ++i) y[i] = function(lanes[I].template at<T>(i)...);
             }};
-  };
-  map_rows(step, common, values, TypeList::visit(common, [&]<typename T>() {
-             return instantiate(T(), std::index_sequence_for<Operands...>());
-           }));
+  }(std::make_index_sequence<kCount>());
+}
+
+/// Prepares `function(a, b, ...)` for each element. It is a generic lambda, instantiated for each of `TypeList`.
+template <typename TypeList, typename F, typename... Operands>
+void elementwise(Step& step, DType common, const F& function, const Operands&... operands) {
+  const Value values[] = {operands...};
+  map_rows(step, common, values,
+           TypeList::visit(common, [&]<typename T>() { return row_function<T, sizeof...(Operands)>(function); }));
 }
 
 /// Prepares a vector kernel. `common` must be computed as float32.

@@ -78,9 +78,10 @@ void spread_parts(Dataflow& dataflow, Filter can_write) {
     for (const Part& part : parts_of(whole)) {
       const Storage* buffer = replaced.emplace_back(part.tensor).storage().get();
       const auto reads_gaps = [&](const Instruction* reader) { return can_read_gaps(*reader, buffer, whole); };
-      if (!makers.contains(buffer) || !can_write(*makers[buffer], whole) ||
-          !std::ranges::all_of(readers[buffer], reads_gaps) || !settled.insert(buffer).second)
+      if (!makers.contains(buffer) || settled.contains(buffer) || !can_write(*makers[buffer], whole) ||
+          !std::ranges::all_of(readers[buffer], reads_gaps))
         continue;
+      settled.insert(buffer);
       const Tensor spread = new_buffer({part.tensor.dtype(), part.tensor.sizes(), whole.results[0].strides()});
       Instruction& maker = *makers[buffer];
       maker.results[0] = spread;

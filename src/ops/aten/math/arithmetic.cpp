@@ -75,7 +75,7 @@ void prepare_lerp(Step& step, const Tensor& start, const Tensor& end, const Valu
   require_same_dtype(start, end, "end");
   // Measuring from the nearer end makes weights of 0 and 1 exact.
   const auto lerp = []<typename T>(T a, T b, T t) {
-    return std::abs(t) < 0.5 ? a + t * (b - a) : b - (b - a) * (T(1) - t);
+    return std::abs(t) < 0.5f ? a + t * (b - a) : b - (b - a) * (T(1) - t);
   };
   elementwise<Inexact>(step, start.dtype(), lerp, start, end, weight);
 }

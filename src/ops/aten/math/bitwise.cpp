@@ -26,7 +26,8 @@ void prepare_logical(Step& step, const Tensor& a, const Tensor& b) {
 
 template <auto kFunction>
 void prepare_on_integers(Step& step, const Value& a, const Value& b) {
-  elementwise<Integers>(step, integral_type(a, b), [](int64_t x, int64_t y) { return kFunction(x, y); }, a, b);
+  elementwise<Integers>(step, integral_type(a, b), OneAtATime{[](int64_t x, int64_t y) { return kFunction(x, y); }}, a,
+                        b);
 }
 
 int64_t least_common_multiple(int64_t a, int64_t b) {

@@ -74,18 +74,19 @@ double largest_finite(DType dtype) {
 void prepare_nan_to_num(Step& step, const Tensor& x, std::optional<double> nan, std::optional<double> posinf,
                         std::optional<double> neginf) {
   const double largest = largest_finite(x.dtype());
+  if (is_integral(x.dtype())) return vectorised(step, x.dtype(), IntegerFunction::Or, x, 0);
   const auto mend = [for_nan = nan.value_or(0), high = posinf.value_or(largest),
-                     low = neginf.value_or(-largest)](double a) {
-    return std::isfinite(a) ? a : std::isnan(a) ? for_nan : a > 0 ? high : low;
+                     low = neginf.value_or(-largest)]<typename T>(T a) {
+    return is_nan(a) ? T(for_nan) : a == T(HUGE_VAL) ? T(high) : a == T(-HUGE_VAL) ? T(low) : a;
   };
   const auto function = [mend]<typename T>(T a) -> T {
     if constexpr (std::is_same_v<T, Complex>) {
       return {mend(a.real()), mend(a.imag())};
     } else {
-      return is_finite(a) ? a : mend(a);
+      return mend(a);
     }
   };
-  elementwise<Numbers>(step, x.dtype(), function, x);
+  elementwise<Inexact>(step, x.dtype(), function, x);
 }
 
 }  // namespace
@@ -94,10 +95,12 @@ void define_choices(Definitions& ops) {
   ops.primitive("aten::maximum(Tensor self, Tensor|Scalar other) -> Tensor", prepare_maximum);
   ops.primitive("aten::minimum(Tensor self, Tensor|Scalar other) -> Tensor", prepare_minimum);
   ops.primitive("aten::fmax(Tensor self, Tensor other) -> Tensor", [](Step& step, const Value& a, const Value& b) {
-    elementwise<Reals>(step, result_type({a, b}), [](auto x, auto y) { return x < y || is_nan(x) ? y : x; }, a, b);
+    if (is_integral(result_type({a, b}))) return prepare_maximum(step, a, b);
+    elementwise<Floats>(step, result_type({a, b}), [](auto x, auto y) { return x < y || is_nan(x) ? y : x; }, a, b);
   });
   ops.primitive("aten::fmin(Tensor self, Tensor other) -> Tensor", [](Step& step, const Value& a, const Value& b) {
-    elementwise<Reals>(step, result_type({a, b}), [](auto x, auto y) { return y < x || is_nan(x) ? y : x; }, a, b);
+    if (is_integral(result_type({a, b}))) return prepare_minimum(step, a, b);
+    elementwise<Floats>(step, result_type({a, b}), [](auto x, auto y) { return y < x || is_nan(x) ? y : x; }, a, b);
   });
 
   ops.primitive("aten::clamp(Tensor self, Tensor|Scalar? min=None, Tensor|Scalar? max=None) -> Tensor", prepare_clamp);

@@ -40,15 +40,29 @@ Tensor from_parts(const Tensor& real, const Tensor& imag) {
                                            : copy_as(pairs, TensorType::contiguous(pairs.dtype(), pairs.sizes())));
 }
 
-void prepare_angle(Step& step, const Tensor& x) {
-  const auto angle = []<typename T>(T z) {
-    if constexpr (std::is_same_v<T, Complex>) {
-      return std::arg(z);
-    } else {
-      return std::isnan(z) ? z : z < 0 ? std::numbers::pi_v<T> : 0;
+template <typename T>
+void angles_of(const Lane* lanes, void* out, int64_t count) {
+  constexpr int64_t kTile = 256;
+  T parts[2][kTile];
+  for (int64_t done = 0; done < count; done += kTile) {
+    const int64_t length = std::min(kTile, count - done);
+    for (int64_t i = 0; i < length; ++i) {
+      const auto z = lanes[0].at<std::complex<T>>(done + i);
+      parts[0][i] = z.real();
+      parts[1][i] = z.imag();
     }
-  };
-  elementwise<Inexact>(step, inexact(x.dtype()), angle, x);
+    kernels::angles(parts[1], parts[0], static_cast<T*>(out) + done, length);
+  }
+}
+
+void prepare_angle(Step& step, const Tensor& x) {
+  if (is_complex(x.dtype())) {
+    const Value operands[] = {x};
+    const auto apply = x.dtype() == DType::Complex64 ? angles_of<float> : angles_of<double>;
+    return map_rows(step, x.dtype(), operands, {real_dtype(x.dtype()), 8, apply, x.dtype()});
+  }
+  const auto angle = []<typename T>(T a) { return std::isnan(a) ? a : a < 0 ? std::numbers::pi_v<T> : 0; };
+  elementwise<Floats>(step, inexact(x.dtype()), angle, x);
 }
 
 Tensor conjugate(const Tensor& x) { return is_complex(x.dtype()) ? call("rush::conjugate", x) : x; }

@@ -47,9 +47,11 @@ inline int64_t greatest_common_divisor(int64_t a, int64_t b) {
 inline int64_t shift_left(int64_t a, int64_t count) { return count < 0 || count > 63 ? 0 : a << count; }
 inline int64_t shift_right(int64_t a, int64_t count) { return a >> (count < 0 || count > 63 ? 63 : count); }
 
-inline constexpr auto is_nan = [](auto x) { return std::isnan(std::real(x)) || std::isnan(std::imag(x)); };
+inline constexpr auto is_nan = [](auto x) { return x != x; };  // NOLINT(misc-redundant-expression)
 inline constexpr auto is_infinite = [](auto x) { return std::isinf(std::real(x)) || std::isinf(std::imag(x)); };
-inline constexpr auto is_finite = [](auto x) { return std::isfinite(std::real(x)) && std::isfinite(std::imag(x)); };
+inline constexpr auto is_finite = []<typename T>(T x) {
+  return std::is_integral_v<T> || (std::isfinite(std::real(x)) && std::isfinite(std::imag(x)));
+};
 
 /// These give NaN if either argument is NaN.
 inline constexpr auto larger = [](auto a, auto b) { return a < b || is_nan(b) ? b : a; };

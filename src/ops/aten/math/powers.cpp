@@ -59,7 +59,7 @@ void prepare_power(Step& step, const Value& base, const Value& exponent) {
     return map_rows(step, common, operands, {DType::Float64, 16, apply});
   }
   if (compute_dtype(common) != DType::Float32)
-    return elementwise<Types<int64_t, Complex>>(step, common, Power(), base, exponent);
+    return elementwise<Types<int64_t, Complex>>(step, common, OneAtATime{Power()}, base, exponent);
   // The cube in a GELU of 16-bit values. Their squares are exact in float32, so it rounds only once.
   if (exponent.is_number() && exponent.to_float() == 3)
     return elementwise<Types<float>>(step, common, [](float x) { return x * x * x; }, base);

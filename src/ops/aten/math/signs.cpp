@@ -23,7 +23,7 @@ constexpr auto direction = []<typename T>(T x) {
   if constexpr (std::is_same_v<T, Complex>) {
     return x == 0.0 ? T(0) : x / std::abs(x);
   } else {
-    return static_cast<T>((x > 0) - (x < 0));
+    return x > 0 ? T(1) : x < 0 ? T(-1) : T(0);
   }
 };
 

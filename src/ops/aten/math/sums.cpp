@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "base/blocks.h"
 #include "base/integers.h"
 #include "base/parallel.h"
@@ -73,8 +75,17 @@ void prepare_sum(Step& step, const Tensor& x, const Dims& dims, bool keepdim, bo
 void prepare_product(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
   Numbers::visit(x.dtype(), [&]<typename T>() {
     fold_rows<T>(step, x, Reduction(x, dims, keepdim), [](const T* values, int64_t length) {
-      Accumulator<T> product = 1;
-      for (int64_t i = 0; i < length; ++i) product *= values[i];
+      constexpr int64_t kChains = 8;  // They hide the latency of a multiplication.
+      Accumulator<T> chains[kChains];
+      std::fill_n(chains, kChains, 1);
+      int64_t i = 0;
+      for (; length >= 4 * kChains && i + kChains <= length; i += kChains) {
+#pragma GCC unroll 8
+        for (int64_t j = 0; j < kChains; ++j) chains[j] *= values[i + j];
+      }
+      Accumulator<T> product =
+          i > 0 ? std::accumulate(chains + 1, chains + kChains, chains[0], std::multiplies()) : chains[0];
+      for (; i < length; ++i) product *= values[i];
       return product;
     });
   });
@@ -100,14 +111,38 @@ Tensor log_sum_exp(const Tensor& x, const Dims& dims, bool keepdim) {
   return logarithms + reshape(shift, logarithms.sizes());
 }
 
+/// The counts are kept in bytes for as many rows as those can hold.
+void count_columns(const uint8_t* flags, int64_t rows, int64_t columns, int64_t* counts) {
+  constexpr int64_t kWidth = 1024;
+  std::fill_n(counts, columns, 0);
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    const int64_t width = std::min(kWidth, columns - column);
+    for (int64_t first = 0; first < rows; first += UINT8_MAX) {
+      uint8_t partial[kWidth];
+      std::fill_n(partial, width, 0);
+      for (int64_t row = first; row < std::min(first + UINT8_MAX, rows); ++row) {
+        fill_in_blocks(partial, width, [&, x = flags + row * columns + column](int64_t i, int64_t j) {
+          return partial[i + j] + (x[i + j] != 0);
+        });
+      }
+      for (int64_t i = 0; i < width; ++i) counts[column + i] += partial[i];
+    }
+  }
+}
+
 void prepare_count(Step& step, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduction reduction(x, dims, keepdim);
-  const Operand in = reduction.input(step, x, DType::Bool);
-  const Operand out = step.output(DType::Int64, reduction.result_sizes);
+  const Folding folding(x, reduction);
+  const kernels::FoldShape shape = folding.shape;
+  const Operand in = folding.input(step, x, DType::Bool);
+  const Operand out = folding.output(step, DType::Int64, DType::Int64);
   const kernels::IntegerFold count = integer_fold(kernels::IntegerFunction::Add, kernels::Element::Bool);
-  step.run([=, rows = reduction.rows, length = reduction.length](const Memory& m) {
-    parallel_each(rows, length, [&](int64_t row) {
-      m.get<int64_t>(out)[row] = length == 0 ? 0 : count(m.get<uint8_t>(in) + row * length, length);
+  step.run([=](const Memory& m) {
+    parallel_each(shape.outer, shape.length * shape.inner, [&](int64_t line) {
+      const uint8_t* flags = m.get<uint8_t>(in) + line * shape.length * shape.inner;
+      int64_t* counts = m.get<int64_t>(out) + line * shape.inner;
+      if (shape.inner == 1 && shape.length > 0) return void(*counts = count(flags, shape.length));
+      count_columns(flags, shape.length, shape.inner, counts);
     });
   });
 }

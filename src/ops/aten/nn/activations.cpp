@@ -2,7 +2,7 @@
 
 #include "ops/aten/math/element_functions.h"
 #include "ops/dispatch/define.h"
-#include "ops/dispatch/elementwise.h"
+#include "ops/dispatch/stages.h"
 
 namespace rush::ops {
 namespace {
@@ -16,12 +16,6 @@ template <typename F>
 void activate(Step& step, const Tensor& x, const Activation& activation, const F& function) {
   require_floating(x, "input");
   vectorised_or<Types<double>>(step, x.dtype(), activation, function, x);
-}
-
-template <typename F>
-void map_floats(Step& step, const Tensor& x, const F& function) {
-  require_floating(x, "input");
-  elementwise<Floats>(step, x.dtype(), function, x);
 }
 
 /// `exact` is a generic lambda.
@@ -39,17 +33,22 @@ void prepare_gelu(Step& step, const Tensor& x, const std::string& approximate) {
                           []<typename T>(T a) { return a / 2 * std::erfc(-a / std::numbers::sqrt2_v<T>); });
   }
   check(approximate == "tanh", "approximate must be 'none' or 'tanh', but is '{}'", approximate);
-  activate(step, x, {Unary::GeluTanh}, [](double a) {
-    return a / 2 * (1 + std::tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (a + 0.044715 * a * a * a)));
-  });
+  require_floating(x, "input");
+  if (x.dtype() != DType::Float64) return vectorised(step, x.dtype(), {Unary::GeluTanh}, x);
+  // `(1 + tanh(u)) / 2` is `sigmoid(2 u)`, which is 1 from 40 on.
+  const auto twice = [](double a) {
+    return smaller(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (a + 0.044715 * a * a * a), 40.0);
+  };
+  staged<Types<double>>(step, x.dtype(), twice, Elementary::Sigmoid, std::multiplies(), x);
 }
 
 void prepare_elu(Step& step, const Tensor& x, double alpha, double scale, double input_scale) {
-  const auto elu = [=]<typename T>(T a) {
-    return a > 0 ? a * T(scale) : std::expm1(a * T(input_scale)) * T(alpha * scale);
-  };
-  if (input_scale != 1) return map_floats(step, x, elu);
-  activate(step, x, {Unary::Elu, static_cast<float>(alpha * scale), static_cast<float>(scale)}, elu);
+  require_floating(x, "input");
+  if (input_scale == 1 && x.dtype() != DType::Float64)
+    return vectorised(step, x.dtype(), {Unary::Elu, static_cast<float>(alpha * scale), static_cast<float>(scale)}, x);
+  const auto exponent = [=]<typename T>(T a) { return a > 0 ? T(0) : a * T(input_scale); };
+  const auto finish = [=]<typename T>(T a, T excess) { return a > 0 ? a * T(scale) : excess * T(alpha * scale); };
+  staged<Floats>(step, x.dtype(), exponent, Elementary::Expm1, finish, x);
 }
 
 Tensor hardtanh(const Tensor& x, const Value& min, const Value& max) {
@@ -96,8 +95,9 @@ void prepare_threshold(Step& step, const Tensor& x, const Value& threshold, cons
 
 void define_rectifiers(Definitions& ops) {
   ops.primitive("aten::relu(Tensor self) -> Tensor", [](Step& step, const Tensor& x) {
-    const auto relu = []<typename T>(T a) { return larger(a, T(0)); };
-    vectorised_or<Reals>(step, x.dtype(), Activation{Unary::Clamp, 0, HUGE_VALF}, relu, x);
+    if (is_integral(x.dtype())) return vectorised(step, x.dtype(), kernels::IntegerFunction::Maximum, x, 0);
+    const auto relu = [](double a) { return larger(a, 0.0); };
+    vectorised_or<Types<double>>(step, x.dtype(), Activation{Unary::Clamp, 0, HUGE_VALF}, relu, x);
   });
   ops.composite(
       "aten::_add_relu(Tensor self, Tensor|Scalar other, Scalar alpha=1) -> Tensor",

@@ -1,8 +1,10 @@
 #include <cmath>
 #include <limits>
-#include <numeric>
 
-#include "base/parallel.h"
+#include "base/blocks.h"
+#include "kernels/arithmetic_float64.h"
+#include "kernels/folds.h"
+#include "kernels/plain_loops.h"
 #include "kernels/rows.h"
 #include "ops/aten/nn/images.h"
 #include "ops/aten/nn/normalization.h"
@@ -29,17 +31,23 @@ void normalize_rows(const float* x, const float* weight, const float* bias, doub
 
 void normalize_rows(const double* x, const double* weight, const double* bias, double epsilon, double* y, int64_t rows,
                     int64_t length) {
-  parallel_for(rows, 4 * length, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin * length; at < end * length; at += length) {
-      const double centre = std::accumulate(x + at, x + at + length, 0.0) / length;
-      double squares = 0;
-      for (int64_t i = at; i < at + length; ++i) squares += (x[i] - centre) * (x[i] - centre);
-      const double scale = 1 / std::sqrt(squares / length + epsilon);
-      for (int64_t i = 0; i < length; ++i) {
-        y[at + i] =
-            (x[at + i] - centre) * scale * (weight != nullptr ? weight[i] : 1) + (bias != nullptr ? bias[i] : 0);
+  kernels::for_each_lines<double>({rows, length, 1}, x, [&](const kernels::Lines<double>& lines) {
+    double centres[kernels::Lines<double>::kMost];
+    double squares[kernels::Lines<double>::kMost];
+    lines.fold(kernels::Fold::Sum, centres);
+    for (int64_t line = 0; line < lines.count; ++line) centres[line] /= length;
+    lines.fold(kernels::Fold::Squares, squares, centres);
+    kernels::run_vectorised([&] {
+      for (int64_t line = 0; line < lines.count; ++line) {
+        const double* from = x + lines.number(line) * length;
+        double* to = y + lines.number(line) * length;
+        const double centre = centres[line];
+        const double scale = 1 / std::sqrt(squares[line] / length + epsilon);
+        fill_in_blocks(to, length, [=](int64_t i, int64_t j) { return (from[i + j] - centre) * scale; });
+        if (weight != nullptr) kernels::float64::binary(kernels::Binary::Multiply, {to}, {weight}, to, length);
+        if (bias != nullptr) kernels::float64::binary(kernels::Binary::Add, {to}, {bias}, to, length);
       }
-    }
+    });
   });
 }
 

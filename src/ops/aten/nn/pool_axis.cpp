@@ -47,6 +47,12 @@ PoolAxis PoolAxis::identity(int64_t size) {
   return axis;
 }
 
+bool PoolAxis::keeps_positions(int64_t size) const {
+  return std::ssize(spans) == size && std::ranges::all_of(spans, [&](const PoolSpan& span) {
+           return span.first == &span - spans.data() && span.count == 1 && span.divisor == spans[0].divisor;
+         });
+}
+
 // What a span takes, with its copy in a list of arguments.
 constexpr int64_t kSpanSize = sizeof(kernels::PoolSpan) + 3 * sizeof(Value);
 

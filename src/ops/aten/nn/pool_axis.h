@@ -18,6 +18,9 @@ struct PoolAxis {
   /// An axis that leaves `size` positions as they are.
   static PoolAxis identity(int64_t size);
 
+  /// Whether each of `size` outputs reads only its own position, with the same divisor.
+  bool keeps_positions(int64_t size) const;
+
   int64_t dilation = 1;
   std::vector<kernels::PoolSpan> spans;
 };

@@ -2,7 +2,10 @@
 #include <cmath>
 #include <limits>
 
+#include "base/blocks.h"
+#include "base/parallel.h"
 #include "base/watchdog.h"
+#include "kernels/plain_loops.h"
 #include "kernels/pooling.h"
 #include "ops/aten/math/element_functions.h"
 #include "ops/aten/nn/images.h"
@@ -17,20 +20,28 @@ namespace {
 using kernels::PoolShape;
 using kernels::PoolSpan;
 
-template <typename T>
-T pool_one(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const T* channel, bool max) {
+/// Some channels of one output.
+template <int64_t kChannels, typename T>
+void pool_pixel(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const T* image, T* y, bool max) {
   using Limits = std::numeric_limits<T>;
-  T result = !max ? 0 : Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  T results[kChannels];
+  std::fill_n(results, kChannels, !max ? 0 : Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
   for (int64_t i = 0; i < row.count; ++i) {
-    const T* line = channel + (row.first + i * shape.row_dilation) * shape.width * shape.channels;
+    const T* line = image + (row.first + i * shape.row_dilation) * shape.width * shape.channels;
     for (int64_t j = 0; j < column.count; ++j) {
-      const T value = line[(column.first + j * shape.column_dilation) * shape.channels];
-      result = !max ? Plus()(result, value) : value > result || std::isnan(value) ? value : result;
+      const T* x = line + (column.first + j * shape.column_dilation) * shape.channels;
+      for (int64_t c = 0; c < kChannels; ++c) results[c] = max ? larger(results[c], x[c]) : Plus()(results[c], x[c]);
     }
   }
-  if (max) return result;
-  if constexpr (std::is_integral_v<T>) return truncated_quotient(result, row.divisor * column.divisor);
-  return result / (row.divisor * column.divisor);
+  const int64_t divisor = row.divisor * column.divisor;
+  for (int64_t c = 0; c < kChannels && !max; ++c) {
+    if constexpr (std::is_integral_v<T>) {
+      results[c] = truncated_quotient(results[c], divisor);
+    } else {
+      results[c] /= divisor;
+    }
+  }
+  std::copy_n(results, kChannels, y);
 }
 
 template <typename T>
@@ -38,14 +49,25 @@ void pool(const PoolShape& shape, const T* x, T* y, bool max) {
   if constexpr (std::is_same_v<T, float>) {
     (max ? kernels::max_pool : kernels::average_pool)(shape, x, y);
   } else {
-    for (int64_t n = 0; n < shape.batch; ++n, x += shape.height * shape.width * shape.channels) {
-      for (const PoolSpan& row : shape.rows) {
-        for (const PoolSpan& column : shape.columns) {
-          checkpoint(row.count * column.count * shape.channels);
-          for (int64_t c = 0; c < shape.channels; ++c) *y++ = pool_one(shape, row, column, x + c, max);
+    const int64_t height = std::ssize(shape.rows);
+    const int64_t line = std::ssize(shape.columns) * shape.channels;
+    parallel_each(shape.batch * height, shape.width * shape.channels, [&](int64_t task) {
+      const PoolSpan& row = shape.rows[task % height];
+      const T* image = x + task / height * shape.height * shape.width * shape.channels;
+      T* pixel = y + task * line;
+      for (const PoolSpan& column : shape.columns) {
+        checkpoint(row.count * column.count * shape.channels);
+        int64_t c = 0;
+        if (shape.channels >= kBlock) {
+          kernels::run_vectorised([&] {
+            for (; c + kBlock <= shape.channels; c += kBlock)
+              pool_pixel<kBlock>(shape, row, column, image + c, pixel + c, max);
+          });
         }
+        for (; c < shape.channels; ++c) pool_pixel<1>(shape, row, column, image + c, pixel + c, max);
+        pixel += shape.channels;
       }
-    }
+    });
   }
 }
 
@@ -57,7 +79,11 @@ void prepare_pool(Step& step, const Tensor& x, const Dims& flat_rows, const Dims
   Reals::visit(x.dtype(), [&]<typename T>() {
     const Operand in = step.input(x, channels_last(dtype_of<T>(), x.sizes()));
     const Operand out = step.output(image_like(x.type(), sizes), channels_last(dtype_of<T>(), sizes));
-    step.run([=, n = x.sizes()](const Memory& m) {
+    step.run([=, n = x.sizes(), keeps_columns = columns.keeps_positions(x.size(3))](const Memory& m) {
+      // Whole lines are then pooled as if they were channels, of which there may be few.
+      if (keeps_columns)
+        return pool({n[0], n[1] * n[3], n[2], 1, rows.spans, {columns.spans.data(), 1}, rows.dilation}, m.get<T>(in),
+                    m.get<T>(out), max);
       pool({n[0], n[1], n[2], n[3], rows.spans, columns.spans, rows.dilation, columns.dilation}, m.get<T>(in),
            m.get<T>(out), max);
     });

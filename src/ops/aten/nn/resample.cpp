@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "base/parallel.h"
 #include "ops/aten/nn/filters.h"
@@ -77,6 +78,19 @@ void prepare_bytes(Step& step, const AxisPass& pass, const FilterTable<double>& 
   });
 }
 
+/// For single values that each blend two, where walking the table would take longer than the arithmetic.
+template <typename T>
+void prepare_pairs(Step& step, const AxisPass& pass, const FilterTable<T>& table) {
+  std::vector<std::array<Tap<T>, 2>> pairs;
+  pairs.reserve(table.size());
+  for (const std::vector<Tap<T>>& taps : table) pairs.push_back({taps[0], taps[1]});
+  step.run([pass, pairs = std::move(pairs)](const Memory& m) {
+    pass.for_each_run<T>(m, [taps = pairs.data()](const T* x, int64_t i, T* y) {
+      *y = taps[i][0].weight * x[taps[i][0].offset] + taps[i][1].weight * x[taps[i][1].offset];
+    });
+  });
+}
+
 void prepare_resample(Step& step, const Tensor& x, int64_t dim, int64_t size, std::optional<double> factor,
                       bool align_corners, int64_t filter_number) {
   check(filter_number >= 0 && filter_number <= static_cast<int64_t>(Filter::Lanczos), "there is no filter {}",
@@ -89,7 +103,9 @@ void prepare_resample(Step& step, const Tensor& x, int64_t dim, int64_t size, st
   }
   Floats::visit(x.dtype(), [&]<typename T>() {
     const AxisPass pass(step, x, dim, size, dtype_of<T>());
-    step.run([pass, table = with_stride(filter_table<T>(axis, filter), pass.run())](const Memory& m) {
+    FilterTable<T> table = with_stride(filter_table<T>(axis, filter), pass.run());
+    if (pass.run() == 1 && filter == Filter::Linear) return prepare_pairs(step, pass, table);
+    step.run([pass, table = std::move(table)](const Memory& m) {
       pass.for_each_run<T>(m, [&](const T* block, int64_t i, T* y) { blend<T>(block, table[i], y, pass.run()); });
     });
   });

@@ -22,12 +22,11 @@ void softmax_rows(const double* x, double* y, int64_t rows, int64_t length, bool
   parallel_each(ceil_div(rows, height), 8 * height * length, [&](int64_t band) {
     const int64_t begin = band * height * length;
     const int64_t end = std::min((band + 1) * height, rows) * length;
-    for (int64_t at = begin; at < end; at += length) {
-      double peak = x[at];
-      for (int64_t i = 1; i < length; ++i) peak = std::max(peak, x[at + i]);
-      fill_in_blocks(y + at, length, [&](int64_t i, int64_t j) { return x[at + i + j] - peak; });
-    }
     double totals[kChunk];
+    kernels::Lines<double>{x + begin, (end - begin) / length, length, length, 1}.fold(kernels::Fold::Maximum, totals);
+    for (int64_t row = 0, at = begin; at < end; ++row, at += length)
+      fill_in_blocks(y + at, length,
+                     [x = x + at, peak = totals[row]](int64_t i, int64_t j) { return x[i + j] - peak; });
     std::fill_n(totals, height, 0);
     for (int64_t start = begin; start < end; start += kChunk) {
       const int64_t count = std::min(kChunk, end - start);

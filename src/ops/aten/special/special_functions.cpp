@@ -137,7 +137,7 @@ constexpr Special kSpecials[] = {
 template <typename Function, typename... Operands>
 void in_double(Step& step, Function function, const Operands&... operands) {
   const auto apply = [function]<typename T>(T x, auto... rest) -> T { return function(x, rest...); };
-  elementwise<Floats>(step, inexact(result_type({operands...})), apply, operands...);
+  elementwise<Floats>(step, inexact(result_type({operands...})), OneAtATime{apply}, operands...);
 }
 
 void define_special_binary(Definitions& ops, std::string_view schema, double (*function)(double, double)) {

@@ -118,13 +118,18 @@ void prepare_ravel_index(Step& step, const std::vector<Tensor>& indices, const D
   for (const Tensor& index : indices) inputs.push_back(step.input(index, TensorType::contiguous(DType::Int64, shape)));
   const Operand out = step.output(DType::Int64, shape);
   step.run([=, count = shape.product()](const Memory& m) {
-    for (int64_t i = 0; i < count; ++i) {
-      int64_t position = 0;
-      for (int64_t d = 0; d < sizes.size(); ++d) {
-        const int64_t index = m.get<int64_t>(inputs[d])[i];
-        position += strides[d] * checked_index(index < 0 && index >= -sizes[d] ? index + sizes[d] : index, sizes[d]);
+    int64_t* const positions = m.get<int64_t>(out);
+    if (sizes.empty()) *positions = 0;
+    for (int64_t d = 0; d < sizes.size(); ++d) {
+      const int64_t* const indices_along = m.get<int64_t>(inputs[d]);
+      const int64_t size = sizes[d];
+      const int64_t stride = strides[d];
+      for (int64_t i = 0, end = count; i < end; ++i) {
+        const int64_t index = indices_along[i];
+        const int64_t wrapped = index + (index < 0 ? size : 0);
+        if (static_cast<uint64_t>(wrapped) >= static_cast<uint64_t>(size)) refuse_index(index, size);
+        positions[i] = (d > 0 ? positions[i] : 0) + stride * wrapped;
       }
-      m.get<int64_t>(out)[i] = position;
     }
   });
 }

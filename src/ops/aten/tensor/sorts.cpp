@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "base/blocks.h"
 #include "base/integers.h"
@@ -56,6 +57,30 @@ void order_part(E* begin, E* first, E* last, E* end) {
   std::sort(first, last);
 }
 
+/// Sorts entries that are in the order of their positions, by each byte in which their keys differ, from the lowest.
+/// It gives back where they then lie, or null if comparing them would be faster.
+template <typename E>
+E* radix_sort(E* entries, E* spare, int64_t length) {
+  constexpr int kKeyBits = 4 * sizeof(E);
+  constexpr int64_t kShortestForOneByte = 48;
+  uint64_t differing = 0;
+  for (int64_t i = 1; i < length; ++i) differing |= (entries[i] ^ entries[0]) >> kKeyBits;
+  const auto differs_at = [&](int bit) { return (differing >> bit & 0xff) != 0; };
+  int64_t passes = 0;
+  for (int bit = 0; bit < kKeyBits; bit += 8) passes += differs_at(bit) ? 1 : 0;
+  if (length < passes * kShortestForOneByte) return nullptr;
+  for (int bit = 0; bit < kKeyBits; bit += 8) {
+    if (!differs_at(bit)) continue;
+    const auto digit = [bit](E entry) { return static_cast<uint64_t>(entry >> kKeyBits) >> bit & 0xff; };
+    int64_t places[256] = {};
+    for (int64_t i = 0; i < length; ++i) ++places[digit(entries[i])];
+    std::exclusive_scan(places, places + 256, places, int64_t{0});
+    for (int64_t i = 0; i < length; ++i) spare[places[digit(entries[i])]++] = entries[i];
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
 /// Makes entries for few more than the first `count` of a row's order, and returns their number. The row is dealt into
 /// twice as many groups, and no wanted value can come after the best of the group that ranks `count` among those.
 template <typename T, typename Key>
@@ -80,6 +105,7 @@ int64_t shortlist(const T* row, int64_t length, int64_t count, Key flip, Entry<T
   return found;
 }
 
+/// `entries` has room for the row, or twice that if all of its order is wanted.
 template <typename T>
 void rank_row(const T* row, int64_t length, const Ranks& ranks, Entry<T>* entries, T* values, int64_t* indices) {
   using Key = decltype(sort_key(T()));
@@ -96,8 +122,11 @@ void rank_row(const T* row, int64_t length, const Ranks& ranks, Entry<T>* entrie
     entries[i] = Entry<T>{sort_key(row[i]) ^ flip} << 8 * sizeof(Key) | i;
     nans += std::isnan(row[i]) ? 1 : 0;
   }
-  Entry<T>* first = entries + ranks.first_for(length, nans);
-  order_part(entries, first, first + ranks.count, entries + (listed > 0 ? listed : length));
+  Entry<T>* first = ranks.count == length ? radix_sort(entries, entries + length, length) : nullptr;
+  if (first == nullptr) {
+    first = entries + ranks.first_for(length, nans);
+    order_part(entries, first, first + ranks.count, entries + (listed > 0 ? listed : length));
+  }
   for (int64_t i = 0; i < ranks.count; ++i) {
     indices[i] = static_cast<Key>(first[i]);
     values[i] = row[indices[i]];
@@ -124,11 +153,12 @@ void prepare_ranks(Step& step, const Tensor& x, int64_t dim, const Ranks& ranks,
     const Operand in = step.input(x, in_rows(dtype_of<T>(), x.sizes()));
     const Operand values = step.output({x.dtype(), sizes, strides}, in_rows(dtype_of<T>(), sizes));
     const Operand indices = step.output({DType::Int64, sizes, strides}, in_rows(DType::Int64, sizes));
-    const Operand entries = step.scratch(checked_mul(x.numel(), sizeof(Entry<T>)));
+    const int64_t room = ranks.count == length ? 2 : 1;
+    const Operand entries = step.scratch(checked_mul(x.numel(), room * sizeof(Entry<T>)));
     step.run([=, numel = x.numel()](const Memory& m) {
       parallel_for(numel / length, 16 * length, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) {
-          rank_row(m.get<T>(in) + row * length, length, ranks, m.get<Entry<T>>(entries) + begin * length,
+          rank_row(m.get<T>(in) + row * length, length, ranks, m.get<Entry<T>>(entries) + begin * length * room,
                    m.get<T>(values) + row * ranks.count, m.get<int64_t>(indices) + row * ranks.count);
         }
       });

@@ -28,7 +28,7 @@ Unique find_unique(const Tensor& x, int64_t dim, bool consecutive) {
   const Tensor slices = movedim(x, dim, 0);
   const Tensor rows = reshape(slices, {count, -1});
   const Tensor order = consecutive ? arange(count) : lexical_order(rows);
-  const Tensor sorted = index_select(rows, 0, order);
+  const Tensor sorted = consecutive ? rows : index_select(rows, 0, order);
   const auto changes = sum(ne(slice(sorted, 0, 1, {}), slice(sorted, 0, {}, -1)), {1}).to_vector<int64_t>();
 
   std::vector<int64_t> firsts;
