@@ -64,9 +64,6 @@ class SpareBlocks {
 
 constinit SpareBlocks spare_blocks;
 
-// Weights and arenas are streamed through on every call, and huge pages spare that most of its TLB misses.
-constexpr int64_t kHugePage = int64_t{2} << 20;
-
 std::shared_ptr<std::byte> allocate_large(int64_t size, Charge charge) {
   const bool huge = size >= kHugePage;
   const int64_t room = kAddressesAreChecked ? std::max<int64_t>(size, 1) : reusable_size(size);

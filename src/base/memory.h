@@ -12,6 +12,9 @@ namespace rush {
 /// A cache line, and the widest vector.
 constexpr int64_t kAlignment = 64;
 
+/// Weights and arenas are streamed through on every call, and pages of this size spare that most of its TLB misses.
+constexpr int64_t kHugePage = int64_t{2} << 20;
+
 /// Larger blocks go straight back to the system's allocator.
 constexpr size_t kLargestRecycled = 128 << 10;
 

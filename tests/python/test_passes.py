@@ -54,6 +54,7 @@ class Encoder(nn.Module):
         tokens = self.mix(x[:, 0])[:, None]
         hidden = F.scaled_dot_product_attention(tokens, tokens, tokens, torch.arange(13)[None] < 9)
         hidden = hidden + (hidden.expand(1, 4, 13, 12) @ repeated(x[:, :2, 1:], 2)).mean(1, True)
+        joined = joined * F.pad((x.view(-1, 1) * torch.arange(10)).sin(), (1, 2)).mean()
         return joined.amax(2), distances.amin(1), self.mix(hidden)[:, :, 0].sin(), x.cos()[:, 1].exp(), x.clone().sum(1)
 
 

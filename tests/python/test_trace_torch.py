@@ -89,7 +89,7 @@ def test_type_is_hidden_only_while_tracing():
     assert "type" not in globals() and sys.gettrace() is before
 
 
-def test_layers_with_guards_share_a_class_and_an_error_names_the_layer(file):
+def test_layers_have_the_same_guards_and_an_error_names_the_layer(file):
     class Layer(nn.Module):
         def forward(self, x):
             return x[:, 1:] * 2 if x.size(1) > 3 else x
@@ -97,7 +97,9 @@ def test_layers_with_guards_share_a_class_and_an_error_names_the_layer(file):
     model = nn.Sequential(*(Layer() for _ in range(4)))
     rushlight.trace(model, torch.randn(2, 9)).save(file)
     with zipfile.ZipFile(file) as archive:
-        assert sum(archive.read(name).count(b"class Layer") for name in archive.namelist() if name.endswith(".py")) <= 2
+        lines = [line for name in archive.namelist() if name.endswith(".py") for line in archive.open(name)]
+    guards = [line for line in lines if b"Its guard is" in line]
+    assert (len(guards), len(set(guards))) == (4, 2)  # The first layer's names the input.
     with pytest.raises(rushlight.ModelError, match=r"(?s)Its guard is that .*size.*in module 2,"):
         rushlight.load(file)(torch.randn(2, 5))
 

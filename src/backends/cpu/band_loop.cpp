@@ -71,7 +71,8 @@ class BandLoop::Builder {
     PlacedStep placed{ops::Step(results)};
     lower(placed.step, instruction, args);
     placed.place_operands(results, [&](const Storage* alias) { return aliases_.at(alias); }, arena, kOwn);
-    placed.pack_constants(constants_);
+    Slab none(0);
+    placed.pack_constants(constants_, none);
     return placed;
   }
 

@@ -7,6 +7,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/parts.h"
+#include "base/memory.h"
 #include "base/watchdog.h"
 #include "compiler/arena_layout.h"
 #include "compiler/dataflow/buffer_table.h"
@@ -90,16 +91,19 @@ class CpuExecutable::Builder {
 
   /// A weight is in memory twice while it is packed, so the large ones go first, when that adds nothing to the peak.
   void pack_constants() {
-    constexpr int64_t kLarge = 1 << 20;
+    constexpr int64_t kLarge = kHugePage;
+    int64_t total = 0;
     std::vector<std::pair<int64_t, PlacedStep*>> large;
     RecycledVector<PlacedStep*> others;
     for (Entry& entry : executable_.entries_) {
-      const int64_t size = entry.placed.largest_packed();
+      const int64_t size = entry.placed.packed_size();
+      total += size;
       size >= kLarge ? large.push_back({size, &entry.placed}) : others.push_back(&entry.placed);
     }
     std::ranges::stable_sort(large, std::greater(), &std::pair<int64_t, PlacedStep*>::first);
+    Slab slab(total);
     const auto pack = [&](PlacedStep* placed) {
-      placed->pack_constants(constants_);
+      placed->pack_constants(constants_, slab);
       checkpoint();
     };
     std::ranges::for_each(std::views::values(large), pack);

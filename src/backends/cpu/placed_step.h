@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/slab.h"
 #include "compiler/arena_layout.h"
 #include "compiler/constants/pool.h"
 #include "ops/dispatch/step.h"
@@ -40,9 +41,9 @@ struct PlacedStep {
   /// lies. The constants are left for `pack_constants`.
   void place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
                       compiler::ArenaLayout& arena, Address arena_start);
-  void pack_constants(compiler::PlanConstants& constants);
-  /// The bytes of the largest constant that it has to pack.
-  int64_t largest_packed() const;
+  void pack_constants(compiler::PlanConstants& constants, Slab& slab);
+  /// The room that its packed constants take in a slab.
+  int64_t packed_size() const;
 };
 
 }  // namespace rush::cpu

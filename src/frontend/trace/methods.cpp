@@ -29,8 +29,8 @@ bool same_event(const Event& a, const Event& b) {
          a.inputs == b.inputs && a.outputs == b.outputs;
 }
 
-/// What a guard requires. In a module's own method, the error's trace names the module. Leaving it out there lets the
-/// layers of a deep model share one class.
+/// What a guard requires. In a module's own method, the error's trace names the module. Leaving it out there gives the
+/// layers of a deep model the same code, which `quantize` then keeps once.
 std::string requirement_of(const Event& guard, const Frame& frame) {
   return guard.module == frame.draft->module ? guard.text : fmt::format("{}, in module {}", guard.text, guard.module);
 }
