@@ -82,6 +82,16 @@ class TestFormulas:
         torch.testing.assert_close(got, want, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype, tolerance", [(torch.float32, 5e-5), (torch.float64, 1e-11)])
+def test_the_slope_of_sinc_near_zero(dtype, tolerance):
+    points = torch.logspace(-30, -0.5, 300, dtype=dtype)
+    x = rushlight.from_dlpack(points).requires_grad_()
+    x.sinc().sum().backward()
+    angle = points.double() * math.pi
+    want = math.pi * sum((-1) ** k * 2 * k * angle ** (2 * k - 1) / math.factorial(2 * k + 1) for k in range(1, 10))
+    torch.testing.assert_close(as_torch(x.grad), want.to(dtype), rtol=tolerance, atol=0)
+
+
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int16, torch.float32, torch.float64, torch.complex128])
 @pytest.mark.parametrize("sizes", [(64, 64), (3, 130, 67), (300, 5), (5, 300)])
 def test_transposes_in_every_width(dtype, sizes):

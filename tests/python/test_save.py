@@ -173,3 +173,36 @@ def test_weights_load_in_pytorch(tmp_path):
     del weights["more"]
     rushlight.save_weights(tmp_path / "w.safetensors", weights)
     assert_same(safetensors.torch.load_file(tmp_path / "w.safetensors"), weights)
+
+
+class TwoMethods(nn.Module):
+    def forward(self, x):
+        return x + 1 if x.dim() > 0 else x
+
+    @torch.jit.export
+    def other(self, x):
+        return x + 2
+
+
+EDITS = {
+    "tabs": lambda text: text.replace("  ", "\t"),
+    "four spaces": lambda text: text.replace("  ", "    "),
+    "line ends of Windows": lambda text: text.replace("\n", "\r\n"),
+    "comments at the margin": lambda text: text.replace("    return", "# note\n    return").replace(",\n", ",\n#\n"),
+    "a bracket's lines at the margin": lambda text: text.replace("(x, ", "(x,\n").replace(") ->", "\n  ) ->"),
+    "a backslash": lambda text: text.replace("return ", "return \\\n"),
+    "a string of several lines": lambda text: text.replace("    return", '    note = """a\nb"""\n    return'),
+    "no last line end": str.rstrip,
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_source_that_someone_edited_is_saved_whole(edit, tmp_path):
+    torch.jit.script(TwoMethods()).save(tmp_path / "first.pt")
+    with zipfile.ZipFile(tmp_path / "first.pt") as old, zipfile.ZipFile(tmp_path / "edited.pt", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, EDITS[edit](old.read(name).decode()) if name.endswith(".py") else old.read(name))
+    rushlight.load(tmp_path / "edited.pt").save(tmp_path / "again.pt")
+    for load in (rushlight.load, torch.jit.load):
+        model = load(tmp_path / "again.pt")
+        assert (model(torch.ones(1)).item(), model.other(torch.ones(1)).item()) == (2, 3)

@@ -100,7 +100,7 @@ struct Stmt {
   std::vector<Stmt> otherwise;
   std::string_view span;  ///< All of a simple statement, and the first word of another.
 
-  /// In an outline, the text of a `def`'s body, from its colon on.
+  /// The text of the body of a `def` or a `class`, from its colon on. It may end in blank lines and comments.
   std::string_view body_text;
   int body_line = 0;
 };

@@ -113,14 +113,8 @@ const ir::Function& Library::add_function(const Definition& owner, const Stmt& d
 std::string_view Library::text_of(const Definition& owner, const Stmt& stmt) {
   const std::lock_guard lock(mutex_);
   const std::string_view file = files_.at(owner.name.substr(0, owner.name.rfind('.')))->text;
-  const size_t begin = file.rfind('\n', stmt.name.data() - file.data()) + 1;
-  const size_t indent = file.find_first_not_of(' ', begin) - begin;
-  size_t end = file.find('\n', begin);
-  for (; end != file.npos; end = file.find('\n', end + 1)) {
-    const size_t first = file.find_first_not_of(" \r", end + 1);
-    if (first == file.npos || (file[first] != '\n' && first - (end + 1) <= indent)) break;
-  }
-  return file.substr(begin, end - begin);
+  const size_t keyword = file.rfind(stmt.kind == Stmt::Kind::Def ? "def" : "class", stmt.name.data() - file.data() - 1);
+  return {file.data() + keyword, stmt.body_text.data() + stmt.body_text.size()};
 }
 
 ir::Function& Library::add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build) {

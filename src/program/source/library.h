@@ -72,7 +72,7 @@ class Library {
   /// The same for one that has no source.
   ir::Function& add_function(const Definition& owner, Signature signature, std::function<ir::Graph()> build);
 
-  /// The lines of a `def` or a `class` in the file of `owner`: its first, and those after it that are indented further.
+  /// The text of a `def` or a `class` in the file of `owner`, from that word on.
   std::string_view text_of(const Definition& owner, const Stmt& stmt);
 
  private:

@@ -1,4 +1,6 @@
 #include "base/check.h"
+#include "base/context.h"
+#include "ops/dispatch/dispatch.h"
 #include "program/source/constants.h"
 #include "program/source/lowering.h"
 #include "program/source/operator_names.h"
@@ -16,6 +18,21 @@ Type tested_type(Library& library, const Expr& types) {
   Type any_of = {Type::Kind::Union};
   for (const Expr& member : types.operands) any_of.arguments.push_back(resolve_type(library, member));
   return any_of;
+}
+
+/// PyTorch's tracer writes the 2.5 in `x * 2.5` as a constant tensor of float64, which would make the product of
+/// integers float64 too. Its executor turns such an operand of the four basic operations back into a number.
+std::optional<Value> traced_number(Library& library, std::string_view op, const Expr& call) {
+  if (op != "aten::add" && op != "aten::sub" && op != "aten::mul" && op != "aten::div") return std::nullopt;
+  const bool is_plain =
+      call.operands.size() == 3 || (call.operands.size() == 4 && op != "aten::div" && call[3].text != "out");
+  if (!is_plain || call[2].kind != Kind::Attribute || !call[2][0].is_name("CONSTANTS")) return std::nullopt;
+  const Value constant = evaluate_constant(library, call[2]);
+  if (!constant.is_tensor() || constant.tensor().dim() > 0 || is_quantized(constant.tensor().dtype()))
+    return std::nullopt;
+  const ContextScope scope;
+  context() = {};  // A graph may be built while something is being traced or converted.
+  return ops::call_builtin("aten::item", Arguments::of(constant));
 }
 
 }  // namespace
@@ -91,6 +108,11 @@ ir::Register Lowering::call(const Expr& call) {
   if (const std::optional<Register> result = special_form(name, call)) return *result;
   std::optional<std::string> op = operator_called(name, library_.version());
   check<UnsupportedError>(op.has_value(), "the function {} is unknown", name);
+  if (std::optional<Value> number = traced_number(library_, *op, call)) {
+    Expr plain = call;
+    plain.operands[2] = {.kind = Kind::Literal, .value = std::move(*number)};
+    return with_arguments({.kind = NodeKind::Operator, .name = std::move(*op)}, plain);
+  }
   return with_arguments({.kind = NodeKind::Operator, .name = std::move(*op)}, call);
 }
 

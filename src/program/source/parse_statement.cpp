@@ -169,12 +169,9 @@ class StatementParser {
     }
     const Token& colon = tokens_.peek();
     std::vector<Stmt> body = block();
-    if (stmt.kind == Stmt::Kind::Def && options_.is_outline) {
-      stmt.body_text = tokens_.since(colon);
-      stmt.body_line = colon.line;
-    } else {
-      stmt.body = std::move(body);
-    }
+    stmt.body_text = tokens_.since(colon);
+    stmt.body_line = colon.line;
+    if (stmt.kind == Stmt::Kind::Class || !options_.is_outline) stmt.body = std::move(body);
     return stmt;
   }
 

@@ -1,6 +1,7 @@
 // The half of SourceWriter that makes the text of classes, and carries over that of loaded functions.
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.h"
 #include "core/format.h"
@@ -15,14 +16,21 @@
 namespace rush::scripting {
 namespace {
 
-/// Archives indent methods by two spaces, but nothing says that they must.
-std::string indented(const std::string& text, size_t wanted) {
-  const size_t present = text.find_first_not_of(' ');
+/// A definition whose statements start `margin` spaces in, and two more for each block. The source may have had tabs,
+/// or comments at the margin. The further lines of a statement stay as they are, since they may be in a string.
+std::string indented(std::string_view text, size_t margin) {
+  Comments comments;
   std::string result;
-  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
-    end = text.find('\n', begin) + 1;
-    const size_t start = std::min(text.find_first_not_of(' ', begin), begin + present);
-    result.append(wanted, ' ').append(text, start, end - start);
+  const char* start = nullptr;
+  const char* end = nullptr;
+  for (const Token& token : tokenize({.text = text, .is_within_limits = true}, comments)) {
+    if (token.is(Token::Kind::Indent)) margin += 2;
+    if (token.is(Token::Kind::Dedent)) margin -= 2;
+    if (token.is(Token::Kind::Newline) && start != nullptr)
+      result.append(margin, ' ').append(std::exchange(start, nullptr), end).append("\n");
+    if (token.text.empty()) continue;
+    if (start == nullptr) start = token.text.data();
+    end = token.text.data() + token.text.size();
   }
   return result;
 }
@@ -48,7 +56,7 @@ bool is_added_by_loading(const ir::Function& method) {
 
 }  // namespace
 
-std::string SourceWriter::copy(const ir::Function::Source& source, const std::string& own_name) {
+std::string SourceWriter::copy(const ir::Function::Source& source, const std::string& own_name, size_t margin) {
   Library& library = *source.library;
   const Definition& owner = *source.owner;
   const std::string_view text = library.text_of(owner, *source.def);
@@ -99,7 +107,7 @@ std::string SourceWriter::copy(const ir::Function::Source& source, const std::st
       if (const std::optional<std::string> function = in_place_of(*meant)) replace(first, last, *function);
     }
   }
-  return result.append(copied, text.data() + text.size()) + "\n";
+  return indented(result.append(copied, text.data() + text.size()), margin);
 }
 
 std::string SourceWriter::class_text(const ir::Class& cls, const std::string& name,
@@ -138,7 +146,7 @@ std::string SourceWriter::class_text(const ir::Class& cls, const std::string& na
     for (const ir::Function* method : *functions) {
       if (is_added_by_loading(*method) || !written.insert(method).second) continue;
       const bool has_text = method->source.def != nullptr;
-      body += indented(has_text ? copy(method->source, name) : print_function(*method, name, *this), 2);
+      body += has_text ? copy(method->source, name, 2) : indented(print_function(*method, name, *this), 2);
     }
   }
   return fmt::format("class {}{}:\n{}", unqualified(name), cls.is_module ? "(Module)" : "",

@@ -54,7 +54,7 @@ class SourceWriter {
   std::string named_tuple(const Type& type, Library* library);
   std::string class_text(const ir::Class& cls, const std::string& name, const std::vector<std::string>& field_types);
   /// The text of a `def` or a `class`, with the names and constants in it changed to this archive's.
-  std::string copy(const ir::Function::Source& source, const std::string& own_name);
+  std::string copy(const ir::Function::Source& source, const std::string& own_name, size_t margin = 0);
 
   std::map<Key, std::string> names_;
   std::set<std::string> taken_;

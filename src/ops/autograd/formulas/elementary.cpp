@@ -11,7 +11,14 @@ using std::numbers::ln10;
 using std::numbers::ln2;
 using std::numbers::pi;
 
-Tensor sinc_slope(const Tensor& x) { return quotient_or_zero(call("aten::cos", x * pi) - call("aten::sinc", x), x); }
+/// Near zero the two terms cancel, and what their rounding leaves would be divided by `x`. So the series takes over.
+Tensor sinc_slope(const Tensor& x) {
+  const Tensor angle = x * pi;
+  const Tensor square = angle * angle;
+  const Tensor series = angle * pi * (square * (1.0 / 30 - square / 840) - 1.0 / 3);
+  const Tensor is_small = lt(abs(angle), ops::real_dtype(x.dtype()) == DType::Float64 ? 0.02 : 0.3);
+  return where(is_small, series, (call("aten::cos", angle) - call("aten::sinc", x)) / where(is_small, 1, x));
+}
 
 /// The derivative of a function of one argument, in terms of that argument or of its result.
 struct Derivative {
