@@ -17,10 +17,18 @@ Dims::Dims(std::span<const int64_t> values) : size_(values.size()) {
   std::copy(values.begin(), values.end(), data());
 }
 
+// A copy of a known length needs no call.
+Dims::Dims(const Dims& other) : size_(other.size_) {
+  std::memcpy(inline_, other.inline_, sizeof(inline_));
+  if (other.heap_ != nullptr) *this = Dims(std::span(other.heap_, other.size_));
+}
+
 Dims Dims::filled(int64_t count, int64_t value) {
   if (count > kInline) check_allocatable(count, sizeof(int64_t));
   Dims result;
-  for (int64_t i = 0; i < count; ++i) result.push_back(value);
+  result.size_ = std::max<int64_t>(count, 0);
+  if (count > kInline) result.heap_ = new int64_t[std::bit_ceil(static_cast<uint64_t>(count))];
+  count > kInline ? void(std::fill_n(result.heap_, count, value)) : void(std::ranges::fill(result.inline_, value));
   return result;
 }
 

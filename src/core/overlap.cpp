@@ -5,10 +5,10 @@
 
 namespace rush {
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  const auto begin = [](const Tensor& x) { return x.storage()->address() + x.offset() * size_of(x.dtype()); };
-  const auto end = [&](const Tensor& x) { return begin(x) + extent(x.type()) * size_of(x.dtype()); };
-  return a.numel() > 0 && b.numel() > 0 && begin(a) < end(b) && begin(b) < end(a);
+Footprint::Footprint(const Tensor& x) {
+  if (x.numel() == 0) return;
+  begin = x.storage()->address() + x.offset() * size_of(x.dtype());
+  end = begin + extent(x.type()) * size_of(x.dtype());
 }
 
 }  // namespace rush

@@ -9,10 +9,10 @@
 
 namespace rush {
 
-Value::Value() = default;
+Value::Value() : data_() {}
 Value::Value(double number) : data_(number) {}
 Value::Value(std::complex<double> number) : data_(number) {}
-Value::Value(std::string text) {
+Value::Value(std::string text) : data_() {
   Charge charge(text.size());
   const auto both = std::make_shared<std::pair<std::string, Charge>>(std::move(text), std::move(charge));
   data_ = std::shared_ptr<const std::string>(both, &both->first);
@@ -23,19 +23,50 @@ Value::Value(List list) : data_(std::move(list)) {}
 Value::Value(Dict dict) : data_(std::move(dict)) {}
 Value::Value(const Dims& dims) : Value(List(std::vector<Value>(dims.begin(), dims.end()))) {}
 
-Value::Value(Tensor tensor) {
-  if (tensor.defined()) data_ = std::move(tensor);
+Value::Value(Tensor tensor) : data_() {
+  if (tensor.defined()) std::construct_at(&data_, std::move(tensor));
 }
 
-Value::Value(std::shared_ptr<Object> object) {
-  if (object) data_ = std::move(object);
+Value::Value(std::shared_ptr<Object> object) : data_() {
+  if (object) std::construct_at(&data_, std::move(object));
 }
 
-// Defined here, so that the variant's code is compiled once.
-Value::Value(const Value& other) = default;
-Value::Value(Value&& other) noexcept = default;
-Value& Value::operator=(Value&& other) noexcept = default;
-Value::~Value() = default;
+namespace {
+
+/// `std::visit`, inlined. Past 11 alternatives, libstdc++ calls through a table, which took 7% of the interpreter's
+/// time.
+template <typename Variant, typename Visitor>
+[[gnu::always_inline]] inline void visit_inline(Variant& variant, const Visitor& visitor) {
+  [&]<size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
+    const size_t index = variant.index();
+    ((index == I && (visitor(*std::get_if<I>(&variant)), true)) || ...);
+  }(std::make_index_sequence<std::variant_size_v<std::remove_const_t<Variant>>>());
+}
+
+}  // namespace
+
+[[gnu::flatten]] Value::Value(const Value& other) : data_() {
+  visit_inline(other.data_,
+               [this]<typename T>(const T& item) { std::construct_at(&data_, std::in_place_type<T>, item); });
+}
+
+[[gnu::flatten]] Value::Value(Value&& other) noexcept : data_() {
+  visit_inline(other.data_,
+               [this]<typename T>(T& item) { std::construct_at(&data_, std::in_place_type<T>, std::move(item)); });
+}
+
+[[gnu::flatten]] Value::~Value() {
+  visit_inline(data_, [](auto& item) { std::destroy_at(&item); });
+}
+
+// What it held goes last, because `other` may be an item of that.
+[[gnu::flatten]] Value& Value::operator=(Value&& other) noexcept {
+  if (this == &other) return *this;
+  if (kind() <= Kind::Complex) return *std::construct_at(this, std::move(other));
+  const Value earlier(std::move(*this));
+  std::destroy_at(this);
+  return *std::construct_at(this, std::move(other));
+}
 
 // The copy comes first because `other` may be an item of what this value holds.
 Value& Value::operator=(const Value& other) { return *this = Value(other); }

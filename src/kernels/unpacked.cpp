@@ -26,6 +26,10 @@ constexpr int kColumns = 4;
 constexpr int64_t kBlock = 32;
 constexpr int64_t kBlocksPerCheckpoint = 64;
 
+// A decoder's cache comes from main memory, in pieces too short for the processor to get ahead by itself. A single row
+// has no loads to spare for that.
+constexpr int64_t kAhead = 24;
+
 /// Some rows of A and C, and a block of B.
 struct Tile {
   int64_t n;
@@ -71,6 +75,7 @@ HWY_INLINE void add_products(const Tile& tile, const float* const (&columns)[kCo
   RUSHLIGHT_UNROLL
   for (int j = 0; j < kColumns; ++j) {
     const Vector column = lanes.load(columns[j] + i);
+    if (Rows > 1) prefetch_span<kLanes>(columns[j], i + kAhead * tile.b_stride);
     RUSHLIGHT_UNROLL
     for (int r = 0; r < Rows; ++r) sums[r][j] = hn::MulAdd(rows[r], column, sums[r][j]);
   }
@@ -117,6 +122,7 @@ HWY_INLINE void add_weighted_rows(const Tile& tile, int64_t column, Lanes lanes)
     RUSHLIGHT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       const Vector values = lanes.load(b + i * tile.b_stride + v * kLanes);
+      if (Rows > 1) prefetch_span<kLanes>(b, (i + kAhead) * tile.b_stride + v * kLanes);
       RUSHLIGHT_UNROLL
       for (int r = 0; r < Rows; ++r) sums[r][v] = hn::MulAdd(weights[r], values, sums[r][v]);
     }

@@ -23,7 +23,7 @@ class Dims {
   Dims(std::span<const int64_t> values);
   Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   Dims(const std::vector<int64_t>& values) : Dims(std::span(values)) {}
-  Dims(const Dims& other) : Dims(std::span(other.data(), other.size())) {}
+  Dims(const Dims& other);
   Dims(Dims&& other) noexcept : heap_(std::exchange(other.heap_, nullptr)), size_(std::exchange(other.size_, 0)) {
     std::memcpy(inline_, other.inline_, sizeof(inline_));
   }

@@ -193,9 +193,13 @@ class Value {
   template <typename T>
   const T& expect(std::string_view wanted) const;
 
-  std::variant<std::monostate, bool, int64_t, double, std::complex<double>, std::shared_ptr<const std::string>,
-               std::shared_ptr<const Device>, Tensor, Tuple, List, Dict, std::shared_ptr<Object>>
-      data_;
+  using Data =
+      std::variant<std::monostate, bool, int64_t, double, std::complex<double>, std::shared_ptr<const std::string>,
+                   std::shared_ptr<const Device>, Tensor, Tuple, List, Dict, std::shared_ptr<Object>>;
+  // In a union, so that value.cpp can copy and destroy it in its own way.
+  union {
+    Data data_;
+  };
 };
 
 template <typename Change>

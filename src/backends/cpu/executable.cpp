@@ -231,6 +231,12 @@ void CpuExecutable::run(Frame& frame) const {
       i += loop->length() - 1;
       continue;
     }
+    // Large weights push the plan itself out of the caches.
+    if (i + 2 < entries_.size()) {
+      for (const Address& address : entries_[i + 1].placed.operands) __builtin_prefetch(&address);
+      __builtin_prefetch(&entries_[i + 2].placed.operands);
+      __builtin_prefetch(&entries_[i + 2].placed.step);
+    }
     std::ranges::transform(placed.operands, operands, [&](const Address& address) { return address.in(bases); });
     const Clock::time_point start = frame.seconds != nullptr ? Clock::now() : Clock::time_point();
     try {

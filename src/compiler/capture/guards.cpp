@@ -249,10 +249,14 @@ bool Guards::hold(const interpret::Registers& registers, Found& found) const {
       std::any_of(costly, reads.end(), has_other_shape))
     return false;
   if (!is_current() || fetch_until(reads.size(), registers, found) != nullptr) return false;
+  found.footprints.clear();
+  for (size_t i = 0; i < inputs.size() && !written.empty(); ++i)
+    found.footprints.emplace_back(found[inputs[i]]->tensor());
   for (const auto& [read, storage] : written) {
     const Tensor& target = found[read]->tensor();
-    for (const size_t other : inputs) {
-      if (other != read && overlap(target, found[other]->tensor())) return false;
+    const Footprint footprint(target);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] != read && footprint.meets(found.footprints[i])) return false;
     }
     const Storage& now = *target.storage();
     if (&now != storage && now.is_weight() && std::ranges::count(watches, &now.version(), &Watch::counter) > 0) {

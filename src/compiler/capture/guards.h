@@ -7,6 +7,7 @@
 #include "base/function_ref.h"
 #include "compiler/capture/folding_policy.h"
 #include "compiler/capture/plan_end.h"
+#include "core/overlap.h"
 #include "program/interpreter/interpreter.h"
 
 namespace rush::compiler {
@@ -65,7 +66,8 @@ struct Found : std::vector<const Value*> {
     computed.reserve(call_count);
   }
 
-  std::vector<Value> computed;  ///< Holds the results of calls.
+  std::vector<Value> computed;        ///< Holds the results of calls.
+  std::vector<Footprint> footprints;  ///< Of the inputs, while they are tested for overlaps.
 };
 
 /// Makes the call of a read that is one. `found` gives what an earlier read found.

@@ -32,6 +32,7 @@ Step Step::for_types() {
 Operand Step::add(Slot slot) {
   if (for_types_) return {};
   if (slots_.empty()) slots_.reserve(3);  // Two inputs and a result.
+  transforms_ += slot.transform ? 1 : 0;
   slots_.push_back(std::move(slot));
   return {static_cast<int>(slots_.size() - 1)};
 }
@@ -99,6 +100,7 @@ Operand Step::scratch(int64_t bytes) { return add({.kind = Step::Slot::Kind::Scr
 
 void Step::execute(void* const* pointers) const {
   if (!needs_kernel()) return;
+  if (transforms_ == 0) return kernel_(Memory(pointers));
   for (size_t i = 0; i < slots_.size(); ++i) {
     const Slot& slot = slots_[i];
     if (slot.kind == Step::Slot::Kind::Derived && slot.transform) slot.transform(pointers[i], pointers[slot.link]);

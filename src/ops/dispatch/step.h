@@ -118,7 +118,10 @@ class Step {
   const std::vector<Slot>& slots() const { return slots_; }
   const std::vector<Result>& results() const { return results_; }
   /// Tells it that a derived slot will come ready-made.
-  void skip_derivation(int slot) { slots_[slot].transform = nullptr; }
+  void skip_derivation(int slot) {
+    slots_[slot].transform = nullptr;
+    --transforms_;
+  }
   /// Runs with one pointer for each slot.
   void execute(void* const* pointers) const;
   /// Allocates everything, runs on the real inputs and returns the results.
@@ -131,6 +134,7 @@ class Step {
   std::vector<Slot> slots_;
   std::vector<Result> results_;
   Kernel kernel_;
+  int transforms_ = 0;  // Of the slots. With none, running the step needn't fetch those from memory.
   bool has_elements_ = false;
   bool for_types_ = false;
 };
