@@ -409,7 +409,9 @@ def test_old_stft_gives_pairs_of_reals(tmp_path):
     assert_matches(istft(torch.view_as_real(spectrum)), torch.istft(spectrum, 8, 2, window=window))
 
 
-@pytest.mark.parametrize("x", [torch.tensor([1, 200]), torch.tensor(100, dtype=torch.uint8), torch.tensor(1.5)], ids=str)
+@pytest.mark.parametrize(
+    "x", [torch.tensor([1, 200]), torch.tensor(100, dtype=torch.uint8), torch.tensor(1.5)], ids=str
+)
 @pytest.mark.parametrize("number", [2.5, 7])
 def test_a_number_in_a_trace_promotes_as_a_number(x, number):
     """PyTorch's tracer writes it as a tensor."""
