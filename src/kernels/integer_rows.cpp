@@ -38,7 +38,7 @@ HWY_INLINE Stored<T> normal(Stored<T> x) {
 template <typename Visitor>
 auto visit_integer(Element element, const Visitor& visitor) {
   switch (element) {
-    case Element::Bool:
+    case Element::Bool:  // NOLINT(bugprone-branch-clone): the types differ.
       return visitor(bool());
     case Element::UInt8:
       return visitor(uint8_t());
@@ -175,6 +175,7 @@ HWY_NOINLINE HWY_FLATTEN int64_t cast_blocks(void* to, const void* from, int64_t
       if (fitting < kIntegerBlock) break;
     }
     RUSHLIGHT_INDEPENDENT
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here.
     for (int64_t j = 0; j < kIntegerBlock; ++j) y[j] = static_cast<To>(static_cast<Between>(normal<From>(x[j])));
   }
   return done;

@@ -137,8 +137,8 @@ void prepare_log_of_sum(Step& step, const Value& a, const Value& b, double unit)
 
 /// `a * logarithm(b)`, which is 0 where `a` is, unless `b` is NaN.
 void prepare_weighted_log(Step& step, const Value& a, const Value& b, Elementary logarithm) {
-  const auto argument = []<typename T>(T x, T y) { return (x == 0) & (y == y) ? T(1) : y; };
-  const auto finish = []<typename T>(T x, T y, T log) { return (x == 0) & (y == y) ? T(0) : x * log; };
+  const auto argument = []<typename T>(T x, T y) { return x == 0 && !is_nan(y) ? T(1) : y; };
+  const auto finish = []<typename T>(T x, T y, T log) { return x == 0 && !is_nan(y) ? T(0) : x * log; };
   staged<Floats>(step, inexact(result_type({a, b})), argument, logarithm, finish, a, b);
 }
 
