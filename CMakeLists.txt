@@ -31,9 +31,11 @@ set(cold_files
     "ops/(aten/backward|aten/legacy|autograd/formulas)/.*"
     "compiler/dataflow/(print|verify)"
     "engine/(devices|missing_operators|precompile|profiler|size_ranges)"
-    "nn/(merge_lora|schedules)"
+    "formats/(file_kind|op_contexts|quantized_state|shards)"
+    "nn/(merge_lora|schedules|tensordict_module)"
     "ops/aten/linalg/(matrix_functions|reflections|spectra)"
     "ops/aten/nn/(deform_conv|losses|margin_losses|packed_sequences|transformer)"
+    "ops/aten/statistics/(differences|observations|quantiles|segments)"
     "program/ir/(outline|print)"
     "program/module/(print|replace|state_dict)"
     "tensordict/(consolidated|folders|listing|memmap|saving)")
