@@ -37,8 +37,13 @@ T combined(T a, T b) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   if constexpr (kHow == Combine::Sum) return static_cast<Wrapping>(a) + static_cast<Wrapping>(b);
   if constexpr (kHow == Combine::Product) return static_cast<Wrapping>(a) * static_cast<Wrapping>(b);
-  if constexpr (kHow == Combine::Maximum) return std::isnan(b) ? b : std::max(a, b);
-  if constexpr (kHow == Combine::Minimum) return std::isnan(b) ? b : std::min(a, b);
+  if constexpr (kHow == Combine::Maximum || kHow == Combine::Minimum) {
+    // Kept apart from the test for NaN, the choice is one instruction. Joined with it, it would be a branch on the
+    // data.
+    const T extreme = kHow == Combine::Maximum ? (a < b ? b : a) : (b < a ? b : a);
+    if constexpr (std::is_floating_point_v<T>) return std::isnan(b) ? extreme + b : extreme;
+    return extreme;
+  }
   return b;
 }
 
