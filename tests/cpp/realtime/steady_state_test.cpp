@@ -94,7 +94,7 @@ TEST(SteadyState, ALargeResultGoesStraightToTheCaller) {
   const Method forward = model.method("forward");
   const Arguments x = Arguments::of(noise({1 << 18}));
   const Tensor y = zeros({1 << 18});
-  EXPECT_EQ(steady_cost(5, [&] { forward.call(x); }), 5 * 2);  // The elements, and their count of owners.
+  EXPECT_EQ(steady_cost(5, [&] { forward.call(x); }), 5);  // The elements. Their count of owners is recycled.
   EXPECT_EQ(steady_cost(5, [&] { forward.call_into(y, x); }), 0);
   EXPECT_EQ(y.to_vector<float>(), forward.call(x).tensor().to_vector<float>());
 }
