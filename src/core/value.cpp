@@ -39,7 +39,7 @@ template <typename Variant, typename Visitor>
 [[gnu::always_inline]] inline void visit_inline(Variant& variant, const Visitor& visitor) {
   [&]<size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
     const size_t index = variant.index();
-    ((index == I && (visitor(*std::get_if<I>(&variant)), true)) || ...);
+    static_cast<void>(((index == I && (visitor(*std::get_if<I>(&variant)), true)) || ...));
   }(std::make_index_sequence<std::variant_size_v<std::remove_const_t<Variant>>>());
 }
 

@@ -100,7 +100,7 @@ class CpuExecutable::Builder {
       total += size;
       size >= kLarge ? large.push_back({size, &entry.placed}) : others.push_back(&entry.placed);
     }
-    std::ranges::stable_sort(large, std::greater(), &std::pair<int64_t, PlacedStep*>::first);
+    std::ranges::sort(large, std::greater(), &std::pair<int64_t, PlacedStep*>::first);
     Slab slab(total);
     const auto pack = [&](PlacedStep* placed) {
       placed->pack_constants(constants_, slab);
