@@ -130,7 +130,16 @@ def test_raise_in_one_arm(compile):
 
 
 def test_integer_tensors_give_fractions():
-    matches_torch(lambda a, b: (a / b, a * 0.5), torch.tensor([1, 7, -3]), torch.tensor([2, 2, 4]), plans=1)
+    def fractions(a, b):
+        return a / b, a * 0.5
+
+    args = torch.tensor([1, 7, -3]), torch.tensor([2, 2, 4])
+    matches_torch(fractions, *args, plans=1)
+
+    # With its optimizer off, as in `matches_torch`, PyTorch departs from its default: a traced 0.5 gives float64.
+    traced = torch.jit.trace(fractions, args)
+    for compile in (False, True):
+        assert_matches(load(traced, compile=compile)(*args), traced(*args))
 
 
 def test_no_argument_is_ignored():
