@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <ctime>
 
 #include "base/check.h"
 #include "base/context.h"
@@ -48,6 +49,13 @@ Stack stack_reserve() {
   return {stack.begin, std::min(stack.size / 4, kMostReserved)};
 }
 
+/// It is up to some milliseconds behind, and takes a fifth as long to read as the exact clock.
+std::chrono::nanoseconds coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
 }  // namespace
 
 Watchdog::Watchdog(double timeout, const std::function<void()>& check_interrupt, Watchdog* outer)
@@ -70,7 +78,7 @@ void Watchdog::check_deadline() const {
 
 void Watchdog::ask_caller() try {
   constexpr std::chrono::milliseconds kInterval{50};
-  const Clock::time_point now = Clock::now();
+  const std::chrono::nanoseconds now = coarse_time();
   if (!asked_at_) asked_at_ = now;
   if (now - *asked_at_ < kInterval) return;
   asked_at_ = now;

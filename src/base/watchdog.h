@@ -32,7 +32,7 @@ class Watchdog {
   const std::function<void()>& check_interrupt_;
   Watchdog* outer_;
   Clock::time_point start_;  // Only with a timeout, so that a short call never reads the clock.
-  std::optional<Clock::time_point> asked_at_;
+  std::optional<std::chrono::nanoseconds> asked_at_;
   std::exception_ptr verdict_;
   std::atomic<bool> has_verdict_ = false;
 };

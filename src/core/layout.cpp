@@ -1,6 +1,7 @@
 #include "core/layout.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/check.h"
 #include "core/format.h"
@@ -46,7 +47,13 @@ Dims dense_strides(const Dims& sizes, const Dims& order) {
   return strides;
 }
 
-Dims contiguous_strides(const Dims& sizes) { return dense_strides(sizes, Dims::range(sizes.size())); }
+Dims contiguous_strides(const Dims& sizes) {
+  Dims strides = sizes;
+  int64_t stride = 1;
+  for (int64_t& size : std::views::reverse(strides))
+    stride = checked_mul(stride, std::max<int64_t>(std::exchange(size, stride), 1));
+  return strides;
+}
 
 Dims channels_last_strides(const Dims& sizes) {
   Dims order = Dims::range(sizes.size());
@@ -54,11 +61,13 @@ Dims channels_last_strides(const Dims& sizes) {
   return dense_strides(sizes, order);
 }
 
-Dims memory_order(const TensorType& type) {
-  Dims order = Dims::range(type.sizes.size());
+Dims memory_order(const TensorType& type) { return memory_order(type.sizes, type.strides); }
+
+Dims memory_order(const Dims& sizes, const Dims& strides) {
+  Dims order = Dims::range(sizes.size());
   // Among equal strides, a dimension of size 1 can only be the inner one.
-  const auto key = [&](int64_t d) { return std::tuple(-type.strides[d], type.sizes[d] == 1, d); };
-  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return key(a) < key(b); });
+  const auto key = [&](int64_t d) { return std::tuple(-strides[d], sizes[d] == 1, d); };
+  if (!std::ranges::is_sorted(order, {}, key)) std::ranges::sort(order, {}, key);
   return order;
 }
 

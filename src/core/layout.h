@@ -19,6 +19,7 @@ Dims contiguous_strides(const Dims& sizes);
 Dims channels_last_strides(const Dims& sizes);
 /// The dimensions from the largest stride to the smallest.
 Dims memory_order(const TensorType& type);
+Dims memory_order(const Dims& sizes, const Dims& strides);
 
 /// Whether `strides` put each element where the tensor has it.
 bool lies_as(const TensorType& type, const Dims& strides);

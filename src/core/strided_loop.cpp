@@ -7,9 +7,9 @@
 
 namespace rush {
 
-StridedLoop::StridedLoop(const Dims& sizes, std::vector<Dims> strides)
+StridedLoop::StridedLoop(const Dims& sizes, std::span<const Dims> strides)
     : strides_(strides.size()), numel_(sizes.product()) {
-  for (const int64_t d : memory_order({.sizes = sizes, .strides = strides[0]})) {
+  for (const int64_t d : memory_order(sizes, strides[0])) {
     if (sizes[d] == 1) continue;
     bool merges = !sizes_.empty();
     for (size_t a = 0; merges && a < strides.size(); ++a) merges = strides_[a].back() == strides[a][d] * sizes[d];

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
-#include <vector>
 
 #include "base/function_ref.h"
+#include "rushlight/base/recycling.h"
 #include "rushlight/core/dims.h"
 
 namespace rush {
@@ -16,7 +17,9 @@ class StridedLoop {
   /// Gets each array's offset at the start of a row, in the unit of its strides, and the row's length.
   using RowFunction = FunctionRef<void(const int64_t* offsets, int64_t count)>;
 
-  StridedLoop(const Dims& sizes, std::vector<Dims> strides);
+  StridedLoop(const Dims& sizes, std::span<const Dims> strides);
+  StridedLoop(const Dims& sizes, std::initializer_list<Dims> strides)
+      : StridedLoop(sizes, std::span(strides.begin(), strides.size())) {}
 
   /// The merged dimensions, outermost first. There is at least one.
   const Dims& sizes() const { return sizes_; }
@@ -36,7 +39,7 @@ class StridedLoop {
 
  private:
   Dims sizes_;
-  std::vector<Dims> strides_;
+  RecycledVector<Dims> strides_;
   int64_t numel_;
 };
 

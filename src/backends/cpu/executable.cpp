@@ -40,7 +40,9 @@ class CpuExecutable::Builder {
     nest_parts();
     for (const Instruction& instruction : dataflow_.instructions) {
       look_ahead(dataflow_, instruction);
-      for_each_tensor(instruction, [&](const Tensor& x) { ++buffers_[owner_of(x)].readers; });
+      for_each_tensor(instruction, [&](const Tensor& x) {
+        if (!is_constant(x)) ++buffers_[owner_of(x)].readers;
+      });
     }
   }
 
@@ -135,6 +137,7 @@ class CpuExecutable::Builder {
     executable_.most_operands_ = std::max(executable_.most_operands_, step.slots().size());
 
     for_each_tensor(instruction, [&](const Tensor& x) {
+      if (is_constant(x)) return;
       --buffers_[owner_of(x)].readers;
       if (x.storage().get() != overwritten && owner_of(x) != owner_of(instruction.results[0]))
         free_if_unread(*owner_of(x));
@@ -147,7 +150,7 @@ class CpuExecutable::Builder {
     std::vector<const Storage*> shared;
     for (const Instruction& instruction : instructions) {
       for_each_tensor(instruction, [&](const Tensor& x) {
-        if (--buffers_[owner_of(x)].readers == 0) shared.push_back(owner_of(x));
+        if (!is_constant(x) && --buffers_[owner_of(x)].readers == 0) shared.push_back(owner_of(x));
       });
     }
     for (const Instruction& instruction : instructions) {

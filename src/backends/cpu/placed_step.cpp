@@ -44,7 +44,7 @@ bool is_packed(const Slot& slot) { return slot.kind == Slot::Kind::Derived && ho
 
 void PlacedStep::place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
                                 compiler::ArenaLayout& arena, Address arena_start) {
-  const std::vector<Slot>& slots = step.slots();
+  const std::span<const Slot> slots = step.slots();
   operands.reserve(slots.size());
   for (const Slot& slot : slots) {
     if (is_temporary(slot)) {
@@ -60,13 +60,14 @@ void PlacedStep::place_operands(std::span<const Tensor> results, FunctionRef<Add
 }
 
 void PlacedStep::pack_constants(compiler::PlanConstants& constants, Slab& slab) {
-  const std::vector<Slot>& slots = step.slots();
+  const std::span<const Slot> slots = step.slots();
   for (int i = 0; i < slots.size(); ++i) {
     if (holds_constant(slots[i])) operands[i] = address_of_constant(step, slots[i], constants, slab);
   }
   for (int i = 0; i < slots.size(); ++i) {
     if (is_packed(slots[i])) step.skip_derivation(i);
   }
+  step.shrink();
 }
 
 int64_t PlacedStep::packed_size() const {

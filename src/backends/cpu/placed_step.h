@@ -41,6 +41,7 @@ struct PlacedStep {
   /// lies. The constants are left for `pack_constants`.
   void place_operands(std::span<const Tensor> results, FunctionRef<Address(const Storage*)> buffer_at,
                       compiler::ArenaLayout& arena, Address arena_start);
+  /// It comes last, and leaves the step with only what running it takes.
   void pack_constants(compiler::PlanConstants& constants, Slab& slab);
   /// The room that its packed constants take in a slab.
   int64_t packed_size() const;

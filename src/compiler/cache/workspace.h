@@ -1,9 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
-#include <map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "base/mutex.h"
@@ -22,6 +23,12 @@ struct PlanKey {
   Target target;
 
   friend auto operator<=>(const PlanKey&, const PlanKey&) = default;
+
+  struct Hash {
+    size_t operator()(const PlanKey& key) const {
+      return std::bit_cast<uintptr_t>(key.node) + 31 * std::bit_cast<uintptr_t>(key.module);
+    }
+  };
 };
 
 /// The memory for the intermediate values of plans. It grows to fit, and shrinks when it has long been too large.
@@ -72,7 +79,7 @@ struct Workspace {
   Frame frame;
   std::vector<Value> made;
 
-  std::map<PlanKey, std::vector<Candidate>> candidates;
+  std::unordered_map<PlanKey, std::vector<Candidate>, PlanKey::Hash> candidates;
   int64_t plans_made = 0;  ///< By the cache, when the candidates were copied from it.
 };
 

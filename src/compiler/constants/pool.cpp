@@ -40,11 +40,10 @@ Value ConstantPool::derive(const ops::Operator& op, std::vector<Value> args) {
   } else {
     op.prepare(step, args);
   }
-  if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) {
-    return ops::pack_results(step.run_once());
-  }
+  if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) return step.run_once();
 
   std::string key;
+  key.reserve(kUsualKeySize);
   append_to_key(key, op, args);
   std::vector<Tensor> results;
   const auto add_result = [&](int64_t bytes, const TensorType& type, int64_t offset) {
@@ -81,15 +80,20 @@ void Deriver::before_taping(const Tensor& /*x*/, Taping /*use*/) {
 }
 
 const void* PlanConstants::address_of(const Tensor& x) {
-  if (x.storage()->derived_constant() == nullptr) return x.bytes();
+  if (x.storage()->derived_constant() == nullptr) {
+    held_.push_back(x.storage());
+    return x.bytes();
+  }
   const std::byte* start = packed(bytes_of(x.storage()), "", [](const Tensor& elements) { return elements.storage(); });
   return start + (x.numel() == 0 ? 0 : x.offset() * size_of(x.dtype()));
 }
 
 const std::byte* PlanConstants::packed(const Tensor& x, std::string_view format, Pack pack) {
-  std::string key;
-  append_to_key(key, x);
-  PoolEntry& entry = *entries_.emplace_back(pool_.entry_for(key.append(format)));
+  key_.clear();
+  append_to_key(key_, x);
+  const std::shared_ptr<PoolEntry> held = pool_.entry_for(key_.append(format));
+  held_.push_back(held);
+  PoolEntry& entry = *held;
   std::unique_lock lock(entry.mutex);
   const auto start = [&] { return entry.kept->read_on(entry.kept->device()); };
   if (entry.kept) return start();

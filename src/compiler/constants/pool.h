@@ -79,7 +79,8 @@ class PlanConstants {
 
  private:
   ConstantPool& pool_;
-  std::vector<std::shared_ptr<PoolEntry>> entries_;
+  std::vector<std::shared_ptr<const void>> held_;  // Entries of the pool, and storages.
+  std::string key_;                                // Kept for its memory.
   int64_t bytes_added_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "compiler/dataflow/call_key.h"
 
+#include <array>
 #include <bit>
 
 namespace rush::compiler {
@@ -29,14 +30,12 @@ void append_contents(std::string& key, const Storage& storage) {
 }  // namespace
 
 void append_to_key(std::string& key, const Value& argument) {
-  append(key, argument.kind());
+  key += static_cast<char>(argument.kind());
   if (argument.is_tensor()) {
     const Tensor& x = argument.tensor();
-    append(key, x.dtype());
-    append(key, x.dim());
-    for (const int64_t size : x.sizes()) append(key, size);
-    for (const int64_t stride : x.strides()) append(key, stride);
-    append(key, x.offset());
+    append(key, std::array{static_cast<int64_t>(x.dtype()), x.dim(), x.offset()});
+    for (const Dims* dims : {&x.sizes(), &x.strides()})
+      key.append(reinterpret_cast<const char*>(dims->data()), dims->size() * sizeof(int64_t));
     append_contents(key, *x.storage());
   } else if (argument.is_sequence()) {
     append(key, argument.items().size());

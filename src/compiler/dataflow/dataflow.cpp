@@ -36,7 +36,9 @@ Tensor new_buffer(const TensorType& type) {
 }
 
 void for_each_tensor(const Instruction& instruction, FunctionRef<void(const Tensor&)> visit) {
-  for (const Value& arg : instruction.args) for_each_tensor(arg, visit);
+  for (const Value& arg : instruction.args) {
+    if (arg.kind() >= Value::Kind::Tensor) for_each_tensor(arg, visit);
+  }
 }
 
 void replace_arguments(Instruction& instruction, FunctionRef<Tensor(const Tensor&)> replace) {

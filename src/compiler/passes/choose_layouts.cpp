@@ -63,7 +63,7 @@ std::vector<ops::Step::Result> declared_results(const Instruction& instruction) 
   ops::Step step = ops::Step::for_types();
   instruction.is_fused_loop() ? ops::map_rows(step, DType::Float32, instruction.args, {DType::Float32})
                               : instruction.op->prepare(step, instruction.args);
-  return step.results();
+  return {step.results().begin(), step.results().end()};
 }
 
 /// The buffers that some instruction wants with their positions innermost, or might.

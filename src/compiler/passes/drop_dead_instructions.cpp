@@ -41,7 +41,9 @@ void drop_dead_instructions(Dataflow& dataflow) {
       if (instruction.results.size() == 2 && instruction.is("rush::extremes") && !is_needed(instruction.results[1]))
         drop_positions(instruction);
       for (const Tensor& x : instruction.results) needed.erase(x.storage().get());  // That keeps the set small.
-      for_each_tensor(instruction, [&](const Tensor& x) { needed.insert(x.storage().get()); });
+      for_each_tensor(instruction, [&](const Tensor& x) {
+        if (!is_constant(x)) needed.insert(x.storage().get());
+      });
     } else {
       instruction.op = nullptr;
     }

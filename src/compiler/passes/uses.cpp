@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/dataflow/buffer_table.h"
 #include "core/layout.h"
 
 namespace rush::compiler {
@@ -70,8 +71,13 @@ void fuse_into_producers(Dataflow& dataflow, FunctionRef<bool(const Instruction&
   if (std::ranges::none_of(dataflow.instructions, is_producer)) return;
   const Buffers pinned = pinned_buffers(dataflow);
   const UpdateOrder order(dataflow);
-  auto views = views_by_buffer(dataflow);
-  std::unordered_map<const Storage*, Instruction*> producers;  // By result, if one view is all that needs it.
+  BufferTable<int64_t> reads(dataflow.instructions.size());
+  for (const Instruction& instruction : dataflow.instructions) {
+    for_each_tensor(instruction, [&](const Tensor& x) {
+      if (!is_constant(x)) ++reads[x.storage().get()];
+    });
+  }
+  BufferTable<Instruction*> producers;  // By result, if one view is all that needs it.
   for (Instruction& instruction : dataflow.instructions) {
     for (size_t index = 0; index < instruction.args.size(); ++index) {
       if (!instruction.args[index].is_tensor()) continue;
@@ -88,7 +94,7 @@ void fuse_into_producers(Dataflow& dataflow, FunctionRef<bool(const Instruction&
     }
     if (!is_producer(instruction)) continue;
     const Storage* buffer = instruction.results[0].storage().get();
-    if (views[buffer].size() == 1 && !pinned.contains(buffer)) producers[buffer] = &instruction;
+    if (reads[buffer] == 1 && !pinned.contains(buffer)) producers[buffer] = &instruction;
   }
   sweep(dataflow);
 }

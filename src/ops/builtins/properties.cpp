@@ -1,17 +1,27 @@
 // What a script can ask of a tensor.
 
 #include "base/budget.h"
+#include "core/copy.h"
 #include "ops/aten/tensor/memory_format.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {
 namespace {
 
+/// As `Tensor::item`, but with no tensor in between, since traced code reads each of its sizes this way.
+template <typename T>
+T element_as(const Tensor& x) {
+  if (is_quantized(x.dtype())) return x.item<T>();
+  T element{};
+  row_converter(dtype_of<T>(), x.dtype())(&element, 1, x.bytes(), 1, 1);
+  return element;
+}
+
 Value only_element(const Tensor& x) {
   check(x.numel() == 1, "only a tensor of one element stands for a number or a bool, but this is {}", x.type());
-  if (x.dtype() == DType::Bool) return x.item<bool>();
-  if (is_integer(x.dtype())) return x.item<int64_t>();
-  return is_floating(x.dtype()) ? Value(x.item<double>()) : Value(x.item<std::complex<double>>());
+  if (x.dtype() == DType::Bool) return element_as<bool>(x);
+  if (is_integer(x.dtype())) return element_as<int64_t>(x);
+  return is_floating(x.dtype()) ? Value(element_as<double>(x)) : Value(element_as<std::complex<double>>(x));
 }
 
 /// Takes the next elements of a row-major array, as nested lists with the sizes from `dim` on.

@@ -61,8 +61,7 @@ Value run_primitive(const Operator& op, Args args) {
   if (Tensor result = run_on_compressed(op, args); result.defined()) return result;
   Step step;
   op.prepare(step, args);
-  const std::vector<Tensor> results = step.run_once();
-  return op.kind == Operator::Kind::Write ? Value() : pack_results(results);
+  return step.run_once();
 }
 
 Value run_write(const Operator& op, Args args) {

@@ -142,12 +142,13 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   const DType argument_dtype = is_half(common) && dtype != DType::Bool ? computed : common;
 
   std::vector<Tensor> tensors;
+  tensors.reserve(operands.size());
   Dims sizes;
   for (const Value& operand : operands) {
     sizes = broadcast_sizes(sizes, tensors.emplace_back(as_tensor(operand, argument_dtype)).sizes());
   }
-  std::vector<Dims> strides(1);
-  for (const Tensor& x : tensors) strides.push_back(broadcast_strides(x.type(), sizes));
+  RecycledVector<Dims> strides(1 + tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) strides[1 + i] = broadcast_strides(tensors[i].type(), sizes);
   strides[0] = elementwise_strides(sizes, std::span(strides).subspan(1));
   const TensorType result{dtype, sizes, strides[0]};
 
@@ -167,7 +168,7 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
     strides[arrays.size()] = broadcast_strides(as, sizes);
     arrays.push_back({step.input(x, as), as.dtype});
   }
-  step.run(RowLoop(StridedLoop(sizes, std::move(strides)), std::move(arrays), std::move(function), computed));
+  step.run(RowLoop(StridedLoop(sizes, strides), std::move(arrays), std::move(function), computed));
 }
 
 void vectorised(Step& step, DType common, kernels::Elementary function, float (*on_float)(float),

@@ -116,7 +116,8 @@ std::optional<int> cost_to_convert(const Value& value, const Type& type, int lis
 
 /// The same for any value.
 inline std::optional<int> cost_to_pass(const Value& value, const Type& type, int list_size, Leniency leniency) {
-  return is_instance(value, type) ? 0 : cost_to_convert(value, type, list_size, leniency);
+  const bool is_tensor = type.kind == Type::Kind::Tensor && value.is_tensor();
+  return is_tensor || is_instance(value, type) ? 0 : cost_to_convert(value, type, list_size, leniency);
 }
 
 /// The value as one of the type, which `Leniency::Dispatch` must allow.

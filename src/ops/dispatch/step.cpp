@@ -7,6 +7,7 @@
 #include "core/copy.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "ops/dispatch/dispatch.h"
 
 namespace rush::ops {
 namespace {
@@ -31,7 +32,7 @@ Step Step::for_types() {
 
 Operand Step::add(Slot slot) {
   if (for_types_) return {};
-  if (slots_.empty()) slots_.reserve(3);  // Two inputs and a result.
+  if (slots_.empty()) slots_.reserve(6);  // Few take more.
   transforms_ += slot.transform ? 1 : 0;
   slots_.push_back(std::move(slot));
   return {static_cast<int>(slots_.size() - 1)};
@@ -112,13 +113,18 @@ void Step::execute(void* const* pointers) const {
   }
 }
 
-std::vector<Tensor> Step::run_once() const {
-  std::vector<Tensor> results;
+void Step::shrink() {
+  RecycledVector<Result>().swap(results_);
+  if (transforms_ == 0) RecycledVector<Slot>().swap(slots_);
+}
+
+Value Step::run_once() const {
+  RecycledVector<Tensor> results;
   results.reserve(results_.size());
   for (const Result& result : results_) results.push_back(Tensor::empty(result.type));
 
-  std::vector<std::shared_ptr<std::byte>> temporaries;
-  std::vector<void*> pointers;
+  RecycledVector<std::shared_ptr<std::byte>> temporaries;
+  RecycledVector<void*> pointers;
   pointers.reserve(slots_.size());
   for (const Slot& slot : slots_) {
     if (slot.kind == Step::Slot::Kind::Updated) {
@@ -134,7 +140,7 @@ std::vector<Tensor> Step::run_once() const {
   constexpr int64_t kCostOfPreparing = 4096;
   checkpoint(kCostOfPreparing + (results.empty() ? 0 : results[0].numel()));
   execute(pointers.data());
-  return results;
+  return results.empty() ? Value() : pack_results(results);
 }
 
 }  // namespace rush::ops

@@ -8,7 +8,8 @@
 
 #include "kernels/pointwise.h"
 #include "ops/dispatch/row_function.h"
-#include "rushlight/core/tensor.h"
+#include "rushlight/base/recycling.h"
+#include "rushlight/core/value.h"
 
 namespace rush::ops {
 
@@ -115,24 +116,26 @@ class Step {
 
   // What runs it.
 
-  const std::vector<Slot>& slots() const { return slots_; }
-  const std::vector<Result>& results() const { return results_; }
+  std::span<const Slot> slots() const { return slots_; }
+  std::span<const Result> results() const { return results_; }
   /// Tells it that a derived slot will come ready-made.
   void skip_derivation(int slot) {
     slots_[slot].transform = nullptr;
     --transforms_;
   }
+  /// Lets go of the results, and of the slots unless it transforms some. All that it can do afterwards is `execute`.
+  void shrink();
   /// Runs with one pointer for each slot.
   void execute(void* const* pointers) const;
-  /// Allocates everything, runs on the real inputs and returns the results.
-  std::vector<Tensor> run_once() const;
+  /// Allocates everything, runs on the real inputs and returns the results, as `pack_results` would.
+  Value run_once() const;
 
  private:
   Operand add(Slot slot);
 
   std::span<const Tensor> placed_;
-  std::vector<Slot> slots_;
-  std::vector<Result> results_;
+  RecycledVector<Slot> slots_;
+  RecycledVector<Result> results_;
   Kernel kernel_;
   int transforms_ = 0;  // Of the slots. With none, running the step needn't fetch those from memory.
   bool has_elements_ = false;

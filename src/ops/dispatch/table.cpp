@@ -1,9 +1,11 @@
 #include "ops/dispatch/table.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/check.h"
 #include "base/context.h"
+#include "core/borrowed_values.h"
 #include "core/format.h"
 #include "core/tracer.h"
 #include "core/value_types.h"
@@ -16,26 +18,40 @@
 namespace rush::ops {
 namespace {
 
-/// The arguments in the order of the parameters, followed by any variadic ones.
-void bind(const Match<Operator>& match, CallArguments arguments, std::vector<Value>& bound) {
-  const Signature& signature = match.overload->signature;
-  const CallShape call{arguments.positional_count(), arguments.keywords};
-  bound.clear();
-  bound.reserve(std::max(signature.parameters.size(), call.positional));
-  place(signature, call, [&](const Parameter& parameter, size_t argument) {
-    if (argument == kLeftOut) {
-      bound.push_back(*parameter.default_value);
-    } else if (match.cost == 0) {
-      bound.push_back(arguments.values[argument]);
-    } else {
-      bound.push_back(convert_argument(arguments.values[argument], parameter.type, parameter.list_size));
-    }
-    return true;
-  });
-  while (bound.size() < call.positional) bound.push_back(arguments.values[bound.size()]);
-}
+/// A call's arguments in the order of the overload's parameters, followed by any variadic ones.
+class BoundCall {
+ public:
+  BoundCall(const Match<Operator>& match, CallArguments arguments)
+      : bound_(std::max(match.overload->signature.parameters.size(), arguments.positional_count())) {
+    const CallShape call{arguments.positional_count(), arguments.keywords};
+    place(match.overload->signature, call, [&](const Parameter& parameter, size_t argument) {
+      if (argument == kLeftOut) {
+        bound_.push_back(*parameter.default_value);
+      } else if (const Value& given = arguments.values[argument]; match.cost == 0) {
+        bound_.push_back(given);
+      } else {
+        bound_.push_back(converted_.emplace_back(convert_argument(given, parameter.type, parameter.list_size)));
+      }
+      return true;
+    });
+    while (args().size() < call.positional) bound_.push_back(arguments.values[args().size()]);
+  }
+
+  Args args() const { return bound_.values(); }
+
+ private:
+  Values converted_;
+  BorrowedValues bound_;
+};
 
 }  // namespace
+
+size_t OperatorTable::NameHash::operator()(std::string_view name) const noexcept {
+  uint64_t last = 0;
+  if (name.size() < sizeof(last)) return std::hash<std::string_view>()(name);
+  std::memcpy(&last, name.data() + name.size() - sizeof(last), sizeof(last));
+  return last + name.size();
+}
 
 const std::vector<Operator>& OperatorTable::Overloads::get() const {
   if (is_made_.load(std::memory_order_acquire)) return made_;
@@ -92,30 +108,35 @@ std::vector<std::string> OperatorTable::schemas() const {
   return schemas;
 }
 
-const Operator* OperatorTable::resolve(std::string_view name, CallArguments arguments,
-                                       std::vector<Value>& bound) const {
+Match<Operator> OperatorTable::choose(std::string_view name, CallArguments arguments) const {
   if (const auto found = overloads_.find(name); found != overloads_.end()) {
     const auto cost_of = [&](size_t argument, const Parameter& parameter, bool /*is_packed*/) {
       return cost_to_pass(arguments.values[argument], parameter.type, parameter.list_size, Leniency::Dispatch);
     };
     const Match<Operator> match = choose_overload<Caller::Graph>(
         found->second.get(), {arguments.positional_count(), arguments.keywords}, cost_of);
-    if (match.overload != nullptr) {
-      bind(match, arguments, bound);
-      return match.overload;
-    }
+    if (match.overload != nullptr) return match;
   }
-  return base_ != nullptr ? base_->resolve(name, arguments, bound) : nullptr;
+  return base_ != nullptr ? base_->choose(name, arguments) : Match<Operator>();
+}
+
+const Operator* OperatorTable::resolve(std::string_view name, CallArguments arguments,
+                                       std::vector<Value>& bound) const {
+  const Match<Operator> match = choose(name, arguments);
+  if (match.overload == nullptr) return nullptr;
+  const BoundCall call(match, arguments);
+  bound.assign(call.args().begin(), call.args().end());
+  return match.overload;
 }
 
 Value OperatorTable::call(std::string_view name, CallArguments arguments) const {
   if (Tracer* tracer = context().tracer) {
     return tracer->call_operator(name, arguments, [&] { return call(name, arguments); });
   }
-  std::vector<Value> bound;
-  const Operator* op = resolve(name, arguments, bound);
+  const Match<Operator> match = choose(name, arguments);
+  const Operator* op = match.overload;
   if (op == nullptr) return call_derived(name, arguments);
-  Value result = dispatch(*op, bound);
+  Value result = dispatch(*op, BoundCall(match, arguments).args());
   // An empty list has no items to show its type.
   if (result.is_list() && result.items().empty() && !result.declared_type() &&
       op->signature.result.kind == Type::Kind::List && !holds_any(op->signature.result))

@@ -14,6 +14,9 @@
 
 namespace rush::ops {
 
+template <typename Overload>
+struct Match;
+
 /// Operators by name. A table may lie over another, whose operators it can replace. Once filled, any thread may use it.
 class OperatorTable {
  public:
@@ -54,14 +57,20 @@ class OperatorTable {
     mutable std::vector<Operator> made_;
   };
 
+  /// Names differ in their lengths or near their ends, and every call hashes one.
+  struct NameHash {
+    size_t operator()(std::string_view name) const noexcept;
+  };
+
   bool defines(std::string_view name) const;
+  Match<Operator> choose(std::string_view name, CallArguments arguments) const;
   Value call_derived(std::string_view name, CallArguments arguments) const;
   [[noreturn]] void refuse(std::string_view name, CallArguments arguments) const;
 
   const OperatorTable* base_;
   // Every process fills the built-in table before its first call, and that would otherwise be mostly `malloc`.
   std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_map<std::string_view, Overloads> overloads_{&memory_};
+  std::pmr::unordered_map<std::string_view, Overloads, NameHash> overloads_{&memory_};
 };
 
 }  // namespace rush::ops

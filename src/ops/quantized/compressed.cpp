@@ -116,7 +116,7 @@ Tensor deferred(const Operator& op, Args args) {
   const auto run = [](const Expansion& expansion) {
     Step step;
     expansion.op->prepare(step, expansion.args);
-    return step.run_once()[0];
+    return step.run_once().tensor();
   };
   auto contents = std::make_unique<DeferredCopy>(Expansion{&op, {args.begin(), args.end()}, run});
   return {std::make_shared<Storage>(extent(type) * size_of(type.dtype), std::move(contents)), type};

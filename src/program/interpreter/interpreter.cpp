@@ -1,14 +1,15 @@
 #include "program/interpreter/interpreter.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "base/budget.h"
 #include "base/check.h"
 #include "base/context.h"
 #include "base/watchdog.h"
+#include "core/borrowed_values.h"
 #include "core/format.h"
+#include "core/nested.h"
 #include "core/packed.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/interpreter/autocast.h"
@@ -27,18 +28,14 @@ Values read(const std::vector<ir::Register>& sources, const Registers& registers
   return values;
 }
 
-void assign(const std::vector<ir::Register>& targets, Values values, Registers& registers) {
+void assign(const std::vector<ir::Register>& targets, std::span<const Value> values, Registers& registers) {
   check(values.size() == targets.size(), "expected {} values, but got {}", targets.size(), values.size());
-  for (size_t i = 0; i < targets.size(); ++i) registers[targets[i]] = std::move(values[i]);
+  for (size_t i = 0; i < targets.size(); ++i) registers[targets[i]] = values[i];
 }
 
-std::vector<Value> as_items(Values values) {
-  return {std::make_move_iterator(values.begin()), std::make_move_iterator(values.end())};
-}
-
-Dict make_dict(Values inputs) {
+Dict make_dict(ops::Args inputs) {
   std::vector<Dict::Entry> entries;
-  for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(std::move(inputs[i]), std::move(inputs[i + 1]));
+  for (size_t i = 0; i < inputs.size(); i += 2) entries.emplace_back(inputs[i], inputs[i + 1]);
   return Dict(std::move(entries));
 }
 
@@ -46,7 +43,7 @@ Value as_declared_by(const ir::Node& node, const Value& container) {
   return node.type.kind == Type::Kind::Any ? container : container.declare(std::make_shared<const Type>(node.type));
 }
 
-bool sorts_objects(const ir::Node& node, const Values& inputs) {
+bool sorts_objects(const ir::Node& node, ops::Args inputs) {
   return !inputs.empty() && inputs[0].is_list() && (node.name == "aten::sort" || node.name == "aten::sorted") &&
          !inputs[0].items().empty() && inputs[0].items()[0].is_object();
 }
@@ -54,20 +51,27 @@ bool sorts_objects(const ir::Node& node, const Values& inputs) {
 }  // namespace
 
 Value Interpreter::call(const ir::Function& function, Values arguments) {
-  check_limit<Error>(&Limits::call_depth, trace_.size() + 1, "calls are nested too deeply");
   const ir::Graph& graph = function.graph();
-  const bool is_method = arguments.size() > function.signature().parameters.size();
-  const nn::Module* self = is_method ? nn::as_module(arguments[0]) : nullptr;
-  trace_.push_back({&function, self != nullptr || trace_.empty() ? self : trace_.back().module, nullptr});
   Registers registers(graph.register_count);
-  Value result = std::move(run_block(graph.body, std::move(arguments), registers)[0]);
-  trace_.pop_back();
-  return result;
+  assign(graph.body.parameters, std::exchange(arguments, {}), registers);
+  return run_function(function, registers);
 }
 
-Values Interpreter::run_block(const ir::Block& block, Values arguments, Registers& registers) {
+/// Its parameters have been assigned.
+Value Interpreter::run_function(const ir::Function& function, Registers& registers) {
+  check_limit<Error>(&Limits::call_depth, trace_.size() + 1, "calls are nested too deeply");
+  const ir::Block& body = function.graph().body;
+  const bool is_method = body.parameters.size() > function.signature().parameters.size();
+  const nn::Module* self = is_method ? nn::as_module(registers[body.parameters[0]]) : nullptr;
+  trace_.push_back({&function, self != nullptr || trace_.empty() ? self : trace_.back().module, nullptr});
+  run_block(body, registers);
+  trace_.pop_back();
+  return std::move(registers[body.results[0]]);
+}
+
+/// It finds its parameters in their registers, and leaves its results in theirs.
+void Interpreter::run_block(const ir::Block& block, Registers& registers) {
   check_stack();
-  assign(block.parameters, std::move(arguments), registers);
   RegionRunner* const runner = runner_;
   size_t plain_until = 0;
   for (size_t i = 0; i < block.nodes.size(); ++i) {
@@ -82,66 +86,62 @@ Values Interpreter::run_block(const ir::Block& block, Values arguments, Register
     execute(block.nodes[i], registers);
   }
   runner_ = runner;
-  return read(block.results, registers);
 }
 
 void Interpreter::execute(const ir::Node& node, Registers& registers) {
   trace_.back().node = &node;
-  Values inputs = read(node.inputs, registers);
+  const auto input = [&](size_t i) -> const Value& { return registers[node.inputs[i]]; };
   switch (node.kind) {
+    case Kind::Constant:
+      registers[node.outputs[0]] = constant(node.constant);
+      break;
+    case Kind::GetAttr:
+      registers[node.outputs[0]] = input(0).is_tuple() ? input(0)[node.name] : get_attr(input(0), node.name);
+      break;
     case Kind::SetAttr:
-      set_attr(inputs[0], node.name, std::move(inputs[1]));
+      set_attr(input(0), node.name, input(1));
       break;
     case Kind::Unpack:
-      assign(node.outputs, {inputs[0].items().begin(), inputs[0].items().end()}, registers);
+      assign(node.outputs, input(0).items(), registers);
       break;
     case Kind::If:
-      assign(node.outputs, run_block(node.blocks[inputs[0].to_bool() ? 0 : 1], {}, registers), registers);
+      run_branch(node, node.blocks[input(0).to_bool() ? 0 : 1], registers);
       break;
     case Kind::Loop:
-      assign(node.outputs, run_loop(node.blocks[0], std::move(inputs), registers), registers);
+      run_loop(node, registers);
       break;
     case Kind::With:
-      assign(node.outputs, run_with(node, inputs[0], registers), registers);
+      run_with(node, registers);
       break;
     default:
-      registers[node.outputs[0]] = evaluate(node, std::move(inputs));
+      registers[node.outputs[0]] = evaluate(node, registers);
   }
   if (hears_of_nodes_) after_node(node, registers);
   for (const ir::Register r : node.releases) registers[r] = Value();
 }
 
-Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
+Value Interpreter::evaluate(const ir::Node& node, const Registers& registers) {
+  BorrowedValues borrowed(node.inputs.size());
+  for (const ir::Register r : node.inputs) borrowed.push_back(registers[r]);
+  const Args inputs = borrowed.values();
   switch (node.kind) {
-    case Kind::Constant:
-      return constant(node.constant);
     case Kind::Operator:
-      // An archive subscripts a container of modules just as it does a list.
-      if (inputs.size() == 2 && inputs[0].is_object() && node.name == "aten::__getitem__")
-        return call_method("__getitem__", std::move(inputs), node);
-      if (sorts_objects(node, inputs)) return sort_objects(node, inputs);
-      if (autocast_) {
-        if (node.name == "aten::is_autocast_cpu_enabled") return true;
-        cast_operands(node, inputs, *autocast_);
-      }
-      return call_operator(node, {inputs, node.keywords});
+      return evaluate_operator(node, inputs);
     case Kind::Call:
-      return invoke(*node.function, std::move(inputs), 0, node);
+      return invoke(*node.function, inputs, 0, node);
     case Kind::CallMethod:
-      return call_method(node.name, std::move(inputs), node);
-    case Kind::GetAttr:
-      return inputs[0].is_tuple() ? inputs[0][node.name] : get_attr(inputs[0], node.name);
+      return call_method(node.name, inputs, node);
     case Kind::New:
       return std::shared_ptr<Object>(std::make_shared<ir::Instance>(node.cls));
     case Kind::MakeTuple:
       inspect(inputs);
-      return Tuple(as_items(std::move(inputs)), node.type.names);
+      return Tuple({inputs.begin(), inputs.end()}, node.type.names);
     case Kind::MakeList:
       inspect(inputs);
-      return as_declared_by(node, List(as_items(std::move(inputs))));
+      return as_declared_by(node, list_of(inputs));
     case Kind::MakeDict:
       inspect(inputs);
-      return as_declared_by(node, make_dict(std::move(inputs)));
+      return as_declared_by(node, make_dict(inputs));
     case Kind::IsInstance:
       inspect(inputs);
       return is_declared_instance(inputs[0], node.type);
@@ -150,12 +150,24 @@ Value Interpreter::evaluate(const ir::Node& node, Values inputs) {
   }
 }
 
+Value Interpreter::evaluate_operator(const ir::Node& node, Args inputs) {
+  // An archive subscripts a container of modules just as it does a list.
+  if (inputs.size() == 2 && inputs[0].is_object() && node.name == "aten::__getitem__")
+    return call_method("__getitem__", inputs, node);
+  if (sorts_objects(node, inputs)) return sort_objects(node, inputs);
+  if (!autocast_) return call_operator(node, {inputs, node.keywords});
+  if (node.name == "aten::is_autocast_cpu_enabled") return true;
+  Values cast(inputs.begin(), inputs.end());
+  cast_operands(node, cast, *autocast_);
+  return call_operator(node, {cast, node.keywords});
+}
+
 /// Their order is their own `__lt__`, which no operator can call. A sort by insertion is safe whatever that answers.
-Value Interpreter::sort_objects(const ir::Node& node, const Values& inputs) {
+Value Interpreter::sort_objects(const ir::Node& node, Args inputs) {
   const bool reverse = inputs.size() > 1 && inputs[1].to_bool();
   const ir::Node comparison = {.kind = Kind::CallMethod};
   const auto precedes = [&](const Value& a, const Value& b) {
-    return call_method("__lt__", {reverse ? b : a, reverse ? a : b}, comparison).to_bool();
+    return call_method("__lt__", Values{reverse ? b : a, reverse ? a : b}, comparison).to_bool();
   };
   std::vector<Value> items = inputs[0].items();
   for (auto next = items.begin(); next != items.end(); ++next) {
@@ -182,9 +194,9 @@ const ir::Function* Interpreter::own_method(const Value& object, std::string_vie
   return method;
 }
 
-Value Interpreter::call_method(std::string_view name, Values inputs, const ir::Node& node) {
+Value Interpreter::call_method(std::string_view name, Args inputs, const ir::Node& node) {
   if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
-  if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, std::move(inputs), 1, node);
+  if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, inputs, 1, node);
   check<UnsupportedError>(!autocast_, "autocast can't reach into a module that has hooks or runs its own code");
   const size_t positional = inputs.size() - node.keywords.size();
   Arguments arguments(std::vector(inputs.begin() + 1, inputs.begin() + positional));
@@ -197,14 +209,16 @@ Value Interpreter::call_foreign(nn::Module& module, std::string_view method, con
 }
 
 /// Calls `function` with the node's inputs, of which the first `receivers` aren't in its signature.
-Value Interpreter::invoke(const ir::Function& function, Values inputs, size_t receivers, const ir::Node& node) {
+Value Interpreter::invoke(const ir::Function& function, Args inputs, size_t receivers, const ir::Node& node) {
   const Signature& signature = function.signature();
   if (node.keywords.empty() && inputs.size() == receivers + signature.parameters.size()) {
-    return call(function, std::move(inputs));
+    Registers registers(function.graph().register_count);
+    assign(function.graph().body.parameters, inputs, registers);
+    return run_function(function, registers);
   }
   Placed placed;
   std::string why;
-  if (!place_arguments(signature, {std::span(inputs).subspan(receivers), node.keywords}, placed, &why)) {
+  if (!place_arguments(signature, {inputs.subspan(receivers), node.keywords}, placed, &why)) {
     fail("{}: {}", function.qualified_name(), why);
   }
   Values arguments(inputs.begin(), inputs.begin() + receivers);
@@ -215,42 +229,48 @@ Value Interpreter::invoke(const ir::Function& function, Values inputs, size_t re
   return call(function, std::move(arguments));
 }
 
-Values Interpreter::run_loop(const ir::Block& body, Values inputs, Registers& registers) {
-  const ir::Node* loop = trace_.back().node;
-  inspect(std::span(inputs).first(1));
-  const int64_t most_trips = inputs[0].to_int();
+void Interpreter::run_branch(const ir::Node& node, const ir::Block& branch, Registers& registers) {
+  run_block(branch, registers);
+  for (size_t i = 0; i < node.outputs.size(); ++i) registers[node.outputs[i]] = registers[branch.results[i]];
+}
+
+void Interpreter::run_loop(const ir::Node& node, Registers& registers) {
+  const ir::Block& body = node.blocks[0];
+  Values carried = read(node.inputs, registers);
+  inspect(std::span(carried).first(1));
+  const int64_t most_trips = carried[0].to_int();
   // A trip takes its number and gives whether to go on, both ahead of the carried values.
-  Values carried(std::make_move_iterator(inputs.begin() + 1), std::make_move_iterator(inputs.end()));
+  carried.erase(carried.begin());
   for (int64_t trip = 0; trip < most_trips && carried[0].to_bool(); ++trip) {
-    trace_.back().node = loop;
+    trace_.back().node = &node;
     begin_trip(trip, most_trips);
     checkpoint();
     carried[0] = trip;
-    carried = run_block(body, std::move(carried), registers);
+    for (size_t i = 0; i < carried.size(); ++i) registers[body.parameters[i]] = std::move(carried[i]);
+    run_block(body, registers);
+    for (size_t i = 0; i < carried.size(); ++i) carried[i] = registers[body.results[i]];
   }
-  carried.erase(carried.begin());
-  return carried;
+  assign(node.outputs, std::span(carried).subspan(1), registers);
 }
 
-Values Interpreter::run_with(const ir::Node& node, const Value& manager, Registers& registers) {
+void Interpreter::run_with(const ir::Node& node, Registers& registers) {
+  const Value& manager = registers[node.inputs[0]];
   const auto leave = [&, outside = autocast_] {
     autocast_ = outside;
-    call_method("__exit__", {manager, Value(), Value(), Value()}, node);
+    call_method("__exit__", Values{manager, Value(), Value(), Value()}, node);
   };
   if (is_autocast(manager) && get_attr(manager, "device").string() == "cpu") {
     autocast_.reset();
     if (get_attr(manager, "_enabled").to_bool()) autocast_ = dtype_from_code(get_attr(manager, "fast_dtype").to_int());
     runner_ = nullptr;  // A plan that began inside the block wouldn't know of the casts.
   }
-  Values results;
   try {
-    results = run_block(node.blocks[0], {}, registers);
+    run_branch(node, node.blocks[0], registers);
   } catch (const Error&) {
     leave();
     throw;
   }
   leave();
-  return results;
 }
 
 Value Interpreter::call_operator(const ir::Node& node, CallArguments arguments) {

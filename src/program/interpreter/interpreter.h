@@ -69,14 +69,19 @@ class Interpreter {
   bool hears_of_nodes_ = false;
 
  private:
-  Value evaluate(const ir::Node& node, Values inputs);
-  Value invoke(const ir::Function& function, Values inputs, size_t receivers, const ir::Node& node);
+  using Args = ops::Args;
+
+  Value run_function(const ir::Function& function, Registers& registers);
+  Value evaluate(const ir::Node& node, const Registers& registers);
+  Value evaluate_operator(const ir::Node& node, Args inputs);
+  Value invoke(const ir::Function& function, Args inputs, size_t receivers, const ir::Node& node);
   const ir::Function* own_method(const Value& object, std::string_view name) const;
-  Value call_method(std::string_view name, Values inputs, const ir::Node& node);
-  Values run_block(const ir::Block& block, Values arguments, Registers& registers);
-  Values run_loop(const ir::Block& body, Values inputs, Registers& registers);
-  Value sort_objects(const ir::Node& node, const Values& inputs);
-  Values run_with(const ir::Node& node, const Value& manager, Registers& registers);
+  Value call_method(std::string_view name, Args inputs, const ir::Node& node);
+  void run_block(const ir::Block& block, Registers& registers);
+  void run_branch(const ir::Node& node, const ir::Block& branch, Registers& registers);
+  void run_loop(const ir::Node& node, Registers& registers);
+  void run_with(const ir::Node& node, Registers& registers);
+  Value sort_objects(const ir::Node& node, Args inputs);
 
   const ops::OperatorTable& operators_;
   const ir::Executor* home_;

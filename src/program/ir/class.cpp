@@ -1,5 +1,7 @@
 #include "program/ir/class.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 
 namespace rush::ir {
@@ -17,6 +19,12 @@ void Class::add_field(Field field) {
 }
 
 std::optional<size_t> Class::find_field(std::string_view field_name) const {
+  // Most names differ in length, which is quicker to test than their order.
+  constexpr size_t kMostSearchedInTurn = 24;
+  if (fields_.size() <= kMostSearchedInTurn) {
+    const auto field = std::ranges::find(fields_, field_name, &Field::name);
+    return field == fields_.end() ? std::nullopt : std::optional(field - fields_.begin());
+  }
   const auto found = positions_.find(field_name);
   return found == positions_.end() ? std::nullopt : std::optional(found->second);
 }

@@ -124,7 +124,7 @@ Tensor join_growing(const Operator& cat, Args args) {
     return append(old, parts[1].tensor(), dim);
   Step step;
   cat.prepare(step, args);
-  Tensor result = step.run_once()[0];
+  Tensor result = step.run_once().tensor();
   result.storage()->is_appended = storage.writes() == 0;
   return result;
 }
