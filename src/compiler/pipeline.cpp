@@ -15,8 +15,17 @@
 namespace rush::compiler {
 namespace {
 
-constexpr Pass kGeneralPasses[] = {{"drop_dead_instructions", drop_dead_instructions},
-                                   {"merge_duplicates", merge_duplicates}};
+constexpr Pass kGeneralPasses[] = {
+    {.name = "drop_dead_instructions", .run = drop_dead_instructions, .outlasts_resizing = true},
+    {.name = "merge_duplicates", .run = merge_duplicates, .outlasts_resizing = true},
+};
+
+bool is_unchanged(const Dataflow& dataflow, const Dataflow& copy) {
+  return std::ranges::equal(dataflow.instructions, copy.instructions, [](const Instruction& a, const Instruction& b) {
+    return a.op == b.op && std::ranges::equal(a.args, b.args, equal) &&
+           std::ranges::equal(a.results, b.results, is_same_view);
+  });
+}
 
 void verify_after(std::string_view stage, const Dataflow& dataflow) try {
   verify(dataflow);
@@ -38,45 +47,53 @@ Diagnostics Diagnostics::from_environment(const Target& target) {
   for (std::string word; std::getline(words, word, ',');) {
     if (word == "verify" || word == "print") {
       (word == "verify" ? diagnostics.verify : diagnostics.print) = true;
+    } else if (word == "no-resizing") {
+      diagnostics.resizes = false;
     } else {
       check(word.starts_with("no-") && passes.contains(std::string_view(word).substr(3)),
-            "RUSHLIGHT_COMPILER has the unknown word '{}'. It takes verify, print, and no-PASS for the passes {}", word,
-            join(passes));
+            "RUSHLIGHT_COMPILER has the unknown word '{}'. It takes verify, print, no-resizing, and no-PASS for the "
+            "passes {}",
+            word, join(passes));
       diagnostics.disabled_passes.insert(word.substr(3));
     }
   }
   return diagnostics;
 }
 
-std::unique_ptr<Executable> Pipeline::compile(Dataflow dataflow, Kept& kept) const {
-  if (diagnostics_.print) fmt::print(stderr, "captured:\n{}\n", to_string(dataflow));
-  if (diagnostics_.verify) verify_after("capture", dataflow);
-  run(kGeneralPasses, dataflow);
-  if (target_.backend == target_.host) {
-    run(target_.host->passes(), dataflow);
-    kept = make_outputs_of_kept(dataflow);
-    return lower(*target_.host, std::move(dataflow));
+std::unique_ptr<Executable> Pipeline::compile(Progress progress, Kept& kept, Progress* resizable) const {
+  Dataflow& dataflow = progress.dataflow;
+  const bool is_resized = progress.passes_done > 0;
+  if (diagnostics_.print) fmt::print(stderr, "{}:\n{}\n", is_resized ? "resized" : "captured", to_string(dataflow));
+  if (diagnostics_.verify) verify_after(is_resized ? "resizing" : "capture", dataflow);
+
+  const bool is_whole = target_.backend == target_.host;
+  RecycledVector<Pass> passes(std::begin(kGeneralPasses), std::end(kGeneralPasses));
+  if (is_whole) passes.insert(passes.end(), target_.host->passes().begin(), target_.host->passes().end());
+  if (resizable != nullptr) *resizable = progress;
+  for (const Pass& pass : std::span(passes).subspan(progress.passes_done)) {
+    const bool is_kept = resizable != nullptr && pass.outlasts_resizing && is_unchanged(dataflow, resizable->dataflow);
+    run(pass, dataflow);
+    ++progress.passes_done;
+    if (is_kept) *resizable = progress;
   }
   kept = make_outputs_of_kept(dataflow);
+  if (is_whole) return lower(*target_.host, std::move(dataflow));
   return compile_in_parts(std::move(dataflow), target_, [&](const Backend& backend, Dataflow part) {
     if (diagnostics_.verify) verify_after("partitioning", part);
-    run(backend.passes(), part);
+    for (const Pass& pass : backend.passes()) run(pass, part);
     return lower(backend, std::move(part));
   });
 }
 
-void Pipeline::run(std::span<const Pass> passes, Dataflow& dataflow) const {
+void Pipeline::run(const Pass& pass, Dataflow& dataflow) const {
+  if (diagnostics_.disabled_passes.contains(pass.name) || (pass.option != nullptr && !(target_.*pass.option))) return;
   const ContextScope scope;
   Deriver deriver(pool_);
   context().recorder = &deriver;
   context().grad_enabled = false;
   context().threads = target_.threads;
-  for (const Pass& pass : passes) {
-    if (diagnostics_.disabled_passes.contains(pass.name) || (pass.option != nullptr && !(target_.*pass.option)))
-      continue;
-    pass.run(dataflow);
-    if (diagnostics_.verify) verify_after(pass.name, dataflow);
-  }
+  pass.run(dataflow);
+  if (diagnostics_.verify) verify_after(pass.name, dataflow);
 }
 
 std::unique_ptr<Executable> Pipeline::lower(const Backend& backend, Dataflow dataflow) const {

@@ -137,8 +137,8 @@ class CallObserver final : public interpret::Interpreter, compiler::PlanListener
 
     for (const compiler::Executable::Stage& stage : plan->executable()->stages()) {
       const compiler::Instruction& instruction = *stage.instruction;
-      Picture::Node node{Kind::Operator, instruction.label, module_of(conversion.origins[instruction.origin].back()),
-                         instruction.results[0].type()};
+      Picture::Node node{Kind::Operator, instruction.label,
+                         module_of(conversion.origins->at(instruction.origin).back()), instruction.results[0].type()};
       for_each_tensor(instruction, [&](const Tensor& x) {
         if (const auto found = sources.find(x.storage().get()); found != sources.end())
           node.inputs.push_back(found->second);

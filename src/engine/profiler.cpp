@@ -68,7 +68,7 @@ class Profiler final : public interpret::Interpreter, compiler::PlanListener, pu
     const double* time = seconds.data();
     for (const auto& [instruction, backend, flops] : plan->executable()->stages()) {
       const std::string where = backend == target_.backend ? "" : fmt::format(" on the {}", backend->name());
-      count({instruction, nullptr}, instruction->label + where, conversion.origins[instruction->origin].back(),
+      count({instruction, nullptr}, instruction->label + where, conversion.origins->at(instruction->origin).back(),
             describe(instruction->results[0].type()), entry->second, *time++, flops, bytes_moved_by(*instruction));
     }
   }

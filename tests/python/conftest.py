@@ -32,4 +32,4 @@ def seeded():
 def plans_made(monkeypatch, capfd):
     """Counts the plans that were made since it was last asked."""
     monkeypatch.setenv("RUSHLIGHT_COMPILER", "verify,print")
-    return lambda: capfd.readouterr().err.count("captured:")
+    return lambda: capfd.readouterr().err.count("guards:")

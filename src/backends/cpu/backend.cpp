@@ -22,7 +22,7 @@ constexpr Pass kPasses[] = {
     {"fold_padding", fold_padding},
     {"widen_halves", widen_halves},
     {"find_integer_products", find_integer_products},
-    {"fuse_epilogues", fuse_epilogues},
+    {.name = "fuse_epilogues", .run = fuse_epilogues, .outlasts_resizing = true},
     {"skip_padding", skip_padding, &Target::skips_padding},
     {"narrow_to_demand", narrow_to_demand},
     {"read_compressed_weights", read_compressed_weights},

@@ -16,8 +16,10 @@ uint64_t hash_planned_work(const Dataflow& dataflow);
 /// decision. A run that is like the last writes nothing here.
 class CachedPlan {
  public:
-  CachedPlan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources)
-      : planned_work(hash_planned_work(conversion.dataflow)), plan(std::move(conversion), start, target, resources) {}
+  CachedPlan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources,
+             Progress* resizable)
+      : planned_work(hash_planned_work(conversion.dataflow)),
+        plan(std::move(conversion), start, target, resources, resizable) {}
 
   const uint64_t planned_work;
   const Plan plan;

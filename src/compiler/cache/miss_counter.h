@@ -28,6 +28,9 @@ class MissCounter {
   /// whether that has just been decided.
   bool count_new_shape(bool wasted);
 
+  /// Whether the last miss was due to a tensor's type.
+  bool has_new_shape() const { return reshaped_.has_value(); }
+
   /// Takes those of each conversion.
   void note(NodeHashes hashes);
   /// The nodes that differed between the last two conversions that had hashes. It forgets them.

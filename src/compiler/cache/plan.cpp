@@ -19,7 +19,8 @@ int64_t estimate_code_bytes(const Conversion& conversion) {
 
 }  // namespace
 
-Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources)
+Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources,
+           Progress* resizable)
     : conversion_(std::move(conversion)),
       device_(target.backend->device()),
       code_bytes_(estimate_code_bytes(conversion_)) {
@@ -33,14 +34,14 @@ Plan::Plan(Conversion conversion, const interpret::Site& start, const Target& ta
     charge_.resize(code_bytes_);
     Kept kept;
     auto executable = Pipeline(target, resources.diagnostics, resources.pool, constants_.emplace(resources.pool))
-                          .compile(std::move(dataflow), kept);
+                          .compile({std::move(dataflow), conversion_.passes_done}, kept, resizable);
     if (std::optional<TapeEffects> tape = std::exchange(conversion_.tape, {}))
       tape_ = std::make_shared<CompiledTape>(std::move(*tape), std::move(kept), target, resources.shared_from_this());
     executable_ = std::move(executable);
   } catch (const Error& error) {
     checkpoint();  // A timeout says nothing about the region.
     conversion_.obstacle = {{error.what(), PlanEnd::Cause::Failure}, start};
-    conversion_.origins.clear();
+    conversion_.origins = nullptr;
     constants_.reset();
     charge_ = {};
   }
@@ -102,7 +103,7 @@ void Plan::run(Workspace& workspace, interpret::Registers& registers, interpret:
   } catch (Error& error) {
     if (frame.failed == nullptr) throw;
     keep_earlier_assignments();
-    const interpret::Trace& origin = conversion_.origins[frame.failed->origin];
+    const interpret::Trace& origin = conversion_.origins->at(frame.failed->origin);
     if (origin.empty()) {  // It belongs to a backward pass, and so to no node.
       ops::blame(error, frame.failed->op->name());
       throw;

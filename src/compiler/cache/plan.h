@@ -14,8 +14,9 @@ class CompiledTape;
 /// A region, ready to run: guards, an executable and effects. It is immutable, so any number of threads may run it.
 class Plan {
  public:
-  /// If compiling throws an Error, the plan has no executable, and that is its obstacle.
-  Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources);
+  /// If compiling throws an Error, the plan has no executable, and that is its obstacle. `resizable` is the pipeline's.
+  Plan(Conversion conversion, const interpret::Site& start, const Target& target, Resources& resources,
+       Progress* resizable = nullptr);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 

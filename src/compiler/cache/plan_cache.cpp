@@ -20,6 +20,9 @@ constexpr int64_t kSpareBytes = 128 << 20;
 // Where shapes keep changing, no plan runs often enough to notice that a dynamic value has stopped.
 constexpr int64_t kPlansUntilForgetting = 64;
 
+// Some regions can't be resized, and logging their calls only slows them. Those that can take two conversions.
+constexpr int64_t kMostLoggedInVain = 6;
+
 PlanKey key_of(const Region& region, const Target& target) {
   return {&region.block.nodes[region.begin], region.site.module, target};
 }
@@ -75,6 +78,8 @@ std::vector<Workspace::Candidate>& PlanCache::candidates(const PlanKey& key, Wor
 std::shared_ptr<const Plan> PlanCache::make(const Region& region, const Target& target, Workspace& workspace) {
   const PlanKey key = key_of(region, target);
   FoldingPolicy policy = learn_from_miss(key, region, workspace.found);
+  if (std::optional<Conversion> resized = policy.logs_calls ? resize(key, region, workspace.found) : std::nullopt)
+    return plan_in(compile(key, region, *std::move(resized), workspace.found));
   Conversion conversion = Converter::convert(environment_, region, policy);
   std::unique_lock lock(mutex_);
   Bucket& bucket = buckets_[key];
@@ -94,6 +99,7 @@ FoldingPolicy PlanCache::learn_from_miss(const PlanKey& key, const Region& regio
   Bucket& bucket = buckets_[key];
   if (!options_.realtime && ++bucket.plans_since_forgetting % kPlansUntilForgetting == 0) {
     bucket.misses = {};
+    bucket.conversions_since_resizing = 0;
     dynamic_nodes_ = nullptr;
   }
   if (!bucket.entries.empty() && bucket.entries.back().plan->has_paid_off()) bucket.misses.forgive();
@@ -106,7 +112,31 @@ FoldingPolicy PlanCache::learn_from_miss(const PlanKey& key, const Region& regio
   }
   FoldingPolicy policy = bucket.misses.policy();
   policy.dynamic_nodes = dynamic_nodes_;
+  policy.logs_calls = options_.diagnostics.resizes && bucket.misses.has_new_shape() && !policy.hashes_nodes &&
+                      policy.dynamic_sources.empty() && bucket.conversions_since_resizing++ < kMostLoggedInVain;
   return policy;
+}
+
+std::optional<Conversion> PlanCache::resize(const PlanKey& key, const Region& region, Found& found) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const SizeHistory> sizes = buckets_[key].sizes;
+  lock.unlock();
+  std::optional<Conversion> resized = sizes ? sizes->resize(environment_, region, found) : std::nullopt;
+  if (resized) {
+    const std::lock_guard again(mutex_);
+    buckets_[key].conversions_since_resizing = 0;
+  }
+  return resized;
+}
+
+/// If two threads do this at once, one sample is lost, which costs no more than a conversion.
+void PlanCache::add_sample(const PlanKey& key, Sample sample) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const SizeHistory> earlier = buckets_[key].sizes;
+  lock.unlock();
+  auto sizes = std::make_shared<const SizeHistory>(earlier.get(), std::move(sample));
+  const std::lock_guard again(mutex_);
+  buckets_[key].sizes.swap(sizes);
 }
 
 bool PlanCache::adopt_changed_nodes(Bucket& bucket) {
@@ -129,7 +159,7 @@ std::shared_ptr<CachedPlan> PlanCache::improve(const PlanKey& key, const Region&
     return plan;
   }
   {
-    Plans removed;
+    Removed removed;
     const std::lock_guard lock(mutex_);
     Bucket& bucket = buckets_[key];
     bucket.misses = {};
@@ -144,21 +174,31 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
     fmt::print(stderr, "graph of {}:\n{}\n", describe(region.site), to_string(region.site.function->graph()));
   }
   const bool is_specialised = !is_dynamic(conversion) && count_unfolded(conversion.guards) == 0;
-  auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_);
+  const std::shared_ptr<const CallLog> log = std::exchange(conversion.log, nullptr);
+  Progress resizable;
+  auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_,
+                                           log ? &resizable : nullptr);
   if (options_.realtime && plan->plan.executable() == nullptr) fail("{}", plan->plan.conversion().obstacle->reason);
   check(plan->guards().fetch(region.registers, found) == nullptr, "another thread changed the model during this call");
   if (is_specialised) plan->settle_for(found);
   plan->note_run(found, plans_made_ + 1);
   keep(key, plan);
+  if (log && !plan->plan.conversion().has_failed()) {
+    Sample sample = plan->plan.conversion();
+    sample.dataflow = std::move(resizable.dataflow);
+    sample.passes_done = resizable.passes_done;
+    sample.log = log;
+    add_sample(key, std::move(sample));
+  }
   return plan;
 }
 
 void PlanCache::keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan) {
-  Plans removed;
+  Removed removed;
   const std::lock_guard lock(mutex_);
   // Outdated plans go only now, so that the new one could take over their constants.
   Bucket& bucket = buckets_[key];
-  plans_outdated_ += remove_if(bucket, removed, [](const Entry& entry) { return !entry.plan->guards().is_current(); });
+  plans_outdated_ += remove_outdated(bucket, removed, &Guards::is_current);
   const bool is_first = bucket.entries.empty();
   if (!is_first && !options_.realtime) {
     const CachedPlan& latest = *bucket.entries.back().plan;
@@ -195,22 +235,22 @@ bool PlanCache::has_current_plan(const Region& region, const Target& target) {
 }
 
 void PlanCache::drop_outdated() {
-  Plans removed;
+  Removed removed;
   const std::lock_guard lock(mutex_);
   drop_outdated(removed);
 }
 
 bool PlanCache::reclaim() {
-  Plans removed;
+  Removed removed;
   const std::lock_guard lock(mutex_);
   drop_outdated(removed);
   if (!removed.empty() || options_.realtime) return !removed.empty();
-  return resources_->blocks->reclaim() || evict_oldest(1, removed) || workspaces().reclaim() ||
+  return resources_->blocks->reclaim() || forget_sizes(removed) || evict_oldest(1, removed) || workspaces().reclaim() ||
          evict_oldest(0, removed);
 }
 
 template <typename Predicate>
-int64_t PlanCache::remove_if(Bucket& bucket, Plans& removed, const Predicate& goes) {
+int64_t PlanCache::remove_if(Bucket& bucket, Removed& removed, const Predicate& goes) {
   return std::erase_if(bucket.entries, [&](const Entry& entry) {
     if (!goes(entry)) return false;
     bytes_ -= entry.bytes;
@@ -219,9 +259,16 @@ int64_t PlanCache::remove_if(Bucket& bucket, Plans& removed, const Predicate& go
   });
 }
 
-void PlanCache::drop_outdated(Plans& removed) {
-  const auto is_outdated = [](const Entry& entry) { return !entry.plan->guards().versions_hold(); };
-  for (auto& [key, bucket] : buckets_) plans_outdated_ += remove_if(bucket, removed, is_outdated);
+int64_t PlanCache::remove_outdated(Bucket& bucket, Removed& removed, bool (Guards::*holds)() const) {
+  const int64_t count =
+      remove_if(bucket, removed, [&](const Entry& entry) { return !(entry.plan->guards().*holds)(); });
+  // The samples would keep the old weights alive.
+  if (bucket.sizes && (count > 0 || bucket.entries.empty())) removed.push_back(std::exchange(bucket.sizes, nullptr));
+  return count;
+}
+
+void PlanCache::drop_outdated(Removed& removed) {
+  for (auto& [key, bucket] : buckets_) plans_outdated_ += remove_outdated(bucket, removed, &Guards::versions_hold);
   std::erase_if(buckets_, [&](const auto& keyed) {
     if (keyed.second.entries.empty()) weight_bytes_ -= keyed.second.weight_bytes;
     return keyed.second.entries.empty();
@@ -229,8 +276,15 @@ void PlanCache::drop_outdated(Plans& removed) {
   next_sweep_ = 2 * buckets_.size() + 8;
 }
 
+bool PlanCache::forget_sizes(Removed& removed) {
+  for (auto& [key, bucket] : buckets_) {
+    if (bucket.sizes) removed.push_back(std::exchange(bucket.sizes, nullptr));
+  }
+  return !removed.empty();
+}
+
 /// Evicts the plan that has gone unused longest, from a bucket that has more than so many.
-bool PlanCache::evict_oldest(size_t spared_in_each_bucket, Plans& removed) {
+bool PlanCache::evict_oldest(size_t spared_in_each_bucket, Removed& removed) {
   Bucket* home = nullptr;
   const CachedPlan* oldest = nullptr;
   for (auto& [key, bucket] : buckets_) {

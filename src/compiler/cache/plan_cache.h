@@ -9,6 +9,7 @@
 #include "base/mutex.h"
 #include "compiler/cache/cached_plan.h"
 #include "compiler/cache/miss_counter.h"
+#include "compiler/resizing/size_history.h"
 
 namespace rush::compiler {
 
@@ -47,7 +48,7 @@ class PlanCache final : public Reclaimable {
   WorkspacePool& workspaces() { return resources_->workspaces; }
 
  private:
-  using Plans = std::vector<std::shared_ptr<CachedPlan>>;
+  using Removed = std::vector<std::shared_ptr<const void>>;
 
   struct Entry {
     std::shared_ptr<CachedPlan> plan;
@@ -58,6 +59,8 @@ class PlanCache final : public Reclaimable {
   struct Bucket {
     std::vector<Entry> entries;  // The oldest first.
     MissCounter misses;
+    std::shared_ptr<const SizeHistory> sizes;  // Null until a second shape comes.
+    int64_t conversions_since_resizing = 0;
     int64_t plans_since_forgetting = 0;
     int64_t weight_bytes = 0;  // The constants of its first plan, which later ones mostly share.
   };
@@ -67,14 +70,18 @@ class PlanCache final : public Reclaimable {
   std::shared_ptr<CachedPlan> improve(const PlanKey& key, const Region& region, std::shared_ptr<CachedPlan> plan,
                                       Found& found);
   std::shared_ptr<CachedPlan> compile(const PlanKey& key, const Region& region, Conversion conversion, Found& found);
+  std::optional<Conversion> resize(const PlanKey& key, const Region& region, Found& found);
+  void add_sample(const PlanKey& key, Sample sample);
   void keep(const PlanKey& key, const std::shared_ptr<CachedPlan>& plan);
 
-  // These need the lock. Some move plans to `removed`, to be destroyed after it has been released.
+  // These need the lock. Some move what they drop to `removed`, to be destroyed after it has been released.
   template <typename Predicate>
-  int64_t remove_if(Bucket& bucket, Plans& removed, const Predicate& goes);
+  int64_t remove_if(Bucket& bucket, Removed& removed, const Predicate& goes);
   bool adopt_changed_nodes(Bucket& bucket);
-  void drop_outdated(Plans& removed);
-  bool evict_oldest(size_t spared_in_each_bucket, Plans& removed);
+  int64_t remove_outdated(Bucket& bucket, Removed& removed, bool (Guards::*holds)() const);
+  void drop_outdated(Removed& removed);
+  bool forget_sizes(Removed& removed);
+  bool evict_oldest(size_t spared_in_each_bucket, Removed& removed);
 
   Options options_;
   std::shared_ptr<Resources> resources_;

@@ -66,6 +66,7 @@ Converter::Converter(const Environment& environment, const Region& region, Foldi
       exporter_(importer_, emitter_),
       tape_(importer_, emitter_, exporter_),
       value_guards_(importer_, emitter_),
+      log_(policy.logs_calls ? std::make_unique<CallLog>() : nullptr),
       registers_(region.registers.size()),
       is_known_(region.registers.size()) {
   trace_.push_back(region.site);
@@ -91,13 +92,15 @@ Conversion Converter::run(size_t end) {
     bind_registers(end);
     std::optional<TapeEffects> tape = tape_.finish();
     Dataflow dataflow = emitter_.take_dataflow();
+    const bool is_logged = log_ && log_->is_whole() && !tape_.is_active() && !importer_.has_scalar_inputs();
     return {.end = end,
             .guards = std::move(importer_.guards()),
             .dataflow = std::move(dataflow),
             .origins = emitter_.take_origins(),
             .effects = exporter_.take_effects(),
             .tape = std::move(tape),
-            .node_hashes = std::move(node_hashes_)};
+            .node_hashes = std::move(node_hashes_),
+            .log = is_logged ? std::move(log_) : nullptr};
   } catch (const PlanEnd& why) {
     return stop(why);
   } catch (const Error& error) {
@@ -116,6 +119,14 @@ void Converter::import_reads(const ir::Node& node) {
 }
 
 Value Converter::record(const ops::Operator& op, ops::Args args) {
+  if (log_ == nullptr || tape_.is_active()) return emit(op, args);
+  bool reads_written = false;
+  for (const Value& arg : args)
+    for_each_tensor(arg, [&](const Tensor& x) { reads_written = reads_written || emitter_.has_touched(*x.storage()); });
+  return log_->add_part(op, args, reads_written, [&] { return emit(op, args); });
+}
+
+Value Converter::emit(const ops::Operator& op, ops::Args args) {
   if (op.kind == ops::Operator::Kind::Edit && importer_.is_outside(args[0])) return edit(op, args);
   if (op.kind == ops::Operator::Kind::Effect && tape_.admits(op, args)) return op.body(args);
   Value results = emitter_.record(op, args);
@@ -144,7 +155,9 @@ Value Converter::call_operator(const ir::Node& node, CallArguments arguments) {
     if (std::optional<Value> number = value_guards_.read(node.name, arguments)) return *std::move(number);
   }
   const int64_t draws = emitter_.draw_count();
-  Value result = call(arguments);
+  Value result = log_ != nullptr && !tape_.is_active()
+                     ? log_->add_call(node, arguments.values, [&] { return call(arguments); })
+                     : call(arguments);
   if (emitter_.draw_count() == draws) value_guards_.note(node.name, arguments, result);
   return result;
 }
@@ -161,6 +174,7 @@ void Converter::after_node(const ir::Node& node, const interpret::Registers& reg
 
 void Converter::inspect(std::span<const Value> values) {
   if (importer_.has_scalar_inputs() && std::ranges::any_of(values, Importer::is_scalar_input)) refuse_dynamic_value();
+  if (log_ != nullptr && trace_.back().node->kind == ir::Node::Kind::Loop) log_->add_loop(values[0].to_int());
 }
 
 Value Converter::get_attr(const Value& object, const std::string& name) {

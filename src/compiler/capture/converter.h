@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "compiler/capture/call_log.h"
 #include "compiler/capture/effects.h"
 #include "compiler/capture/emitter.h"
 #include "compiler/capture/guards.h"
@@ -42,10 +43,12 @@ struct Conversion {
   std::optional<Obstacle> obstacle;
   Guards guards;
   Dataflow dataflow;
-  std::vector<interpret::Trace> origins;  ///< By an instruction's `origin`: the calls from the region's own inwards.
+  size_t passes_done = 0;  ///< Over the dataflow. It is 0 unless that was resized.
+  std::shared_ptr<const Origins> origins;
   Effects effects;
   std::optional<TapeEffects> tape;
-  NodeHashes node_hashes;  ///< If the policy asks for them.
+  NodeHashes node_hashes;              ///< If the policy asks for them.
+  std::shared_ptr<const CallLog> log;  ///< Likewise, and if the calls tell all that the conversion did with sizes.
 
   bool has_failed() const { return obstacle && obstacle->cause == PlanEnd::Cause::Failure; }
 };
@@ -66,6 +69,7 @@ class Converter final : interpret::Interpreter, Recorder {
 
   Value record(const ops::Operator& op, ops::Args args) override;
   void before_taping(const Tensor& x, Taping use) override { tape_.before_taping(x, use); }
+  Value emit(const ops::Operator& op, ops::Args args);
   Value edit(const ops::Operator& op, ops::Args args);
 
   Value call_operator(const ir::Node& node, CallArguments arguments) override;
@@ -85,6 +89,7 @@ class Converter final : interpret::Interpreter, Recorder {
   TapeCapture tape_;
   ValueGuards value_guards_;
   NodeHashes node_hashes_;
+  std::unique_ptr<CallLog> log_;
   interpret::Registers registers_;
   std::vector<bool> is_known_;        // By register: imported, or assigned by the region.
   std::map<Source, Value> assigned_;  // What the region has put in the slots of objects from outside.

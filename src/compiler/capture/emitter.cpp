@@ -55,10 +55,9 @@ Value Emitter::record(const ops::Operator& op, ops::Args args) {
     case Kind::Edit:
       return op.body(args);
     case Kind::Reader: {
-      std::vector<Value> known = current(args);
+      const std::vector<Value> known = current(args);
       if (!all_constant(known)) throw PlanEnd{short_name(op) + " needs the values in a tensor"};
-      for (Value& arg : known) arg = map_tensors(arg, evaluate);
-      return ops::run_eagerly(op, known);
+      return read_constants(op, known);
     }
     case Kind::Write:
       write(op, args);

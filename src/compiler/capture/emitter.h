@@ -11,6 +11,9 @@
 
 namespace rush::compiler {
 
+/// By an instruction's `origin`: the calls in progress, from the region's own inwards.
+using Origins = std::vector<interpret::Trace>;
+
 /// Hears the operator calls of a conversion, and makes instructions and derived constants of them.
 ///
 /// It never writes to a real tensor. For each storage that the model writes to, it notes which buffer has the
@@ -47,8 +50,7 @@ class Emitter final : public Recorder {
   void keep(std::vector<Value> views);
 
   Dataflow take_dataflow();
-  /// Where each instruction comes from, by its `origin`.
-  std::vector<interpret::Trace> take_origins() { return std::move(origins_); }
+  std::shared_ptr<const Origins> take_origins() { return std::make_shared<const Origins>(std::move(origins_)); }
 
  private:
   struct Written {
@@ -78,7 +80,7 @@ class Emitter final : public Recorder {
   Dataflow dataflow_;
   bool has_saved_tensors_ = false;
   int64_t draw_count_ = 0;
-  std::vector<interpret::Trace> origins_;
+  Origins origins_;
   BufferTable<Written> written_;
   std::vector<Tensor> out_of_date_;  // Views that span the storages whose homes may be.
   BufferSet homes_;                  // Those that aren't inputs.

@@ -39,6 +39,8 @@ struct FoldingPolicy {
   std::shared_ptr<const std::set<NodeInModule>> dynamic_nodes;
   /// Has the conversion give its `NodeHashes`, from which those are found.
   bool hashes_nodes = false;
+  /// Has it give a `CallLog`, from which plans for further sizes may be made.
+  bool logs_calls = false;
   /// Lets a plan with gradients go on past a read of an input's integers, and guard what that gave.
   bool guards_values = true;
   /// Folds even the weights that the model's code has written to, for when that has stopped.

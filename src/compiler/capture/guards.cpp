@@ -11,9 +11,7 @@
 #include "program/module/tree.h"
 
 namespace rush::compiler {
-namespace {
 
-/// Stricter than `==`: 1, 1.0 and True differ, as do the two zeros, and a NaN is itself.
 bool identical(const Value& a, const Value& b) {
   if (a.kind() != b.kind()) return false;
   if (a.is_object()) return a.object() == b.object();
@@ -23,14 +21,11 @@ bool identical(const Value& a, const Value& b) {
          bits(a.to_complex().imag()) == bits(b.to_complex().imag());
 }
 
-bool are_declared_alike(const Value& a, const Value& b) {
-  const std::shared_ptr<const Type> x = a.declared_type();
-  const std::shared_ptr<const Type> y = b.declared_type();
-  return x == y || (x && y && matches(*x, *y) && matches(*y, *x));
-}
-
 bool same_structure(const Value& a, const Value& b) {
-  if (a.kind() != b.kind() || part_count(a) != part_count(b) || !are_declared_alike(a, b)) return false;
+  if (a.kind() != b.kind() || part_count(a) != part_count(b)) return false;
+  const std::shared_ptr<const Type> first = a.declared_type();
+  const std::shared_ptr<const Type> second = b.declared_type();
+  if (first != second && !(first && second && matches(*first, *second) && matches(*second, *first))) return false;
   if (a.is_object()) return ir::Instance::of(a).cls() == ir::Instance::of(b).cls();
   if (a.is_tuple()) {
     const auto& names = a.tuple().names();
@@ -41,6 +36,8 @@ bool same_structure(const Value& a, const Value& b) {
          std::equal(a.dict().entries().begin(), a.dict().entries().end(), b.dict().entries().begin(),
                     [](const Dict::Entry& x, const Dict::Entry& y) { return identical(x.first, y.first); });
 }
+
+namespace {
 
 bool passes(const Read& read, const Value& value, const Found& found) {
   switch (read.test) {

@@ -136,6 +136,11 @@ uint64_t add_shapes_and_numbers(uint64_t hash, const Value& value, int depth = 0
 /// One guard a line.
 std::string to_string(const Guards& guards);
 
+/// For scalars and modules. It is stricter than `==`: 1, 1.0 and True differ, as do the two zeros, and a NaN is itself.
+bool identical(const Value& a, const Value& b);
+/// Whether two containers or objects differ only in their parts.
+bool same_structure(const Value& a, const Value& b);
+
 /// The items of a tuple or a list, the values of a dict, or the slots of an object.
 size_t part_count(const Value& whole);
 const Value& part_of(const Value& whole, size_t index);

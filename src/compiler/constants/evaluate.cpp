@@ -94,6 +94,13 @@ Tensor evaluate(const Tensor& constant) {
   return {std::move(contents), constant.type(), constant.offset()};
 }
 
+Value read_constants(const ops::Operator& op, ops::Args args) {
+  Values known;
+  known.reserve(args.size());
+  for (const Value& arg : args) known.push_back(map_tensors(arg, evaluate));
+  return ops::run_eagerly(op, known);
+}
+
 Tensor with_own_storage(const Tensor& x) {
   return {std::make_shared<Storage>(x.storage()->data(), x.storage()->size(), x.storage()), x.type(), x.offset()};
 }
