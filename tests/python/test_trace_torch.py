@@ -220,7 +220,6 @@ def changed_through_its_array(x):
     ("function", "example", "message"),
     [
         (changed_through_its_array, torch.ones(2), "a write to a tensor through NumPy"),
-        (lambda x: torch.autograd.grad(x.requires_grad_().sum(), x), torch.ones(2), "can't use autograd"),
         (lambda x: x + torch.rand(2, generator=torch.Generator()), torch.ones(2), "torch.Generator"),
         (lambda x: x * 2, torch.ones(2).to_sparse(), "sparse"),
         (lambda x: scan(lambda a, b: (a + b, a * b), x[0].clone(), x), torch.ones(2), "higher-order operator `scan`"),

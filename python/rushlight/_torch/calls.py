@@ -2,6 +2,8 @@
 
 import contextlib
 import contextvars
+import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,11 +12,18 @@ import torch
 
 from .. import _core
 from .._trees import leaves, map_leaves
+from .autograd import refusal
 from .modes import TrainingFlag
 from .run import Run, unheard
 from .skeleton import is_scripted
 
 _run: contextvars.ContextVar[Run | None] = contextvars.ContextVar("run", default=None)
+
+# Helpers that the public functions of these modules all call, by whichever name those were imported.
+_WAYS_INTO_AUTOGRAD = [
+    ("torch.autograd.functional", "_as_tuple"),
+    ("torch.autograd.gradcheck", "_gradcheck_helper"),
+]
 
 
 def _call_scripted(run: Run, owner: Any, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -96,6 +105,13 @@ def _exit_grad_mode(run: Run, call: Any, manager: Any, *error: Any) -> Any:
     return call(manager, *error)
 
 
+def _differentiate(what: str, _: Run, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """These take a result without a graph for a constant, and never reach the engine."""
+    if torch.is_inference_mode_enabled():
+        raise refusal(f"through {what}")
+    return call(*args, **kwargs)
+
+
 class _Patches:
     """PyTorch has no hook for these calls, so they are patched for as long as any thread is tracing."""
 
@@ -114,6 +130,8 @@ class _Patches:
                 for manager in (torch.no_grad, torch.enable_grad, torch.set_grad_enabled):
                     self._patch(manager, "__enter__", _enter_grad_mode)
                     self._patch(manager, "__exit__", _exit_grad_mode)
+                for module, name in _WAYS_INTO_AUTOGRAD:
+                    self._patch(sys.modules[module], name, functools.partial(_differentiate, module))
                 self._patch(torch, "manual_seed", _reseed)
                 self._patch(torch.random, "manual_seed", _reseed)
                 self.applied.enter_context(torch.compiler.set_stance("force_eager"))  # Or Dynamo compiles the tracer.

@@ -21,6 +21,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import leaves, map_leaves
+from .autograd import DIFFERENTIATORS, refusal, require_graph
 from .control_flow import plain_form
 from .identity_tests import tests_identity_of_result
 from .run import Run, map_subscript, unheard
@@ -42,7 +43,6 @@ _FROM_DATA = {"tensor", "as_tensor", "new_tensor", "asarray"}
 _BORROW_DTYPE = {"to", "cpu", "new", *_FROM_DATA}
 _UNHEARD_WRITES = {"apply_", "map_", "map2_"}
 _CONVERSIONS = {"__float__", "__int__", "__index__", "__bool__", "__complex__"}
-_DIFFERENTIATORS = (torch.autograd.grad, torch.autograd.backward, torch.Tensor.backward)
 
 
 @functools.cache
@@ -177,9 +177,11 @@ class _Functions(TorchFunctionMode):
         own_name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if own_name in ("__get__", "__set__") else own_name
         subject = args[0] if args and isinstance(args[0], torch.Tensor) else None
-        if func in _DIFFERENTIATORS and not any(output.requires_grad for output in leaves(args[0])):
-            raise UnsupportedError("a trace of PyTorch's code can't use autograd. Script it, or use torch.func.grad")
-        if func in _DIFFERENTIATORS or torch._C._are_functorch_transforms_active():
+        if func in DIFFERENTIATORS:
+            require_graph(func, args[0])
+        if name == "_make_dual":
+            raise refusal("in forward mode, as torch.func.jvp, jacfwd and hessian do")
+        if func in DIFFERENTIATORS or torch._C._are_functorch_transforms_active():
             return self._call_transformed(func, args, kwargs)
         if name == "linear_cross_entropy":  # Its options only save memory, through operators that no file can call.
             kwargs = kwargs | {"options": None}
