@@ -67,3 +67,48 @@ def test_code_that_leaves_inference_mode_has_a_graph():
 
     model, x = Net(code), torch.randn(3)
     assert_same(rushlight.trace(model, torch.randn(3))(x), model(x))
+
+
+def assert_trains_alike(model, tmp_path):
+    rushlight.trace(model, torch.randn(3), threads=1).save(tmp_path / "model.pt")
+    loaded, x = rushlight.load(tmp_path / "model.pt", threads=1).requires_grad_(), torch.randn(3)
+    assert_same(torch.jit.load(tmp_path / "model.pt")(x), model(x))
+    for each in (loaded, model):
+        each(x).sin().sum().backward()
+    assert_same(loaded["layers.0.weight"].grad, model.layers[0].weight.grad)
+
+
+def frozen_gradient(f, x):
+    with torch.no_grad():
+        slope = func.grad(total(f))(x)
+    return slope * f(x)
+
+
+TRANSFORMS = {
+    "grad": lambda f, x: func.grad(total(f))(x),
+    "vmap": lambda f, x: func.vmap(f)(torch.stack([x, x * 2])),
+    "vjp": lambda f, x: func.vjp(f, x)[1](x)[0],
+    "jacrev": lambda f, x: func.jacrev(f)(x),
+    "second order": lambda f, x: func.jacrev(func.jacrev(total(f)))(x),
+    "weights": lambda f, x: func.grad(lambda p: func.functional_call(f, p, x).sum())(dict(f.named_parameters()))[
+        "0.weight"
+    ],
+    "under no_grad": frozen_gradient,
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_a_transform_of_a_submodule(name, tmp_path):
+    assert_trains_alike(Net(TRANSFORMS[name]), tmp_path)
+
+
+def test_a_function_keeps_the_weights_of_a_module_that_it_transforms():
+    layer, x = nn.Linear(3, 2), torch.randn(3)
+    traced = rushlight.trace(lambda x: func.jacrev(layer)(x), x)
+    assert_same(list(traced.parameters()), list(layer.parameters()))
+
+
+def test_a_transform_of_scripted_code_is_refused():
+    layer = torch.jit.script(nn.Linear(3, 2))
+    with pytest.raises(rushlight.UnsupportedError, match="through scripted or quantized code"):
+        rushlight.trace(lambda x: func.jacrev(layer)(x), torch.randn(3))

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from .. import _core
+from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
 from .autograd import refusal
 from .modes import TrainingFlag
@@ -27,6 +29,8 @@ _WAYS_INTO_AUTOGRAD = [
 
 
 def _call_scripted(run: Run, owner: Any, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    if torch._C._are_functorch_transforms_active():
+        raise UnsupportedError("a trace can't follow a transform of torch.func through scripted or quantized code")
     with unheard():
         module = run.skeleton.module_for(owner)
     proxy_args, proxy_kwargs = map_leaves(run.proxy, (args, kwargs))
@@ -76,8 +80,13 @@ def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any)
     def proxies(value: Any) -> list[Any]:
         return [run.proxy(leaf) if isinstance(leaf, torch.Tensor) else _outline(leaf) for leaf in leaves(value)]
 
-    with unheard():
+    with unheard(), temporarily_clear_interpreter_stack():
         proxy = run.skeleton.module_for(module)
+    if torch._C._are_functorch_transforms_active():
+        # What is heard is a batch or a derivative, and no call of this module. An empty call gives it its place.
+        _core.enter_module(proxy, [])
+        _core.leave_module([])
+        return call(module, *args, **kwargs)
     inputs, result = proxies((args, kwargs)), None
     _core.enter_module(proxy, inputs)
     try:
@@ -96,7 +105,10 @@ def _reseed(_: Run, call: Any, seed: Any) -> Any:
 
 
 def _enter_grad_mode(run: Run, call: Any, manager: Any) -> Any:
-    run.gradients.enter(getattr(manager, "mode", isinstance(manager, torch.enable_grad)))
+    is_enabled = getattr(manager, "mode", isinstance(manager, torch.enable_grad))
+    # A transform enables gradients for its own derivative. Its result still follows an outer `no_grad`.
+    is_for_transform = sys._getframe(2).f_globals.get("__name__", "").startswith("torch._functorch.")
+    run.gradients.enter(is_enabled and not (is_for_transform and run.gradients.are_off))
     return call(manager)
 
 

@@ -28,6 +28,8 @@ _PLAIN: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while_loo
 
 
 def plain_form(name: str) -> Callable[..., Any]:
+    if name == "custom_function_call":
+        raise UnsupportedError("a trace can't follow a transform of torch.func through an autograd.Function")
     if name not in _PLAIN:
         raise UnsupportedError(f"a trace can't follow the higher-order operator `{name}`. Use torch.export")
     return _PLAIN[name]
