@@ -5,6 +5,7 @@ import torch
 from torch import func, nn
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, hvp, jacobian, jvp, vhp, vjp
+from torch.utils.checkpoint import checkpoint
 
 import rushlight
 from saving import assert_same
@@ -112,3 +113,58 @@ def test_a_transform_of_scripted_code_is_refused():
     layer = torch.jit.script(nn.Linear(3, 2))
     with pytest.raises(rushlight.UnsupportedError, match="through scripted or quantized code"):
         rushlight.trace(lambda x: func.jacrev(layer)(x), torch.randn(3))
+
+
+@pytest.mark.filterwarnings("error:the trace leaves out")
+@pytest.mark.parametrize("use_reentrant", [True, False])
+def test_checkpointing_is_just_the_function(use_reentrant, tmp_path):
+    assert_trains_alike(Net(lambda f, x: checkpoint(f, f(x), use_reentrant=use_reentrant)), tmp_path)
+
+
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(_, gradient):
+        return -gradient
+
+
+reverse = Reversal.apply
+
+
+def hooked(y, asks_first):
+    if not asks_first or y.requires_grad:
+        y.register_hook(torch.neg)
+    return y
+
+
+def plain_net(prepare):
+    model = Net(lambda f, x: f(x))
+    prepare(model.layers[0])
+    return model
+
+
+LOST_RULES = {
+    "autograd.Function Reversal": lambda: Net(lambda f, x: reverse(f(x))),
+    "hook that is registered at test_trace_autograd.py": lambda: Net(lambda f, x: hooked(f(x), asks_first=False)),
+    "if a tensor requires a gradient": lambda: Net(lambda f, x: hooked(f(x), asks_first=True)),
+    "hooks on Linear.weight": lambda: plain_net(lambda layer: layer.weight.register_hook(torch.neg)),
+    "backward hooks of a Linear": lambda: plain_net(lambda layer: layer.register_full_backward_hook(print)),
+}
+
+
+@pytest.mark.parametrize("rule", LOST_RULES)
+def test_a_backward_rule_that_is_left_out_warns_and_inference_is_right(rule, tmp_path):
+    model, x = LOST_RULES[rule](), torch.randn(2, 3)
+    with pytest.warns(UserWarning, match=rule):
+        traced = rushlight.trace(model, torch.randn(1, 3))
+    traced.save(tmp_path / "model.pt")
+    for each in (traced, rushlight.load(tmp_path / "model.pt"), torch.jit.load(tmp_path / "model.pt")):
+        assert_same(each(x), model(x))
+
+
+@pytest.mark.filterwarnings("error:the trace leaves out")
+def test_a_rule_under_no_grad_is_no_loss(tmp_path):
+    assert_trains_alike(Net(lambda f, x: f(torch.no_grad()(reverse)(f(x)))), tmp_path)

@@ -4,6 +4,7 @@ The code runs in inference mode, where PyTorch builds no graph and takes every g
 transforms of `torch.func`, and code that leaves inference mode, build one, and their backward operators are heard.
 """
 
+import warnings
 from typing import Any
 
 import torch
@@ -34,3 +35,21 @@ def require_graph(func: Any, outputs: Any) -> None:
     ]
     if not all(has_graph):
         raise refusal(f"through `{func.__name__}`")
+
+
+def has_backward_hooks(module: torch.nn.Module) -> bool:
+    return any(module._get_backward_hooks()) or bool(module._get_backward_pre_hooks())
+
+
+def hooked_weights(module: torch.nn.Module) -> list[str]:
+    """The names of its own parameters that have hooks."""
+    weights = module.named_parameters(recurse=False)
+    return [name for name, x in weights if x._backward_hooks or x._post_accumulate_grad_hooks]
+
+
+def warn_of_lost_rules(rules: list[str]) -> None:
+    warnings.warn(
+        f"the trace leaves out {'; '.join(rules)}. It differentiates only the operators of the forward pass, so "
+        "training through it may give other gradients than PyTorch's",
+        stacklevel=2,
+    )

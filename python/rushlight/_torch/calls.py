@@ -10,11 +10,13 @@ from typing import Any
 
 import torch
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
+from torch.autograd.function import _SingleLevelFunction
+from torch.utils.checkpoint import CheckpointFunction
 
 from .. import _core
 from .._errors import UnsupportedError
 from .._trees import leaves, map_leaves
-from .autograd import refusal
+from .autograd import has_backward_hooks, refusal
 from .modes import TrainingFlag
 from .run import Run, unheard
 from .skeleton import is_scripted
@@ -74,6 +76,8 @@ def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any)
         return _call_scripted(run, module, _entry_of(module, args, kwargs), args, kwargs)
 
     run.attributes.add(module)
+    if has_backward_hooks(module):
+        run.gradients.lose(f"the backward hooks of a {type(module).__name__}")
     if _is_only_a_function(run, module):
         return call(module, *args, **kwargs)
 
@@ -124,6 +128,17 @@ def _differentiate(what: str, _: Run, call: Any, /, *args: Any, **kwargs: Any) -
     return call(*args, **kwargs)
 
 
+def _apply_function(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Goes in the base class of `autograd.Function`, where even an `apply` that was bound earlier ends up."""
+    if (run := _run.get()) is not None and _core.is_tracing():
+        if cls is CheckpointFunction:  # It computes under `no_grad`, and its rule is the function's own gradient.
+            function, _, *arguments = args
+            return function(*arguments)
+        if any(isinstance(x, torch.Tensor) for x in leaves((args, kwargs))):
+            run.gradients.lose(f"the backward of the autograd.Function {cls.__name__}")
+    return super(_SingleLevelFunction, cls).apply(*args, **kwargs)
+
+
 class _Patches:
     """PyTorch has no hook for these calls, so they are patched for as long as any thread is tracing."""
 
@@ -142,6 +157,8 @@ class _Patches:
                 for manager in (torch.no_grad, torch.enable_grad, torch.set_grad_enabled):
                     self._patch(manager, "__enter__", _enter_grad_mode)
                     self._patch(manager, "__exit__", _exit_grad_mode)
+                _SingleLevelFunction.apply = classmethod(_apply_function)
+                self.applied.callback(delattr, _SingleLevelFunction, "apply")
                 for module, name in _WAYS_INTO_AUTOGRAD:
                     self._patch(sys.modules[module], name, functools.partial(_differentiate, module))
                 self._patch(torch, "manual_seed", _reseed)

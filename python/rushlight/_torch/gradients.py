@@ -13,6 +13,7 @@ class Gradients:
     def __init__(self) -> None:
         self.modes = [True]
         self.made: dict[int, Any] = {}  # The proxies that the innermost block has computed, which need no detaching.
+        self.lost_rules: dict[str, None] = {}  # What the code adds to PyTorch's backward pass, in the order met.
 
     @property
     def are_off(self) -> bool:
@@ -26,6 +27,10 @@ class Gradients:
         if len(self.modes) > 1:  # A generator may leave a block that it entered before this run.
             self.modes.pop()
         self.made.clear()
+
+    def lose(self, rule: str) -> None:
+        if not self.are_off:
+            self.lost_rules[rule] = None
 
     def note(self, proxy: Any) -> Any:
         self.made[id(proxy)] = proxy

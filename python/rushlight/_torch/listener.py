@@ -4,6 +4,7 @@ A dispatch mode sees the operators. In inference mode they reach it whole, befor
 Python asks of a tensor, nor what PyTorch's bindings settle on their own, so a function mode looks after those.
 """
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -17,11 +18,13 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode, redispatch_function
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.hooks import RemovableHandle
 
 from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import leaves, map_leaves
 from .autograd import DIFFERENTIATORS, refusal, require_graph
+from .callers import caller, is_reporting, package_of, place_of
 from .control_flow import plain_form
 from .identity_tests import tests_identity_of_result
 from .run import Run, map_subscript, unheard
@@ -43,6 +46,8 @@ _FROM_DATA = {"tensor", "as_tensor", "new_tensor", "asarray"}
 _BORROW_DTYPE = {"to", "cpu", "new", *_FROM_DATA}
 _UNHEARD_WRITES = {"apply_", "map_", "map2_"}
 _CONVERSIONS = {"__float__", "__int__", "__index__", "__bool__", "__complex__"}
+_GRAPH_READS = (torch.Tensor.requires_grad.__get__, torch.Tensor.grad_fn.__get__)
+_HOOKS = {"register_hook", "register_post_accumulate_grad_hook"}
 
 
 @functools.cache
@@ -127,6 +132,8 @@ class _Functions(TorchFunctionMode):
         kwargs = kwargs or {}
         if any(hasattr(cls, "__tensor_flatten__") for cls in overloaded) and torch._C._is_torch_function_enabled():
             return NotImplemented  # PyTorch then asks the subclass, whose own calls are heard.
+        if func in _GRAPH_READS:
+            self._note_graph_read(args[0], sys._getframe(1))
         # The code may act on whether a call raises, or gives its argument back, so what decides that is guarded.
         keeps_identity = tests_identity_of_result(sys._getframe(1)) and self._guard_identity(args)
         outer, self.run.keeps_identity = self.run.keeps_identity, keeps_identity or self.run.keeps_identity
@@ -139,6 +146,14 @@ class _Functions(TorchFunctionMode):
             raise
         finally:
             self.run.keeps_identity = outer
+
+    def _note_graph_read(self, x: torch.Tensor, reader: types.FrameType) -> None:
+        """No result needs a gradient in inference mode, so code such as `if y.requires_grad:` skips its hook."""
+        if package_of(reader) in ("torch", "rushlight") or is_reporting(reader) or id(x) not in self.run.proxies:
+            return
+        with unheard():
+            if x.is_inference() and not x.requires_grad and (x.is_floating_point() or x.is_complex()):
+                self.run.gradients.lose(f"what {place_of(reader)} does if a tensor requires a gradient")
 
     def _guard_identity(self, args: Any) -> bool:
         if not args or id(args[0]) not in self.run.proxies:
@@ -183,6 +198,10 @@ class _Functions(TorchFunctionMode):
             raise refusal("in forward mode, as torch.func.jvp, jacfwd and hessian do")
         if func in DIFFERENTIATORS or torch._C._are_functorch_transforms_active():
             return self._call_transformed(func, args, kwargs)
+        if name in _HOOKS:
+            self.run.gradients.lose(f"the hook that is registered at {place_of(caller())}")
+            if not args[0].requires_grad:  # It might, outside inference mode.
+                return RemovableHandle(collections.OrderedDict())
         if name == "linear_cross_entropy":  # Its options only save memory, through operators that no file can call.
             kwargs = kwargs | {"options": None}
         if name == "__deepcopy__":

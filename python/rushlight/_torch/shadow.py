@@ -11,12 +11,13 @@ from .. import _core
 from .._errors import Error, UnsupportedError
 from .._trees import is_dataclass, map_leaves
 from .attributes import require_no_state
+from .autograd import hooked_weights, warn_of_lost_rules
 from .caches import call_with_caches, is_flat
 from .calls import PATCHES, reporting_calls
 from .exact_types import sizes_as_exact_ints
 from .listener import listening
 from .modes import Generators, refuse_foreign_draws
-from .run import Run, require_strided, twin_of
+from .run import Run, require_strided, twin_of, unheard
 from .sizes import hint_of, node_of, symbol_scope
 from .skeleton import Skeleton, is_scripted
 from .subclasses import is_wrapper
@@ -33,6 +34,7 @@ class Shadow:
         self.needs_plain_sizes = False
         self.has_caches = False
         self.draws_outside_torch = False  # In the modes that the model itself is in.
+        self.warned_of: set[str] = set()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         run = Run(self.skeleton, has_symbols=not self.needs_plain_sizes)
@@ -41,7 +43,18 @@ class Shadow:
         for module in self._torch_modules():
             run.attributes.add(module)
         with PATCHES, self._leaving_no_mark(run):
-            return self._run(run, args, kwargs)
+            result = self._run(run, args, kwargs)
+        self._warn_of_lost_rules(run)
+        return result
+
+    def _warn_of_lost_rules(self, run: Run) -> None:
+        rules = dict(run.gradients.lost_rules)
+        with unheard():
+            for module in self._torch_modules():
+                rules |= {f"the hooks on {type(module).__name__}.{name}": None for name in hooked_weights(module)}
+        if new := [rule for rule in rules if rule not in self.warned_of]:
+            self.warned_of.update(new)
+            warn_of_lost_rules(new)
 
     @contextlib.contextmanager
     def _leaving_no_mark(self, run: Run) -> Iterator[None]:
