@@ -157,6 +157,27 @@ def test_sizes_stay_free_on_their_way_into_operators(function, file):
     assert_one_path_serves(function, (torch.randn(2, 3, 4),), (torch.randn(3, 5, 7),), file)
 
 
+@pytest.mark.parametrize(
+    "name", ["add", "sub", "subtract", "mul", "multiply", "div", "divide", "true_divide", "floor_divide"]
+)
+def test_a_size_as_the_first_operand(name, file):
+    def function(x):
+        f, n = getattr(torch, name), x.size(0)
+        results = [f(n, 2), f(-n, 2.5), f(n / 2, n), f(7, 2), f(n, x), f(n, x[1].int()), f(n, 2, out=x.new_zeros(()))]
+        if name in ("div", "divide"):
+            results += [f(-n, other, rounding_mode=mode) for other in (2, x) for mode in ("trunc", "floor")]
+        if name in ("add", "sub", "subtract"):
+            results += [f(n, 2, alpha=3), f(n, x, alpha=3)]
+        return results
+
+    assert_one_path_serves(function, (torch.arange(1.0, 6),), (torch.arange(1.0, 8),), file)
+
+
+def test_a_quotient_of_sizes_as_a_size():
+    traced = rushlight.trace(lambda x: x.view(torch.div(x.size(0), 2, rounding_mode="trunc"), 2), torch.ones(8))
+    assert_same(traced(torch.arange(6.0)), torch.arange(6.0).view(3, 2))
+
+
 def test_a_count_is_that_of_when_it_was_read(file):
     def function(n):
         before = n.item()

@@ -22,6 +22,10 @@ from .subclasses import is_wrapper
 
 # Operators that a library defines in Python for when it is being exported, and PyTorch's own with the same meaning.
 _STAND_INS = {"transformers::grouped_mm_fallback": "aten::_grouped_mm"}
+# PyTorch lets a number stand for the first tensor of these. TorchScript does so only for signs, with no options.
+_OPERATOR_SIGNS = {"aten::add", "aten::sub", "aten::mul", "aten::div"}
+_TRUE_DIVISIONS = {"aten::div", "aten::divide", "aten::true_divide"}
+_TAKE_A_NUMBER_FIRST = _OPERATOR_SIGNS | _TRUE_DIVISIONS | {"aten::subtract", "aten::multiply", "aten::floor_divide"}
 
 
 @contextlib.contextmanager
@@ -177,6 +181,8 @@ class Run:
                 self._before_write(args[position] if position < len(args) else kwargs.get(argument.name))
         args, kwargs = map_leaves(hint_of, (args, kwargs))
         result = func(*args, **kwargs)
+        if schema.name in _TAKE_A_NUMBER_FIRST and isinstance(result, torch.Tensor):
+            proxy_args = self._operands(schema.name, proxy_args, args, kwargs)
         proxy_result = _core.call_operator(_STAND_INS.get(schema.name, schema.name), *proxy_args, **proxy_kwargs)
         if type(result) in (bool, int, float, complex):
             return proxy_result  # The code must act on the number that is in the guard, even if they differ.
@@ -189,6 +195,23 @@ class Run:
                 if torch.Tag.nondeterministic_seeded in func.tags and 0 not in original.stride():
                     self._agree_on_draw(original, proxy)
         return result
+
+    def _operands(self, name: str, proxies: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A first number, as in `torch.div(x.size(0), 2)`, becomes a tensor of the dtype that is computed in."""
+        first, second = args[:2]
+        if isinstance(first, torch.Tensor):
+            return proxies
+        if isinstance(second, torch.Tensor):
+            if name in _OPERATOR_SIGNS and not kwargs:
+                return proxies
+            self.guard("prim::dtype", second)
+        dtype = torch.result_type(first, second)
+        is_integral = not (dtype.is_floating_point or dtype.is_complex)
+        if is_integral and name in _TRUE_DIVISIONS and kwargs.get("rounding_mode") is None:
+            dtype = torch.get_default_dtype()
+        count = 2 if "out" in kwargs and not isinstance(second, torch.Tensor) else 1  # Such overloads take no number.
+        tensors = [_core.call_operator("aten::scalar_tensor", n, dtype=as_dtype(dtype)) for n in proxies[:count]]
+        return (*tensors, *proxies[count:])
 
     def _with_own_name(self, result: Any) -> Any:
         """`to` and its kin may return their argument now, and a new tensor on another call."""
