@@ -178,6 +178,37 @@ def test_a_quotient_of_sizes_as_a_size():
     assert_same(traced(torch.arange(6.0)), torch.arange(6.0).view(3, 2))
 
 
+def test_a_size_stays_free_on_its_way_into_a_module(file):
+    class Positions(nn.Module):
+        def forward(self, count, shape):
+            return torch.arange(count) * shape[1]
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.positions = Positions()
+
+        def forward(self, x):
+            return x + self.positions(x.size(1), shape=x.shape)
+
+    assert_one_path_serves(Model(), (torch.randn(2, 3),), (torch.randn(4, 5),), file)
+
+
+def test_a_buffer_may_be_assigned_a_conversion_that_does_nothing(file):
+    class Table(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Buffer(torch.randn(3))
+
+        def forward(self, x):
+            self.table = self.table.to(device=x.device, dtype=x.dtype)
+            return x + self.table
+
+    assert_one_path_serves(Table(), (torch.randn(2, 3),), (torch.randn(4, 3),), file)
+    with pytest.raises(rushlight.UnsupportedError, match="assigns its buffer"):
+        rushlight.trace(Table(), torch.randn(2, 3).double())
+
+
 def test_a_count_is_that_of_when_it_was_read(file):
     def function(n):
         before = n.item()

@@ -19,6 +19,7 @@ from .._trees import leaves, map_leaves
 from .autograd import has_backward_hooks, refusal
 from .modes import TrainingFlag
 from .run import Run, unheard
+from .sizes import hint_of
 from .skeleton import is_scripted
 
 _run: contextvars.ContextVar[Run | None] = contextvars.ContextVar("run", default=None)
@@ -53,7 +54,8 @@ def _call_method(run: Run, _: Any, method: Any, /, *args: Any, **kwargs: Any) ->
 
 
 def _outline(leaf: Any) -> str:
-    """Tells whether a module is passed the same in both modes."""
+    """Tells whether a module is passed the same in both modes. The text of a size itself would guard it."""
+    leaf = hint_of(leaf)
     return repr(leaf) if type(leaf) in (bool, int, float, str) else type(leaf).__name__
 
 

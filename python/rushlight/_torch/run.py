@@ -91,6 +91,7 @@ class Run:
         self.outsiders: dict[
             int, list[tuple[torch.Tensor, Any]]
         ] = {}  # By address, other constants, and their proxies.
+        self.unconverted: dict[int, torch.Tensor] = {}  # For each result of a `to` that did nothing, its argument.
         self.keeps_identity = False  # The code will ask whether the result of the present call is its argument.
 
     def adopt(self, proxy: Any) -> Any:
@@ -187,7 +188,10 @@ class Run:
         if type(result) in (bool, int, float, complex):
             return proxy_result  # The code must act on the number that is in the guard, even if they differ.
         if not schema.is_mutable and not self.keeps_identity:
+            is_unconverted = schema.name == "aten::to" and result is args[0]
             result = map_leaves(self._with_own_name, result)
+            if is_unconverted:
+                self.unconverted[id(result)] = self.unconverted.get(id(args[0]), args[0])
         for original, proxy in zip(leaves(result), leaves(proxy_result), strict=False):
             if isinstance(original, torch.Tensor):
                 if not (is_cut and schema.is_mutable and self.known(original) is not None):

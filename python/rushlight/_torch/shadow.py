@@ -77,6 +77,7 @@ class Shadow:
     def _run(self, run: Run, args: Any, kwargs: Any) -> Any:
         given = map_leaves(twin_of, (args, kwargs))
         args, kwargs = self._with_classes(map_leaves(run.adopt, (args, kwargs)))
+        buffers = {id(module): dict(module._buffers) for module in self._torch_modules()}
         with symbol_scope():
             try:
                 with self._flags(), run.modes.in_force(), reporting_calls(run), listening(run), sizes_as_exact_ints():
@@ -90,7 +91,7 @@ class Shadow:
             finally:
                 run.restore_weights()
                 self._forget_symbols()
-            self._require_same_buffers()
+            self._require_same_buffers(run, buffers)
             self.has_caches |= any(map(is_flat, _records_in(result)))
             result = map_leaves(run.proxy, result)
         require_no_state(
@@ -117,10 +118,15 @@ class Shadow:
                 elif type(value) in (list, tuple, torch.Size) and any(map(node_of, value)):
                     attributes[name] = type(value)(map(hint_of, value))
 
-    def _require_same_buffers(self) -> None:
+    def _require_same_buffers(self, run: Run, before: dict[int, dict[str, Any]]) -> None:
         for module in self._torch_modules():
             for name, buffer in module.named_buffers(recurse=False):
-                if id(buffer) not in self.skeleton.tensors and not is_wrapper(buffer):
+                # As in `self.table = self.table.to(x.device)`, which changes nothing.
+                if id(buffer) in run.unconverted and run.unconverted[id(buffer)] is before.get(id(module), {}).get(
+                    name
+                ):
+                    module._buffers[name] = run.unconverted[id(buffer)]
+                elif id(buffer) not in self.skeleton.tensors and not is_wrapper(buffer):
                     raise UnsupportedError(f"{type(module).__name__} assigns its buffer {name!r}. Write to it in place")
 
     def _with_classes(self, value: Any) -> Any:
