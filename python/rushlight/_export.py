@@ -14,10 +14,9 @@ from ._torch.examples import Axis, Input, Place, axes_of, draw, parse_inputs, pa
 from ._torch.reference import Reference
 from ._torch.sizes import noting_misses
 from ._torch.sources import build
-from ._trace import parameter_names, record
+from ._trace import GUARD_FAILURE, parameter_names, record
 from ._trees import leaves
 
-GUARD_FAILURE = "the trace doesn't hold"
 MOST_PATHS_FOR_AN_AXIS = 3
 MOST_COMBINATIONS = 32
 MOST_AIMED_SHAPES = 8

@@ -12,6 +12,7 @@ from ._errors import Error
 from ._trees import leaves, map_leaves
 
 Dynamic = Mapping[str, Any]
+GUARD_FAILURE = "the trace doesn't hold"
 
 
 def trace(

@@ -9,7 +9,7 @@ import transformers as hf
 
 import rushlight
 from command import PYTHON, succeeds
-from language_models import CAUSAL, ENCODER_DECODER, TOKENS, VOCABULARY, WIDE, language_model, tokens
+from language_models import CAUSAL, ENCODER_DECODER, PLAIN, T5, TOKENS, VOCABULARY, WIDE, language_model, tokens
 from oracle import assert_matches
 from rushlight.__main__ import main
 from test_docs import assert_prints_what_it_promises, checkout, run, samples  # noqa: F401  # One is a fixture.
@@ -92,6 +92,33 @@ def test_a_family(name, tmp_path):
             with torch.no_grad(), torch.jit.optimized_execution(False):
                 generator.encode(*source) if source else generator.reset()
                 assert_generates(generator, prompt, mask, piece, expected)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("bert", WIDE | {"is_decoder": True}), ("roberta", WIDE | {"is_decoder": True}), ("ctrl", PLAIN | {"dff": 48})],
+)
+def test_a_model_that_hands_on_sizes_or_assigns_a_buffer(kind, options, tmp_path):
+    model, prompt = language_model(kind, **options), tokens(3, 7)
+    mask = mask_for([7, 2, 5], on_the_left=True)
+    expected = eager_logits(model, 6, input_ids=prompt, attention_mask=mask)
+    assert_generates(rushlight.load(export(model, tmp_path), threads=1), prompt, mask, 7, expected)
+
+
+def long_t5(block):
+    return hf.LongT5ForConditionalGeneration(hf.LongT5Config(local_radius=block - 1, **T5, **TOKENS)).eval()
+
+
+@pytest.mark.full
+def test_a_source_of_whole_blocks_raises(tmp_path):
+    model, source, text = long_t5(block=16), tokens(1, 19), tokens(1, 3)
+    generator = rushlight.load(export(model, tmp_path), threads=1)
+    generator.encode(source)
+    with torch.no_grad():
+        assert_matches(generator.feed(text), model(source, decoder_input_ids=text).logits[:, -1], TOLERANCE)
+    with pytest.raises(rushlight.Error, match="the trace doesn't hold"):
+        generator.encode(tokens(1, 16))
 
 
 def test_a_long_conversation_keeps_to_one_plan_for_the_model(llama):
@@ -228,6 +255,11 @@ def test_a_checkpoint_in_bfloat16(tmp_path):
             "encodes input_values",
         ),
         (lambda: language_model("llama", is_causal=False), "can't be exported with a cache"),
+        pytest.param(
+            lambda: long_t5(block=4),
+            r"takes another path .* traced, at modeling_longt5.py:\d+. Give its inputs with --random instead$",
+            marks=pytest.mark.full,
+        ),
         (
             lambda: language_model("llama").model,
             "LlamaModel is no model .* that generates text, so --random is required",

@@ -1,5 +1,6 @@
 """Traces a model's steps, joins them to a `Generator`, and checks the result against the model without any cache."""
 
+import re
 import tempfile
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from ... import Module, load, script
 from ..._errors import UnsupportedError
-from ..._trace import record
+from ..._trace import GUARD_FAILURE, record
 from ..reference import Reference
 from ..skeleton import as_torch
 from .generator import ConditionalGenerator, Generator
@@ -68,8 +69,18 @@ def export_generator(model: Any) -> Module:
             except (OSError, MemoryError):
                 raise
             except Exception as error:  # A model refuses a cache with whichever error it likes.
-                reason = f"{type(error).__name__}: {error}"
-    raise UnsupportedError(f"{name} can't be exported with a cache. Give its inputs with --random instead. {reason}")
+                reason = _reason_for(error)
+    raise UnsupportedError(f"{name} can't be exported with a cache: {reason}. Give its inputs with --random instead")
+
+
+def _reason_for(error: Exception) -> str:
+    """One line. A failed guard lists every path that was traced, and all that helps is where they part."""
+    line = str(error).strip().partition("\n")[0]
+    if GUARD_FAILURE not in line:
+        return f"{type(error).__name__}: {line.rstrip('.')}"
+    places = dict.fromkeys(re.findall(r"as read at (\S+:\d+)", line))
+    where = f", at {' and '.join(places)}" if places else ""
+    return f"its code takes another path for some sizes or tokens than for those that were traced{where}"
 
 
 def _export(steps: Steps, cache: list[Tensor]) -> Module:
