@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
+from torch import Tensor, nn
 
 import rushlight
 from compare import print_row, show_time
@@ -16,6 +17,7 @@ from export import exported
 from models import Bert
 
 ROUNDS = 8
+CONVERTED = 2  # After the first length, this many more are converted. From then on plans are resized.
 
 
 def small_encoder(path: Path) -> Path:
@@ -25,6 +27,18 @@ def small_encoder(path: Path) -> Path:
     model.bert = transformers.BertModel(config)
     torch.jit.trace(model.eval(), (tokens, tokens), check_trace=False).save(path)
     return path
+
+
+class Encoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(100, 96)
+        layer = nn.TransformerEncoderLayer(96, 4, 384, batch_first=True)
+        self.layers = nn.TransformerEncoder(layer, 4, enable_nested_tensor=False)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        encoded: Tensor = self.layers(self.embed(tokens), src_key_padding_mask=mask == 0)
+        return encoded
 
 
 def compare(name: str, path: Path, lengths: range) -> None:
@@ -37,16 +51,19 @@ def compare(name: str, path: Path, lengths: range) -> None:
             start = time.perf_counter()
             model(*inputs[place])
             best[turn, place] = min(best[turn, place], time.perf_counter() - start)
-    new, known = best.mean(1)
-    print_row(name, f"{lengths[0]} to {lengths[-2]}", show_time(new), show_time(known), f"{new / known:.2f}")
+    new, known = best[:, CONVERTED:].mean(1)
+    ratios = f"{new / known:.2f}", f"{best[0].sum() / best[1].sum():.2f}"
+    print_row(name, f"{lengths[0]} to {lengths[-2]}", show_time(new), show_time(known), *ratios)
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    print_row("Model", "Tokens", "A new length", "A known one", "Ratio")
-    print_row("---", "---", *["---:"] * 3)
+    print_row("Model", "Tokens", "A new length", "A known one", "Ratio", "With the first two new lengths")
+    print_row("---", "---", *["---:"] * 4)
     with tempfile.TemporaryDirectory() as folder:
-        compare("4 layers, 96 wide", small_encoder(Path(folder, "small.pt")), range(10, 32))
+        compare("BERT, 4 layers, 96 wide", small_encoder(Path(folder, "small.pt")), range(10, 32))
+        torch.jit.script(Encoder().eval()).save(scripted := Path(folder, "scripted.pt"))
+        compare("TransformerEncoder, the same sizes", scripted, range(10, 32))
     minilm = exported("minilm", Path(sys.argv[1])) / "model.pt"
     compare("MiniLM", minilm, range(10, 32))
     compare("MiniLM", minilm, range(8, 280, 31))

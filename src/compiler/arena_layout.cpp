@@ -1,5 +1,7 @@
 #include "compiler/arena_layout.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -14,16 +16,17 @@ int64_t padded(int64_t size) { return checked_mul(ceil_div(size, kAlignment), kA
 int64_t ArenaLayout::take(int64_t size) {
   size = padded(size);
   if (size == 0) return 0;
-  if (const auto best = by_size_.lower_bound({size, 0}); best != by_size_.end()) {
-    const auto [room, offset] = *best;
-    remove_gap(offset);
-    if (room > size) add_gap(offset + size, room - size);
+  const auto waste = [&](const Gap& gap) { return gap.end - gap.begin >= size ? gap.end - gap.begin : INT64_MAX; };
+  if (const auto best = std::ranges::min_element(gaps_, {}, waste); best != gaps_.end() && waste(*best) < INT64_MAX) {
+    const int64_t offset = best->begin;
+    best->begin += size;
+    if (best->begin == best->end) gaps_.erase(best);
     return offset;
   }
   int64_t offset = size_;
-  if (!gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_) {
-    offset = gaps_.rbegin()->first;
-    remove_gap(offset);
+  if (!gaps_.empty() && gaps_.back().end == size_) {
+    offset = gaps_.back().begin;
+    gaps_.pop_back();
   }
   size_ = checked_add(offset, size);
   return offset;
@@ -31,29 +34,17 @@ int64_t ArenaLayout::take(int64_t size) {
 
 void ArenaLayout::give_back(int64_t offset, int64_t size) {
   if (size == 0) return;
-  int64_t end = offset + padded(size);
-  if (const auto after = gaps_.find(end); after != gaps_.end()) {
-    end += after->second;
-    remove_gap(after->first);
+  Gap gap{offset, offset + padded(size)};
+  auto next = std::ranges::lower_bound(gaps_, offset, {}, &Gap::begin);
+  if (next != gaps_.end() && next->begin == gap.end) {
+    gap.end = next->end;
+    next = gaps_.erase(next);
   }
-  if (auto before = gaps_.lower_bound(offset); before != gaps_.begin()) {
-    --before;
-    if (before->first + before->second == offset) {
-      offset = before->first;
-      remove_gap(offset);
-    }
+  if (next != gaps_.begin() && std::prev(next)->end == gap.begin) {
+    std::prev(next)->end = gap.end;
+  } else {
+    gaps_.insert(next, gap);
   }
-  add_gap(offset, end - offset);
-}
-
-void ArenaLayout::add_gap(int64_t offset, int64_t size) {
-  gaps_.emplace(offset, size);
-  by_size_.emplace(size, offset);
-}
-
-void ArenaLayout::remove_gap(int64_t offset) {
-  by_size_.erase({gaps_.at(offset), offset});
-  gaps_.erase(offset);
 }
 
 }  // namespace rush::compiler

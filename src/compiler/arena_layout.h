@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <set>
-#include <utility>
+#include <vector>
 
 namespace rush::compiler {
 
@@ -17,11 +15,12 @@ class ArenaLayout {
   int64_t size() const { return size_; }
 
  private:
-  void add_gap(int64_t offset, int64_t size);
-  void remove_gap(int64_t offset);
+  struct Gap {
+    int64_t begin;
+    int64_t end;
+  };
 
-  std::map<int64_t, int64_t> gaps_;                // Offset to size. No two touch.
-  std::set<std::pair<int64_t, int64_t>> by_size_;  // The same, as size and offset.
+  std::vector<Gap> gaps_;  // In order. No two touch.
   int64_t size_ = 0;
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/check.h"
 #include "base/context.h"
+#include "compiler/capture/guards.h"
 #include "compiler/partition.h"
 #include "compiler/passes/passes.h"
 #include "core/format.h"
@@ -21,8 +22,11 @@ constexpr Pass kGeneralPasses[] = {
 };
 
 bool is_unchanged(const Dataflow& dataflow, const Dataflow& copy) {
-  return std::ranges::equal(dataflow.instructions, copy.instructions, [](const Instruction& a, const Instruction& b) {
-    return a.op == b.op && std::ranges::equal(a.args, b.args, equal) &&
+  const auto is_same = [](const Value& a, const Value& b) {
+    return a.identity() != nullptr ? a.identity() == b.identity() : identical(a, b);
+  };
+  return std::ranges::equal(dataflow.instructions, copy.instructions, [&](const Instruction& a, const Instruction& b) {
+    return a.op == b.op && std::ranges::equal(a.args, b.args, is_same) &&
            std::ranges::equal(a.results, b.results, is_same_view);
   });
 }

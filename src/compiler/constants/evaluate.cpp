@@ -5,6 +5,7 @@
 
 #include "base/context.h"
 #include "compiler/constants/pool.h"
+#include "compiler/dataflow/buffer_table.h"
 #include "core/layout.h"
 
 namespace rush::compiler {
@@ -12,6 +13,9 @@ namespace {
 
 // Passes look at small constants, such as the factors of a batch norm, again for each new shape.
 constexpr int64_t kLargestKept = 16 << 10;
+
+// From float32 to bytes.
+constexpr int64_t kMostShrinking = 4;
 
 /// Computes a derived constant and those that it depends on, each once. Each is let go after its last use.
 class Evaluation {
@@ -46,7 +50,7 @@ class Evaluation {
   }
 
   std::shared_ptr<Storage> compute(const DerivedConstant& constant) {
-    std::vector<Value> args = constant.args;
+    Values args(constant.args.begin(), constant.args.end());
     for (Value& arg : args) {
       arg = map_tensors(arg, [&](const Tensor& x) {
         const DerivedConstant* source = x.storage()->derived_constant();
@@ -67,7 +71,9 @@ class Evaluation {
     }
     for (const Value& arg : constant.args) {
       for_each_tensor(arg, [&](const Tensor& x) {
-        if (constant.entry->drops_pages && x.storage()->size() > kLargestKept) drop_pages(x);
+        // A table that gave a few rows, as for the positions of a sentence, will be asked for others.
+        const bool is_replaced = contents->size() >= x.numel() * size_of(x.dtype()) / kMostShrinking;
+        if (constant.entry->drops_pages && x.storage()->size() > kLargestKept && is_replaced) drop_pages(x);
       });
     }
     const std::lock_guard lock(constant.entry->mutex);
@@ -75,7 +81,7 @@ class Evaluation {
     return contents;
   }
 
-  std::unordered_map<uint64_t, Needed> needed_;
+  WithArena<std::pmr::unordered_map<uint64_t, Needed>> needed_;
 };
 
 }  // namespace

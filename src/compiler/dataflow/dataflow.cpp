@@ -49,6 +49,8 @@ void replace_arguments(Instruction& instruction, FunctionRef<Tensor(const Tensor
 }
 
 void look_ahead(const Dataflow& dataflow, const Instruction& current, int direction) {
+  constexpr size_t kMostCached = 256;
+  if (dataflow.instructions.size() <= kMostCached) return;
   // An instruction points to its arguments, they to tensors, and those to storages. Each level is fetched in turn.
   const auto ahead = [&](int64_t distance) -> const Instruction& {
     const int64_t position = &current - dataflow.instructions.data() + distance * direction;
