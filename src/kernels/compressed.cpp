@@ -80,13 +80,17 @@ class CompressedPart {
             product_.epilogue.from(first, offset)};
   }
 
+  static Range panels_of(int64_t first, const Product& part) {
+    return {first / kPanelColumns, ceil_div(first + part.shape.n, kPanelColumns)};
+  }
+
   /// `sum_panels(panels, sums)` writes rows of sums that are `kChunkColumns` apart, at the start of the scratch.
   void by_panels(FunctionRef<void(Range, float*)> sum_panels) const {
     auto* sums = reinterpret_cast<float*>(scratch_);
     for (int64_t column = columns_.begin; column < columns_.end; column += kChunkColumns) {
       const Product part = part_from(column, kChunkColumns);
       checkpoint(part.shape.m * part.shape.n * part.shape.k);
-      sum_panels({column / kPanelColumns, ceil_div(column + part.shape.n, kPanelColumns)}, sums);
+      sum_panels(panels_of(column, part), sums);
       finish_sums(part, sums, kChunkColumns);
     }
   }
@@ -99,11 +103,37 @@ class CompressedPart {
     for (int64_t row = 0; row < rows_.size(); ++row)
       multiplier.round(layout_, product_.a + (rows_.begin + row) * layout_.k, inputs + row * blocks);
     const auto* scales = reinterpret_cast<const uint16_t*>(product_.b.scales);
-    by_panels([&](Range panels, float* sums) {
-      multiplier.multiply({layout_.format, inputs, rows_.size(), blocks,
-                           product_.b.values + panels.begin * layout_.panel_size(),
-                           scales + panels.begin * blocks * kPanelColumns, panels.size(), sums, kChunkColumns});
-    });
+    const auto block_product = [&](Range panels, float* sums) -> BlockProduct {
+      return {layout_.format,
+              inputs,
+              rows_.size(),
+              blocks,
+              product_.b.values + panels.begin * layout_.panel_size(),
+              scales + panels.begin * blocks * kPanelColumns,
+              panels.size(),
+              sums,
+              kChunkColumns};
+    };
+    if (!multiplier.adds_terms || product_.epilogue.scale != nullptr)
+      return by_panels([&](Range panels, float* sums) { multiplier.multiply(block_product(panels, sums)); });
+
+    // The sums go straight to C, or through the scratch and the activation.
+    const Activation& activation = product_.epilogue.activation;
+    const bool is_activated = activation.function != Unary::Identity;
+    for (int64_t column = columns_.begin; column < columns_.end; column += kChunkColumns) {
+      const Product part = part_from(column, kChunkColumns);
+      checkpoint(part.shape.m * part.shape.n * part.shape.k);
+      BlockProduct p =
+          block_product(panels_of(column, part), is_activated ? reinterpret_cast<float*>(scratch_) : part.c);
+      if (!is_activated) p.sums_stride = layout_.n;
+      p.columns = part.shape.n;
+      p.bias = part.epilogue.bias;
+      p.residual = part.epilogue.residual;
+      p.residual_stride = layout_.n;
+      multiplier.multiply(p);
+      for (int64_t row = 0; is_activated && row < p.rows; ++row)
+        unary(activation, p.sums + row * kChunkColumns, part.c + row * layout_.n, p.columns);
+    }
   }
 
   void multiply_rows_alone() const {

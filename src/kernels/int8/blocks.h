@@ -47,6 +47,12 @@ struct BlockProduct {
   int64_t panels;
   float* sums;
   int64_t sums_stride;
+
+  // Only for a multiplier that `adds_terms`. It stores no more than `columns` of each row.
+  int64_t columns = kMostPanels * CompressedLayout::kPanelColumns;
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;
 };
 
 struct BlockMultiplier {
@@ -56,6 +62,7 @@ struct BlockMultiplier {
   /// Rounds one row of A.
   void (*round)(const CompressedLayout& layout, const float* row, RoundedBlock* blocks);
   void (*multiply)(const BlockProduct&);
+  bool adds_terms = false;  ///< Whether it can add a bias and a residual as it stores the sums.
 };
 
 /// Null without AVX-512 and VNNI.

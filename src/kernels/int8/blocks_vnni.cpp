@@ -34,40 +34,76 @@ constexpr int32_t kInfinityBits = 255 * kDoubling;
 using Words = int32_t __attribute__((vector_size(64)));
 using Floats = float __attribute__((vector_size(64)));
 
+inline __mmask16 first_lanes(int64_t count) { return (1 << std::clamp<int64_t>(count, 0, 16)) - 1; }
+
 [[RUSHLIGHT_VNNI]] inline Words larger(Words a, Words b) { return a > b ? a : b; }
 
-/// Leaves in `gain` the exponent of the block's largest size.
-[[RUSHLIGHT_VNNI]] inline void round_block(const float* x, __m256i bias, RoundedBlock& block) {
-  const Floats first = _mm512_loadu_ps(x), second = _mm512_loadu_ps(x + 16);
-  Words sizes = larger(larger(Words(first) & INT32_MAX, Words(second) & INT32_MAX), Words{} + kLeastBlockSize);
-  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7));
-  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11));
-  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13));
-  sizes = larger(sizes, __builtin_shufflevector(sizes, sizes, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14));
-  sizes &= kInfinityBits;
-  block.gain = sizes[0];
+[[RUSHLIGHT_VNNI]] inline Words plus(Words a, Words b) { return a + b; }
 
+/// Folds the lanes of each half of two vectors. Each quarter of the result is filled with one of those totals.
+template <Words (*Fold)(Words, Words)>
+[[RUSHLIGHT_VNNI]] inline Words fold_halves(Words ab, Words cd) {
+  Words x = Fold(__builtin_shufflevector(ab, cd, 0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27),
+                 __builtin_shufflevector(ab, cd, 4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31));
+  x = Fold(x, __builtin_shufflevector(x, x, 2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13));
+  return Fold(x, __builtin_shufflevector(x, x, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14));
+}
+
+/// The bits of the larger sizes of two blocks, in eight lanes for each.
+[[RUSHLIGHT_VNNI]] inline Words sizes_of_pair(const float* x) {
+  Words sizes[4];
+  RUSHLIGHT_EACH(int v = 0; v < 4; ++v) sizes[v] = Words(_mm512_loadu_ps(x + 16 * v)) & INT32_MAX;
+  const Words a = larger(sizes[0], sizes[1]), b = larger(sizes[2], sizes[3]);
+  return larger(__builtin_shufflevector(a, b, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23),
+                __builtin_shufflevector(a, b, 8, 9, 10, 11, 12, 13, 14, 15, 24, 25, 26, 27, 28, 29, 30, 31));
+}
+
+/// The bytes of two blocks, given their factors.
+[[RUSHLIGHT_VNNI]] inline __m512i round_pair(const float* x, Floats first, Floats second) {
+  __m512i words[4];
+  RUSHLIGHT_EACH(int v = 0; v < 4; ++v)
+  words[v] = _mm512_maskz_cvtps_epi32(0xffff, Floats(_mm512_loadu_ps(x + 16 * v)) * (v < 2 ? first : second));
+  const auto mixed =
+      Words(_mm512_packs_epi16(_mm512_packs_epi32(words[0], words[1]), _mm512_packs_epi32(words[2], words[3])));
+  return __m512i(__builtin_shufflevector(mixed, mixed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+}
+
+/// Rounds four blocks, which then share the shuffles. It leaves in `gain` the exponent of each one's largest size.
+[[RUSHLIGHT_VNNI]] inline void round_blocks(const float* x, __m512i bias, RoundedBlock* blocks) {
+  const Words largest = fold_halves<larger>(sizes_of_pair(x), sizes_of_pair(x + 2 * kBlockRows));
+  const Words sizes = larger(largest, Words{} + kLeastBlockSize) & kInfinityBits;
   // The largest comes to between 64 and 128, and is cut to 127 at the worst.
-  const auto inverse = Floats((kInfinityBits - sizes) + 5 * kDoubling);
-  const __m128i low = _mm512_maskz_cvtsepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, first * inverse));
-  const __m128i high = _mm512_maskz_cvtsepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, second * inverse));
-  const __m256i bytes = _mm256_set_m128i(high, low);
-  std::memcpy(block.values, &bytes, sizeof(bytes));
-  const __m256i excess = _mm256_dpbusd_epi32(_mm256_setzero_si256(), bias, bytes);
-  __m128i total = _mm_add_epi32(_mm256_castsi256_si128(excess), _mm256_extracti128_si256(excess, 1));
-  total = _mm_add_epi32(total, _mm_shuffle_epi32(total, 0x4e));
-  block.correction = -_mm_cvtsi128_si32(_mm_add_epi32(total, _mm_shuffle_epi32(total, 0xb1)));
+  const auto inverses = Floats((kInfinityBits - sizes) + 5 * kDoubling);
+  __m512i bytes[2];
+  Words excess[2];
+  RUSHLIGHT_EACH(int pair = 0; pair < 2; ++pair) {
+    bytes[pair] = round_pair(x + 2 * pair * kBlockRows,
+                             _mm512_maskz_permutexvar_ps(0xffff, _mm512_set1_epi32(8 * pair), inverses),
+                             _mm512_maskz_permutexvar_ps(0xffff, _mm512_set1_epi32(8 * pair + 4), inverses));
+    excess[pair] = Words(_mm512_dpbusd_epi32(_mm512_setzero_si512(), bias, bytes[pair]));
+  }
+  const Words corrections = -fold_halves<plus>(excess[0], excess[1]);
+  RUSHLIGHT_EACH(int i = 0; i < 4; ++i) {
+    std::memcpy(blocks[i].values, reinterpret_cast<const int8_t*>(bytes) + i * kBlockRows, kBlockRows);
+    blocks[i].correction = corrections[4 * i];
+    blocks[i].gain = sizes[4 * i];
+  }
 }
 
 [[RUSHLIGHT_VNNI, gnu::flatten]] void round_row(const CompressedLayout& layout, const float* row, RoundedBlock* start) {
-  const __m256i bias = _mm256_set1_epi8(static_cast<char>(layout.bias()));
+  constexpr int64_t kAtOnce = 4;
+  const __m512i bias = _mm512_set1_epi8(static_cast<char>(layout.bias()));
   const std::span blocks(start, layout.blocks());
   int64_t left = layout.k;
-  for (; left >= kBlockRows; left -= kBlockRows, row += kBlockRows) round_block(row, bias, *start++);
+  for (; left >= kAtOnce * kBlockRows; left -= kAtOnce * kBlockRows, row += kAtOnce * kBlockRows, start += kAtOnce)
+    round_blocks(row, bias, start);
   if (left > 0) {
-    float last[kBlockRows] = {};
-    std::copy_n(row, left, last);
-    round_block(last, bias, *start);
+    float rest[kAtOnce * kBlockRows];
+    for (int64_t i = 0; i < kAtOnce * kBlockRows; i += 16)
+      _mm512_storeu_ps(rest + i, _mm512_maskz_loadu_ps(first_lanes(left - i), row + std::min(i, left)));
+    RoundedBlock rounded[kAtOnce];
+    round_blocks(rest, bias, rounded);
+    std::copy_n(rounded, ceil_div(left, kBlockRows), start);
   }
 
   int32_t largest = 0;
@@ -135,10 +171,22 @@ template <bool Nibbles, int Rows>
     scales += kPanelColumns;
     scales_ahead += kLine;
   }
-  RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
-    const float scale = blocks > 0 ? p.inputs[(row + r) * blocks].scale : 0;
-    RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
-      _mm512_storeu_ps(p.sums + (row + r) * p.sums_stride + v * kPanelColumns, totals[r][v] * scale);
+  const BlockProduct to = p;
+  RUSHLIGHT_EACH(int v = 0; v < kPanels; ++v) {
+    const int64_t column = v * kPanelColumns;
+    if (column >= to.columns) break;
+    const __mmask16 lanes = first_lanes(to.columns - column);
+    const Floats bias = to.bias != nullptr ? Floats(_mm512_maskz_loadu_ps(lanes, to.bias + column)) : Floats{};
+    RUSHLIGHT_EACH(int r = 0; r < Rows; ++r) {
+      Floats y = totals[r][v] * (blocks > 0 ? to.inputs[(row + r) * blocks].scale : 0) + bias;
+      if (to.residual != nullptr) {
+        const float* terms = to.residual + (row + r) * to.residual_stride + column;
+        prefetch_weights(reinterpret_cast<uintptr_t>(terms) + kPanels * kLine);
+        y += Floats(_mm512_maskz_loadu_ps(lanes, terms));
+      }
+      float* sums = to.sums + (row + r) * to.sums_stride + column;
+      prefetch_weights(reinterpret_cast<uintptr_t>(sums) + kPanels * kLine);
+      _mm512_mask_storeu_ps(sums, lanes, y);
     }
   }
 }
@@ -166,13 +214,16 @@ void multiply_blocks(const BlockProduct& given) {
     p.values += kPanels * p.blocks * (has_nibbles ? 4 : 8) * kLine;
     p.scales += kPanels * p.blocks * kPanelColumns;
     p.sums += kPanels * kPanelColumns;
+    p.columns -= kPanels * kPanelColumns;
+    if (p.bias != nullptr) p.bias += kPanels * kPanelColumns;
+    if (p.residual != nullptr) p.residual += kPanels * kPanelColumns;
   }
 }
 
 }  // namespace
 
 const BlockMultiplier* vnni_block_multiplier() {
-  static constexpr BlockMultiplier kVnni = {round_row, multiply_blocks};
+  static constexpr BlockMultiplier kVnni = {.round = round_row, .multiply = multiply_blocks, .adds_terms = true};
   return has_avx512_vnni() ? &kVnni : nullptr;
 }
 

@@ -6,6 +6,7 @@
 #include "base/integers.h"
 #include "base/parallel.h"
 #include "kernels/int8/methods.h"
+#include "kernels/product.h"
 
 namespace rush::kernels {
 namespace {
@@ -60,6 +61,7 @@ Division::Division(int64_t rows, int64_t most_rows, int64_t columns, int threads
     blocks_ = std::min(rows, round_up(blocks_, threads / std::gcd(spans_, threads)));
   }
   block_rows_ = ceil_div(rows, blocks_);
+  if (block_rows_ >= 4 * kTileRows) block_rows_ = std::min(round_up(block_rows_, kTileRows), rows);
   blocks_ = ceil_div(rows, block_rows_);
 }
 

@@ -46,6 +46,11 @@ class IntegerConvolution {
   /// Runs on the context's threads. The image is padded with `zero_point`.
   virtual void run(const uint8_t* x, int32_t zero_point, const std::byte* packed, SumSink sink,
                    std::byte* scratch) const = 0;
+  /// The same with `dequantize` as the sink.
+  virtual void run_and_dequantize(const uint8_t* x, int32_t zero_point, const std::byte* packed,
+                                  const Dequantization& how, std::byte* scratch) const {
+    run(x, zero_point, packed, [&](const Sums& sums) { dequantize(sums, how); }, scratch);
+  }
 };
 
 }  // namespace rush::kernels

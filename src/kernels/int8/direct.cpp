@@ -50,8 +50,38 @@ class IntegerDirect final : public IntegerConvolution {
 
   void run(const uint8_t* x, int32_t zero_point, const std::byte* packed, SumSink sink,
            std::byte* scratch) const override {
-    const bool sums_are_short = packed[packed_size() - 1] != std::byte{0} && shape_.largest_input <= kLargestShortInput;
-    const auto multiply = sums_are_short ? multiplier_.multiply_in_short_sums : multiplier_.multiply;
+    run_parts(x, zero_point, packed, scratch, [&](const Chunk& chunk) { sink(multiply(chunk, packed)); });
+  }
+
+  void run_and_dequantize(const uint8_t* x, int32_t zero_point, const std::byte* packed, const Dequantization& how,
+                          std::byte* scratch) const override {
+    run_parts(x, zero_point, packed, scratch, [&](Chunk chunk) {
+      int64_t done = 0;
+      for (int64_t c = 0; multiplier_.dequantizes && c < chunk.place.columns; c += multiplier_.width) {
+        Sums panel = chunk.place;
+        panel.weight_sums += c;
+        panel.first_column += c;
+        panel.columns = std::min(multiplier_.width, panel.columns - c);
+        done = multiply_and_dequantize(panel_product(chunk, c), panel, how);
+      }
+      chunk.rows += done * row_size_;
+      chunk.place.first_row += done;
+      chunk.place.rows -= done;
+      if (chunk.place.rows > 0) dequantize(multiply(chunk, packed), how);
+    });
+  }
+
+ private:
+  /// Some rows and up to `kChunkColumns` columns of the product.
+  struct Chunk {
+    const std::byte* rows;
+    const std::byte* panels;
+    int32_t* sums;
+    Sums place;
+  };
+
+  void run_parts(const uint8_t* x, int32_t zero_point, const std::byte* packed, std::byte* scratch,
+                 FunctionRef<void(const Chunk&)> take) const {
     share_out(threads_, shape_.groups * division_.tasks(), [&](int64_t task, int worker) {
       const int64_t group = task % shape_.groups;
       const Division::Part part = division_[task / shape_.groups];
@@ -63,16 +93,27 @@ class IntegerDirect final : public IntegerConvolution {
       for (int64_t column = part.first_column; column < part.end_column; column += kChunkColumns) {
         const int64_t count = std::min(kChunkColumns, part.end_column - column);
         checkpoint(part.rows * count * depth_);
-        for (int64_t c = 0; c < count; c += multiplier_.width) {
-          multiply({rows, part.rows, row_size_ / 4, weights + panel_offset(column + c), sums + c, kChunkColumns});
-        }
-        sink({sums, kChunkColumns, reinterpret_cast<const int32_t*>(weights) + column,
-              zero_point - multiplier_.input_bias, part.first_row, part.rows, group * columns_ + column, count});
+        take({rows,
+              weights + panel_offset(column),
+              sums,
+              {sums, kChunkColumns, reinterpret_cast<const int32_t*>(weights) + column,
+               zero_point - multiplier_.input_bias, part.first_row, part.rows, group * columns_ + column, count}});
       }
     });
   }
 
- private:
+  PanelProduct panel_product(const Chunk& chunk, int64_t column) const {
+    return {chunk.rows,          chunk.place.rows, row_size_ / 4, chunk.panels + column * row_size_,
+            chunk.sums + column, kChunkColumns};
+  }
+
+  const Sums& multiply(const Chunk& chunk, const std::byte* packed) const {
+    const bool sums_are_short = packed[packed_size() - 1] != std::byte{0} && shape_.largest_input <= kLargestShortInput;
+    const auto kernel = sums_are_short ? multiplier_.multiply_in_short_sums : multiplier_.multiply;
+    for (int64_t c = 0; c < chunk.place.columns; c += multiplier_.width) kernel(panel_product(chunk, c));
+    return chunk.place;
+  }
+
   /// The pixels of a pointwise layer are often rows already.
   const std::byte* rows_of(const Patches& patches, std::byte* room) const {
     const auto is_identity = [](const Window& w) { return w.stride == 1 && w.padding == 0 && w.output == w.input; };

@@ -175,7 +175,11 @@ bool has_avx_vnni() {
 }
 
 std::vector<const Multiplier*> native_multipliers() {
-  static constexpr Multiplier kAvx512Vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 128, 1);
+  static constexpr Multiplier kAvx512Vnni = [] {
+    Multiplier vnni = multiplier<Avx512Vnni>("AVX-512 VNNI", 128, 1);
+    vnni.dequantizes = true;
+    return vnni;
+  }();
   static constexpr Multiplier kAvxVnni = multiplier<AvxVnni>("AVX-VNNI", 64, 1);
   static constexpr Multiplier kAvx512VnniPairs = multiplier<Avx512VnniPairs>("AVX-512 VNNI pairs", 64, 2);
   static constexpr Multiplier kAvxVnniPairs = multiplier<AvxVnniPairs>("AVX-VNNI pairs", 32, 2);

@@ -45,6 +45,7 @@ struct Multiplier {
   void (*multiply)(const PanelProduct&);
   /// If it isn't null, a faster form for the same panels, where short sums are exact.
   void (*multiply_in_short_sums)(const PanelProduct&) = nullptr;
+  bool dequantizes = false;  ///< Whether its panels suit `multiply_and_dequantize`.
 };
 
 }  // namespace rush::kernels

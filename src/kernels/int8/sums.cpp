@@ -9,15 +9,11 @@
 #define HWY_TARGET_INCLUDE "kernels/int8/sums.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/int8/bytes-inl.h"
+#include "kernels/int8/outlet-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rush::kernels::HWY_NAMESPACE {
 namespace {
-
-HWY_INLINE Words excess_of(const Sums& sums, int64_t column) {
-  return load_words(sums.weight_sums + column) * splat_word(sums.zero_point);
-}
 
 /// Runs down one vector of columns at a time, which keeps their constants in registers.
 template <bool Adds>
@@ -42,58 +38,15 @@ HWY_INLINE void requantize_columns(const Sums sums, const Requantization& how, u
   });
 }
 
-/// How far on in the output the part is that will probably follow this one.
-HWY_INLINE int64_t distance_to_next(const Sums& sums, int64_t width) {
-  return sums.first_column + sums.columns < width ? sums.columns : sums.rows * width - sums.first_column;
-}
-
-/// Where `scale_sums` sends its values, and what they go through on the way.
-struct Outlet {
-  HWY_INLINE Outlet(const Results& results, float least, float most)
-      : floats(results.floats),
-        bytes(results.bytes),
-        steps(results.steps),
-        grid(results.grid),
-        low(splat(least)),
-        high(splat(most)) {}
-
-  float* floats;
-  uint8_t* bytes;
-  const float* steps;
-  GridLanes grid;
-  Vector low;
-  Vector high;
-};
-
-/// What one vector of columns keeps in registers.
-struct Columns {
-  HWY_INLINE Columns() = default;  // On Arm, an implicit one would be compiled for another instruction set.
-
-  Words excess;
-  Vector scale;
-  Vector bias;
-  Vector steps;
-  Vector least;  ///< The steps are positive, so the clamp and the grid's bounds can be one.
-  Vector most;
-};
-
 /// `scale_sums` for `Vectors` of columns from `first` on.
 template <int Vectors, typename Lanes, typename Put>
-HWY_INLINE void scale_columns(const Sums& sums, float input_scale, const Epilogue& epilogue, const Outlet& outlet,
-                              int64_t width, int64_t first, Lanes lanes, const Put& put) {
+HWY_INLINE void scale_columns(const Sums& sums, const Dequantization& how, const Outlet& outlet, int64_t first,
+                              Lanes lanes, const Put& put) {
   Columns columns[Vectors];
   RUSHLIGHT_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const int64_t column = sums.first_column + first + v * kLanes;
-    Columns& c = columns[v];
-    c.excess = excess_of(sums, first + v * kLanes);
-    c.scale = lanes.load(epilogue.scale + column) * splat(input_scale);
-    c.bias = epilogue.bias != nullptr ? lanes.load(epilogue.bias + column) : zeros();
-    c.steps = outlet.steps != nullptr ? lanes.load(outlet.steps + column) : zeros();
-    c.least = outlet.grid.bound(outlet.low * c.steps);
-    c.most = outlet.grid.bound(outlet.high * c.steps);
-  }
-  const float* residual = epilogue.residual;
+  for (int v = 0; v < Vectors; ++v) columns[v].load(sums, how, outlet, first + v * kLanes, lanes);
+  const float* residual = how.epilogue.residual;
+  const int64_t width = how.width;
   const int64_t ahead = distance_to_next(sums, width);
   const int32_t* from = sums.values + first;
   int64_t start = sums.first_row * width + sums.first_column + first;
@@ -115,15 +68,14 @@ HWY_INLINE void scale_columns(const Sums& sums, float input_scale, const Epilogu
 /// Applies the epilogue but for its activation, and calls `put(value, columns, row, column, offset, lanes)`. It goes
 /// down as many columns at once as the registers allow, since the rows of a wide output share the cache's sets.
 template <typename Put>
-HWY_INLINE HWY_FLATTEN void scale_sums(const Sums sums, float input_scale, const Epilogue& epilogue,
-                                       const Outlet& outlet, int64_t width, const Put put) {
+HWY_INLINE HWY_FLATTEN void scale_sums(const Sums sums, const Dequantization& how, const Outlet& outlet,
+                                       const Put put) {
   constexpr int kVectors = kRegisters / 8;
   int64_t done = 0;
   for (; done + kVectors * kLanes <= sums.columns; done += kVectors * kLanes)
-    scale_columns<kVectors>(sums, input_scale, epilogue, outlet, width, done, Whole(), put);
-  for_each_vector(sums.columns - done, [&](int64_t c, auto lanes) {
-    scale_columns<1>(sums, input_scale, epilogue, outlet, width, done + c, lanes, put);
-  });
+    scale_columns<kVectors>(sums, how, outlet, done, Whole(), put);
+  for_each_vector(sums.columns - done,
+                  [&](int64_t c, auto lanes) { scale_columns<1>(sums, how, outlet, done + c, lanes, put); });
 }
 
 HWY_INLINE void round_run(const float* x, const float* steps, const GridLanes grid, uint8_t* y, int64_t count) {
@@ -139,29 +91,24 @@ void requantize_sums(const Sums& sums, const Requantization& how, uint8_t* y, in
   requantize_columns<false>(sums, how, y, width);
 }
 
-void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results,
-                     int64_t width) {
+void dequantize_sums(const Sums& sums, const Dequantization& how) {
+  const auto& [input_scale, epilogue, results, width] = how;
   const Activation& activation = epilogue.activation;
   const int64_t start = sums.first_row * width + sums.first_column;
-  const bool only_clamps = activation.function == Unary::Clamp && activation.alpha <= activation.beta;
-  const Outlet outlet(results, only_clamps ? activation.alpha : -kInfinity, only_clamps ? activation.beta : kInfinity);
-  if (only_clamps || activation.function == Unary::Identity) {
+  const Outlet outlet(how);
+  if (only_clamps(activation)) {
     if (outlet.floats == nullptr) {
-      return scale_sums(sums, input_scale, epilogue, outlet, width,
-                        [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
-                          store_bytes(lanes, outlet.grid.round_between(y * c.steps, c.least, c.most),
-                                      outlet.bytes + at);
-                        });
+      return scale_sums(sums, how, outlet, [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
+        store_bytes(lanes, outlet.grid.round_between(y * c.steps, c.least, c.most), outlet.bytes + at);
+      });
     }
     const int64_t ahead = distance_to_next(sums, width);
-    return scale_sums(sums, input_scale, epilogue, outlet, width,
-                      [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
-                        prefetch_span<1>(outlet.floats, at + ahead);
-                        y = clamp(y, outlet.low, outlet.high);
-                        lanes.store(y, outlet.floats + at);
-                        if (outlet.bytes != nullptr)
-                          store_bytes(lanes, outlet.grid.round(y * c.steps), outlet.bytes + at);
-                      });
+    return scale_sums(sums, how, outlet, [&](Vector y, const Columns& c, int64_t, int64_t, int64_t at, auto lanes) {
+      prefetch_span<1>(outlet.floats, at + ahead);
+      y = clamp(y, outlet.low, outlet.high);
+      lanes.store(y, outlet.floats + at);
+      if (outlet.bytes != nullptr) store_bytes(lanes, outlet.grid.round(y * c.steps), outlet.bytes + at);
+    });
   }
 
   // Any other activation runs over a dense tile.
@@ -179,14 +126,17 @@ void dequantize_sums(const Sums& sums, float input_scale, const Epilogue& epilog
                       rows,
                       sums.first_column + column,
                       columns};
-      scale_sums(part, input_scale, epilogue, outlet, width,
+      scale_sums(part, how, outlet,
                  [&tile, columns](Vector y, const Columns&, int64_t r, int64_t c, int64_t, auto lanes) {
                    lanes.store(y, tile + r * columns + c);
                  });
-      kernels::unary(activation, tile, tile, rows * columns);
-      for (int64_t r = 0, at = start + row * width + column; r < rows; ++r, at += width) {
-        const float* y = tile + r * columns;
-        if (results.floats != nullptr) std::copy_n(y, columns, results.floats + at);
+      int64_t at = start + row * width + column;
+      const bool is_stored = results.floats != nullptr && columns == width;
+      float* const activated = is_stored ? results.floats + at : tile;
+      kernels::unary(activation, tile, activated, rows * columns);
+      for (int64_t r = 0; r < rows; ++r, at += width) {
+        const float* y = activated + r * columns;
+        if (results.floats != nullptr && !is_stored) std::copy_n(y, columns, results.floats + at);
         if (results.bytes != nullptr)
           round_run(y, results.steps + part.first_column, outlet.grid, results.bytes + at, columns);
       }
@@ -226,9 +176,7 @@ void requantize(const Sums& sums, const Requantization& how, uint8_t* y, int64_t
   for_each_run(sums, y, width, [&](uint8_t* run, int64_t count) { look_up(how.table, run, run, count); });
 }
 
-void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results, int64_t width) {
-  HWY_DYNAMIC_DISPATCH(dequantize_sums)(sums, input_scale, epilogue, results, width);
-}
+void dequantize(const Sums& sums, const Dequantization& how) { HWY_DYNAMIC_DISPATCH(dequantize_sums)(sums, how); }
 
 void quantize_channels(const float* x, const float* steps, int64_t period, const Grid& grid, uint8_t* y,
                        int64_t count) {

@@ -5,6 +5,7 @@
 #include "base/function_ref.h"
 #include "kernels/epilogue.h"
 #include "kernels/int8/grid.h"
+#include "kernels/int8/multiplier.h"
 
 // What becomes of the 32-bit sums of an integer product, while they are still in the cache.
 
@@ -49,8 +50,20 @@ struct Results {
   Grid grid;
 };
 
-/// Applies the epilogue to each sum times `input_scale`. Its scale isn't null.
-void dequantize(const Sums& sums, float input_scale, const Epilogue& epilogue, const Results& results, int64_t width);
+/// The way from a sum to a real number: the epilogue, whose scale isn't null, takes the sum times `input_scale`.
+struct Dequantization {
+  float input_scale;
+  Epilogue epilogue;
+  Results results;
+  int64_t width;
+};
+
+void dequantize(const Sums& sums, const Dequantization& how);
+
+/// Computes sums with AVX-512 VNNI, and dequantizes them from the registers. The processor then overlaps that, and the
+/// waits for the output's memory, with the next multiplications. `place` has no values, and at most a panel's columns.
+/// It returns the number of rows that it has done, which may be 0. The results are those of `dequantize`.
+int64_t multiply_and_dequantize(const PanelProduct& product, const Sums& place, const Dequantization& how);
 
 /// Rounds `count` floats to bytes. The `period` values of `steps` apply to them in turn.
 void quantize_channels(const float* x, const float* steps, int64_t period, const Grid& grid, uint8_t* y, int64_t count);

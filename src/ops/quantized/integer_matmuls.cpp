@@ -46,7 +46,7 @@ void finish_row(kernels::Sums row, float scale, double zero_point, const kernels
     row.zero_point = 0;
     scale *= unit;
   }
-  kernels::dequantize(row, scale, epilogue, {y}, width);
+  kernels::dequantize(row, {scale, epilogue, {y}, width});
 }
 
 /// The bytes stand for `(x - offset - zero_point) * scale`. The scale and the zero point have a number for each

@@ -90,11 +90,9 @@ void prepare_integer_convolution(Step& step, const Tensor& x, int64_t zero_point
   const EpilogueOperands operands(step, epilogue, reals, shape.out_channels);
   const Operand factors = step.input(steps, DType::Float32);
   step.run([=, width = shape.out_channels](const Memory& m) {
-    const kernels::Epilogue tail = operands(m);
     const kernels::Results results{m.get<float>(floats), m.get<uint8_t>(bytes), m.get<float>(factors),
                                    grid.value_or(kernels::Grid())};
-    product.run(m, m.get<uint8_t>(image), zero_point,
-                [&](const kernels::Sums& sums) { kernels::dequantize(sums, 1, tail, results, width); });
+    product.run(m, m.get<uint8_t>(image), zero_point, kernels::Dequantization{1, operands(m), results, width});
   });
 }
 
@@ -111,10 +109,8 @@ void prepare_dynamic_linear(Step& step, const Tensor& x, const Tensor& chosen_gr
   const IntegerProduct product(step, shape, weight, kernels::largest_dynamic_byte(reduce_range));
   const EpilogueOperands operands(step, epilogue, layout, shape.out_channels);
   step.run([=, width = shape.out_channels](const Memory& m) {
-    const kernels::Epilogue tail = operands(m);
-    const float scale = m.get<float>(grid)[0];
-    product.run(m, m.get<uint8_t>(bytes), m.get<float>(grid)[1],
-                [&](const kernels::Sums& sums) { kernels::dequantize(sums, scale, tail, {m.get<float>(y)}, width); });
+    const kernels::Dequantization how{m.get<float>(grid)[0], operands(m), {m.get<float>(y)}, width};
+    product.run(m, m.get<uint8_t>(bytes), m.get<float>(grid)[1], how);
   });
 }
 

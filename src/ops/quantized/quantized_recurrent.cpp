@@ -51,7 +51,7 @@ void prepare_dynamic_steps(Step& step, const Tensor& gates, const Tensor& hidden
           kernels::quantize_dynamically(previous, reduce_range, m.get<uint8_t>(bytes), batch * size);
       const kernels::Epilogue tail{m.get<float>(factors), m.get<float>(offsets), lstm ? inputs : nullptr};
       product.run(m, m.get<uint8_t>(bytes), grid.zero_point,
-                  [&](const kernels::Sums& part) { kernels::dequantize(part, grid.scale, tail, {sums}, width); });
+                  [&](const kernels::Sums& part) { kernels::dequantize(part, {grid.scale, tail, {sums}, width}); });
       for (int64_t b = 0; b < batch; ++b) {
         if (lstm) {
           kernels::lstm_cell(sums + b * width, c + b * size, h + b * size, size);

@@ -27,6 +27,9 @@ class IntegerProduct {
   void run(const Memory& m, const uint8_t* x, int32_t zero_point, kernels::SumSink sink) const {
     method_->run(x, zero_point, m.get<std::byte>(packed_), sink, m.get<std::byte>(scratch_));
   }
+  void run(const Memory& m, const uint8_t* x, int32_t zero_point, const kernels::Dequantization& how) const {
+    method_->run_and_dequantize(x, zero_point, m.get<std::byte>(packed_), how, m.get<std::byte>(scratch_));
+  }
 
  private:
   std::shared_ptr<const kernels::IntegerConvolution> method_;
