@@ -15,7 +15,8 @@ namespace rush::kernels {
 #if defined(__x86_64__)
 namespace {
 
-#define RUSHLIGHT_VNNI gnu::target("avx512bw,avx512vl,avx512vnni")
+#define RUSHLIGHT_VNNI_FEATURES "avx512bw,avx512vl,avx512vnni"
+#define RUSHLIGHT_VNNI gnu::target(RUSHLIGHT_VNNI_FEATURES)
 
 constexpr int64_t kBlockRows = CompressedLayout::kBlockRows;
 constexpr int64_t kPanelColumns = CompressedLayout::kPanelColumns;
@@ -68,53 +69,63 @@ template <Words (*Fold)(Words, Words)>
   return __m512i(__builtin_shufflevector(mixed, mixed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
 }
 
-/// Rounds four blocks, which then share the shuffles. It leaves in `gain` the exponent of each one's largest size.
-[[RUSHLIGHT_VNNI]] inline void round_blocks(const float* x, __m512i bias, RoundedBlock* blocks) {
-  const Words largest = fold_halves<larger>(sizes_of_pair(x), sizes_of_pair(x + 2 * kBlockRows));
-  const Words sizes = larger(largest, Words{} + kLeastBlockSize) & kInfinityBits;
-  // The largest comes to between 64 and 128, and is cut to 127 at the worst.
-  const auto inverses = Floats((kInfinityBits - sizes) + 5 * kDoubling);
-  __m512i bytes[2];
-  Words excess[2];
-  RUSHLIGHT_EACH(int pair = 0; pair < 2; ++pair) {
-    bytes[pair] = round_pair(x + 2 * pair * kBlockRows,
-                             _mm512_maskz_permutexvar_ps(0xffff, _mm512_set1_epi32(8 * pair), inverses),
-                             _mm512_maskz_permutexvar_ps(0xffff, _mm512_set1_epi32(8 * pair + 4), inverses));
-    excess[pair] = Words(_mm512_dpbusd_epi32(_mm512_setzero_si512(), bias, bytes[pair]));
-  }
-  const Words corrections = -fold_halves<plus>(excess[0], excess[1]);
-  RUSHLIGHT_EACH(int i = 0; i < 4; ++i) {
-    std::memcpy(blocks[i].values, reinterpret_cast<const int8_t*>(bytes) + i * kBlockRows, kBlockRows);
-    blocks[i].correction = corrections[4 * i];
-    blocks[i].gain = sizes[4 * i];
-  }
+constexpr int64_t kBlocksAtOnce = 4;  // They share the shuffles.
+
+/// Calls `visit(values, blocks)` for each four blocks of a row. The last are filled up with zeros.
+template <typename Visit>
+[[RUSHLIGHT_VNNI]] inline void for_each_four(const float* row, int64_t length, RoundedBlock* blocks,
+                                             const Visit& visit) {
+  constexpr int64_t kValues = kBlocksAtOnce * kBlockRows;
+  for (; length >= kValues; length -= kValues, row += kValues, blocks += kBlocksAtOnce)
+    visit(row, blocks, kBlocksAtOnce);
+  if (length == 0) return;
+  float rest[kValues];
+  for (int64_t i = 0; i < kValues; i += 16)
+    _mm512_storeu_ps(rest + i, _mm512_maskz_loadu_ps(first_lanes(length - i), row + std::min(i, length)));
+  visit(rest, blocks, ceil_div(length, kBlockRows));
 }
 
+// One pass would be a chain too long for the processor to overlap with the next.
 [[RUSHLIGHT_VNNI, gnu::flatten]] void round_row(const CompressedLayout& layout, const float* row, RoundedBlock* start) {
-  constexpr int64_t kAtOnce = 4;
-  const __m512i bias = _mm512_set1_epi8(static_cast<char>(layout.bias()));
-  const std::span blocks(start, layout.blocks());
-  int64_t left = layout.k;
-  for (; left >= kAtOnce * kBlockRows; left -= kAtOnce * kBlockRows, row += kAtOnce * kBlockRows, start += kAtOnce)
-    round_blocks(row, bias, start);
-  if (left > 0) {
-    float rest[kAtOnce * kBlockRows];
-    for (int64_t i = 0; i < kAtOnce * kBlockRows; i += 16)
-      _mm512_storeu_ps(rest + i, _mm512_maskz_loadu_ps(first_lanes(left - i), row + std::min(i, left)));
-    RoundedBlock rounded[kAtOnce];
-    round_blocks(rest, bias, rounded);
-    std::copy_n(rounded, ceil_div(left, kBlockRows), start);
-  }
-
-  int32_t largest = 0;
-  for (const RoundedBlock& block : blocks) largest = std::max(largest, block.gain);
+  // For now, a block's `gain` is the exponent of its largest size.
+  Words most{};
+  for_each_four(row, layout.k, start,
+                [&](const float* x, RoundedBlock* blocks, int64_t count)
+                    __attribute__((target(RUSHLIGHT_VNNI_FEATURES))) {
+                      const Words largest = fold_halves<larger>(sizes_of_pair(x), sizes_of_pair(x + 2 * kBlockRows));
+                      const Words sizes = larger(largest, Words{} + kLeastBlockSize) & kInfinityBits;
+                      most = larger(most, sizes);
+                      RUSHLIGHT_EACH(int i = 0; i < kBlocksAtOnce; ++i) {
+                        if (i < count) blocks[i].gain = sizes[4 * i];
+                      }
+                    });
+  const int32_t largest = std::max({most[0], most[4], most[8], most[12]});
   const int32_t least = std::max(largest - kMostGain, kLeastBlockSize & kInfinityBits);
   const float scale =
       largest < kInfinityBits ? std::bit_cast<float>(least) / 64 : std::numeric_limits<float>::quiet_NaN();
-  for (RoundedBlock& block : blocks) {
-    block.gain = std::max(block.gain - least, 0);
-    block.scale = scale;
-  }
+
+  const __m512i bias = _mm512_set1_epi8(static_cast<char>(layout.bias()));
+  for_each_four(row, layout.k, start,
+                [&](const float* x, RoundedBlock* blocks, int64_t count)
+                    __attribute__((target(RUSHLIGHT_VNNI_FEATURES))) {
+                      Floats inverses[kBlocksAtOnce];
+                      // The largest comes to between 64 and 128, and is cut to 127 at the worst.
+                      RUSHLIGHT_EACH(int i = 0; i < kBlocksAtOnce; ++i)
+                      inverses[i] = Floats(kInfinityBits - (Words{} + blocks[i < count ? i : 0].gain) + 5 * kDoubling);
+                      const __m512i bytes[] = {round_pair(x, inverses[0], inverses[1]),
+                                               round_pair(x + 2 * kBlockRows, inverses[2], inverses[3])};
+                      const Words excess = fold_halves<plus>(Words(_mm512_dpbusd_epi32(__m512i{}, bias, bytes[0])),
+                                                             Words(_mm512_dpbusd_epi32(__m512i{}, bias, bytes[1])));
+                      RUSHLIGHT_EACH(int i = 0; i < kBlocksAtOnce; ++i) {
+                        if (i >= count) break;
+                        _mm256_storeu_si256(reinterpret_cast<__m256i*>(blocks[i].values),
+                                            i % 2 == 0 ? _mm512_castsi512_si256(bytes[i / 2])
+                                                       : _mm512_maskz_extracti64x4_epi64(0xff, bytes[i / 2], 1));
+                        blocks[i].correction = -excess[4 * i];
+                        blocks[i].gain = std::max(blocks[i].gain - least, 0);
+                        blocks[i].scale = scale;
+                      }
+                    });
 }
 
 /// The second panel lies `next_panel` blocks after the first.

@@ -129,7 +129,7 @@ class IntegerDirect final : public IntegerConvolution {
   int64_t most_rows() const {
     constexpr int64_t kFirstLevel = 16 << 10;
     constexpr int64_t kSecondLevel = 256 << 10;
-    if (group_size() <= kSecondLevel / 2) return std::clamp<int64_t>(kFirstLevel / row_size_ / 6, 2, 10) * 6;
+    if (group_size() <= kSecondLevel / 2) return std::clamp<int64_t>(kFirstLevel / row_size_ / 6, 2, 20) * 6;
     return std::clamp<int64_t>(kSecondLevel / row_size_, 30, 210);
   }
 

@@ -20,6 +20,20 @@ int gate_index(const Instruction& instruction) {
   return -1;
 }
 
+/// Rounding to bytes multiplies each channel by its steps anyway, so the gates scale those.
+void move_to_steps(Instruction& gating, Instruction& rounding) {
+  const Tensor gated = gating.results[0];
+  const Tensor steps = rounding["steps"].tensor();
+  if (!reads_as_made(rounding, gating) || !is_constant(steps) || steps.dtype() != DType::Float32 ||
+      steps.sizes() != Dims{gated.size(1)})
+    return;
+  const Dims by_channel{1, gated.size(1), 1, 1};
+  rounding["self"] = std::exchange(gating.args[1 - gate_index(gating)],
+                                   steps.view_at(by_channel, {0, steps.stride(0), 0, 0}, steps.offset()));
+  gating.results[0] = new_buffer(TensorType::contiguous(DType::Float32, by_channel));
+  rounding["steps"] = gating.results[0].view_at(steps.sizes(), {1}, 0);
+}
+
 }  // namespace
 
 void fold_gates(Dataflow& dataflow) {
@@ -40,7 +54,7 @@ void fold_gates(Dataflow& dataflow) {
     consumer["weight"] = gating.results[0];
   };
   fuse_into_producers(dataflow, is_gating, [&](Instruction& gating, Instruction& consumer, size_t index) {
-    move_to_weights(gating, consumer, index);
+    consumer.is("rush::quantize_channels") ? move_to_steps(gating, consumer) : move_to_weights(gating, consumer, index);
     return false;
   });
 }

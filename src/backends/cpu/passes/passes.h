@@ -28,7 +28,8 @@ void find_integer_products(Dataflow& dataflow);
 /// Folds a sum and a function of each byte into the integer product before them.
 void fuse_requantization(Dataflow& dataflow);
 
-/// Where an image's channels are scaled and then mixed, as after squeeze-and-excite, scales the weights instead.
+/// Where an image's channels are scaled and then mixed or rounded, as after squeeze-and-excite, scales the weights or
+/// the steps of the rounding instead.
 void fold_gates(Dataflow& dataflow);
 
 /// Joins a depthwise convolution with the pointwise ones on either side of it, or with the mean of its result.
