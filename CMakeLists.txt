@@ -30,6 +30,7 @@ set(cold_files
     "(backends/cuda|distributed|draw|frontend/(exported|python|trace)|quantize)/.*"
     "ops/(aten/backward|aten/legacy|autograd/formulas)/.*"
     "compiler/dataflow/(print|verify)"
+    "frontend/torchscript/(save|writer)"
     "engine/(devices|missing_operators|precompile|profiler|size_ranges)"
     "formats/(file_kind|op_contexts|quantized_state|shards)"
     "nn/(merge_lora|schedules|tensordict_module)"

@@ -186,7 +186,6 @@ void add_quantize_command(CLI::App& app, Request& request) {
       ->allow_extra_args(false)
       ->type_name("GLOB");
   command->add_option("--max-error", how.max_error, "Leave layers in float32 until no output's error is above this")
-      ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("SHARE");
   command->final_callback([&] { quantize(request); });
 }

@@ -35,8 +35,8 @@ std::vector<std::string> input_files_in(const std::string& folder) {
   return files;
 }
 
-/// One call for each file. Of a folder's files it takes some from all over, so that every class of images is seen.
-std::vector<Arguments> calibration_calls(const ScriptModule& model, const Request& request) {
+/// Of a folder's files it takes some from all over, so that every class of images is seen.
+std::vector<std::string> calibration_files(const Request& request) {
   std::vector<std::string> files;
   for (const std::string& path : request.quantizing.calibration) {
     if (!fs::exists(path)) fail("there is no file or folder {}", path);
@@ -44,6 +44,12 @@ std::vector<Arguments> calibration_calls(const ScriptModule& model, const Reques
     const size_t count = std::min<size_t>(found.size(), request.quantizing.count);
     for (size_t i = 0; i < count; ++i) files.push_back(found[i * found.size() / count]);
   }
+  return files;
+}
+
+/// One call for each file.
+std::vector<Arguments> calibration_calls(const ScriptModule& model, const Request& request,
+                                         const std::vector<std::string>& files) {
   const std::optional<vision::Recipe> recipe = vision::Recipe::of(model);
   if (!recipe && std::ranges::any_of(files, vision::has_image_extension))
     say(stderr, "rushlight: the model doesn't say how it wants images, so ImageNet's recipe is used\n");
@@ -58,6 +64,19 @@ std::vector<Arguments> calibration_calls(const ScriptModule& model, const Reques
       throw;
     }
   return calls;
+}
+
+/// Throws an error that names the first file for which the model fails by itself, or which holds a NaN.
+void blame_file(const ScriptModule& model, const QuantizeOptions& options, const std::vector<std::string>& files) {
+  for (size_t i = 0; i < files.size(); ++i) try {
+      for (const Value& x : options.calibration[i].values()) {
+        if (x.is_tensor() && sum(ne(x.tensor(), x.tensor())).item<bool>()) fail("an input holds a NaN");
+      }
+      model->call(options.calibration[i], options.method);
+    } catch (Error& error) {
+      error.add_note("for the calibration file " + files[i]);
+      throw;
+    }
 }
 
 Dict as_json(const QuantizationReport& report) {
@@ -119,11 +138,20 @@ void quantize(const Request& request) {
     fail<UsageError>("quantizing can't be undone, so the output must be another file than the model");
   if (how.max_error && request.inputs.empty() && how.calibration.empty())
     fail<UsageError>("--max-error needs inputs to measure it on, from --input, --random or --calibration");
+  if (how.max_error && *how.max_error < 0) fail<UsageError>("--max-error must be a share, such as 0.01");
   const ScriptModule model = open_model(request.model, request.options);
-  QuantizeOptions options{calibration_calls(model, request), {}, how.skip, how.max_error, request.method};
+  const std::vector<std::string> files = calibration_files(request);
+  QuantizeOptions options{calibration_calls(model, request, files), {}, how.skip, how.max_error, request.method};
   if (!request.inputs.empty())
     options.samples.push_back(bind_inputs(model, request.method, request.inputs, request.seed, request.options.limits));
-  const Quantized result = quantize_with_report(model, how.scheme, options);
+  const Quantized result = [&] {
+    try {
+      return quantize_with_report(model, how.scheme, options);
+    } catch (const Error&) {
+      blame_file(model, options, files);
+      throw;
+    }
+  }();
   result.model->save(request.output);
   request.json ? print_json(as_json(result.report)) : print_cost(result.report);
 }

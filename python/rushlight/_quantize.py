@@ -86,6 +86,8 @@ def _run(
         raise TypeError(f"quantize takes a Rushlight module, not a {type(model).__name__}. Load or trace it first")
     calls = _calls(calibration, "calibration"), _calls(samples, "samples")
     patterns = [skip] if isinstance(skip, str) else list(skip)
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise TypeError(f"skip takes patterns of names, such as 'layer*.conv1', but got {patterns}")
     budget = () if max_error is None else (float(max_error),)
     return _core.quantize(model, scheme, *calls, patterns, budget, method, reports)
 

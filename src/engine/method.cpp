@@ -1,6 +1,7 @@
 #include "compiler/cache/supplied_outputs.h"
 #include "core/conform.h"
 #include "engine/engine.h"
+#include "engine/precompile.h"
 #include "engine/profiler.h"
 #include "engine/size_ranges.h"
 #include "program/module/access.h"
@@ -38,6 +39,10 @@ void Method::compile_range(const Arguments& smallest, const Arguments& largest) 
   };
   for_each_size(conformed(smallest), conformed(largest),
                 [&](const Values& example) { Engine::of(*self_).compile(function, example); });
+  if (!Engine::of(*self_).is_realtime() || Engine::of(*self_).plans() == nullptr) return;
+  // The later plans have kept some of the spare blocks that the earlier runs left for their results.
+  for_each_size(conformed(smallest), conformed(largest),
+                [&](const Values& example) { precompile(Engine::of(*self_), function, example); });
 }
 
 Profile Method::profile(const Arguments& example, int calls) const {

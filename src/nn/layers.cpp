@@ -4,6 +4,8 @@
 #include "core/format.h"
 #include "ops/aten/nn/windows.h"
 #include "ops/dispatch/dispatch.h"
+#include "program/ir/instance.h"
+#include "program/ir/submodules.h"
 #include "rushlight/autograd/autograd.h"
 #include "rushlight/ops/functions.h"
 
@@ -174,6 +176,9 @@ LoRA::LoRA(const Ref<>& base, int64_t rank, std::optional<double> alpha)
     check<UnsupportedError>(base->has_method("forward") && base->type_name().find("Transpose") == std::string::npos &&
                                 (!base->has_attr("groups") || base->attr("groups").to_int() == 1),
                             "LoRA doesn't wrap a convolution that is grouped, transposed or flattened by export");
+    const auto* loaded = base.as<ir::Instance>();
+    check<UnsupportedError>(loaded == nullptr || !ir::has_groups_that_exclude(*loaded->cls(), rank),
+                            "LoRA doesn't wrap a convolution whose groups don't divide the rank, which is {}", rank);
     lora_down = base->clone();
     lora_down->set_attr(is_quantized ? "weight_values" : "weight", Parameter(down));
     if (is_quantized) reset_scales(*lora_down, rank);

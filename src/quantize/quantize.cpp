@@ -77,7 +77,7 @@ class Quantizer {
     check(has_integers || scheme == "float16" || scheme == "bfloat16",
           "there is no scheme '{}'. The schemes are int8, int4, float16 and bfloat16", scheme);
     check(has_integers || options.calibration.empty(),
-          "{} takes no calibration. To measure what it costs, give the inputs as samples", scheme);
+          "{} takes no calibration. To measure what it costs, give the inputs as samples, or with --input", scheme);
     return scheme;
   }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/check.h"
 #include "engine/dry_run.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/module/tree.h"
@@ -39,7 +40,12 @@ void Calls::make(FunctionRef<void(const Arguments&)> call) const {
   const DryRun dry_run(roots);
   context().grad_enabled = true;  // A model may take gradients itself.
   if (model.is_training()) model.eval();
-  for (const Arguments& each : arguments) call(each);
+  for (size_t i = 0; i < arguments.size(); ++i) try {
+      call(arguments[i]);
+    } catch (Error& error) {
+      if (arguments.size() > 1) error.add_note(fmt::format("for input {} of {}", i + 1, arguments.size()));
+      throw;
+    }
 }
 
 Results results_of(const Calls& calls) {

@@ -189,6 +189,25 @@ def test_calibrated_convolutions_of_every_form(kind, sizes, options, activation)
     assert (ran.count("integer_convolution"), ran.count("quantize_channels")) == (2, 1)
 
 
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 24, 3), nn.Conv2d(24, 16, 1)
+
+    def forward(self, x):
+        y = F.silu(self.first(x))
+        return self.second(torch.tanh(y.mean((2, 3), keepdim=True) * 9) * y)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_the_gates_of_one_image_scale_the_steps_of_its_rounding(batch):
+    eager, x = Gated().eval(), torch.randn(batch, 3, 12, 12)
+    quantized = rushlight.quantize(loaded(torch.jit.script(eager)), "int8", [x])
+    assert error(quantized(x), eager(x)) < 0.04
+    products = [step.result for step in quantized.profile(x).steps if step.operation.endswith("mul")]
+    assert any(result.endswith("10, 10]") for result in products) == (batch > 1)
+
+
 @pytest.mark.parametrize(
     "layer", [nn.ConvTranspose2d(16, 16, 3, 2), nn.Conv2d(16, 3, 3), nn.Conv2d(16, 16, 3, groups=4)]
 )
@@ -340,6 +359,7 @@ def test_weights_that_change_or_do_not_fit_stay_as_they_are():
         ({"calibration": [torch.ones(1, 5, 4, 4)]}, "has 5 channels"),
         ({"calibration": [torch.full((1, 3, 4, 4), torch.nan)]}, "the input of stem.0.weight wasn't finite"),
         ({"samples": [torch.full((1, 3, 4, 4), torch.nan)], "max_error": 0.1}, "gives only NaN"),
+        ({"calibration": [torch.ones(1, 3, 4, 4), torch.ones(1, 5, 4, 4)]}, "for input 2 of 2"),
         ({"skip": "head"}, "'head' matches no weight"),
         ({"max_error": 0.1}, "needs inputs to measure it on"),
         ({"max_error": -1, "samples": [torch.ones(1, 3, 4, 4)]}, "must be a share"),
@@ -348,6 +368,19 @@ def test_weights_that_change_or_do_not_fit_stay_as_they_are():
 def test_bad_requests(options, message):
     with pytest.raises(rushlight.Error, match=message):
         rushlight.quantize(loaded(torch.jit.script(Residual())), **options)
+
+
+def test_patterns_are_text():
+    with pytest.raises(TypeError, match="patterns of names"):
+        rushlight.quantize(rushlight.nn.Linear(32, 32), skip=[0])
+
+
+@pytest.mark.parametrize("way", ["jit.trace", "jit.script"])
+def test_an_adapter_whose_rank_the_groups_exclude_is_refused_at_once(way):
+    model = WAYS_IN[way](nn.Sequential(nn.Conv2d(32, 32, 3, groups=32)).eval(), torch.randn(1, 32, 5, 5))
+    for layer in (model["0"], rushlight.quantize(model)["0"]):
+        with pytest.raises(rushlight.UnsupportedError, match="group"):
+            rushlight.nn.LoRA(layer, 4)
 
 
 def test_a_model_without_float32_weights_is_refused():
@@ -419,4 +452,9 @@ def test_the_command_refuses(folder):
     assert "must be another file" in fails("quantize", "model.pt", "-o", "./model.pt", status=2)
     assert "holds no image" in fails("quantize", "model.pt", "-o", "small.pt", "--calibration", "empty")
     assert "no file or folder" in fails("quantize", "model.pt", "-o", "small.pt", "--calibration", "missing")
+    np.save("wide.npy", np.ones((1, 5, 9, 9), np.float32))
+    np.save("nan.npy", np.full((1, 3, 9, 9), np.nan, np.float32))
+    for bad in ("wide.npy", "nan.npy"):
+        assert f"file {bad}" in fails("quantize", "model.pt", "-o", "small.pt", "--calibration", "a.npy", bad, "b.npz")
+    assert "a share" in fails("quantize", "model.pt", "-o", "small.pt", "--input", "a.npy", "--max-error=-1", status=2)
     assert not Path("small.pt").exists()

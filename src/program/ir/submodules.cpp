@@ -43,6 +43,23 @@ void add_uses(const Class& cls, const std::string& path, nn::Uses& uses) {
   }
 }
 
+bool has_groups_that_exclude(const Class& cls, int64_t outputs) {
+  bool found = false;
+  for (const Function* method : cls.methods) {
+    std::unordered_map<Register, int64_t> integers;
+    for_each_node(method->graph().body, [&](const Node& node) {
+      if (node.kind == Node::Kind::Constant && node.constant.is_int())
+        integers[node.outputs[0]] = node.constant.to_int();
+      const size_t place = node.name == "aten::_convolution" || node.name == "aten::convolution" ? 8 : 6;
+      const bool convolves = node.name.starts_with("aten::conv") || node.name.starts_with("aten::_convolution");
+      if (!convolves || place >= node.inputs.size()) return;
+      const int64_t groups = integers[node.inputs[place]];
+      found = found || (groups > 0 && outputs % groups != 0);
+    });
+  }
+  return found;
+}
+
 bool has_mode_baked_in(const Class& cls, bool training) {
   bool found = false;
   for (const Function* method : cls.methods) {

@@ -22,6 +22,9 @@ bool lies_within(std::string_view path, std::string_view ancestor);
 
 void add_uses(const Class& cls, const std::string& path, nn::Uses& uses);
 
+/// Whether a method has a convolution whose groups are a constant that doesn't divide `outputs`, as a trace may.
+bool has_groups_that_exclude(const Class& cls, int64_t outputs);
+
 /// Whether a method never asks for the mode, and has a dropout or a batch norm whose flag is the constant `training`.
 bool has_mode_baked_in(const Class& cls, bool training);
 

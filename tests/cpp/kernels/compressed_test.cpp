@@ -103,8 +103,8 @@ std::vector<float> already_rounded(const CompressedLayout& layout, int64_t m) {
 TEST(CompressedProduct, EveryFormatAndShape) {
   const std::pair<WeightFormat, bool> formats[] = {{Float16, false}, {BFloat16, false}, {Int8, false},
                                                    {Int4, false},    {Int8, true},      {Int4, true}};
-  const MatmulShape shapes[] = {{1, 1, 1},  {1, 83, 161}, {2, 17, 32},   {3, 64, 7},   {4, 5, 0},
-                                {5, 9, 33}, {11, 70, 64}, {13, 131, 95}, {400, 20, 40}};
+  const MatmulShape shapes[] = {{1, 1, 1},    {1, 83, 161},  {2, 17, 32},   {3, 64, 7},   {4, 5, 0},   {5, 9, 33},
+                                {11, 70, 64}, {13, 131, 95}, {400, 20, 40}, {7, 33, 256}, {2, 40, 300}};
   on_every_target([&] {
     for (const auto& [format, rounds_inputs] : formats) {
       for (const auto& [m, n, k] : shapes) {
@@ -234,6 +234,45 @@ void expect_exact_sums(IntegerShape shape, const Multiplier& multiplier, int lar
     }
   }
   EXPECT_EQ(given, wanted);
+}
+
+/// Whether a matrix product gives the same bits when it may dequantize its sums in registers.
+void expect_same_when_fused(int64_t rows, int64_t columns, const Activation& activation, bool adds, bool keeps_floats) {
+  const IntegerShape shape{rows, 20, columns};
+  const auto method = IntegerConvolution::choose(shape, Multiplier::choose(255, /*byte_weights=*/true));
+  const Array packed = bytes_for(method->packed_size());
+  const Array scratch = bytes_for(method->scratch_size());
+  const std::vector<float> weights = random_values(columns * 20, -127, 127), pixels = random_values(rows * 20, 0, 255);
+  method->pack(std::vector<int16_t>(weights.begin(), weights.end()).data(), start_of(packed));
+  const std::vector<uint8_t> image(pixels.begin(), pixels.end());
+  const Array scale(random_values(columns, 1e-5f, 1e-4f)), bias(random_values(columns));
+  const Array steps(random_values(columns, 10, 40)), residual(random_values(rows * columns));
+
+  const auto results = [&](bool is_fused) {
+    const Array floats(std::vector<float>(rows * columns));
+    std::vector<uint8_t> bytes(rows * columns + 64);
+    const Dequantization how{0.7f,
+                             {scale.data(), bias.data(), adds ? residual.data() : nullptr, activation},
+                             {keeps_floats ? floats.data() : nullptr, bytes.data(), steps.data(), {1, 30, 0, 127}},
+                             columns};
+    const auto sink = [&](const Sums& sums) { dequantize(sums, how); };
+    is_fused ? method->run_and_dequantize(image.data(), 99, start_of(packed), how, start_of(scratch))
+             : method->run(image.data(), 99, start_of(packed), sink, start_of(scratch));
+    return std::pair(std::vector(floats.begin(), floats.end()), bytes);
+  };
+  EXPECT_EQ(results(true), results(false)) << rows << "x" << columns << " " << static_cast<int>(activation.function);
+}
+
+TEST(IntegerConvolution, DequantizingInRegistersChangesNoResult) {
+  const Activation activations[] = {{}, {Unary::Clamp, 0, 2}, {Unary::Silu}, {Unary::HardSwish}};
+  on_every_target([&] {
+    for (const int64_t rows : {1, 6, 7, 11, 13, 29, 131}) {
+      for (const int64_t columns : {3, 16, 24, 32, 77}) {
+        for (int form = 0; form < 16; ++form)
+          expect_same_when_fused(rows, columns, activations[form % 4], form / 4 % 2 == 1, form >= 8);
+      }
+    }
+  });
 }
 
 TEST(IntegerConvolution, EveryMultiplierGivesExactSums) {
