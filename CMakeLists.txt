@@ -29,15 +29,16 @@ list(FILTER sources EXCLUDE REGEX /src/vision/[^/]*$)
 set(cold_files
     "(backends/cuda|distributed|draw|frontend/(exported|python|trace)|quantize)/.*"
     "ops/(aten/backward|aten/legacy|autograd/formulas)/.*"
-    "compiler/dataflow/(print|verify)"
+    "compiler/(partition|dataflow/(print|verify))"
     "frontend/torchscript/(save|writer)"
     "engine/(devices|missing_operators|precompile|profiler|size_ranges)"
-    "formats/(file_kind|op_contexts|quantized_state|shards)"
+    "formats/(file_kind|op_contexts|pickler|quantized_state|shards)"
     "nn/(merge_lora|schedules|tensordict_module)"
     "ops/aten/linalg/(matrix_functions|reflections|spectra)"
     "ops/aten/nn/(deform_conv|losses|margin_losses|packed_sequences|transformer)"
     "ops/aten/statistics/(differences|observations|quantiles|segments)"
     "program/ir/(outline|print)"
+    "program/source/(comments|print_function|source_writer)"
     "program/module/(print|replace|state_dict)"
     "tensordict/(consolidated|folders|listing|memmap|saving)")
 set(cold_sources ${sources})

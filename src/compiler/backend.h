@@ -36,7 +36,8 @@ struct Pass {
   std::string_view name;
   void (*run)(Dataflow& dataflow);
   bool Target::* option = nullptr;  ///< If not null, it runs only for a target that has this set.
-  /// It asks of sizes only whether they are equal, so what it did at two sets of sizes is right at others.
+  /// It asks of sizes only whether they are equal, and reads constants only through `evaluate`. So what it did at two
+  /// sets of sizes is right at others.
   bool outlasts_resizing = false;
 };
 

@@ -76,7 +76,7 @@ std::unique_ptr<Executable> Pipeline::compile(Progress progress, Kept& kept, Pro
   if (resizable != nullptr) *resizable = progress;
   for (const Pass& pass : std::span(passes).subspan(progress.passes_done)) {
     const bool is_kept = resizable != nullptr && pass.outlasts_resizing && is_unchanged(dataflow, resizable->dataflow);
-    run(pass, dataflow);
+    run(pass, dataflow, is_kept ? &progress.evaluated : nullptr);
     ++progress.passes_done;
     if (is_kept) *resizable = progress;
   }
@@ -89,10 +89,10 @@ std::unique_ptr<Executable> Pipeline::compile(Progress progress, Kept& kept, Pro
   });
 }
 
-void Pipeline::run(const Pass& pass, Dataflow& dataflow) const {
+void Pipeline::run(const Pass& pass, Dataflow& dataflow, std::vector<Value>* evaluated) const {
   if (diagnostics_.disabled_passes.contains(pass.name) || (pass.option != nullptr && !(target_.*pass.option))) return;
   const ContextScope scope;
-  Deriver deriver(pool_);
+  Deriver deriver(pool_, evaluated);
   context().recorder = &deriver;
   context().grad_enabled = false;
   context().threads = target_.threads;

@@ -23,6 +23,7 @@ struct Diagnostics {
 struct Progress {
   Dataflow dataflow;
   size_t passes_done = 0;
+  std::vector<Value> evaluated;  ///< The constants whose elements those have read.
 };
 
 /// Takes a captured dataflow to an executable. For a device with memory of its own, that is one in parts.
@@ -35,7 +36,7 @@ class Pipeline {
   std::unique_ptr<Executable> compile(Progress progress, Kept& kept, Progress* resizable) const;
 
  private:
-  void run(const Pass& pass, Dataflow& dataflow) const;
+  void run(const Pass& pass, Dataflow& dataflow, std::vector<Value>* evaluated = nullptr) const;
   std::unique_ptr<Executable> lower(const Backend& backend, Dataflow dataflow) const;
 
   const Target& target_;

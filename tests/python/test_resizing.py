@@ -39,6 +39,9 @@ def program(body):
     lines = ["n = x.size(1)", "y = torch.relu(torch.nn.functional.linear(x, self.weight))", *body.split("\n")]
     source = "def forward(self, x):\n" + "".join(f"    {line}\n" for line in lines)
     weights = {"weight": torch.randn(8, 8), "table": torch.randn(40, 8), "state": torch.zeros(2, 8)}
+    # These look the same at the first few lengths.
+    steps = torch.tensor([1.0] * 30 + [100.0] * 71).repeat(8, 1).T.contiguous()
+    weights |= {"steps": steps, "far": torch.where(steps > 1, torch.inf, 1.0).repeat(1, 2), "wide": torch.randn(16, 8)}
     return from_source(source, low=torch.tensor(30), high=torch.tensor(50), **weights)
 
 
@@ -89,6 +92,15 @@ CONVERTED = {
     "loop that breaks": "for i in range(n - 4):\n    y = y + 1\n    if i == 2:\n        break\nreturn y",
     "sizes as keys": "return y * len({n: 1, 24: 2})",
     "pooling": "return torch.max_pool1d(y.transpose(1, 2), 2), torch.adaptive_avg_pool1d(y.transpose(1, 2), 1)",
+    "a row as a bias": "return torch.nn.functional.linear(x, self.weight, self.weight[0]) + self.steps[n]",
+    "a row as a scale": "return torch.nn.functional.linear(x, self.weight, self.weight[0]) * self.steps[n]",
+    "a scale that overflows": "return torch.nn.functional.linear(y, self.wide, self.wide[:, 0]) * (self.far * 2)[n]",
+    "an element as a bound": "return torch.nn.functional.linear(x, self.weight).clamp(max=self.steps[n, 0])",
+    "an element as a power": "return torch.nn.functional.linear(x, self.weight).sigmoid() ** self.steps[n, 0]",
+    "a row copied": "t = torch.zeros(8)\nt.copy_(self.steps[n])\nreturn y + t",
+    "a row written before many": "t = torch.zeros(400)\nt[-1] = self.steps[n, 0]\n"
+    + "".join(f"t[{i}] = 1.0\n" for i in range(60))
+    + "return y, t",
     "each token": "return torch.stack([row * 2 for row in y.unbind(1)])",
     "a size in a text": "return y, 'length {}'.format(n)",
     "literals that are the samples": "return y * (17 if n < 18 else 19)",

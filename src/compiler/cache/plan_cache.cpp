@@ -174,7 +174,7 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
     fmt::print(stderr, "graph of {}:\n{}\n", describe(region.site), to_string(region.site.function->graph()));
   }
   const bool is_specialised = !is_dynamic(conversion) && count_unfolded(conversion.guards) == 0;
-  const std::shared_ptr<const CallLog> log = std::exchange(conversion.log, nullptr);
+  const std::shared_ptr<CallLog> log = std::exchange(conversion.log, nullptr);
   Progress resizable;
   auto plan = std::make_shared<CachedPlan>(std::move(conversion), region.site, key.target, *resources_,
                                            log ? &resizable : nullptr);
@@ -184,6 +184,7 @@ std::shared_ptr<CachedPlan> PlanCache::compile(const PlanKey& key, const Region&
   plan->note_run(found, plans_made_ + 1);
   keep(key, plan);
   if (log && !plan->plan.conversion().has_failed()) {
+    for (const Value& constant : resizable.evaluated) log->add_evaluated(constant);
     Sample sample = plan->plan.conversion();
     sample.dataflow = std::move(resizable.dataflow);
     sample.passes_done = resizable.passes_done;

@@ -31,11 +31,19 @@ class CallLog {
   /// These two make the call with `run`. `reads_written` says that the conversion has written to one of the arguments.
   Value add_call(const ir::Node& node, ops::Args args, FunctionRef<Value()> run);
   Value add_part(const ops::Operator& op, ops::Args args, bool reads_written, FunctionRef<Value()> run);
+  /// Notes that a write or a pass has read a constant's elements. No replay does that, so it must not depend on sizes.
+  void add_evaluated(const Value& constant) { evaluated_.push_back(constant); }
+  /// Whether the last part is a write.
+  bool is_writing() const {
+    return !calls_.empty() && !calls_.back().parts.empty() &&
+           calls_.back().parts.back().op->kind == ops::Operator::Kind::Write;
+  }
   void add_loop(int64_t most_trips) { loops_.push_back(most_trips); }
 
   /// False if it had to leave something out.
   bool is_whole() const { return is_whole_; }
   const std::vector<Call>& calls() const { return calls_; }
+  const std::vector<Value>& evaluated() const { return evaluated_; }
   const std::vector<int64_t>& loops() const { return loops_; }
 
  private:
@@ -43,6 +51,7 @@ class CallLog {
   std::vector<Value> copy_of(ops::Args args);
 
   std::vector<Call> calls_;
+  std::vector<Value> evaluated_;
   std::vector<int64_t> loops_;
   int64_t items_ = 0;
   bool is_in_call_ = false;

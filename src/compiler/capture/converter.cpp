@@ -126,6 +126,10 @@ Value Converter::record(const ops::Operator& op, ops::Args args) {
   return log_->add_part(op, args, reads_written, [&] { return emit(op, args); });
 }
 
+void Converter::before_evaluating(const Tensor& constant) {
+  if (log_ != nullptr && log_->is_writing()) log_->add_evaluated(constant);
+}
+
 Value Converter::emit(const ops::Operator& op, ops::Args args) {
   if (op.kind == ops::Operator::Kind::Edit && importer_.is_outside(args[0])) return edit(op, args);
   if (op.kind == ops::Operator::Kind::Effect && tape_.admits(op, args)) return op.body(args);

@@ -47,8 +47,8 @@ struct Conversion {
   std::shared_ptr<const Origins> origins;
   Effects effects;
   std::optional<TapeEffects> tape;
-  NodeHashes node_hashes;              ///< If the policy asks for them.
-  std::shared_ptr<const CallLog> log;  ///< Likewise, and if the calls tell all that the conversion did with sizes.
+  NodeHashes node_hashes;        ///< If the policy asks for them.
+  std::shared_ptr<CallLog> log;  ///< Likewise, and if the calls tell all that the conversion did with sizes.
 
   bool has_failed() const { return obstacle && obstacle->cause == PlanEnd::Cause::Failure; }
 };
@@ -69,6 +69,7 @@ class Converter final : interpret::Interpreter, Recorder {
 
   Value record(const ops::Operator& op, ops::Args args) override;
   void before_taping(const Tensor& x, Taping use) override { tape_.before_taping(x, use); }
+  void before_evaluating(const Tensor& constant) override;
   Value emit(const ops::Operator& op, ops::Args args);
   Value edit(const ops::Operator& op, ops::Args args);
 

@@ -87,6 +87,7 @@ class Evaluation {
 }  // namespace
 
 Tensor evaluate(const Tensor& constant) {
+  if (Recorder* recorder = context().recorder) recorder->before_evaluating(constant);
   const DerivedConstant* derived = constant.storage()->derived_constant();
   if (derived == nullptr) return constant;
   const ContextScope scope;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/check.h"
+#include "base/context.h"
 #include "compiler/constants/evaluate.h"
 #include "compiler/dataflow/call_key.h"
 #include "core/layout.h"
@@ -40,7 +41,12 @@ Value ConstantPool::derive(const ops::Operator& op, std::vector<Value> args) {
   } else {
     op.prepare(step, args);
   }
-  if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) return step.run_once();
+  if (are_tiny && std::ranges::all_of(step.results(), is_tiny, &ops::Step::Result::type)) {
+    if (Recorder* recorder = context().recorder) {
+      for (const Value& arg : args) for_each_tensor(arg, [&](const Tensor& x) { recorder->before_evaluating(x); });
+    }
+    return step.run_once();
+  }
 
   std::string key;
   key.reserve(kUsualKeySize);

@@ -50,15 +50,20 @@ class ConstantPool {
 /// with weights.
 class Deriver final : public Recorder {
  public:
-  explicit Deriver(ConstantPool& pool) : pool_(pool) {}
+  /// `evaluated`, if not null, receives the constants whose elements are read meanwhile.
+  explicit Deriver(ConstantPool& pool, std::vector<Value>* evaluated = nullptr) : pool_(pool), evaluated_(evaluated) {}
 
   Value record(const ops::Operator& op, ops::Args args) override {
     return pool_.derive(op, {args.begin(), args.end()});
   }
   void before_taping(const Tensor& x, Taping use) override;
+  void before_evaluating(const Tensor& constant) override {
+    if (evaluated_ != nullptr) evaluated_->emplace_back(constant);
+  }
 
  private:
   ConstantPool& pool_;
+  std::vector<Value>* evaluated_;
 };
 
 /// The constants of one plan, in the forms that its kernels read. The addresses hold for as long as this lives.

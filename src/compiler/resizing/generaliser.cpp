@@ -142,7 +142,8 @@ void PatternKey::add_tensor(int64_t place) {
   const StoragePattern& storage = table_.storages[tensor.storage];
   add(storage.kind);
   add(storage.size);
-  if (minds_contents_ || storage.kind == StoragePattern::Kind::Literal) add(tensor.storage);
+  using enum StoragePattern::Kind;
+  if (minds_contents_ || storage.kind == Literal || (storage.kind != Buffer && !tensor.is_fixed)) add(tensor.storage);
 }
 
 }  // namespace rush::compiler

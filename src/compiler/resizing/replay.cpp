@@ -60,6 +60,8 @@ class Replay::Checker final : public Recorder {
 Replay::Replay(const CallLog& earlier, const CallLog& later, Generaliser& generaliser, const PatternTable& table) {
   // Branches follow from the bools that calls give, which are never variables.
   require_match(earlier.loops() == later.loops() && earlier.calls().size() == later.calls().size());
+  const std::vector<Pattern> evaluated = generaliser.generalise_each(earlier.evaluated(), later.evaluated());
+  require_match(std::ranges::all_of(evaluated, &Pattern::is_fixed));
   std::unordered_set<std::string> keys;
   for (size_t i = 0; i < later.calls().size(); ++i) {
     Call call = generalise(earlier.calls()[i], later.calls()[i], generaliser);

@@ -25,6 +25,9 @@ std::shared_ptr<const Resizer> Resizer::between(const Sample& earlier, const Sam
   return std::shared_ptr<const Resizer>(new Resizer(earlier, later));
 } catch (const Mismatch&) {
   return nullptr;
+} catch (const Error&) {
+  checkpoint();  // Unless it was a timeout, a log has a call that failed inside a composite which went on.
+  return nullptr;
 }
 
 Resizer::Resizer(const Sample& earlier, const Sample& later) : like_(later) {

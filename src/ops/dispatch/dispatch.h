@@ -22,6 +22,8 @@ class Recorder {
   virtual Value record(const ops::Operator& op, ops::Args args) = 0;
   /// Throws unless the recorder can go along with that. If it returns, the tape passes the call on to `record`.
   virtual void before_taping(const Tensor& x, Taping use) = 0;
+  /// Comes before the compiler reads the elements of a constant.
+  virtual void before_evaluating(const Tensor& /*constant*/) {}
 
  protected:
   ~Recorder() = default;
