@@ -46,7 +46,7 @@ class PatternKey {
   template <typename T>
     requires std::has_unique_object_representations_v<T>
   void add(const T& plain) {
-    text.append(reinterpret_cast<const char*>(&plain), sizeof(plain));
+    text.append(reinterpret_cast<const char*>(&plain), sizeof(T));
   }
 
   std::string text;
