@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/blocks.h"
 #include "base/context.h"
 #include "base/integers.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "core/layout.h"
 #include "core/visit_dtype.h"
 #include "kernels/halves.h"
@@ -193,11 +195,23 @@ StridedCopy::StridedCopy(const TensorType& to, const TensorType& from)
 }
 
 void StridedCopy::operator()(void* to, const void* from) const {
-  const ContextScope scope;
-  context().watchdog = nullptr;  // A write to a model's state must not be left half done.
   if (across_ >= 0) return transpose(static_cast<std::byte*>(to), static_cast<const std::byte*>(from));
   const int64_t unit = short_rows_ ? loop_.sizes().back() : 1;
-  parallel_for(loop_.numel() / unit, unit, [&](int64_t begin, int64_t end) { copy_range(begin, end, to, from); });
+  parallel_for(loop_.numel() / unit, unit, [&](int64_t begin, int64_t end) {
+    // The system may take a second to supply the pages of one task, so the watchdog has its turn within it too.
+    constexpr int64_t kElementsPerCheckpoint = 1 << 22;
+    for (; (end - begin) * unit > 2 * kElementsPerCheckpoint; checkpoint()) {
+      const int64_t first = std::exchange(begin, begin + kElementsPerCheckpoint / unit);
+      copy_range(first, begin, to, from);
+    }
+    copy_range(begin, end, to, from);
+  });
+}
+
+void StridedCopy::overwrite(void* to, const void* from) const {
+  const ContextScope scope;
+  context().watchdog = nullptr;
+  (*this)(to, from);
 }
 
 void StridedCopy::copy_first(int64_t count, void* to, const void* from) const {
@@ -228,7 +242,9 @@ void StridedCopy::transpose(std::byte* to, const std::byte* from) const {
   const int64_t across = ceil_div(columns, kWidth);
   const int64_t blocks = across * ceil_div(rows, kHeight);
   const int64_t matrices = loop_.numel() / (rows * columns);
-  parallel_each(matrices * blocks, std::min(rows, kHeight) * std::min(columns, kWidth), [&](int64_t task) {
+  const int64_t cost = std::min(rows, kHeight) * std::min(columns, kWidth);
+  parallel_each(matrices * blocks, cost, [&](int64_t task) {
+    checkpoint(cost);
     const int64_t column = task % across * kWidth;
     const int64_t row = task % blocks / across * kHeight;
     int64_t to_at = column * to_stride + row;

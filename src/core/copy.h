@@ -26,8 +26,10 @@ class StridedCopy {
  public:
   StridedCopy(const TensorType& to, const TensorType& from);
 
-  /// Runs on the context's threads.
+  /// Runs on the context's threads, and its watchdog may stop it halfway.
   void operator()(void* to, const void* from) const;
+  /// Runs to its end whatever the watchdog says, for memory that outlives the call, such as a model's state.
+  void overwrite(void* to, const void* from) const;
 
   /// Copies that many elements on the calling thread, in the target's order. They are whole rows, if there are several.
   void copy_first(int64_t count, void* to, const void* from) const;

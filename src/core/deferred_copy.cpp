@@ -10,7 +10,7 @@ namespace {
 
 std::shared_ptr<Storage> copy_of(const Tensor& from) {
   std::shared_ptr<Storage> copy = Storage::allocate(from.numel() * size_of(from.dtype()));
-  StridedCopy(TensorType::contiguous(from.dtype(), from.sizes()), from.type())(copy->data(), from.bytes());
+  StridedCopy(TensorType::contiguous(from.dtype(), from.sizes()), from.type()).overwrite(copy->data(), from.bytes());
   return copy;
 }
 

@@ -40,7 +40,7 @@ uint64_t contents_of(const Tensor& x) {
 }
 
 void copy_on_host(const Tensor& to, const Tensor& from) {
-  StridedCopy(to.type(), from.type())(to.mutable_bytes(), from.bytes());
+  StridedCopy(to.type(), from.type()).overwrite(to.mutable_bytes(), from.bytes());
 }
 
 }  // namespace

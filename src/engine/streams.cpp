@@ -151,7 +151,7 @@ void ScriptModule::restore(const Value& snapshot) const {
   }
   for (auto& [entry, value] : changes) value = cloner.clone(value);
   for (const auto& [target, source] : writes)
-    StridedCopy(target.type(), source.type())(target.mutable_bytes(), source.bytes());
+    StridedCopy(target.type(), source.type()).overwrite(target.mutable_bytes(), source.bytes());
   for (const auto& [entry, value] : changes) {
     // Otherwise plans would fold it, and be made again after each restoring.
     for_each_tensor(value, [](const Tensor& x) { x.storage()->mark_state(); });

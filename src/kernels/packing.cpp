@@ -3,6 +3,7 @@
 
 #include "base/integers.h"
 #include "base/parallel.h"
+#include "base/watchdog.h"
 #include "kernels/matmul.h"
 #include "kernels/product.h"
 #include "kernels/transpose.h"
@@ -40,8 +41,9 @@ void pack_panels(const Matrix& b, int64_t k, int64_t n, float* packed) { pack_co
 
 void pack_matrix(const Matrix& b, int64_t k, int64_t n, float* packed) {
   const int64_t width = panel_layout().width;
-  parallel_for(ceil_div(n, width), k * width, [&](int64_t begin, int64_t end) {
-    pack_columns(b, k, {begin * width, std::min(end * width, n)}, packed);
+  parallel_each(ceil_div(n, width), k * width, [&](int64_t panel) {
+    checkpoint(k * width);
+    pack_columns(b, k, {panel * width, std::min((panel + 1) * width, n)}, packed);
   });
 }
 

@@ -27,7 +27,7 @@ def succeeds(*arguments, **options):
 def fails(*arguments, status=1, **options):
     """What the command prints on stderr."""
     result = finished(*arguments, **options)
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, f"status {result.returncode}: {result.stderr}"
     return result.stderr
 
 

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import struct
 import xml.etree.ElementTree as ET
 import zipfile
@@ -69,9 +70,13 @@ BOMBS = {
 
 
 def confine():
-    """2 GB, and 2 s of the processor's time, which other tests that run beside this one don't use up."""
+    """2 GB, and 2 s in the program's own code.
+
+    That leaves out the tests that run beside this one, and the time in which the system supplies pages. A virtual
+    machine may take seconds over memory that it has never touched.
+    """
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (2, 2))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2)
 
 
 @pytest.mark.parametrize("name", BOMBS)

@@ -97,7 +97,7 @@ void deliver(const Value& result, const Value& outputs) {
   }
   for (const auto& [from, to] : pairs) {
     to.storage()->device() != nullptr ? copy_(to, from)
-                                      : StridedCopy(to.type(), from.type())(to.mutable_bytes(), from.bytes());
+                                      : StridedCopy(to.type(), from.type()).overwrite(to.mutable_bytes(), from.bytes());
   }
 }
 

@@ -23,7 +23,7 @@ void prepare_write(Step& step, const Tensor& target, const Tensor& source) {
   if (!step.needs_kernel()) return;
   const Operand from = step.input(source, source.type());
   step.run([=, copy = StridedCopy(target.type(), source.type())](const Memory& m) {
-    copy(m.get<void>(to), m.get<void>(from));
+    copy.overwrite(m.get<void>(to), m.get<void>(from));
   });
 }
 

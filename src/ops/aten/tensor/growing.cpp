@@ -75,7 +75,7 @@ Tensor deferred_tensor(Stretch stretch, const TensorType& type) {
 
 void copy_into_rows(const GrowingRows& rows, int64_t at, const Tensor& x, int64_t dim) {
   const TensorType to{x.dtype(), x.sizes(), strides_over_rows(x.sizes(), dim, rows.memory.size(1))};
-  StridedCopy(to, x.type())(rows.memory.storage()->data() + at * size_of(x.dtype()), x.bytes());
+  StridedCopy(to, x.type()).overwrite(rows.memory.storage()->data() + at * size_of(x.dtype()), x.bytes());
 }
 
 /// Whether it adds a little to the end of a tensor, and has a contiguous result.
