@@ -64,12 +64,22 @@ nb::object marked_if_parameter(nb::object found, const nn::Module& root, const s
   return is_one ? wrap_parameter(tensor) : found;
 }
 
+nb::object attribute_or_property(const Module& self, const std::string& path) {
+  try {
+    return attribute_of(*self.ref, path);
+  } catch (const nb::python_error&) {
+    const std::optional<Value> computed = with_module(self, [&](nn::Module& module) { return module.property(path); });
+    if (!computed) throw;
+    return to_python(*computed);
+  }
+}
+
 nb::object get_attribute(nb::handle object, const nb::str& name) {
   const std::string path = from_str(name);
   if (!nb::inst_ready(object)) raise_error("NoSuchAttributeError", "'" + path + "' is read before super().__init__()");
   const Self self{&nb::cast<Module&>(object), object};
   nb::object method = find_method(self.p->ref, path);
-  if (!method.is_valid()) return marked_if_parameter(attribute_of(*self.p->ref, path), *self.p->ref, path);
+  if (!method.is_valid()) return marked_if_parameter(attribute_or_property(*self.p, path), *self.p->ref, path);
   // A method that is found in the instance's dict costs a fraction of one that comes here.
   self.h.attr("__dict__")[name] = method;
   return method;

@@ -14,20 +14,22 @@ namespace rush::nn::detail {
 
 Value Coded::invoke(std::string_view method, const Arguments& arguments) {
   if (!has_method(method)) fail("{} has no method '{}'", type_name(), is_forward(method) ? "forward" : method);
-  const ir::Function* forward = nullptr;
+  const ir::Function* function = nullptr;
   Values values;
   try {
     check(!code().empty(), "{} has no code", type_name());
-    forward = &scripting::forward_of(*this);
-    values = conform_arguments(as_value(self()), forward->signature(), arguments);
+    function = &scripting::method_of(*this, method);
+    values = conform_arguments(as_value(self()), function->signature(), arguments);
   } catch (const Error&) {
     if (std::optional<Value> result = call_without_code(arguments)) return *std::move(result);
     throw;
   }
-  return interpret::Interpreter(ops::OperatorTable::builtin()).call(*forward, std::move(values));
+  return interpret::Interpreter(ops::OperatorTable::builtin()).call(*function, std::move(values));
 }
 
-Arity Coded::arity() const { return has_method("forward") ? ir::arity_of(scripting::forward_of(*this)) : Arity(); }
+Arity Coded::arity() const {
+  return has_method("forward") ? ir::arity_of(scripting::method_of(*this, "forward")) : Arity();
+}
 
 std::string Coded::returning(std::string_view expression, std::string_view statements) {
   return fmt::format("def forward(self, input: Tensor) -> Tensor:\n{}  return {}", statements, expression);

@@ -11,9 +11,9 @@
 #include "core/nested.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/module/cloner.h"
+#include "program/module/properties.h"
 #include "program/source/intrinsics.h"
 #include "program/source/source_writer.h"
-#include "program/source/spelling.h"
 #include "rushlight/ops/functions.h"
 
 namespace rush::quantization {
@@ -45,15 +45,39 @@ void replace_field(ir::Instance& holder, const std::string& name, const Weight& 
   for (const auto& [part, value] : added) holder.set(holder.slot_of(field_for(name, part)), value);
 }
 
-ir::Function::Source::Replacement replacement_for(const Weight::Read& read, const StoredWeight& stored) {
-  return {read.span, [&read, &stored](scripting::SourceWriter& writer) {
-            std::vector<std::string> parts;
-            parts.reserve(stored.parts.size());
-            for (const auto& [part, tensor] : stored.parts) {
-              parts.push_back(read.owner.empty() ? writer.literal(tensor, nullptr)
-                                                 : scripting::spell_attribute(read.owner, field_for(read.field, part)));
-            }
-            return stored.spell(parts, writer);
+Signature giving_a_tensor(std::string name) { return {.name = std::move(name), .result = {Type::Kind::Tensor}}; }
+
+/// The method that makes a property of the field that the parts have replaced.
+const ir::Function& add_getter(const std::string& field, const StoredWeight& stored,
+                               std::deque<ir::Function>& functions) {
+  return functions.emplace_back(field, "", giving_a_tensor(nn::getter_of(field)), [field, &stored] {
+    scripting::Builder builder;
+    const ir::Register self = builder.parameter();
+    scripting::Registers parts;
+    for (const auto& [part, tensor] : stored.parts) parts.push_back(builder.attribute(self, field_for(field, part)));
+    const ir::Register weight = stored.expand(builder, parts);
+    return std::move(builder).finish(weight);
+  });
+}
+
+/// The function that takes the place of a constant.
+const ir::Function& add_expander(const StoredWeight& stored, std::deque<ir::Function>& functions) {
+  const std::string name = fmt::format("weight_{}", functions.size());
+  return functions.emplace_back(name, "", giving_a_tensor(name), [&stored] {
+    scripting::Builder builder;
+    scripting::Registers parts;
+    for (const auto& [part, tensor] : stored.parts) parts.push_back(builder.constant(tensor));
+    const ir::Register weight = stored.expand(builder, parts);
+    return std::move(builder).finish(weight);
+  });
+}
+
+ir::Function::Source::Replacement replacement_for(const Weight::Read& read, const StoredWeight& stored,
+                                                  std::deque<ir::Function>& functions) {
+  const ir::Function* expander = read.owner.empty() ? &add_expander(stored, functions) : nullptr;
+  return {read.span, [&read, expander](scripting::SourceWriter& writer) {
+            return expander != nullptr ? writer.function_name(*expander) + "()"
+                                       : fmt::format("{}.{}()", read.owner, nn::getter_of(read.field));
           }};
 }
 
@@ -97,15 +121,16 @@ Tensor StoredWeight::expand() const {
   return is_transposed ? transpose(matrix, 0, 1) : sizes.empty() ? matrix : view(matrix, sizes);
 }
 
-std::string StoredWeight::spell(const std::vector<std::string>& spelled, scripting::SourceWriter& writer) const {
+ir::Register StoredWeight::expand(scripting::Builder& builder, scripting::Registers given) const {
   if (intrinsic.empty()) {
-    const std::string values = fmt::format("torch.to({}, {})", spelled[0], static_cast<int>(DType::Float32));
-    return spelled.size() > 1 ? fmt::format("torch.mul({}, {})", values, spelled[1]) : values;
+    const ir::Register values = builder.op("aten::to", {given[0], builder.constant(static_cast<int>(DType::Float32))});
+    return given.size() > 1 ? builder.op("aten::mul", {values, given[1]}) : values;
   }
-  const std::string matrix = fmt::format("{}({}, {})", writer.function_name(scripting::intrinsic(intrinsic)),
-                                         join(spelled), fmt::join(numbers, ", "));
-  if (!sizes.empty()) return fmt::format("torch.view({}, {})", matrix, sizes);
-  return is_transposed ? fmt::format("torch.t({})", matrix) : matrix;
+  for (const int64_t number : numbers) given.push_back(builder.constant(number));
+  const ir::Register matrix = builder.add(
+      {.kind = ir::Node::Kind::Call, .inputs = std::move(given), .function = &scripting::intrinsic(intrinsic)});
+  if (!sizes.empty()) return builder.op("aten::view", {matrix, builder.constant(sizes)});
+  return is_transposed ? builder.op("aten::t", {matrix}) : matrix;
 }
 
 Rewritten with_stored_weights(const ir::Instance& root,
@@ -120,8 +145,11 @@ Rewritten with_stored_weights(const ir::Instance& root,
   for (const auto& [weight, stored] : weights) {
     const std::string form =
         fmt::format("{} {} {} {}", stored->format, stored->numbers, stored->sizes, stored->is_transposed);
-    for (const auto& [module, field] : weight->holders) changes[module].insert(fmt::format("{} as {}", field, form));
-    for (const auto& [module, field] : weight->holders) replace_field(module_at(module), field, *weight, *stored);
+    for (const auto& [module, field] : weight->holders) {
+      changes[module].insert(fmt::format("{} as {}", field, form));
+      replace_field(module_at(module), field, *weight, *stored);
+      module_at(module).set_method(add_getter(field, *stored, result.functions));
+    }
     for (const Weight::Read& read : weight->reads) {
       const ir::Function* method = read.method;
       ir::Function*& copy = copies[{read.module, method}];
@@ -135,7 +163,7 @@ Rewritten with_stored_weights(const ir::Instance& root,
         });
       }
       changes[read.module].insert(fmt::format("{} {} {} as {}", read.owner, read.field, read.span, form));
-      copy->source.replacements.push_back(replacement_for(read, *stored));
+      copy->source.replacements.push_back(replacement_for(read, *stored, result.functions));
     }
   }
   // A trace gives each module a class of its own. Sharing the equal ones saves a deep model most of its code.

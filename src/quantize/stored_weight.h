@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "program/source/builder.h"
 #include "quantize/weights.h"
 #include "rushlight/module/module.h"
 
@@ -13,8 +14,8 @@ namespace rush::quantization {
 struct StoredWeight {
   /// What a product will take it for.
   Tensor expand() const;
-  /// The same as source, given that of each part.
-  std::string spell(const std::vector<std::string>& spelled, scripting::SourceWriter& writer) const;
+  /// The same as code, given the register of each part.
+  ir::Register expand(scripting::Builder& builder, scripting::Registers given) const;
 
   std::string format;
   /// Each becomes a field, whose name is the weight's with this one added. The first has the values.

@@ -9,6 +9,7 @@
 #include "base/watchdog.h"
 #include "core/nested.h"
 #include "core/storage.h"
+#include "program/module/properties.h"
 #include "program/module/tree.h"
 #include "program/source/ast.h"
 #include "program/source/spelling.h"
@@ -115,9 +116,12 @@ class WeightFinder {
            value.tensor().numel() >= kFewestElements;
   }
 
-  static bool has_fields_like_parts(const ir::Class& cls, const std::string& name) {
-    return std::ranges::any_of(std::array{"_values", "_scales", "_steps", "_shape"},
-                               [&](const char* part) { return cls.find_field(name + part).has_value(); });
+  /// Whether its parts and its getter can have the names that they need.
+  static bool has_free_names(const ir::Class& cls, const std::string& field) {
+    const std::string getter = nn::getter_of(field);
+    return scripting::is_identifier(getter) && cls.find_method(getter) == nullptr &&
+           std::ranges::none_of(std::array{"_values", "_scales", "_steps", "_shape"},
+                                [&](const char* part) { return cls.find_field(field + part).has_value(); });
   }
 
   /// Tied weights are often separate views of the same elements.
@@ -135,7 +139,7 @@ class WeightFinder {
       const ir::Field& field = cls.fields()[slot];
       const Value& value = instance.slots()[slot];
       if (field.role == ir::Field::Role::Parameter && is_candidate(value)) {
-        if (instance.has_method("__getstate__") || has_fields_like_parts(cls, field.name))
+        if (instance.has_method("__getstate__") || !has_free_names(cls, field.name))
           fixed_.insert(value.tensor().storage().get());
         Weight& weight = weights_[number_of(value.tensor())];
         weight.names.push_back(nn::join_path(path, field.name));

@@ -19,7 +19,7 @@ def with_random_adapter(layer, rank=2):
 
 
 def adapt(ours, model):
-    """Wraps each layer that is called as a module and whose weight is its own. Returns their paths."""
+    """Wraps each layer whose weight is its own. Returns their paths."""
     weights = [id(parameter) for _, parameter in model.named_parameters(remove_duplicate=False)]
     paths = [
         path
@@ -27,7 +27,6 @@ def adapt(ours, model):
         if type(layer).__name__ in ("Linear", "Conv1D", "Conv2d")
         and getattr(layer, "groups", 1) == 1
         and weights.count(id(layer.weight)) == 1
-        and not path.endswith(("attn.qkv", "attn.proj") if type(model).__name__ == "SwinTransformer" else "!")
         and (isinstance(layer, nn.Linear) or layer.weight.dim() == 2 or hasattr(ours[path], "forward"))
     ]
     for path in paths:

@@ -103,6 +103,8 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   std::vector<std::string> attribute_names() const override;
   bool has_attr(std::string_view path) const;
   Value attr(std::string_view path) const override;
+  /// Computes an attribute that it doesn't hold, such as the `weight` of a LoRA. Empty if it has no such property.
+  std::optional<Value> property(std::string_view name);
   /// Throws, and changes nothing, unless the attribute exists and `value` is of its type.
   void set_attr(std::string_view path, const Value& value);
 
@@ -147,7 +149,7 @@ class Module : public Object, public std::enable_shared_from_this<Module> {
   /// Calls the class's own `forward`, without hooks, even if an extension overrides it.
   Value call_base(const Arguments& arguments);
   virtual Arity arity() const { return {}; }
-  /// A `forward` in TorchScript, as an archive would hold it, if that is what defines this module. Else empty.
+  /// Its methods in TorchScript, as an archive would hold them, if that is what defines this module. Else empty.
   virtual std::string code() const { return {}; }
   /// What printing shows between the brackets. By default, the settings.
   virtual std::string extra_repr() const;

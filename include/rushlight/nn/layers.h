@@ -133,11 +133,13 @@ struct Embedding : Layer<Embedding> {
 };
 
 /// A linear layer or a convolution, which it freezes, plus a correction of low rank that starts at zero.
+/// A model's code that reads its `weight` gets the layer's with the correction added, and its `bias` is the layer's.
 struct LoRA : Layer<LoRA> {
   /// The correction is scaled by `alpha / rank`, which by default is 1.
   LoRA(const Ref<>& base, int64_t rank, std::optional<double> alpha = std::nullopt);
   void fields(Fields& f) override;
   std::string code() const override;
+  bool has_method(std::string_view name) const override;
 
   Ref<> base;
   double scaling;

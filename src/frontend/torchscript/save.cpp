@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "core/value_types.h"
 #include "engine/engine.h"
+#include "frontend/torchscript/property_reads.h"
 #include "frontend/torchscript/writer.h"
 #include "frontend/trace/live_trace.h"
 #include "frontend/trace/structure.h"
@@ -22,7 +23,8 @@ Value instance_of_layer(const nn::Module& layer) {
   const auto cls = std::make_shared<ir::Class>();
   cls->name = layer.class_name();
   cls->is_module = true;
-  if (layer.has_method("forward")) cls->methods = {&scripting::forward_of(layer)};
+  if (!layer.code().empty()) cls->methods = scripting::methods_of(layer);
+  std::erase_if(cls->methods, [&](const ir::Function* method) { return !layer.has_method(method->signature().name); });
   std::vector<Value> slots;
   for (const nn::Member& member : layer.members()) {
     const Value& value = slots.emplace_back(member.get());
@@ -61,7 +63,7 @@ class StandIns {
     const Value saved = ir::Instance::find(object) != nullptr ? object
                         : module->is_opaque()                 ? traced(*module)
                                                               : instance_of_layer(*module);
-    return with_forms_of_forward(saved, called_[module]);
+    return with_forms_of_forward(archive::with_property_reads_fitted(saved, functions_), called_[module]);
   } catch (Error& error) {
     if (!path.empty()) error.name_subject("the module " + path);
     throw;
@@ -109,7 +111,7 @@ class StandIns {
       if (cls.find_method(name) != nullptr) continue;
       Signature signature = forward->signature();
       signature.name = name;
-      copy->set_method(forms_.emplace_back(name, forward->file(), signature, [count = signature.parameters.size()] {
+      copy->set_method(functions_.emplace_back(name, forward->file(), signature, [count = signature.parameters.size()] {
         scripting::Builder builder;
         ir::Node call{.kind = ir::Node::Kind::CallMethod, .name = "forward"};
         while (call.inputs.size() <= count) call.inputs.push_back(builder.parameter());
@@ -123,7 +125,7 @@ class StandIns {
   bool has_all_modes_;
   std::map<const nn::Module*, std::set<std::string>> called_;
   std::vector<ScriptModule> traces_;
-  std::deque<ir::Function> forms_;
+  std::deque<ir::Function> functions_;
 };
 
 Value run_for_saving(const ir::Function& function, Values arguments) {

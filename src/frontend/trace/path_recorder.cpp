@@ -443,7 +443,8 @@ Value PathRecorder::call_method(const std::shared_ptr<Object>& object, std::stri
   path_.writes_outside = path_.writes_outside || instance != nullptr;  // It may assign its attributes.
   const bool has_symbols = holds(list_of(arguments.values), is_symbol);
   Value result = with_own_names(has_symbols ? module.call(with_numbers(arguments), method) : run());
-  const ir::Function& function = instance != nullptr ? *instance->find_method(method) : scripting::forward_of(module);
+  const ir::Function& function =
+      instance != nullptr ? *instance->find_method(method) : scripting::method_of(module, method);
   take_result(
       compute(call_node(NodeKind::CallMethod, method, arguments), std::move(inputs), function.signature().result),
       result);

@@ -13,6 +13,7 @@
 #include "core/packed.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/interpreter/autocast.h"
+#include "program/module/properties.h"
 #include "program/module/tree.h"
 #include "program/source/layer_code.h"
 
@@ -96,7 +97,7 @@ void Interpreter::execute(const ir::Node& node, Registers& registers) {
       registers[node.outputs[0]] = constant(node.constant);
       break;
     case Kind::GetAttr:
-      registers[node.outputs[0]] = input(0).is_tuple() ? input(0)[node.name] : get_attr(input(0), node.name);
+      registers[node.outputs[0]] = read_attribute(node, input(0));
       break;
     case Kind::SetAttr:
       set_attr(input(0), node.name, input(1));
@@ -162,6 +163,16 @@ Value Interpreter::evaluate_operator(const ir::Node& node, Args inputs) {
   return call_operator(node, {cast, node.keywords});
 }
 
+Value Interpreter::read_attribute(const ir::Node& node, const Value& object) {
+  try {
+    return object.is_tuple() ? object[node.name] : get_attr(object, node.name);
+  } catch (const Error&) {
+    const nn::Module* module = nn::as_module(object);
+    if (module == nullptr || !nn::has_property(*module, node.name)) throw;
+  }
+  return call_method(nn::getter_of(node.name), Values{object}, node);
+}
+
 /// Their order is their own `__lt__`, which no operator can call. A sort by insertion is safe whatever that answers.
 Value Interpreter::sort_objects(const ir::Node& node, Args inputs) {
   const bool reverse = inputs.size() > 1 && inputs[1].to_bool();
@@ -185,7 +196,7 @@ const ir::Function* Interpreter::own_method(const Value& object, std::string_vie
   if (module != nullptr && context().tracer != nullptr) return nullptr;
   if (module != nullptr && nn::is_forward(name) && (module->has_hooks() || module->is_opaque())) return nullptr;
   if (module != nullptr && ir::Instance::find(object) == nullptr) {
-    return module->has_method(name) ? &scripting::forward_of(*module) : nullptr;
+    return module->has_method(name) ? &scripting::method_of(*module, name) : nullptr;
   }
   const ir::Instance& instance = ir::Instance::of(object);
   if (instance.executor && instance.executor.get() != home_) return nullptr;
@@ -196,6 +207,10 @@ const ir::Function* Interpreter::own_method(const Value& object, std::string_vie
 
 Value Interpreter::call_method(std::string_view name, Args inputs, const ir::Node& node) {
   if (is_packed(inputs[0])) return ops::call<Value>("rush::packed_method", inputs[0], name);
+  if (const std::string_view attribute = nn::attribute_of_getter(name); !attribute.empty()) {
+    const nn::Module* module = nn::as_module(inputs[0]);
+    if (module != nullptr && !module->has_method(name)) return get_attr(inputs[0], std::string(attribute));
+  }
   if (const ir::Function* method = own_method(inputs[0], name)) return invoke(*method, inputs, 1, node);
   check<UnsupportedError>(!autocast_, "autocast can't reach into a module that has hooks or runs its own code");
   const size_t positional = inputs.size() - node.keywords.size();

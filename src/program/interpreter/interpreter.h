@@ -74,6 +74,7 @@ class Interpreter {
   Value run_function(const ir::Function& function, Registers& registers);
   Value evaluate(const ir::Node& node, const Registers& registers);
   Value evaluate_operator(const ir::Node& node, Args inputs);
+  Value read_attribute(const ir::Node& node, const Value& object);
   Value invoke(const ir::Function& function, Args inputs, size_t receivers, const ir::Node& node);
   const ir::Function* own_method(const Value& object, std::string_view name) const;
   Value call_method(std::string_view name, Args inputs, const ir::Node& node);

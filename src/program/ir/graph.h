@@ -60,7 +60,7 @@ struct Node {
   std::vector<Block> blocks;
 
   int line = 0;           ///< In its function's file.
-  std::string_view span;  ///< For a GetAttr or a Constant that was read from source, its text there.
+  std::string_view span;  ///< For a GetAttr, a CallMethod or a Constant that was read from source, its text there.
   std::string module;     ///< The submodule that it came from, relative to `self`, where calls were flattened away.
   std::string enters;     ///< There, the outermost submodule whose call begins with this node.
 

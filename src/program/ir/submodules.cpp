@@ -1,5 +1,7 @@
 #include "program/ir/submodules.h"
 
+#include "program/module/properties.h"
+
 namespace rush::ir {
 namespace {
 
@@ -27,6 +29,11 @@ std::unordered_map<Register, std::string> attribute_paths(const Graph& graph) {
   return paths;
 }
 
+std::string_view attribute_read_by(const Node& node) {
+  if (node.kind == Node::Kind::GetAttr) return node.name;
+  return node.kind == Node::Kind::CallMethod && node.inputs.size() == 1 ? nn::attribute_of_getter(node.name) : "";
+}
+
 bool lies_within(std::string_view path, std::string_view ancestor) {
   return path.starts_with(ancestor) && (path.size() == ancestor.size() || path[ancestor.size()] == '.');
 }
@@ -37,7 +44,7 @@ void add_uses(const Class& cls, const std::string& path, nn::Uses& uses) {
     for_each_node(method->graph().body, [&](const Node& node) {
       const auto subject = node.inputs.empty() ? paths.end() : paths.find(node.inputs[0]);
       if (subject == paths.end() || subject->second != path) return;
-      if (node.kind == Node::Kind::GetAttr) uses.reads.insert(node.name);
+      if (const std::string_view read = attribute_read_by(node); !read.empty()) uses.reads.emplace(read);
       if (node.kind == Node::Kind::CallMethod && nn::is_forward(node.name)) uses.calls.insert(node.inputs.size() - 1);
     });
   }

@@ -17,6 +17,9 @@ void for_each_node(const Block& block, FunctionRef<void(const Node&)> visit);
 /// The dotted path of each register of a method that holds `self`, or an attribute that lies below it.
 std::unordered_map<Register, std::string> attribute_paths(const Graph& graph);
 
+/// The attribute that a node reads, or calls the getter of. Empty if it does neither.
+std::string_view attribute_read_by(const Node& node);
+
 /// Whether `path` is `ancestor` or lies below it.
 bool lies_within(std::string_view path, std::string_view ancestor);
 

@@ -4,6 +4,7 @@
 #include "base/check.h"
 #include "core/format.h"
 #include "program/module/access.h"
+#include "program/module/properties.h"
 #include "program/module/tree.h"
 #include "rushlight/module/extension.h"
 
@@ -76,8 +77,9 @@ std::string count_of(const Arity& arity) {
 /// Code that never calls a module works with its parts, so the new one needs those parts, and no further children.
 void check_parts(std::string_view name, const Module& old, const Module& replacement, const Uses& uses) {
   for (const std::string& read : uses.reads) {
-    check(replacement.has_attr(read), "the model doesn't call '{}' but reads its '{}', which the new {} lacks", name,
-          read, replacement.type_name());
+    check(replacement.has_attr(read) || has_property(replacement, read),
+          "the model doesn't call '{}' but reads its '{}', which the new {} lacks", name, read,
+          replacement.type_name());
   }
   const auto is_read = [&](const auto& child) { return uses.reads.contains(child.first); };
   if (std::ranges::none_of(old.named_children(), is_read)) return;

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "program/ir/function.h"
 #include "rushlight/module/module.h"
 
 namespace rush::scripting {
 
-/// The `forward` that a module's `code()` defines. Equal texts share one function, which is never freed.
-const ir::Function& forward_of(const nn::Module& module);
+/// The methods that a module's `code()` defines. Equal texts share their functions, which are never freed.
+const std::vector<const ir::Function*>& methods_of(const nn::Module& module);
+
+/// One of those. `forward` answers for all its forms.
+const ir::Function& method_of(const nn::Module& module, std::string_view name);
 
 }  // namespace rush::scripting

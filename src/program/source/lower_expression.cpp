@@ -95,8 +95,11 @@ ir::Register Lowering::call(const Expr& call) {
   const Expr& callee = call[0];
   const std::string name = global_name(callee);
   if (name.empty() && callee.kind == Kind::Attribute) {
-    return with_arguments(
-        {.kind = NodeKind::CallMethod, .inputs = {expression(callee[0])}, .name = std::string(callee.text)}, call);
+    return with_arguments({.kind = NodeKind::CallMethod,
+                           .inputs = {expression(callee[0])},
+                           .name = std::string(callee.text),
+                           .span = call.span},
+                          call);
   }
   if (name.empty()) {
     const Binding binding = callee.kind == Kind::Name ? lookup(callee.text) : Binding();
