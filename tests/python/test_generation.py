@@ -94,6 +94,23 @@ def test_a_family(name, tmp_path):
                 assert_generates(generator, prompt, mask, piece, expected)
 
 
+@pytest.mark.parametrize("kind", ["phi3", pytest.param("llama", marks=pytest.mark.full)])
+def test_longrope_past_the_trained_length(kind, tmp_path):
+    """Phi-3's `generate` makes its cache again there, and Llama's doesn't."""
+    trained = {"original_max_position_embeddings": 20}
+    factors = {"rope_type": "longrope", "factor": 4.0, "short_factor": [1.0] * 4, "long_factor": [3.0] * 4}
+    model = language_model(kind, max_position_embeddings=80, rope_parameters=factors | trained, **trained)
+    path = export(model, tmp_path)
+    for generator in (torch.jit.load(path), rushlight.load(path)):
+        generator.least_growth = 8
+        for lengths, piece in [([17, 12], 17), ([20], 20), ([26], 26), *([([26, 9], 11)] if kind == "phi3" else [])]:
+            prompt, mask = tokens(len(lengths), max(lengths)), mask_for(lengths, on_the_left=True)
+            expected = eager_logits(model, 6, input_ids=prompt, attention_mask=mask)
+            with torch.no_grad(), torch.jit.optimized_execution(False):
+                generator.reset()
+                assert_generates(generator, prompt, mask, piece, expected)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("kind", "options"),
@@ -104,6 +121,12 @@ def test_a_model_that_hands_on_sizes_or_assigns_a_buffer(kind, options, tmp_path
     mask = mask_for([7, 2, 5], on_the_left=True)
     expected = eager_logits(model, 6, input_ids=prompt, attention_mask=mask)
     assert_generates(rushlight.load(export(model, tmp_path), threads=1), prompt, mask, 7, expected)
+
+
+def switch_transformer():
+    """It takes its encoder's result only in the class that it came in, and loops over the experts that were chosen."""
+    layers = {"num_decoder_layers": 2, "num_sparse_encoder_layers": 1, "num_sparse_decoder_layers": 1}
+    return hf.SwitchTransformersForConditionalGeneration(hf.SwitchTransformersConfig(**T5, **TOKENS, **layers))
 
 
 def long_t5(block):
@@ -260,6 +283,7 @@ def test_a_checkpoint_in_bfloat16(tmp_path):
             r"takes another path .* traced, at modeling_longt5.py:\d+. Give its inputs with --random instead$",
             marks=pytest.mark.full,
         ),
+        pytest.param(switch_transformer, "takes another path for some sizes or tokens", marks=pytest.mark.full),
         (
             lambda: language_model("llama").model,
             "LlamaModel is no model .* that generates text, so --random is required",

@@ -103,7 +103,9 @@ def _generator(runner: torch.nn.Module, steps: Steps, cache: list[Tensor]) -> Ge
     config = steps.model.generation_config
     ends = [config.eos_token_id] if isinstance(config.eos_token_id, int) else list(config.eos_token_id or [])
     if not steps.has_encoder:
-        return Generator(runner, cache, steps.has_spare_room, ends)
+        generator = Generator(runner, cache, steps.has_spare_room, ends)
+        generator.stale_after = steps.stale_after()
+        return generator
     starts = [token for token in (config.decoder_start_token_id, config.bos_token_id) if isinstance(token, int)]
     return ConditionalGenerator(runner, cache, steps.has_spare_room, ends, [*starts, -1][0], steps.encodes_tokens)
 

@@ -42,10 +42,12 @@ class Generator(torch.nn.Module):
         self.takes_spare_room = takes_spare_room
         self.least_growth = LEAST_GROWTH
         self.needs_source = False
+        self.stale_after = 0  # Unless it is 0, the model needs its cache made again when it grows past this length.
         self.eos_token_ids = ends
         self.cache = cache
         self.source = []
         self.mask = torch.zeros(0, 0, dtype=torch.int64)  # [batch, capacity]. It is 0 for padding.
+        self.tokens = torch.zeros(0, 0, dtype=torch.int64)  # Likewise. They are kept only if the cache goes stale.
         self.length = torch.zeros((), dtype=torch.int64)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None) -> Tensor:
@@ -67,7 +69,13 @@ class Generator(torch.nn.Module):
         places = self.length + torch.arange(count, device=self.length.device)
         self.mask.index_copy_(1, places, mask)
         seen = self.mask if self.takes_spare_room else self.mask[:, : int(self.length) + count]
-        logits: Tensor = self.steps([input_ids.long(), seen, places], self.cache, self.source)[0]
+        tokens = input_ids.long()
+        if self.stale_after > 0:
+            self.tokens.index_copy_(1, places, tokens)
+            if bool((self.length <= self.stale_after) & (self.length + count > self.stale_after)):
+                places = torch.arange(int(self.length) + count, device=self.length.device)
+                tokens = self.tokens.index_select(1, places)
+        logits: Tensor = self.steps([tokens, seen, places], self.cache, self.source)[0]
         self.length.add_(count)  # Last, so that a call that raises leaves the conversation as it was.
         return logits
 
@@ -84,6 +92,7 @@ class Generator(torch.nn.Module):
         mask = self.mask.index_select(0, rows)
         self.cache = [x.index_select(0, rows) for x in self.cache]
         self.source = [x.index_select(0, rows) for x in self.source]
+        self.tokens = self.tokens.index_select(0, rows)
         self.mask = mask
 
     def _mask_for(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
@@ -99,6 +108,7 @@ class Generator(torch.nn.Module):
         length = int(self.length)
         mask = resized(self.mask, batch, 1, capacity, length)
         self.cache = [resized(x, batch, 2, capacity, length) for x in self.cache]
+        self.tokens = resized(self.tokens, batch, 1, capacity, length)
         self.mask = mask
 
 

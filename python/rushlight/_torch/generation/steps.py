@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import cache_utils
-from transformers.modeling_outputs import BaseModelOutput
 
 from ..._errors import UnsupportedError
 
@@ -76,6 +75,8 @@ class Steps(torch.nn.Module):
         self.cache_name = "cache" if "cache" in self.takes else "past_key_values"
         if self.cache_name not in self.takes:
             raise UnsupportedError(f"{type(model).__name__} takes no cache of keys and values")
+        if self.has_encoder:
+            self.encoder_output = type(self._call_encoder(self.draw_source(1, SOURCE_LENGTH)))
 
     def forward(self, inputs: list[Tensor], cache: list[Tensor], source: list[Tensor]) -> list[Tensor]:
         return [self._decode(inputs, cache, source)] if cache else self._encode(inputs)
@@ -85,7 +86,7 @@ class Steps(torch.nn.Module):
         prefix = "decoder_" if self.has_encoder else ""
         given = {f"{prefix}input_ids": tokens, self.cache_name: cache, "use_cache": cache is not None}
         if self.has_encoder:
-            given |= {"encoder_outputs": BaseModelOutput(last_hidden_state=encoded[0])}
+            given |= {"encoder_outputs": self.encoder_output(last_hidden_state=encoded[0])}
             given |= {"attention_mask": encoded[1]} if self.encodes_tokens else {}
         positions = (mask.cumsum(1) - 1).clamp(min=0).index_select(1, places)
         optional = {f"{prefix}attention_mask": mask, f"{prefix}position_ids": positions, "logits_to_keep": 1}
@@ -94,10 +95,7 @@ class Steps(torch.nn.Module):
 
     def run_encoder(self, inputs: list[Tensor]) -> list[Tensor]:
         """Its result, and its mask if it has one."""
-        if not self.has_encoder:
-            return []
-        given = dict(zip([self.model.main_input_name, "attention_mask"], inputs, strict=False))
-        return [self.model.get_encoder()(**given)[0], *inputs[1:]]
+        return [self._call_encoder(inputs)[0], *inputs[1:]] if self.has_encoder else []
 
     def empty_cache(self) -> list[Tensor]:
         """Tensors with no sequences and no room, whose other sizes are those that the model writes."""
@@ -113,6 +111,15 @@ class Steps(torch.nn.Module):
         if not tensors or any(x is None or x.dim() != 4 or x.size(2) != 1 for x in tensors):
             raise UnsupportedError(f"{type(self.model).__name__} doesn't cache a key and a value for each token")
         return [x.new_zeros(0, x.size(1), 0, x.size(3)) for x in tensors]
+
+    def stale_after(self) -> int:
+        """The length past which `generate` throws the cache away once, or 0. LongRoPE turns all keys anew there."""
+        length: int = getattr(self.model.config, "original_max_position_embeddings", None) or 0
+        if length == 0:
+            return 0
+        full = _cache_of([_filled_layer(*torch.zeros(2, 1, 1, length, 1))])
+        inputs = self.model.prepare_inputs_for_generation(self.draw_tokens(1, length + 1), **{self.cache_name: full})
+        return length if inputs.get(self.cache_name) is None else 0
 
     def draw_source(self, batch: int, length: int) -> list[Tensor]:
         """Random inputs of the encoder, if there is one. `length` applies only where the model leaves it free."""
@@ -139,6 +146,10 @@ class Steps(torch.nn.Module):
         tokens = torch.randint(min(config.vocab_size, getattr(self.model.config, "vocab_size", 2**31)), (batch, count))
         padding = getattr(config, "pad_token_id", None)
         return tokens if padding is None else tokens.masked_fill(tokens == padding, int(padding == 0))
+
+    def _call_encoder(self, inputs: list[Tensor]) -> Any:
+        names = [self.model.main_input_name, "attention_mask"]
+        return self.model.get_encoder()(**dict(zip(names, inputs, strict=False)))
 
     def _first_token(self, encoded: list[Tensor]) -> tuple[Any, Any]:
         """The caches of self-attention and of cross-attention after it."""
