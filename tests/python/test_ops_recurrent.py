@@ -8,7 +8,7 @@ from torch import nn, randn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import rushlight
-from oracle import matches_torch
+from oracle import assert_matches, load, matches_torch
 
 LAYERS = {
     "lstm": nn.LSTM,
@@ -66,3 +66,15 @@ def test_lengths_must_be_sorted():
 def test_the_state_must_suit_the_batch():
     with pytest.raises(rushlight.Error, match=r"the state \[3, 4\] doesn't suit a batch of 2"):
         rushlight.ops.call("aten::gru_cell", randn(2, 5), randn(3, 4), randn(12, 5), randn(12, 4))
+
+
+@pytest.mark.parametrize("compile", [False, True])
+@pytest.mark.parametrize("kind", [nn.LSTMCell, nn.GRUCell])
+def test_a_cell_from_torch_jit_trace_trains(kind, compile):
+    """The trace holds the cell's own operators, which write in place to each part of an `unsafe_chunk`."""
+    cell, x = kind(3, 4), torch.randn(2, 3)
+    loaded = load(torch.jit.trace(cell, x), compile=compile).requires_grad_()
+    for _ in range(3):
+        cell(x)[0].sin().sum().backward()
+        loaded(rushlight.from_dlpack(x))[0].sin().sum().backward()
+    assert_matches([p.grad for p in loaded.parameters()], [p.grad for p in cell.parameters()])

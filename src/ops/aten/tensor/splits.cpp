@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "base/budget.h"
 #include "base/integers.h"
 #include "ops/dispatch/define.h"
+#include "ops/dispatch/taping.h"
 
 namespace rush::ops {
 namespace {
@@ -35,6 +38,15 @@ Tensors chunk(const Tensor& x, int64_t count, int64_t dim) {
   check(count > 0, "the number of chunks must be positive, but it is {}", count);
   return x.size(dim) == 0 ? split_into(x, Dims::filled(check_allocatable(count, kViewSize), 0), dim)
                           : split_by(x, ceil_div(x.size(dim), count), dim);
+}
+
+/// The `unsafe_` splits, whose parts may each be written to without spoiling what the tape has saved of the others. A
+/// trace of a recurrent cell does that. The tape counts writes by storage, so on it the parts are copies.
+template <auto Split, typename Sizes>
+Tensors split_apart(const Tensor& x, Sizes sizes, int64_t dim) {
+  Tensors parts = Split(x, sizes, dim);
+  if (autograd::must_tape({x})) std::ranges::transform(parts, parts.begin(), [](const Tensor& y) { return clone(y); });
+  return parts;
 }
 
 Tensors unbind(const Tensor& x, int64_t dim) {
@@ -105,9 +117,12 @@ void define_splits(Definitions& ops) {
   ops.composite("aten::split.sizes(Tensor(a) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]", split_into);
   ops.composite("aten::split_with_sizes(Tensor(a) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]", split_into);
   ops.composite("aten::chunk(Tensor(a) self, int chunks, int dim=0) -> Tensor(a)[]", chunk);
-  ops.alias("aten::unsafe_split", "aten::split");
-  ops.alias("aten::unsafe_split_with_sizes", "aten::split_with_sizes");
-  ops.alias("aten::unsafe_chunk", "aten::chunk");
+  ops.composite("aten::unsafe_split.Tensor(Tensor(a) self, SymInt split_size, int dim=0) -> Tensor(a)[]",
+                split_apart<split_by, int64_t>);
+  ops.composite("aten::unsafe_split_with_sizes(Tensor(a) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]",
+                split_apart<split_into, const Dims&>);
+  ops.composite("aten::unsafe_chunk(Tensor(a) self, int chunks, int dim=0) -> Tensor(a)[]",
+                split_apart<chunk, int64_t>);
   ops.composite("aten::_chunk_cat(Tensor[] tensors, int dim, int num_chunks) -> Tensor", join_chunks);
   ops.composite("aten::unbind(Tensor(a) self, int dim=0) -> Tensor(a)[]", unbind);
 
