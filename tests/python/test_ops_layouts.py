@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+import rushlight
 from oracle import matches_torch
 from rushlight.ops import call
 
@@ -331,3 +332,10 @@ def test_complex_arithmetic(seed):
     b = laid_out(rng, broadcastable(rng, shape), rng.choice([torch.complex64, torch.float32, torch.int64]))
     model = matches_torch(lambda a, b: (a * b, b - a, a + 2j, a * 0.5, a.abs(), a * a.conj()), a, b)
     assert (torch.from_dlpack(model(a, b)[-1]).imag == 0).all()
+
+
+@pytest.mark.parametrize("pad", [(-4, 3), (3, -4), (-2, -2)])
+def test_cropping_more_than_there_is(pad):
+    for library in (torch, rushlight):
+        with pytest.raises(RuntimeError, match=r"crops more|must be non-negative"):
+            library.nn.functional.pad(library.ones(2, 3), pad)

@@ -10,9 +10,9 @@ from torch.utils import _pytree as pytree
 import rushlight
 from opinfo import opinfos
 from rushlight._torch.backend.compiled import CompiledGraph
-from rushlight._torch.backend.operators import decompositions
 from rushlight._torch.backend.settings import Settings
 from rushlight._torch.backend.training import partition
+from rushlight._torch.decompositions import decompositions
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore")]
 

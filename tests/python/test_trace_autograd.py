@@ -103,6 +103,15 @@ def test_a_transform_of_a_submodule(name, tmp_path):
     assert_trains_alike(Net(TRANSFORMS[name]), tmp_path)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("kind", [nn.RNN, nn.GRU, nn.LSTM, nn.GRUCell, nn.LSTMCell])
+def test_a_transform_of_a_recurrent_layer(kind, dtype, tmp_path):
+    layer = kind(3, 3, dtype=dtype)
+    energy = total(lambda x: layer(x.to(dtype).expand(2, 3))[0])
+    assert_trains_alike(Net(lambda f, x: func.grad(energy)(f(x))), tmp_path)
+    assert torch.backends.mkldnn.enabled
+
+
 def test_a_function_keeps_the_weights_of_a_module_that_it_transforms():
     layer, x = nn.Linear(3, 2), torch.randn(3)
     traced = rushlight.trace(lambda x: func.jacrev(layer)(x), x)

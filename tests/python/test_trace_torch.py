@@ -581,3 +581,21 @@ def test_a_buffer_can_be_made_persistent_again():
     model = tabled(rushlight.nn, rushlight)[0]
     model.register_buffer("table", rushlight.ones(2))
     assert list(model.state_dict()) == ["kept", "table"] and repr(model) == "Tabled()"
+
+
+def test_a_module_that_is_converted_in_forward():
+    class Router(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(3, 2)
+
+        def forward(self, x):
+            self.layer = self.layer.to(x.dtype)
+            return self.layer(x)
+
+    model, x = Router(), torch.randn(4, 3)
+    traced = rushlight.trace(model, torch.randn(1, 3))
+    torch.testing.assert_close(torch.from_dlpack(traced(x).detach()), model(x))
+    with pytest.raises(rushlight.UnsupportedError, match="can't convert the weights of a Linear"):
+        traced(x.double())
+    assert model.layer.weight.dtype == torch.float32

@@ -105,6 +105,18 @@ def _call_module(run: Run, call: Any, module: Any, /, *args: Any, **kwargs: Any)
         _core.leave_module(proxies(result))
 
 
+def _convert_module(_: Run, call: Any, module: Any, convert: Any, recurse: bool = True) -> Any:
+    """`to`, `float` and their kin. Code often calls them on a module that is as it should be already."""
+    if next(module.parameters(recurse), None) is None:
+        return call(module, convert, recurse)
+    with unheard():
+        if any(convert(x) is not x for x in (*module.parameters(recurse), *module.buffers(recurse))):
+            raise UnsupportedError(
+                f"a trace can't convert the weights of a {type(module).__name__}. Do that beforehand"
+            )
+    return module
+
+
 def _reseed(_: Run, call: Any, seed: Any) -> Any:
     _core.call_operator("aten::manual_seed", (int(seed) + 2**63) % 2**64 - 2**63)
     return call(seed)
@@ -152,6 +164,7 @@ class _Patches:
             self.users += 1
             if self.users == 1:
                 self._patch(torch.nn.Module, "_call_impl", _call_module)
+                self._patch(torch.nn.Module, "_apply", _convert_module)
                 self._patch(torch.jit.ScriptFunction, "__call__", _call_function)
                 self._patch(torch.ScriptMethod, "__call__", _call_method)
                 torch.nn.Module.training = TrainingFlag()

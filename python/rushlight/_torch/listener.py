@@ -26,6 +26,7 @@ from .._trees import leaves, map_leaves
 from .autograd import DIFFERENTIATORS, refusal, require_graph
 from .callers import caller, is_reporting, package_of, place_of
 from .control_flow import plain_form
+from .decompositions import decompositions
 from .identity_tests import tests_identity_of_result
 from .run import Run, map_subscript, unheard
 from .sizes import guarded, hint_of, node_of, number_for
@@ -98,6 +99,7 @@ class _Operators(TorchDispatchMode):
         super().__init__()
         self.run = run
         self.binding: _Binding | None = None
+        self.is_in_transform = False  # Of `torch.func`, or in autograd, whose operators the code never names.
         self.functions = _Functions(run, self)
 
     def __torch_dispatch__(self, func: Any, overloaded: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -108,6 +110,10 @@ class _Operators(TorchDispatchMode):
         with torch._C.DisableTorchFunction():
             if func.namespace == "profiler":
                 return func(*args, **kwargs)
+            if self.is_in_transform and func in decompositions():
+                self.run.fix_sizes()  # No listener hears it read them.
+                with self:
+                    return decompositions()[func](*args, **kwargs)
             if self.binding is None:
                 return self.run.call(func, args, kwargs)
             args, kwargs = self.binding.with_symbols(func._schema, args, kwargs)
@@ -236,7 +242,13 @@ class _Functions(TorchFunctionMode):
     def _call_transformed(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The rules for gradients and for `vmap` read sizes in C++, and their tensors are wrappers around ours."""
         self.run.fix_sizes()
-        return func(*map_leaves(guarded, args), **map_leaves(guarded, kwargs))
+        outer, self.operators.is_in_transform = self.operators.is_in_transform, True
+        try:
+            # oneDNN's LSTM hands its backward operator a workspace that nothing else can read.
+            with torch.backends.mkldnn.flags(enabled=False) if func is torch.lstm else contextlib.nullcontext():
+                return func(*map_leaves(guarded, args), **map_leaves(guarded, kwargs))
+        finally:
+            self.operators.is_in_transform = outer
 
     def _read_layout(self, name: str, x: torch.Tensor, dim: int | None = None, **keywords: Any) -> Any:
         run = self.run

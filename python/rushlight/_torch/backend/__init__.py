@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 
+from ..decompositions import decompositions
 from .compiled import CompiledGraph
-from .operators import decompositions
 from .settings import Settings
 from .training import partition
 

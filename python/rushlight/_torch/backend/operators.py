@@ -1,9 +1,7 @@
-"""Who runs each operator of a graph: Rushlight, Rushlight by way of simpler operators, or PyTorch."""
+"""The operators of a graph that PyTorch has to run."""
 
 import functools
-import re
 import weakref
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +9,7 @@ from torch.fx import Node
 
 from ... import _core
 from ..._trees import map_leaves
+from ..decompositions import is_in_table
 from .layouts import device_of
 
 CALLBACK_SCHEMA = "python::call_back(int callback, ...) -> Any"
@@ -26,27 +25,6 @@ _WRAPPERS = (
 )
 
 
-@functools.cache
-def _table() -> set[str]:
-    return {re.split(r"[.(]", schema)[0] for schema in _core.operator_schemas()}
-
-
-def _has(op: Any) -> bool:
-    return op._schema.name in _table() or op._schema.name.removesuffix("_copy") in _table()
-
-
-@functools.cache
-def decompositions() -> dict[Any, Callable[..., Any]]:
-    """PyTorch's ways of writing the operators that the table lacks in terms of others."""
-    aten = torch.ops.aten
-    known = {
-        **torch._decomp.core_aten_decompositions(),
-        **torch._decomp.get_decompositions([aten.batch_norm_backward, aten.rrelu_with_noise_backward]),
-        aten._efficientzerotensor.default: aten.zeros.default,
-    }.items()
-    return {op: way for op, way in known if not _has(op) and torch.Tag.nondeterministic_seeded not in op.tags}
-
-
 def needs_pytorch(node: Node) -> bool:
     """Random operators need its generators, and those from `torch.library` its code.
 
@@ -58,7 +36,7 @@ def needs_pytorch(node: Node) -> bool:
     if not isinstance(op, torch._ops.OpOverload):
         return False
     if op.namespace != "aten" or op._schema.name.startswith(("aten::_foreach_", "aten::_fused_")):
-        return not _has(op)
+        return not is_in_table(op)
     # Attention comes here only without dropout, which PyTorch's kernel for the CPU lacks.
     is_attention = op is torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
     return torch.Tag.nondeterministic_seeded in op.tags and not is_attention

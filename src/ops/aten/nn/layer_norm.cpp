@@ -102,7 +102,7 @@ Tuple native_group_norm(const Tensor& x, const Tensor& weight, const Tensor& bia
         "the input {} isn't {} samples of {} channels at {} positions", x.sizes(), batch, channels, positions);
   const auto [centre, scale] = saved_statistics(moments(grouped(x, groups), {2}), epsilon, {batch, groups},
                                                 (weight.defined() ? weight : x).dtype());
-  return {y, centre.detach(), scale.detach()};
+  return {y, centre, scale};  // Unlike those of the other norms, PyTorch's second derivative goes through these.
 }
 
 Tensor rms_norm(const Tensor& x, const Dims& shape, const Tensor& weight, std::optional<double> given_epsilon) {

@@ -14,8 +14,11 @@ std::vector<Segment> padded(int64_t size, int64_t before, int64_t after, Mode mo
   // In the input's coordinates, the result runs from `begin` up to `end`, and holds the input from `low` up to `high`.
   const int64_t begin = checked_mul(before, -1);
   const int64_t end = checked_add(size, after);
-  check(checked_add(end, before) >= 0, "the padding ({}, {}) crops more than a dimension of {} has", before, after,
-        size);
+  // A constant padding crops before it pads, so what it adds at one end can't make up for the other.
+  const int64_t kept = mode == Mode::Constant
+                           ? checked_add(size + std::min<int64_t>(before, 0), std::min<int64_t>(after, 0))
+                           : checked_add(end, before);
+  check(kept >= 0, "the padding ({}, {}) crops more than a dimension of {} has", before, after, size);
   const int64_t low = std::clamp<int64_t>(0, begin, end);
   const int64_t high = std::clamp(size, begin, end);
   const int64_t left = low - begin;

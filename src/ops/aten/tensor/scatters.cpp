@@ -170,7 +170,7 @@ int64_t check_scatter(const Tensor& x, int64_t dim, const Tensor& index, const T
     fits = sizes[d] <= source.size(d) && (d == dim || sizes[d] <= x.size(d));
   check(fits, "the index {} must fit in the source {}, and in the input {} outside dimension {}", sizes, source.sizes(),
         x.sizes(), dim);
-  require_index_dtype(index);
+  if (index.numel() > 0) require_index_dtype(index);
   require_same_dtype(x, source, "source");
   return dim;
 }
