@@ -37,8 +37,8 @@ class ReadFitter {
       node.name = calls ? nn::getter_of(node.name) : std::string(nn::attribute_of_getter(node.name));
       node.kind = calls ? NodeKind::CallMethod : NodeKind::GetAttr;
       if (source.def == nullptr) continue;
-      const std::string text = scripting::spell_attribute(subject_of(node, source), node.name) + (calls ? "()" : "");
-      source.replacements.push_back({node.span, [text](scripting::SourceWriter&) { return text; }});
+      std::string text = scripting::spell_attribute(subject_of(node, source), node.name) + (calls ? "()" : "");
+      source.replacements.push_back({node.span, [text = std::move(text)](scripting::SourceWriter&) { return text; }});
     }
   }
 
