@@ -6,6 +6,7 @@
 #include "cli/training/ranks.h"
 #include "rushlight/module/def.h"
 #include "rushlight/nn/layers.h"
+#include "rushlight/nn/merge_lora.h"
 
 namespace rush::cli {
 namespace {
@@ -35,7 +36,9 @@ void add_adapters(const ScriptModule& model, const Training& request) {
     try {
       const char* weight = module->has_attr("weight_values") ? "weight_values" : "weight";
       if (module->attr(weight).tensor().size(1) == 1) continue;  // It is depthwise.
-      model[path] = nn::LoRA(module, request.lora);
+      const nn::Ref<> adapter = nn::LoRA(module, request.lora);
+      if (request.merge) nn::merge_lora(adapter->clone());  // It had better fail before the training than after.
+      model[path] = adapter;
       ++count;
     } catch (const Error& error) {
       say_once("rushlight: {} gets no adapter: {}\n", path, error.what());

@@ -7,6 +7,7 @@
 #include "core/layout.h"
 #include "core/storage.h"
 #include "engine/dry_run.h"
+#include "nn/lora.h"
 #include "ops/dispatch/dispatch.h"
 #include "program/module/access.h"
 #include "program/module/tree.h"
@@ -28,14 +29,27 @@ Tensor down_of(const Module& adapter) {
   return adapter.attr(adapter.has_attr("lora_A") ? "lora_A" : "lora_down.weight").tensor();
 }
 
-/// The sum is taken in float64, so that it is rounded once.
-void add_correction(const Ref<>& adapter) {
+/// Adds the scaled product of `lora_B` and `down` to a tensor of the layer. The sum is taken in float64, so that it is
+/// rounded once.
+void add_product(const Ref<>& adapter, const Tensor& down, const char* name) {
   const Ref<> layer = layer_in(adapter);
-  const Tensor weight = layer->attr("weight").tensor();
-  const auto as_matrix = [](const Tensor& x) { return reshape(rush::to(x, DType::Float64), {x.size(0), -1}); };
-  Tensor correction = ops::call("aten::mm", as_matrix(adapter->attr("lora_B").tensor()), as_matrix(down_of(*adapter)));
-  if (layer->type_name() == "Conv1D") correction = ops::call("aten::t", correction);  // Hugging Face's is transposed.
-  copy_(weight, reshape(correction, weight.sizes()) * adapter->attr("scaling").to_float() + weight);
+  const Tensor target = layer->attr(name).tensor();
+  const auto as_matrix = [](const Tensor& x) {
+    return reshape(rush::to(x, DType::Float64), {x.size(0), x.sizes().slice(1).product()});
+  };
+  Tensor product = ops::call("aten::mm", as_matrix(adapter->attr("lora_B").tensor()), as_matrix(down));
+  if (has_transposed_weight(*layer)) product = ops::call("aten::t", product);
+  const Tensor sum = reshape(product, target.sizes()) * adapter->attr("scaling").to_float() + target;
+  if (!target.storage()->shared_by_streams) return void(copy_(target, sum));
+  // The other streams keep their adapters, so they must keep the tensor as it is.
+  layer->set_attr(name, Parameter(rush::to(sum, target.dtype()), target.requires_grad()));
+}
+
+void add_correction(const Ref<>& adapter) {
+  add_product(adapter, down_of(*adapter), "weight");
+  // It starts as zeros, and stays so unless the whole model is unfrozen.
+  const Value bias = adapter->has_attr("lora_down.bias") ? adapter->attr("lora_down.bias") : Value();
+  if (bias.is_tensor()) add_product(adapter, bias.tensor(), "bias");
 }
 
 bool share_memory(const Tensor& a, const Tensor& b) {
@@ -63,23 +77,14 @@ void require_own_weight(const Named<Ref<>>& modules, const Named<Tensor>& tensor
   }
 }
 
-/// Sizes that the adapter might take. A traced layer takes only the rank that it was traced with.
-std::vector<Dims> probe_sizes(const Module& adapter) {
-  const Tensor down = down_of(adapter);
-  if (down.dim() == 2) return {{2, down.size(1)}, {1, 2, down.size(1)}, {1, 2, 2, down.size(1)}};
-  std::vector<Dims> sizes;
-  for (const int64_t times : {2, 8}) {
-    Dims& next = sizes.emplace_back(down.sizes().with(0, 1));
-    for (int64_t dim = 2; dim < down.dim(); ++dim) next = next.with(dim, down.size(dim) * times);
-  }
-  return sizes;
-}
-
 /// A layer may standardise or quantize its weight, or apply an activation. Only running it shows that.
-void require_same_result(const Ref<>& adapter) {
+void require_same_result(const Ref<>& original) {
+  check<UnsupportedError>(!has_groups_that_exclude(*layer_in(original), 1),
+                          "its convolution is grouped, and the adapter mixes the groups");
+  const Ref<> adapter = original->clone();
   const DType dtype = down_of(*adapter).dtype();
   const Value roots[] = {as_value(adapter)};
-  for (const Dims& sizes : probe_sizes(*adapter)) {
+  for (const Dims& sizes : probe_sizes(down_of(*adapter))) {
     const DryRun dry_run(roots);
     const Tensor x = rush::to(ops::call("aten::randn", sizes), dtype);
     Tensor wanted;

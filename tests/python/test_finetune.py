@@ -1,6 +1,7 @@
 """`rushlight finetune`, reading images, and the examples that do the same in C++."""
 
 import gzip
+import collections
 import json
 import shutil
 import subprocess
@@ -93,6 +94,17 @@ def test_merged_adapters_load_into_the_original_class(folder):
     image = preprocessed("data/red/1.JPG", **json.loads(files["vision.json"]))
     torch.testing.assert_close(home(image[None]), want, rtol=0, atol=1e-4)
     assert "--lora" in fails(*TRAIN, "--merge", status=2)
+
+
+def test_a_layer_that_would_not_merge_gets_no_adapter(folder):
+    layers = {"plain": nn.Conv2d(3, 4, 3), "grouped": nn.Conv2d(4, 4, 3, groups=2), "pool": nn.AdaptiveAvgPool2d(1)}
+    model = nn.Sequential(collections.OrderedDict(**layers, flatten=nn.Flatten(), fc=nn.Linear(4, 2)))
+    torch.jit.trace(model, torch.randn(1, 3, 32, 32)).save("model.pt")
+    result = finished(*TRAIN, "--epochs", 1, "--lora", 2, "--merge")
+    assert result.returncode == 0 and "grouped gets no adapter" in result.stderr
+    tuned = torch.jit.load("out.pt")
+    assert torch.equal(tuned.grouped.weight, model.grouped.weight)
+    assert not torch.equal(tuned.plain.weight, model.plain.weight)
 
 
 def test_a_killed_run_resumes_to_the_same_result(folder):

@@ -36,9 +36,10 @@ class Attending(nn.Module):
 class Dilating(nn.Module):
     def __init__(self):
         super().__init__()
-        self.conv = nn.Conv1d(5, 32, 3, padding=1)
+        self.conv, self.uncalled = nn.Conv1d(5, 32, 3, padding=1), nn.Conv1d(5, 5, 1)
 
     def forward(self, x):
+        x = F.conv1d(x, self.uncalled.weight)
         return self.conv(x) + F.conv1d(x, self.conv.weight, self.conv.bias, padding=2, dilation=2)
 
 
@@ -47,7 +48,7 @@ MODELS = {
     "encoder": (lambda: nn.TransformerEncoderLayer(32, 2, 48, 0.0, batch_first=True), ENCODER_LAYERS),
     "attention": (Attending, ["attention.out_proj"]),
     "siamese": (Siamese, ["inner.0"]),
-    "dilating": (Dilating, ["conv"]),
+    "dilating": (Dilating, ["conv", "uncalled"]),
 }
 
 
@@ -152,3 +153,12 @@ def test_python_code_reads_the_corrected_weight(tmp_path):
     want = model.layer(x)
     assert_close(model(rl.from_dlpack(x)), want)
     assert_runs_everywhere(rl.trace(model, x), x, want, tmp_path / "model.pt")
+
+
+def test_a_read_of_a_tied_weight_is_refused(tmp_path):
+    """The file has the parent read the first layer's weight, and pass it to both."""
+    model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
+    model[2].weight = model[0].weight
+    ours = ROUTES["torch.jit.trace"](model, torch.randn(2, 4), tmp_path / "model.pt")
+    with pytest.raises(rl.UnsupportedError, match=r"reads the weight of '0', which is tied to '2\.weight'"):
+        adapt(ours, ["0"])

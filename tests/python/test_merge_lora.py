@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import safetensors.torch
+import timm
 import torch
 from torch import nn
 
@@ -18,8 +19,8 @@ def with_random_adapter(layer, rank=2):
     return adapter
 
 
-def adapt(ours, model):
-    """Wraps each layer whose weight is its own. Returns their paths."""
+def adapt(ours, model, excluded=()):
+    """Wraps each layer whose weight is its own, unless its path has an `excluded` ending. Returns their paths."""
     weights = [id(parameter) for _, parameter in model.named_parameters(remove_duplicate=False)]
     paths = [
         path
@@ -27,6 +28,7 @@ def adapt(ours, model):
         if type(layer).__name__ in ("Linear", "Conv1D", "Conv2d")
         and getattr(layer, "groups", 1) == 1
         and weights.count(id(layer.weight)) == 1
+        and not path.endswith(excluded)
         and (isinstance(layer, nn.Linear) or layer.weight.dim() == 2 or hasattr(ours[path], "forward"))
     ]
     for path in paths:
@@ -55,7 +57,8 @@ ROUTES = {
 def assert_goes_home(name, route, folder):
     model, draw = build(name)
     ours, inputs, before = ROUTES[route](model, draw(), folder), draw(), copy.deepcopy(model.state_dict())
-    paths = adapt(ours, model)
+    # Swin reads the weights of these layers without calling them, and an exported program can't replace such a layer.
+    paths = adapt(ours, model, ("attn.qkv", "attn.proj") if (name, route) == ("swin", "exported") else ())
     want = tensors(ours(**inputs))
     if route == "saved":
         ours = reloaded(ours, folder)
@@ -163,6 +166,40 @@ def test_adapters_that_are_shared_or_the_root(dtype):
     torch.testing.assert_close(tensors(layer(x)), want, **tolerance)
 
 
+@pytest.mark.parametrize("merged", [0, 1])
+@pytest.mark.parametrize("kind", [nn.Linear, lambda *sizes: nn.Conv1d(*sizes, 1)])
+def test_merging_one_stream_leaves_the_others(kind, merged):
+    x = torch.randn(2, 4, 4)
+    ours = rl.trace(nn.Sequential(kind(4, 4)), x)
+    ours["0"] = with_random_adapter(ours["0"])
+    streams, want = [ours, ours.stream()], tensors(ours(x))
+    for order in (merged, 1 - merged):
+        rl.nn.merge_lora(streams[order])
+        assert_close([stream(x) for stream in streams], 2 * want)
+
+
+def test_a_convolution_whose_adapter_was_unfrozen_whole():
+    x = torch.randn(2, 3, 5, 5)
+    ours = rl.trace(nn.Sequential(nn.Conv2d(3, 4, 3, padding=1)), x)
+    ours["0"] = with_random_adapter(ours["0"])
+    optimizer = rl.optim.SGD(ours.requires_grad_().parameters(), 0.5)
+    ours(x).sum().backward()
+    optimizer.step()
+    assert ours["0.lora_down.bias"].any()
+    want = tensors(ours(x))
+    assert_close(rl.nn.merge_lora(ours)(x), want)
+
+
+def test_a_layer_with_no_outputs():
+    assert rl.nn.merge_lora(rl.nn.LoRA(rl.nn.Linear(3, 0), 2)).weight.shape == (0, 3)
+
+
+def test_a_convolution_that_counts_on_its_outputs_gets_no_adapter():
+    ours = rl.trace(nn.Sequential(timm.layers.StdConv2d(3, 16, 3)), torch.randn(1, 3, 6, 6))
+    with pytest.raises(rl.UnsupportedError, match="only with its own number of outputs"):
+        rl.nn.LoRA(ours["0"], 2)
+
+
 class Squashed(nn.Linear):
     def forward(self, x):
         return super().forward(x).tanh()
@@ -174,6 +211,7 @@ class Squashed(nn.Linear):
         (Untidy, "second", (3, 4), "its weight is tied to 'first.weight'"),
         (Untidy, "fc", (3, 4), "its weight is tied to 'again.weight'"),
         (lambda: nn.Sequential(Squashed(4, 4)), "0", (3, 4), "isn't linear in its weight"),
+        (lambda: nn.Sequential(nn.Conv2d(4, 4, 1, groups=2)), "0", (1, 4, 4, 4), "mixes the groups"),
     ],
 )
 def test_a_merge_that_would_change_the_results_changes_nothing(make, path, shape, reason):

@@ -89,6 +89,23 @@ void check_parts(std::string_view name, const Module& old, const Module& replace
   }
 }
 
+/// `torch.jit.trace` reads a tied weight from just one of its holders, whichever of them the code meant.
+void check_tied_reads(const Module& root, std::string_view path, const Module& old, const Module& replacement,
+                      const Uses& uses) {
+  if (!uses.reads.contains("weight") || !has_property(replacement, "weight") || !old.has_attr("weight")) return;
+  const Tensor weight = old.attr("weight").tensor();
+  for (const auto& [other, module] : root.named_modules()) {
+    for (const auto& [name, parameter] : module->named_parameters(false)) {
+      const bool is_tied = parameter.storage() == weight.storage() && parameter.offset() == weight.offset();
+      check<UnsupportedError>(
+          !is_tied || module.get() == &old,
+          "the model reads the weight of '{}', which is tied to '{}'. Its code may mean either, and the new {} would "
+          "change only one",
+          path, join_path(other, name), replacement.type_name());
+    }
+  }
+}
+
 }  // namespace
 
 void check_replacement(const Module* owner, std::string_view name, const Module* old, const Ref<>& replacement,
@@ -135,6 +152,7 @@ Ref<> Module::replace_module(std::string_view path, const Ref<>& module) {
   }
   old = route.slot.get();
   check_replacement(route.owners.back(), path, as_module(old), module, uses);
+  if (const Module* replaced = as_module(old)) check_tied_reads(*this, path, *replaced, *module, uses);
   Ref<> result = module;  // `module` may refer to a member of the old one.
   route.slot.set(as_value(result));
   route.owners.back()->touch();
