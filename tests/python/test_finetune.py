@@ -1,7 +1,7 @@
 """`rushlight finetune`, reading images, and the examples that do the same in C++."""
 
-import gzip
 import collections
+import gzip
 import json
 import shutil
 import subprocess
