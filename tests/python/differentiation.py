@@ -11,11 +11,18 @@ def gradients(library, function, inputs, wanted):
     inputs = [library.as_tensor(x).requires_grad_(flag) for x, flag in zip(clone(inputs), wanted)]
     results = function(*(x.clone() if x.requires_grad and x.is_contiguous() else x for x in inputs))
     generator = torch.Generator().manual_seed(0)
+    roots = []
     for result in flattened(results):
         dtype = as_torch(result.detach()).dtype
         weights = torch.randn(tuple(result.shape), generator=generator, dtype=dtype if dtype.is_complex else None)
         if result.requires_grad:
-            result.backward(library.as_tensor(weights.to(dtype)), retain_graph=True)
+            roots.append((result, library.as_tensor(weights.to(dtype))))
+    if library is torch and roots:
+        # In one pass, since it drops the gradient of a group norm's mean or scale unless the other has one too.
+        torch.autograd.backward(*zip(*roots))
+    else:
+        for result, weights in roots:
+            result.backward(weights, retain_graph=True)
     return [None if x.grad is None else as_torch(x.grad) for x in inputs if x.requires_grad]
 
 
