@@ -156,6 +156,37 @@ def test_a_view_as_another_dtype_sees_the_bits(as_integers, dtype):
     assert_matches(rushlight.trace(program, (x,))(x), program(x), 0)
 
 
+@pytest.mark.parametrize("wide", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda y, positions: y * positions,
+        lambda y, positions: (y * 3.3 + positions).tanh() * 100,
+        lambda y, positions: (y * positions).flip(0) - 0.125,
+    ],
+    ids=["product", "chain", "moved"],
+)
+def test_a_wider_model_rounds_its_steps_in_16_bits(steps, wide, dtype):
+    def model(x, positions):
+        return x + steps(x.to(dtype), positions).to(wide)
+
+    inputs = randn(8, 700, dtype=wide), torch.arange(700)
+    traced = rushlight.trace(model, inputs)
+    for _ in range(3):
+        torch.testing.assert_close(as_torch(traced(*inputs)), model(*inputs), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "div", "remainder", "fmod", "atan2", "maximum"])
+@pytest.mark.parametrize("integers", [torch.int16, torch.int64], ids=str)
+def test_integer_operands_are_rounded_first(name, integers, dtype):
+    x, counts = (randn(3, 700) * 3).to(dtype), torch.arange(2001, 2701, dtype=integers)
+    for pair in (x, counts), (counts, x):
+        got = getattr(rushlight, name)(*map(rushlight.as_tensor, pair))
+        want = getattr(torch, name)(*(each.to(dtype).float() for each in pair)).to(dtype)
+        torch.testing.assert_close(as_torch(got), getattr(torch, name)(*pair), equal_nan=True)
+        assert ((as_torch(got) != want) & ~want.isnan()).float().mean() < 0.01  # The last bit of `atan2` may differ.
+
+
 def test_overflow_shows_where_it_is_looked_for(dtype):
     def program(x):
         y = x * torch.finfo(dtype).max

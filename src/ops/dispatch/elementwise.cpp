@@ -132,20 +132,22 @@ Dims elementwise_strides(const Dims& sizes, std::span<const Dims> operand_stride
   return dense_strides(sizes, order);
 }
 
+DType operand_dtype(const Value& operand, DType common, DType result) {
+  const bool is_number = !operand.is_tensor() || operand.tensor().numel() == 1;
+  return is_half(common) && result != DType::Bool && is_number ? DType::Float32 : common;
+}
+
 void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunction function) {
   const DType computed = function.computed.value_or(compute_dtype(common));
   const DType dtype = function.result == computed      ? common
                       : function.result == DType::Bool ? DType::Bool
                                                        : real_dtype(common);
-  // Arithmetic on half tensors keeps the precision of its other arguments. Elsewhere the rounding or wrapping of a
-  // conversion to the common dtype is part of the answer.
-  const DType argument_dtype = is_half(common) && dtype != DType::Bool ? computed : common;
-
   std::vector<Tensor> tensors;
   tensors.reserve(operands.size());
   Dims sizes;
   for (const Value& operand : operands) {
-    sizes = broadcast_sizes(sizes, tensors.emplace_back(as_tensor(operand, argument_dtype)).sizes());
+    sizes =
+        broadcast_sizes(sizes, tensors.emplace_back(as_tensor(operand, operand_dtype(operand, common, dtype))).sizes());
   }
   RecycledVector<Dims> strides(1 + tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) strides[1 + i] = broadcast_strides(tensors[i].type(), sizes);
@@ -164,7 +166,8 @@ void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunc
   arrays.reserve(strides.size());
   arrays.push_back({out, dtype});
   for (const Tensor& x : tensors) {
-    const TensorType as = argument_dtype == computed ? x.type() : readable_as(x, argument_dtype);
+    const DType wanted = operand_dtype(x, common, dtype);
+    const TensorType as = wanted == computed ? x.type() : readable_as(x, wanted);
     strides[arrays.size()] = broadcast_strides(as, sizes);
     arrays.push_back({step.input(x, as), as.dtype});
   }

@@ -15,6 +15,10 @@
 
 namespace rush::ops {
 
+/// What an operand is converted to first. The rounding or wrapping of a conversion to `common` is part of the answer,
+/// except that arithmetic in 16 bits keeps the precision of a single number.
+DType operand_dtype(const Value& operand, DType common, DType result);
+
 /// Prepares `function` over tensors and numbers, which broadcast and are converted to `common`.
 void map_rows(Step& step, DType common, std::span<const Value> operands, RowFunction function);
 

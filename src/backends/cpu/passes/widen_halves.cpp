@@ -20,14 +20,15 @@
 namespace rush::cpu {
 namespace {
 
-// Beside the elementwise primitives, these compute in float32 whatever their dtype.
-constexpr std::array kArithmetic = {
-    "rush::linear",       "rush::batched_matmul", "rush::convolution", "rush::depthwise_transposed",
-    "rush::attention",    "rush::lstm",           "rush::gru",         "aten::layer_norm",
-    "aten::_softmax",     "aten::_log_softmax",   "rush::sum",         "rush::prod",
-    "rush::logsumexp",    "rush::moments",        "rush::norm",        "rush::extreme_values",
-    "rush::cumsum",       "rush::cumprod",        "rush::pool",        "rush::resample",
-    "rush::channel_sums", "rush::distances"};
+constexpr std::array kProducts = {
+    "rush::linear",    "rush::batched_matmul", "rush::convolution", "rush::depthwise_transposed",
+    "rush::attention", "rush::lstm",           "rush::gru"};
+
+// Beside the products and the elementwise primitives, these compute in float32 whatever their dtype.
+constexpr std::array kArithmetic = {"aten::layer_norm",     "aten::_softmax",     "aten::_log_softmax", "rush::sum",
+                                    "rush::prod",           "rush::logsumexp",    "rush::moments",      "rush::norm",
+                                    "rush::extreme_values", "rush::cumsum",       "rush::cumprod",      "rush::pool",
+                                    "rush::resample",       "rush::channel_sums", "rush::distances"};
 
 // Each element of the result is one of an argument's, or a constant.
 constexpr std::array kMoves = {"aten::cat",
@@ -67,6 +68,16 @@ bool has_half_result(const Instruction& instruction) {
   return std::ranges::any_of(instruction.results, [](const Tensor& y) { return is_half(y.dtype()); });
 }
 
+/// Otherwise it is of a wider model that does a few steps in 16 bits, as Falcon does for its position biases. Such a
+/// model was trained with their rounding, which shows in its results.
+bool is_half_model(const Dataflow& dataflow) {
+  const auto is_half_product = [](const Instruction& each) {
+    return has_half_result(each) && is_named(each, kProducts);
+  };
+  return std::ranges::any_of(dataflow.inputs, is_half, &Tensor::dtype) ||
+         std::ranges::any_of(dataflow.instructions, is_half_product);
+}
+
 Role role_of(const Instruction& instruction) {
   const auto may_be_wide = [](const Tensor& y) {
     return (is_half(y.dtype()) || y.dtype() == DType::Float32) && y.numel() > 0;
@@ -78,7 +89,7 @@ Role role_of(const Instruction& instruction) {
     const DType to = instruction.results[0].dtype();
     return to == from || to == DType::Float32 ? Role::Move : Role::Exact;
   }
-  if (is_named(instruction, kArithmetic)) return Role::Arithmetic;
+  if (is_named(instruction, kProducts) || is_named(instruction, kArithmetic)) return Role::Arithmetic;
   if (is_named(instruction, kMoves)) return Role::Move;
   if (is_named(instruction, kJumps)) return Role::Exact;
   ops::Step step = ops::Step::for_types();
@@ -299,7 +310,7 @@ void widen_halves(Dataflow& dataflow) {
   // An operator that is made of several primitives rounds between them where PyTorch does.
   const auto is_same_call = [&](const Instruction& other) { return other.origin == instructions[0].origin; };
   if (std::ranges::none_of(instructions, has_half_result) || std::ranges::all_of(instructions, is_same_call)) return;
-  if (!Widener(dataflow).run()) return;
+  if (!is_half_model(dataflow) || !Widener(dataflow).run()) return;
   drop_copies(dataflow);
   merge_duplicates(dataflow);
 }

@@ -6,6 +6,7 @@
 #include "compiler/constants/evaluate.h"
 #include "core/format.h"
 #include "core/layout.h"
+#include "ops/dispatch/elementwise.h"
 #include "ops/dispatch/promotion.h"
 
 namespace rush::cuda {
@@ -25,13 +26,12 @@ class LoopWriter {
     const Tensor& result = instruction.results[0];
     const DType common = common_dtype(instruction);
     const DType computed = ops::compute_dtype(common);
-    // As on the CPU, arithmetic on half tensors keeps the precision of its other arguments.
-    const DType rounded = is_half(common) && result.dtype() != DType::Bool ? computed : common;
     const std::string_view expression = expression_of(instruction);
 
     std::string operands;
     char letter = 'a';
     for (const Value& operand : operands_of(instruction)) {
+      const DType rounded = ops::operand_dtype(operand, common, result.dtype());
       operands += fmt::format("      const T {} = {};\n", letter, operand.is_none() ? "0" : read(operand, rounded));
       if (expression.find("has_") != std::string_view::npos) {
         operands += fmt::format("      constexpr bool has_{} = {};\n", letter, !operand.is_none());
