@@ -5,6 +5,7 @@
 
 #include "ops/aten/linalg/dense/factorisations.h"
 #include "ops/aten/linalg/matrix_batch.h"
+#include "ops/aten/linalg/svd.h"
 #include "ops/dispatch/define.h"
 
 namespace rush::ops {

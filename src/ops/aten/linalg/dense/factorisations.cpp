@@ -6,7 +6,6 @@
 #include <Eigen/Eigenvalues>
 #include <Eigen/LU>
 #include <Eigen/QR>
-#include <Eigen/SVD>
 #include <algorithm>
 #include <complex>
 #include <vector>
@@ -237,22 +236,6 @@ int32_t cholesky(int64_t n, const T* a, T* lower) {
 }
 
 template <typename T>
-void svd(int64_t rows, int64_t columns, const T* a, bool full, T* u, double* values, T* vh) {
-  if (rows == 0 || columns == 0) {
-    if (u != nullptr && full) store_identity(rows + columns, rows > 0 ? u : vh);
-    return;
-  }
-  require_finite(a, rows * columns);
-  const int wanted = full ? Eigen::ComputeFullU | Eigen::ComputeFullV : Eigen::ComputeThinU | Eigen::ComputeThinV;
-  const Eigen::JacobiSVD<Matrix<T>, Eigen::HouseholderQRPreconditioner> decomposition(load(a, rows, columns),
-                                                                                      u != nullptr ? wanted : 0);
-  store(decomposition.singularValues(), values);
-  if (u == nullptr) return;
-  store(decomposition.matrixU(), u);
-  store(Matrix<T>(decomposition.matrixV().adjoint()), vh);
-}
-
-template <typename T>
 void qr(int64_t rows, int64_t columns, const T* a, int64_t kept, T* q, T* r) {
   if (rows == 0 || columns == 0) return store_identity(kept, q);
   const Eigen::HouseholderQR<Matrix<T>> decomposition(load(a, rows, columns));
@@ -301,7 +284,6 @@ void eigen(int64_t n, const T* a, Complex* values, Complex* vectors) {
   template int32_t ldl(int64_t, const T*, bool, T*, int32_t*);                   \
   template void ldl_solve(int64_t, int64_t, const T*, const int32_t*, bool, T*); \
   template int32_t cholesky(int64_t, const T*, T*);                              \
-  template void svd(int64_t, int64_t, const T*, bool, T*, double*, T*);          \
   template void qr(int64_t, int64_t, const T*, int64_t, T*, T*);                 \
   template void reflectors(int64_t, int64_t, const T*, T*, T*);                  \
   template void hermitian_eigen(int64_t, const T*, double*, T*);                 \

@@ -30,11 +30,6 @@ int32_t solve(int64_t n, int64_t columns, const std::complex<double>* a, const s
 template <typename T>
 int32_t cholesky(int64_t n, const T* a, T* lower);
 
-/// `A = U diag(values) Vh`, with the values descending. `u` and `vh` are both null or both set, and are square if
-/// `full`. Throws for a matrix that isn't finite.
-template <typename T>
-void svd(int64_t rows, int64_t columns, const T* a, bool full, T* u, double* values, T* vh);
-
 /// `A = Q R`, by reflections. Q has `kept` columns: as many as A has rows, or the lesser of its rows and columns.
 template <typename T>
 void qr(int64_t rows, int64_t columns, const T* a, int64_t kept, T* q, T* r);
