@@ -10,7 +10,7 @@ from torch.testing._internal.opinfo.core import SampleInput
 
 import opinfo
 import rushlight
-from differentiation import gradients
+from differentiation import flattened, gradients
 from opinfo_checks import PROPERTIES, magnitude
 from oracle import assert_matches, from_source, load, saved
 
@@ -96,6 +96,39 @@ def judge_shared_places(case, model):
     return found
 
 
+def taped_gradients(library, function, case):
+    """For each input, whether its gradient depends on those of the results, so that it can be differentiated again."""
+    inputs = [library.as_tensor(x.detach().clone()).requires_grad_(x.requires_grad) for x in case.tensors]
+    results = [y for y in flattened(function(*(x.clone() for x in inputs))) if y.requires_grad]
+    seeds = [library.ones_like(y).requires_grad_() for y in results]
+    leaves = [x for x in inputs if x.requires_grad]
+    found = library.autograd.grad(results, leaves, seeds, create_graph=True, allow_unused=True)
+    return [g is not None and g.requires_grad for g in found]
+
+
+def has_zero_gradient(case):
+    """Whatever the values are. PyTorch keeps such zeros on the tape for some operators, and Rushlight for none."""
+    name, args, kwargs = case.op.name, case.sample.args, case.sample.kwargs
+    if "grid_sample" in name:
+        return kwargs.get("mode") == "nearest" or args[1:2] == (1,)
+    if name in ("cdist", "nn.functional.pdist"):
+        return kwargs.get("p") == 0 or args[1:2] == (0,)
+    return name == "slice_scatter" and args[0].shape == case.sample.input.shape
+
+
+def judge_tape(case, model):
+    if has_zero_gradient(case):
+        return []
+    try:
+        want = taped_gradients(torch, functools.partial(case.run, case.arguments), case)
+    except opinfo.PYTORCH_ERRORS:
+        return []
+    got = taped_gradients(rushlight, getattr(model, case.method), case)
+    if all(ours or not theirs for ours, theirs in zip(got, want, strict=True)):
+        return [opinfo.Result("right", case.dtype)]
+    return [case.explain("wrong", "backward", f"the gradients on the tape are {got}, and PyTorch's {want}")]
+
+
 def is_malformed(case):
     """Of an emptied case. PyTorch lets these pass unchecked, and Rushlight may refuse them."""
     name, x = case.op.name, case.sample.input
@@ -103,6 +136,8 @@ def is_malformed(case):
         return case.sample.args[0].size(1) == 0  # Its result has no channels, however many filters there are.
     if name in ("take_along_dim", "nn.functional.nll_loss"):
         return x.numel() == 0 and case.sample.args[0].numel() > 0  # The indices point at nothing.
+    if name == "repeat_interleave":
+        return case.sample.kwargs.get("output_size") is not None  # The repeats no longer add up to it.
     return name == "nn.functional.group_norm" and 0 in x.shape[2:]  # The weight's gradient, a sum of nothing, is NaN.
 
 
@@ -144,7 +179,7 @@ def results(name, full):
 def edge_results(name, full):
     cases = [] if name.partition(".")[0] in opinfo.NEEDS_STORAGE else cases_of(name, torch.float64, 12 if full else 1)
     empties = [empty for case in cases for empty in emptied(case) if not is_malformed(empty)]
-    return judged(cases, judge_shared_places) + judged(empties, judge)
+    return judged(cases, judge_shared_places) + judged(empties, judge) + judged(cases + empties, judge_tape)
 
 
 def assert_all_right(found):

@@ -62,8 +62,9 @@ class ViewGradFn final : public GradFn {
   void backward(std::span<Tensor> gradients, std::span<GradientSum* const> sums) override {
     const auto deliver = [&](const Tensor& x) { sums[0]->add(from_real_parts(x, dtype_)); };
     Tensor gradient = real_parts(std::exchange(gradients[0], {}));
+    // The sum of nothing keeps these zeros on the tape, for a second derivative.
     if (gradient.numel() == 0 || whole_.type.sizes.contains(0))
-      return deliver(zeros(whole_.type.sizes, gradient.dtype()));
+      return deliver(zeros(whole_.type.sizes, gradient.dtype()) + sum(gradient));
 
     Region part = part_;
     if (is_expanded(part.type) && !part.rearranges(whole_)) {
