@@ -201,6 +201,21 @@ def test_empty_expanded_and_overlapping_inputs(name, full):
     assert_all_right(edge_results(name, full))
 
 
+@pytest.mark.parametrize("padding", [None, 2])
+@pytest.mark.parametrize("by_frequency", [False, True])
+def test_second_derivatives_of_an_embedding(by_frequency, padding):
+    values = torch.randn(4, 3), torch.randn(3)
+
+    def differentiate(library):
+        table, scale = (library.as_tensor(x.clone()).requires_grad_() for x in values)
+        tokens = library.tensor([[0, 0, 2], [2, 0, 3]])
+        rows = library.nn.functional.embedding(tokens, table, padding, scale_grad_by_freq=by_frequency)
+        (first,) = library.autograd.grad((rows * scale).sin().sum(), [table], create_graph=True)
+        return list(library.autograd.grad(first.exp().sum(), [table, scale]))
+
+    assert_matches(differentiate(rushlight), differentiate(torch))
+
+
 def test_data_is_cut_off_from_the_gradient():
     x = rushlight.ones(3).requires_grad_()
     load(from_source("def program(x):\n    return (x.data * x).sum()"))(x).backward()

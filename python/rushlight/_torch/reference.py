@@ -84,5 +84,5 @@ def _mismatch(got: Any, want: Any, bound: float) -> str:
     try:
         torch.testing.assert_close(got, want, rtol=0, atol=bound, equal_nan=True)
     except AssertionError as error:
-        return str(error)
+        return " ".join(str(error).split())
     return ""

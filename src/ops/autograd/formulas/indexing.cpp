@@ -124,7 +124,16 @@ void define_indexing_formulas(Rules& rules) {
                       return Tuple{kept, sum(g - kept)};
                     }}});
   rules.composite("aten::embedding",
-                  {{"weight: grad weight.shape indices padding_idx scale_grad_by_freq", of_embedding}});
+                  {{"weight: grad weight.shape indices padding_idx scale_grad_by_freq",
+                    [](const Tensor& g, const Dims& sizes, const Tensor& indices, int64_t padding, bool by_frequency) {
+                      return call("aten::embedding_dense_backward", g, indices, sizes[0], padding, by_frequency);
+                    }}});
+  // As in PyTorch, frequencies don't count here. A second derivative meets them when it reaches the embedding.
+  rules.composite(
+      "aten::embedding_dense_backward",
+      {{"grad_output: grad indices padding_idx", [](const Tensor& g, const Tensor& indices, int64_t padding) {
+          return where(unsqueeze(eq(indices, padding), -1), 0, call("aten::embedding", g, indices));
+        }}});
   rules.primitive(
       "aten::_embedding_bag",
       {{"weight: grad weight.shape result1 result2 result3 indices offsets include_last_offset padding_idx mode "
