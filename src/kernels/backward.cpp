@@ -81,10 +81,13 @@ void layer_norm_row_gradient(const LayerNorm& norm, const float* x, const float*
 /// For one window. As in PyTorch, the first of equal values wins, but the last NaN.
 void route_window(const PoolShape& shape, const PoolSpan& row, const PoolSpan& column, const float* x, const float* g,
                   float* y) {
+  const auto place = [&](int64_t i, int64_t j) {
+    return ((row.first + i * shape.row_dilation) * shape.width + column.first + j * shape.column_dilation) *
+           shape.channels;
+  };
   const auto for_each_tap = [&](const auto& visit) HWY_ATTR {
     for (int64_t i = 0, tap = 0; i < row.count; ++i) {
-      const int64_t line = (row.first + i * shape.row_dilation) * shape.width + column.first;
-      for (int64_t j = 0; j < column.count; ++j) visit((line + j * shape.column_dilation) * shape.channels, tap++);
+      for (int64_t j = 0; j < column.count; ++j) visit(place(i, j), tap++);
     }
   };
   const auto number = [](int64_t tap) HWY_ATTR { return hn::Set(Integers(), static_cast<int32_t>(tap)); };
@@ -97,6 +100,13 @@ void route_window(const PoolShape& shape, const PoolSpan& row, const PoolSpan& c
       best = hn::IfThenElse(wins, v, best);
       winner = hn::IfThenElse(hn::RebindMask(Integers(), wins), number(tap), winner);
     });
+    // The gradient goes back by channel or by tap. A channel costs about as much as two taps.
+    if (const int64_t used = std::min(kLanes, shape.channels - c); 2 * used < row.count * column.count) {
+      int32_t taps[kLanes];
+      hn::StoreU(winner, Integers(), taps);
+      for (int64_t k = 0; k < used; ++k) y[place(taps[k] / column.count, taps[k] % column.count) + c + k] += g[c + k];
+      return;
+    }
     for_each_tap([&](int64_t at, int64_t tap) {
       const Vector share = hn::IfThenElseZero(hn::RebindMask(Floats(), winner == number(tap)), lanes.load(g + c));
       lanes.store(lanes.load(y + at + c) + share, y + at + c);

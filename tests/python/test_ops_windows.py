@@ -123,6 +123,13 @@ def test_transposed_convolution_with_an_empty_output(batch, groups, stride, dtyp
 
 
 @pytest.mark.parametrize("channels", [1, 8, 37, 75])
+def test_max_pool_gradients_at_every_edge_of_a_vector(channels):
+    x = torch.randint(4, (2, channels, 11, 13)).float()
+    for window in (2, 2), (3, 1, 1), ((2, 5), 2, (1, 2), (3, 1)), (7, 1, 3):
+        assert_same_gradients(torch.nn.MaxPool2d(*window), x)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 37, 75])
 def test_max_pool_indices_at_every_edge_of_a_vector(channels):
     x = randn(2, channels, 7, 9).round().to(memory_format=torch.channels_last)
     x[x > 1.5], x[x < 0] = torch.nan, -torch.inf
