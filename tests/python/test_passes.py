@@ -70,7 +70,8 @@ class Quantized(nn.Module):
 
 
 def in_bfloat16(x):
-    return (x.to(torch.bfloat16).sin() * 2).sum(1)
+    y = x.to(torch.bfloat16).sin().abs()
+    return (y @ y.mT * 2).sum(1)
 
 
 def in_integers(x):
