@@ -335,4 +335,10 @@ def is_attention(got, want, query, key, value, attn_mask=None, dropout_p=0.0, **
 @defines("nn.functional.multi_head_attention_forward")
 def is_multi_head_attention(got, want, *args, training=True, **kwargs):
     dropout_p = args[10]
-    return is_finite(got, want) if training and dropout_p else all(map(close, got, want))
+    if training and dropout_p:
+        return is_finite(got, want)
+    if all(map(close, got, want)):
+        return True
+    # As in EXACT: PyTorch rounds large scores to 16 bits, which can make a tie of two that are far apart.
+    exact = torch.nn.functional.multi_head_attention_forward(*widened(args), training=training, **widened(kwargs))
+    return all(close(a, b.to(a.dtype)) for a, b in zip(got, exact))
