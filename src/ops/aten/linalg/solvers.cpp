@@ -177,7 +177,9 @@ void define_solvers(Definitions& ops) {
       "aten::linalg_cholesky_ex(Tensor self, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
       cholesky);
   ops.composite("aten::linalg_cholesky(Tensor self, bool upper=False) -> Tensor",
-                [](const Tensor& a, bool upper) -> Value { return cholesky(a, upper, true)[0]; });
+                [](const Tensor& a, bool upper) -> Value {
+                  return call<Value>("aten::linalg_cholesky_ex", a, kw("upper", upper), kw("check_errors", true))[0];
+                });
   ops.alias("aten::cholesky", "aten::linalg_cholesky");
 
   const auto det = [](const Tensor& a) { return Determinant(a).value(); };

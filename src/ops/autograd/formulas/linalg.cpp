@@ -17,8 +17,9 @@ Tuple of_solution(const Tensor& g, const Tensor& a, const Tensor& x) {
   return {-matmul(of_sides, adjoint(x)), of_sides};
 }
 
-Tensor of_cholesky(const Tensor& g, const Tensor& lower) {
-  const Tensor half = call("aten::tril", matmul(adjoint(lower), g));
+Tensor of_cholesky(const Tensor& g, const Tensor& factor, bool upper) {
+  const Tensor lower = upper ? adjoint(factor) : factor;
+  const Tensor half = call("aten::tril", matmul(adjoint(lower), upper ? adjoint(g) : g));
   const Tensor symmetric = (half + adjoint(call("aten::tril", half, -1))) / 2;
   return adjoint(solve_adjoint(lower, adjoint(solve_adjoint(lower, symmetric))));
 }
@@ -140,7 +141,7 @@ void define_distances(Rules& rules) {
 
 void define_linalg_formulas(Rules& rules) {
   rules.primitive("rush::solve", {{"A B: grad A result", of_solution}});
-  rules.primitive("rush::cholesky", {{"A: grad result", of_cholesky}});
+  rules.composite("aten::linalg_cholesky_ex", {{"self: grad result upper", of_cholesky}});
   rules.composite("aten::cholesky_solve", {{"self input2: grad input2 result upper", of_cholesky_solution}});
   rules.composite("aten::cholesky_inverse", {{"self: grad self result upper", of_cholesky_inverse}});
   rules.composite("aten::linalg_pinv", {{"self: grad self result", of_pseudo_inverse}});
